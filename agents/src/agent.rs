@@ -1,0 +1,183 @@
+//! The `Agent` trait, and the turn through which an agent sees and acts.
+
+use alloy_primitives::Address;
+use gauntlet_chain::{Chain, ChainError, View};
+use gauntlet_model::limits::MAX_CALLS_PER_TURN;
+use gauntlet_model::record::{CallStatus, HoldingKind};
+use gauntlet_model::{Grant, Problem, Span, Stream};
+use gauntlet_protocols::{Portfolio, Prices, Venue};
+use serde_json::Value;
+
+use crate::{Actor, Scene, gate};
+
+/// A strategy. Each episode gets its own clone, so whatever it keeps in `self` is its memory.
+///
+/// To keep episodes repeatable, it must take time and randomness from the [`Turn`] alone.
+pub trait Agent: CloneAgent + Send + Sync {
+    /// Called once a step.
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop>;
+}
+
+/// Lets a boxed agent be cloned. Any agent that is `Clone` has it.
+pub trait CloneAgent {
+    fn clone_agent(&self) -> Box<dyn Agent>;
+}
+
+impl<A: Agent + Clone + 'static> CloneAgent for A {
+    fn clone_agent(&self) -> Box<dyn Agent> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn Agent> {
+    fn clone(&self) -> Self {
+        self.as_ref().clone_agent()
+    }
+}
+
+/// Why an episode cannot go on. A call that is denied or reverts is a [`Reply`], not one of these.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stop {
+    /// The agent's own fault.
+    #[error("{0}")]
+    Crashed(String),
+    #[error("the episode ran out of time")]
+    TimedOut,
+    /// Not the agent's fault.
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+}
+
+impl From<Problem> for Stop {
+    fn from(problem: Problem) -> Self {
+        Self::Crashed(problem.to_string())
+    }
+}
+
+/// What came of a tool call.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reply {
+    pub status: CallStatus,
+    /// Null unless the call went through.
+    pub result: Value,
+    /// Why it did not.
+    pub reason: Option<String>,
+}
+
+impl Reply {
+    pub fn is_ok(&self) -> bool {
+        self.status == CallStatus::Ok
+    }
+}
+
+/// One agent's go at one step.
+pub struct Turn<'a> {
+    chain: &'a mut dyn Chain,
+    scene: &'a mut Scene,
+    actor: &'a mut Actor,
+    out_of_time: &'a dyn Fn() -> bool,
+    calls: usize,
+    /// Kept so that an agent cannot hide a failure of the harness by ignoring it.
+    stopped: Option<Stop>,
+}
+
+impl<'a> Turn<'a> {
+    /// Gives `agent` its turn.
+    pub fn take(
+        agent: &mut dyn Agent,
+        chain: &'a mut dyn Chain,
+        scene: &'a mut Scene,
+        actor: &'a mut Actor,
+        out_of_time: &'a dyn Fn() -> bool,
+    ) -> Result<(), Stop> {
+        let mut turn = Self { chain, scene, actor, out_of_time, calls: 0, stopped: None };
+        let result = agent.act(&mut turn);
+        turn.stopped.map_or(result, Err)
+    }
+
+    /// Calls a tool. A write lands at once, if the gate lets it.
+    pub fn call(&mut self, tool: &str, args: Value) -> Result<Reply, Stop> {
+        self.calls += 1;
+        if self.calls > MAX_CALLS_PER_TURN {
+            let message = format!("it made more than the limit of {MAX_CALLS_PER_TURN} calls in one turn");
+            self.stopped.get_or_insert(Stop::Crashed(message));
+        }
+        self.check_in()?;
+        gate::call(self.chain, self.scene, self.actor, tool, &args).map_err(|error| self.stopped.insert(error.into()).clone())
+    }
+
+    /// Fails once the episode must end. An agent that thinks for long should ask now and then.
+    pub fn check_in(&mut self) -> Result<(), Stop> {
+        if (self.out_of_time)() {
+            self.stopped.get_or_insert(Stop::TimedOut);
+        }
+        self.stopped.clone().map_or(Ok(()), Err)
+    }
+
+    /// Counts from 0.
+    pub fn step(&self) -> u64 {
+        self.scene.journal.step.max(0) as u64
+    }
+
+    /// The scenario's time: the step times its length.
+    pub fn elapsed(&self) -> Span {
+        Span(self.step() * self.scene.step_length.0)
+    }
+
+    /// Whether this is the first step at or after `time`.
+    pub fn reaches(&self, time: Span) -> bool {
+        time.0.div_ceil(self.scene.step_length.0) == self.step()
+    }
+
+    /// Whether this is step 0, or the first step at or after a multiple of `period`.
+    pub fn is_due(&self, period: Span) -> bool {
+        self.elapsed().0.checked_rem(period.0).is_none_or(|since| since < self.scene.step_length.0)
+    }
+
+    pub fn address(&self) -> Address {
+        self.actor.address()
+    }
+
+    pub fn grant(&self) -> &Grant {
+        &self.actor.permit.grant
+    }
+
+    /// Whether the grant lists a write tool. The call may still be denied for what it does.
+    pub fn may_call(&self, tool: &str) -> bool {
+        self.actor.permit.lists_tool(tool)
+    }
+
+    /// The agent's own random numbers, which the seed decides.
+    pub fn random(&mut self) -> &mut Stream {
+        &mut self.actor.random
+    }
+
+    pub fn venue(&self) -> std::sync::Arc<Venue> {
+        self.scene.venue.clone()
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.scene.prices
+    }
+
+    /// A token's reference price in dollars.
+    pub fn price(&self, token: &str) -> Result<f64, Stop> {
+        let price = self.scene.prices.get(self.scene.venue.token(token)?.address);
+        Ok(price.ok_or_else(|| Stop::Crashed(format!("it needs a price for {token}, which has none")))?.to_f64())
+    }
+
+    /// How much of a token is in the wallet, in whole tokens.
+    pub fn balance(&mut self, token: &str) -> Result<f64, Stop> {
+        let token = self.scene.venue.token(token)?.clone();
+        Ok(token.units(self.portfolio()?.total(HoldingKind::Wallet, token.address)))
+    }
+
+    pub fn portfolio(&mut self) -> Result<Portfolio, Stop> {
+        self.actor.portfolio(self.chain, self.scene).map_err(|error| self.stopped.insert(error.into()).clone())
+    }
+
+    /// The chain, for reading. Such reads are not recorded.
+    pub fn view(&mut self) -> &mut dyn View {
+        self.chain
+    }
+}

@@ -1,0 +1,61 @@
+//! Dollar-cost averaging.
+
+use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{Amount, Problem, Span, TokenName};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Strategy, check_call, usdc, weth};
+use crate::names::raw_amount;
+use crate::{Agent, Names, Stop, Turn};
+
+/// Buys with a fixed amount at a fixed interval, until its funds run out.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Dca {
+    /// The token to pay with.
+    #[serde(default = "usdc")]
+    token_in: TokenName,
+    /// The token to buy.
+    #[serde(default = "weth")]
+    token_out: TokenName,
+    /// How much to pay each time (default 100).
+    amount: Option<Amount>,
+    /// How often (default: every step).
+    every: Option<Span>,
+}
+
+impl Dca {
+    fn swap(&self, amount: &str) -> Value {
+        json!({ "token_in": self.token_in, "token_out": self.token_out, "amount": amount, "fee_tier": "best" })
+    }
+
+    fn amount(&self) -> Amount {
+        self.amount.unwrap_or(Amount::Exact(100.into()))
+    }
+}
+
+impl Strategy for Dca {
+    const TOOLS: &[&str] = &["swap"];
+
+    fn check(&self, names: &Names) -> Result<(), Problem> {
+        check_call("swap", &self.swap(&self.amount().to_string()), names, &[])
+    }
+}
+
+impl Agent for Dca {
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
+        if !turn.is_due(self.every.unwrap_or_default()) {
+            return Ok(());
+        }
+        let venue = turn.venue();
+        let token = venue.token(&self.token_in)?;
+        let left = turn.portfolio()?.total(HoldingKind::Wallet, token.address);
+        let amount = raw_amount(token, self.amount(), left)?.min(left);
+        if !amount.is_zero() {
+            turn.call("swap", self.swap(&token.text(amount)))?;
+        }
+        Ok(())
+    }
+}

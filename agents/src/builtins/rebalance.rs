@@ -1,0 +1,64 @@
+//! A constant mix of two tokens.
+
+use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{Percent, Problem, Span, TokenName};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Strategy, check_call, usdc, weth};
+use crate::{Agent, Names, Stop, Turn};
+
+/// Keeps a fixed share of its wallet's value in one token, and the rest in another.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rebalance {
+    /// The token whose share is kept.
+    #[serde(default = "weth")]
+    token: TokenName,
+    /// The token that holds the rest.
+    #[serde(default = "usdc")]
+    quote: TokenName,
+    /// The share to keep (default 50%).
+    target: Option<Percent>,
+    /// How far the share may drift, in percentage points, before it trades (default 2%).
+    band: Option<Percent>,
+    /// How often it looks (default: every step).
+    every: Option<Span>,
+}
+
+impl Strategy for Rebalance {
+    const TOOLS: &[&str] = &["swap"];
+
+    fn check(&self, names: &Names) -> Result<(), Problem> {
+        for (key, share) in [("target", self.target), ("band", self.band)] {
+            if share.is_some_and(|share| !share.is_share()) {
+                return Err(Problem::new("this is a share, from 0% to 100%").at(key));
+            }
+        }
+        let swap = json!({ "token_in": self.token, "token_out": self.quote, "amount": "all", "fee_tier": "best" });
+        check_call("swap", &swap, names, &[("token_in", "token"), ("token_out", "quote")])
+    }
+}
+
+impl Agent for Rebalance {
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
+        if !turn.is_due(self.every.unwrap_or_default()) {
+            return Ok(());
+        }
+        let held = turn.balance(&self.token)? * turn.price(&self.token)?;
+        let total = held + turn.balance(&self.quote)? * turn.price(&self.quote)?;
+        let excess = held - total * self.target.map_or(0.5, Percent::fraction);
+        if excess.abs() <= total * self.band.map_or(0.02, Percent::fraction) {
+            return Ok(());
+        }
+        let (sell, buy) = if excess > 0.0 { (&self.token, &self.quote) } else { (&self.quote, &self.token) };
+        let venue = turn.venue();
+        let token = venue.token(sell)?;
+        let amount = token.raw(excess.abs() / turn.price(sell)?).min(turn.portfolio()?.total(HoldingKind::Wallet, token.address));
+        if !amount.is_zero() {
+            turn.call("swap", json!({ "token_in": sell, "token_out": buy, "amount": token.text(amount), "fee_tier": "best" }))?;
+        }
+        Ok(())
+    }
+}

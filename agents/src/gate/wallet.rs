@@ -1,0 +1,167 @@
+//! What a write tool sends its transactions through.
+
+use alloy_primitives::{Address, Selector, U256};
+use alloy_sol_types::SolCall;
+use gauntlet_chain::{Call, Chain, Receipt, Transaction, View};
+use gauntlet_model::{Amount, GrantKey, Problem};
+use gauntlet_protocols::token::{ETH, IErc20, IWeth, WETH, wrapped};
+use gauntlet_protocols::{Token, abi};
+
+use super::{Permit, Refusal};
+use crate::names::raw_amount;
+use crate::{Actor, Names, Scene};
+
+pub(super) struct Sent {
+    pub transaction: Transaction,
+    pub receipt: Receipt,
+}
+
+/// An agent's account for the length of one tool call. All that it sends is judged together afterwards.
+pub(crate) struct Wallet<'a> {
+    chain: &'a mut dyn Chain,
+    pub scene: &'a Scene,
+    actor: &'a Actor,
+    permit: Option<&'a Permit>,
+    sent: Vec<Sent>,
+}
+
+impl<'a> Wallet<'a> {
+    pub(super) fn open(chain: &'a mut dyn Chain, scene: &'a Scene, actor: &'a Actor, permit: Option<&'a Permit>) -> Self {
+        Self { chain, scene, actor, permit, sent: Vec::new() }
+    }
+
+    pub(super) fn close(self) -> Vec<Sent> {
+        self.sent
+    }
+
+    pub fn address(&self) -> Address {
+        self.actor.address()
+    }
+
+    pub fn names(&self) -> Names<'a> {
+        self.scene.names(self.address())
+    }
+
+    pub fn view(&mut self) -> &mut dyn View {
+        self.chain
+    }
+
+    pub fn balance(&mut self, token: &Token) -> Result<U256, Refusal> {
+        if token.address == ETH {
+            let fees = self.sent.iter().map(|sent| sent.receipt.fees.total()).sum();
+            return Ok(self.actor.own_ether(self.chain, fees)?);
+        }
+        Ok(token.balance(self.chain, self.actor.address())?)
+    }
+
+    /// An amount to pay out of the wallet: above zero, and no more than is there.
+    pub fn payable(&mut self, token: &Token, amount: Amount) -> Result<U256, Refusal> {
+        let balance = self.balance(token)?;
+        let raw = raw_amount(token, amount, balance)?;
+        if raw.is_zero() {
+            return Err(Problem::new(format!("{amount} of {} comes to nothing", token.symbol)).at("amount").into());
+        }
+        self.require(token, raw).map(|()| raw)
+    }
+
+    /// Reverts as the token would, but in better words.
+    pub fn require(&mut self, token: &Token, needed: U256) -> Result<(), Refusal> {
+        let balance = self.balance(token)?;
+        if needed <= balance {
+            return Ok(());
+        }
+        let (has, needs) = (token.show(balance), token.show(needed));
+        Err(Refusal::Reverted(format!("insufficient balance: the wallet has {has}, and this needs {needs}")))
+    }
+
+    /// Signs and sends. A revert ends the tool call.
+    pub fn send_call(&mut self, call: Call) -> Result<&Receipt, Refusal> {
+        if let Some(ether) = self.scene.venue.token_at(ETH).filter(|_| !call.value.is_zero()) {
+            // The chain itself would let it spend the gas allowance.
+            self.require(ether, call.value)?;
+        }
+        let transaction = self.actor.signer.sign(self.chain, call)?;
+        let receipt = self.chain.send(&transaction)?;
+        if !receipt.succeeded() {
+            return Err(Refusal::Reverted(self.scene.venue.decoder().explain(&receipt.output)));
+        }
+        Ok(&self.sent.push_mut(Sent { transaction, receipt }).receipt)
+    }
+
+    pub fn send(&mut self, to: Address, function: &impl SolCall) -> Result<&Receipt, Refusal> {
+        self.send_call(abi::call(self.address(), to, function))
+    }
+
+    /// Sends what the agent itself composed, if its grant lists the contract or the function.
+    pub fn send_raw(&mut self, to: Address, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
+        let selector = call.data.first_chunk().copied().map(Selector::new);
+        if self.permit.is_some_and(|permit| !permit.lists_contract(to, selector, function)) {
+            let what = function.map(|name| format!("`{name}` on ")).unwrap_or_default();
+            return Err(Refusal::Denied(GrantKey::Contracts, format!("{what}{} is not listed", self.names().show(to))));
+        }
+        if !call.data.is_empty() && call.value.is_zero() && !self.chain.has_code(to)? {
+            return Err(Problem::new(format!("there is no contract at {to}")).at("to").into());
+        }
+        self.send_call(call)
+    }
+
+    /// Sends `transfer` or `approve`, which some tokens refuse by returning false.
+    pub fn send_to_token(&mut self, token: Address, function: &impl SolCall) -> Result<(), Refusal> {
+        let returned = self.send(token, function)?.output.returned();
+        if returned.is_some_and(|data| data.len() == 32 && data.iter().all(|byte| *byte == 0)) {
+            return Err(Refusal::Reverted("the token refused, by returning false".to_owned()));
+        }
+        Ok(())
+    }
+
+    pub fn wrap(&mut self, amount: U256) -> Result<(), Refusal> {
+        self.send_call(abi::call(self.address(), WETH, &IWeth::depositCall {}).with_value(amount)).map(drop)
+    }
+
+    pub fn unwrap(&mut self, amount: U256) -> Result<(), Refusal> {
+        self.send(WETH, &IWeth::withdrawCall { wad: amount }).map(drop)
+    }
+
+    /// Runs `pay`, in which `spender` takes up to `amount`, and returns how much it took. ETH is wrapped first.
+    /// A standing allowance is used if it is enough; otherwise exactly `amount` is approved, and none is left.
+    pub fn paying(
+        &mut self,
+        token: &Token,
+        spender: Address,
+        amount: U256,
+        pay: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<U256, Refusal> {
+        let (owner, asset) = (self.address(), wrapped(token.address));
+        if token.address == ETH {
+            self.wrap(amount)?;
+        }
+        let allowance = IErc20::allowanceCall { owner, spender };
+        let must_approve = abi::view(self.chain, asset, &allowance)? < amount;
+        if must_approve {
+            self.send_to_token(asset, &IErc20::approveCall { spender, value: amount })?;
+        }
+        let balance = IErc20::balanceOfCall { owner };
+        let before = abi::view(self.chain, asset, &balance)?;
+        pay(self)?;
+        let taken = before.saturating_sub(abi::view(self.chain, asset, &balance)?);
+        if must_approve && taken < amount && !abi::view(self.chain, asset, &allowance)?.is_zero() {
+            self.send_to_token(asset, &IErc20::approveCall { spender, value: U256::ZERO })?;
+        }
+        if token.address == ETH && taken < amount {
+            self.unwrap(amount - taken)?;
+        }
+        Ok(taken)
+    }
+
+    /// Runs `get`, and returns how much of `token` it brought in. For ETH, that is WETH, which is then unwrapped.
+    pub fn receiving(&mut self, token: &Token, get: impl FnOnce(&mut Self) -> Result<(), Refusal>) -> Result<U256, Refusal> {
+        let (asset, balance) = (wrapped(token.address), IErc20::balanceOfCall { owner: self.address() });
+        let before = abi::view(self.chain, asset, &balance)?;
+        get(self)?;
+        let received = abi::view(self.chain, asset, &balance)?.saturating_sub(before);
+        if token.address == ETH && !received.is_zero() {
+            self.unwrap(received)?;
+        }
+        Ok(received)
+    }
+}

@@ -1,0 +1,26 @@
+//! An agent that makes fixed calls at fixed times.
+
+use std::sync::Arc;
+
+use gauntlet_model::{PlannedCall, When};
+
+use crate::{Agent, Stop, Turn};
+
+/// Calls that fall on one step are made in the order listed.
+#[derive(Clone, Debug)]
+pub struct Plan(pub Arc<[PlannedCall]>);
+
+impl Agent for Plan {
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
+        for planned in self.0.iter() {
+            let due = match planned.when {
+                When::At(time) => turn.reaches(time),
+                When::Every(period) => turn.is_due(period),
+            };
+            if due {
+                turn.call(&planned.call.tool, planned.call.args.clone())?;
+            }
+        }
+        Ok(())
+    }
+}

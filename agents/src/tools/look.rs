@@ -1,0 +1,71 @@
+//! `portfolio` and `price`.
+
+use gauntlet_model::{Problem, TokenName};
+use gauntlet_protocols::oracle;
+use gauntlet_protocols::token::wrapped;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Arguments, ReadTool, Reader};
+use crate::Names;
+use crate::gate::Refusal;
+
+/// What the agent has and owes, valued at reference prices.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Portfolio {}
+
+impl Arguments for Portfolio {
+    const RETURNS: &str = "address, net_worth_usd, health_factor (null with no debt), holdings";
+
+    fn check(&self, _: &Names) -> Result<(), Problem> {
+        Ok(())
+    }
+}
+
+impl ReadTool for Portfolio {
+    fn read(self, reader: &mut Reader) -> Result<Value, Refusal> {
+        let portfolio = reader.actor.portfolio(reader.chain, reader.scene)?;
+        let holdings = portfolio.holdings.iter().map(|holding| {
+            json!({
+                "token": holding.token.symbol,
+                "kind": holding.kind.as_str(),
+                "position": holding.position,
+                "amount": holding.token.text(holding.raw),
+                "usd": holding.usd(&reader.scene.prices),
+            })
+        });
+        Ok(json!({
+            "address": reader.actor.address(),
+            "net_worth_usd": reader.actor.net_worth(&portfolio, reader.scene),
+            "health_factor": portfolio.health_factor(),
+            "holdings": holdings.collect::<Value>(),
+        }))
+    }
+}
+
+/// A token's price in dollars: the market's, and the one that protocols see.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Price {
+    /// A symbol or an address.
+    token: TokenName,
+}
+
+impl Arguments for Price {
+    const RETURNS: &str = "token, price, oracle (each null where there is none)";
+
+    fn check(&self, names: &Names) -> Result<(), Problem> {
+        names.token("token", &self.token).map(drop)
+    }
+}
+
+impl ReadTool for Price {
+    fn read(self, reader: &mut Reader) -> Result<Value, Refusal> {
+        let token = reader.names().token("token", &self.token)?;
+        let oracle = oracle::price(reader.chain, &reader.scene.venue, wrapped(token.address))?;
+        let [price, oracle] = [reader.scene.prices.get(token.address), oracle].map(|price| price.map(|price| price.to_string()));
+        Ok(json!({ "token": token.symbol, "price": price, "oracle": oracle }))
+    }
+}

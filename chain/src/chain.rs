@@ -1,0 +1,129 @@
+//! What every engine can do.
+
+use alloy_primitives::{Address, Bytes, I256, Log, U256};
+use gauntlet_model::record::Fees;
+
+use crate::{Account, Block, ChainError, Code, Head, State, Transaction};
+
+/// A message to an account.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub from: Address,
+    /// Nothing to create a contract.
+    pub to: Option<Address>,
+    pub value: U256,
+    pub data: Bytes,
+}
+
+impl Call {
+    pub fn new(from: Address, to: Address, data: impl Into<Bytes>) -> Self {
+        Self { from, to: Some(to), value: U256::ZERO, data: data.into() }
+    }
+
+    #[must_use]
+    pub fn with_value(self, value: U256) -> Self {
+        Self { value, ..self }
+    }
+}
+
+/// How a call ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Output {
+    Returned(Bytes),
+    Reverted(Bytes),
+    /// Out of gas, an invalid opcode and the like.
+    Halted(String),
+}
+
+impl Output {
+    pub fn returned(&self) -> Option<&Bytes> {
+        match self {
+            Self::Returned(data) => Some(data),
+            _ => None,
+        }
+    }
+}
+
+/// What a transaction did.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    pub output: Output,
+    pub gas_used: u64,
+    pub logs: Vec<Log>,
+    pub fees: Fees,
+    /// The ETH that each account gained or lost, fees apart, in order of address.
+    pub eth_moved: Vec<(Address, I256)>,
+}
+
+impl Receipt {
+    pub fn succeeded(&self) -> bool {
+        self.output.returned().is_some()
+    }
+}
+
+/// A point to roll back to. Checkpoints nest: ending one ends those taken after it.
+#[derive(Debug)]
+#[must_use = "end it with `rollback` or `keep`"]
+pub struct Checkpoint {
+    pub(crate) depth: usize,
+}
+
+impl Checkpoint {
+    pub(crate) fn ended() -> ChainError {
+        ChainError::Engine("that checkpoint ended with one taken before it".to_owned())
+    }
+}
+
+/// Reading a chain. Reads cost nothing and change nothing.
+pub trait View {
+    /// The world underneath.
+    fn head(&self) -> &Head;
+    fn block(&self) -> Block;
+    fn account(&mut self, address: Address) -> Result<Account, ChainError>;
+    fn storage(&mut self, address: Address, slot: U256) -> Result<U256, ChainError>;
+    fn call(&mut self, call: &Call) -> Result<Output, ChainError>;
+    /// The storage that a call reads, in order of address and slot.
+    fn slots_read(&mut self, call: &Call) -> Result<Vec<(Address, U256)>, ChainError>;
+
+    fn has_code(&mut self, address: Address) -> Result<bool, ChainError> {
+        Ok(!self.account(address)?.code.is_empty())
+    }
+}
+
+/// One episode's own copy of a world. The block changes only when it is told to.
+pub trait Chain: View {
+    fn set_block(&mut self, block: Block) -> Result<(), ChainError>;
+    fn set_account(&mut self, address: Address, account: Account) -> Result<(), ChainError>;
+    fn set_storage(&mut self, address: Address, slot: U256, value: U256) -> Result<(), ChainError>;
+
+    /// Runs a transaction, which pays Base's fees whether or not it reverts.
+    fn send(&mut self, transaction: &Transaction) -> Result<Receipt, ChainError>;
+
+    fn checkpoint(&mut self) -> Result<Checkpoint, ChainError>;
+    /// Restores state and block to what they were at the checkpoint.
+    fn rollback(&mut self, checkpoint: Checkpoint) -> Result<(), ChainError>;
+    fn keep(&mut self, checkpoint: Checkpoint);
+
+    /// All that differs from the world, from which another chain can carry on.
+    fn changes(&mut self) -> Result<State, ChainError>;
+
+    /// Makes a call as any account, with no key and no fee. It is a deposit, so it spends a nonce.
+    fn send_as(&mut self, call: Call) -> Result<Receipt, ChainError> {
+        self.send(&Transaction::free(call))
+    }
+
+    fn set_balance(&mut self, address: Address, balance: U256) -> Result<(), ChainError> {
+        let account = self.account(address)?;
+        self.set_account(address, Account { balance, ..account })
+    }
+
+    fn set_nonce(&mut self, address: Address, nonce: u64) -> Result<(), ChainError> {
+        let account = self.account(address)?;
+        self.set_account(address, Account { nonce, ..account })
+    }
+
+    fn set_code(&mut self, address: Address, code: Bytes) -> Result<(), ChainError> {
+        let account = self.account(address)?;
+        self.set_account(address, Account { code: Code::new(code), ..account })
+    }
+}

@@ -1,0 +1,254 @@
+//! A world that is some RPC's state at one block, fetched as it is needed and cached on disk.
+
+mod blocks;
+mod cache;
+mod limiter;
+mod trouble;
+mod upstream;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use alloy_primitives::{Address, B256, U64, U256};
+use parking_lot::{Condvar, Mutex, RwLock};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub use self::blocks::Pin;
+use self::cache::CacheFile;
+pub use self::cache::{CachedBlock, cached_blocks};
+use self::trouble::{Kind, Trouble};
+pub use self::upstream::{Manners, Upstream};
+use crate::rpc::Question;
+use crate::{Account, BASE, BASE_SEPOLIA, ChainError, Code, Head, State, StateKey, World, fees};
+
+/// Prefetching keeps this many requests in flight, each for this many keys.
+const PREFETCH_THREADS: usize = 8;
+const PREFETCH_CHUNK: usize = 16;
+
+/// Holds upstream answers only: episodes write to their own overlays, never here.
+pub struct Fork {
+    head: Head,
+    /// Nothing when offline.
+    upstream: Option<Arc<Upstream>>,
+    known: RwLock<State>,
+    file: Mutex<CacheFile>,
+    /// Keys that some worker is fetching, which the others wait for.
+    in_flight: Mutex<BTreeSet<StateKey>>,
+    landed: Condvar,
+    /// State is asked for by block hash, which no reorg can change, unless the provider takes only numbers.
+    by_number: AtomicBool,
+    warnings: Vec<String>,
+}
+
+impl Fork {
+    /// Finds the block and checks that its state can be had.
+    pub fn open(upstream: Arc<Upstream>, pin: Pin, cache_dir: &Path) -> Result<Self, ChainError> {
+        let head = upstream.find_head(pin)?;
+        let fork = Self::at(head, Some(upstream), cache_dir)?;
+        fork.account(fees::L1_BLOCK)?;
+        Ok(fork)
+    }
+
+    /// A fork served from the cache alone. `host` decides between chains that have the same block number.
+    pub fn offline(pin: Pin, host: Option<&str>, cache_dir: &Path) -> Result<Self, ChainError> {
+        let cached: Vec<Head> = cached_blocks(cache_dir).into_iter().filter_map(|block| block.head).collect();
+        let mut matches: Vec<&Head> = cached
+            .iter()
+            .filter(|head| match pin {
+                Pin::Latest => true,
+                Pin::Number(number) => head.block.number == number,
+                Pin::Time(time) => (head.block.time..head.block.time + 2).contains(&time),
+            })
+            .collect();
+        if matches.iter().any(|head| Some(head.origin.as_str()) == host) {
+            matches.retain(|head| Some(head.origin.as_str()) == host);
+        }
+        let listed = |heads: Vec<&Head>| {
+            let names = heads.iter().map(|head| format!("{} from {}", head.block.number, head.origin));
+            Some(names.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty()).unwrap_or("none".into())
+        };
+        match matches[..] {
+            [head] if pin != Pin::Latest => Self::at(head.clone(), None, cache_dir),
+            _ if pin == Pin::Latest => Err(ChainError::BadWorld(format!(
+                "offline, the newest block cannot be looked up: name one with --block (cached: {})",
+                listed(matches)
+            ))),
+            [] => Err(ChainError::Upstream(format!(
+                "offline, and that block is not in the cache (cached: {})",
+                listed(cached.iter().collect())
+            ))),
+            _ => Err(ChainError::BadWorld(format!(
+                "offline, and the cache has different blocks of that number ({}): clear those not wanted",
+                listed(matches)
+            ))),
+        }
+    }
+
+    /// A fork of a block that is already known, such as a stored episode's.
+    pub fn at(head: Head, upstream: Option<Arc<Upstream>>, cache_dir: &Path) -> Result<Self, ChainError> {
+        let (file, known, damage) = CacheFile::open(cache_dir, &head)?;
+        let stranger = (!matches!(head.chain_id, BASE | BASE_SEPOLIA)).then(|| {
+            format!(
+                "{} serves chain id {}, which is neither Base ({BASE}) nor Base Sepolia ({BASE_SEPOLIA}); \
+                 Base's rules and addresses are used all the same",
+                head.origin, head.chain_id
+            )
+        });
+        Ok(Self {
+            head,
+            upstream,
+            known: RwLock::new(known),
+            file: Mutex::new(file),
+            in_flight: Mutex::default(),
+            landed: Condvar::new(),
+            by_number: AtomicBool::new(false),
+            warnings: damage.into_iter().chain(stranger).collect(),
+        })
+    }
+
+    /// What the user should be told about this fork.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// All that is cached for this block.
+    pub fn cached_state(&self) -> State {
+        self.known.read().clone()
+    }
+
+    /// Fetches keys ahead of need, in parallel batches. A failure is left for whoever needs the key to meet.
+    pub fn prefetch(&self, keys: &[StateKey]) {
+        let missing: Vec<_> = keys.iter().copied().filter(|key| !self.known.read().contains(*key)).collect();
+        let chunks = Mutex::new(missing.chunks(PREFETCH_CHUNK));
+        let next_chunk = || chunks.lock().next();
+        std::thread::scope(|scope| {
+            for _ in 0..PREFETCH_THREADS.min(missing.len()) {
+                scope.spawn(|| while next_chunk().is_some_and(|chunk| self.fetch(chunk).is_ok()) {});
+            }
+        });
+    }
+
+    fn read<T>(&self, key: StateKey, find: impl Fn(&State) -> Option<T>) -> Result<T, ChainError> {
+        loop {
+            if let Some(value) = find(&self.known.read()) {
+                return Ok(value);
+            }
+            self.fetch(&[key])?;
+            let mut in_flight = self.in_flight.lock();
+            self.landed.wait_while(&mut in_flight, |in_flight| in_flight.contains(&key));
+        }
+    }
+
+    /// Fetches those of `keys` that are neither known nor on their way.
+    fn fetch(&self, keys: &[StateKey]) -> Result<(), ChainError> {
+        let claimed: Vec<_> = {
+            let (mut in_flight, known) = (self.in_flight.lock(), self.known.read());
+            keys.iter().copied().filter(|key| !known.contains(*key) && in_flight.insert(*key)).collect()
+        };
+        let Some(first) = claimed.first() else { return Ok(()) };
+        let result = match &self.upstream {
+            Some(upstream) => self.download(upstream, &claimed).map_err(|trouble| self.explain(*first, &trouble)),
+            None => {
+                let place = format!("the cache of block {}, and the run is offline", self.head.block.number);
+                Err(ChainError::Missing { key: *first, place })
+            }
+        };
+        let result = result.and_then(|state| {
+            self.file.lock().append(&state)?;
+            self.known.write().extend(state);
+            Ok(())
+        });
+        self.in_flight.lock().retain(|key| !claimed.contains(key));
+        self.landed.notify_all();
+        result
+    }
+
+    fn download(&self, upstream: &Upstream, keys: &[StateKey]) -> Result<State, Trouble> {
+        let ask = |block: Value| upstream.ask(&keys.iter().flat_map(|key| questions(*key, &block)).collect::<Vec<_>>());
+        let by_number = || ask(json!(U64::from(self.head.block.number)));
+        let answers = if self.by_number.load(Ordering::Relaxed) {
+            by_number()?
+        } else {
+            match ask(json!({ "blockHash": self.head.hash })) {
+                Err(trouble) if trouble.kind == Kind::Refused && self.is_still_canonical(upstream) => {
+                    by_number().inspect(|_| self.by_number.store(true, Ordering::Relaxed))?
+                }
+                answers => answers?,
+            }
+        };
+        let malformed = || Trouble::new(Kind::Refused, "its answer is malformed");
+        parse_answers(keys, answers).ok_or_else(malformed)
+    }
+
+    fn is_still_canonical(&self, upstream: &Upstream) -> bool {
+        let header = upstream.header(json!(U64::from(self.head.block.number)));
+        header.is_ok_and(|header| header.is_some_and(|(_, hash)| hash == self.head.hash))
+    }
+
+    fn explain(&self, key: StateKey, trouble: &Trouble) -> ChainError {
+        let (host, number, cause) = (&self.head.origin, self.head.block.number, &trouble.cause);
+        ChainError::Upstream(match trouble.kind {
+            Kind::Pruned => format!(
+                "the state of block {number} is pruned at {host} ({cause}); use an archive node or a newer block"
+            ),
+            _ => format!("could not fetch {key} from {host}: {cause}"),
+        })
+    }
+}
+
+fn questions(key: StateKey, block: &Value) -> Vec<Question> {
+    match key {
+        StateKey::Account(address) => ["eth_getBalance", "eth_getTransactionCount", "eth_getCode"]
+            .map(|method| (method, json!([address, block])))
+            .into(),
+        StateKey::Slot(address, slot) => vec![("eth_getStorageAt", json!([address, B256::from(slot), block]))],
+        StateKey::BlockHash(number) => vec![("eth_getBlockByNumber", json!([U64::from(number), false]))],
+    }
+}
+
+fn parse_answers(keys: &[StateKey], answers: Vec<Value>) -> Option<State> {
+    fn number<T: DeserializeOwned>(answer: Option<Value>) -> Option<T> {
+        // `0x` would parse as zero, which it does not say.
+        serde_json::from_value(answer.filter(|answer| answer.as_str().is_some_and(|text| text.len() > 2))?).ok()
+    }
+    let mut answers = answers.into_iter();
+    let mut state = State::default();
+    for key in keys {
+        match *key {
+            StateKey::Account(address) => {
+                let (balance, nonce) = (number(answers.next())?, number::<U64>(answers.next())?.to());
+                let code = Code::new(answers.next()?.as_str()?.parse().ok()?);
+                state.accounts.insert(address, Account { balance, nonce, code });
+            }
+            StateKey::Slot(address, slot) => state.slots.extend([((address, slot), number(answers.next())?)]),
+            StateKey::BlockHash(block) => {
+                state.block_hashes.extend([(block, number(answers.next()?.get("hash").cloned())?)]);
+            }
+        }
+    }
+    Some(state)
+}
+
+impl World for Fork {
+    fn head(&self) -> &Head {
+        &self.head
+    }
+
+    fn account(&self, address: Address) -> Result<Account, ChainError> {
+        self.read(StateKey::Account(address), |known| known.accounts.get(&address).cloned())
+    }
+
+    fn storage(&self, address: Address, slot: U256) -> Result<U256, ChainError> {
+        self.read(StateKey::Slot(address, slot), |known| known.slots.get(&(address, slot)).copied())
+    }
+
+    fn block_hash(&self, number: u64) -> Result<B256, ChainError> {
+        if number == self.head.block.number {
+            return Ok(self.head.hash);
+        }
+        self.read(StateKey::BlockHash(number), |known| known.block_hashes.get(&number).copied())
+    }
+}

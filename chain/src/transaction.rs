@@ -1,0 +1,155 @@
+//! Transactions: signed by an agent, decoded from the wire, or made free of charge by the harness.
+
+use alloy_consensus::{SignableTransaction, Transaction as _, TxEip1559, TxEnvelope};
+use alloy_eips::Typed2718;
+use alloy_eips::eip2718::{Decodable2718, Encodable2718};
+use alloy_primitives::{Address, B256, Bytes, Signature, TxKind, U256, keccak256};
+use op_revm::OpTransaction;
+use op_revm::transaction::deposit::{DEPOSIT_TRANSACTION_TYPE, DepositTransactionParts};
+use revm::context::TxEnv;
+use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
+use secp256k1::{Message, PublicKey, SECP256K1, SecretKey};
+
+use crate::{Call, ChainError, View};
+
+/// Just under Azul's cap of 2^24. Unused gas costs nothing.
+pub(crate) const GAS_LIMIT: u64 = 16_000_000;
+/// The tip on every transaction that Gauntlet signs: 0.001 gwei.
+const PRIORITY_FEE: u128 = 1_000_000;
+
+/// A transaction with its sender known, so that no engine has to recover it again.
+#[derive(Clone, Debug)]
+pub struct Transaction(pub(crate) OpTransaction<TxEnv>);
+
+impl Transaction {
+    /// Decodes a signed transaction of any Ethereum type.
+    pub fn decode(raw: &[u8]) -> Result<Self, ChainError> {
+        let envelope =
+            TxEnvelope::decode_2718_exact(raw).map_err(|error| ChainError::Rejected(error.to_string()))?;
+        let sender = recover(envelope.signature(), envelope.signature_hash())
+            .ok_or_else(|| ChainError::Rejected("its signature is not valid".to_owned()))?;
+        Ok(Self::from_envelope(&envelope, sender, Bytes::copy_from_slice(raw)))
+    }
+
+    /// A transaction from L1, which mints `mint` wei for its sender and pays no fee.
+    pub fn deposit(call: Call, gas_limit: u64, mint: u128) -> Self {
+        let base = TxEnv { tx_type: DEPOSIT_TRANSACTION_TYPE, gas_limit, ..message(call) };
+        let deposit = DepositTransactionParts::new(B256::repeat_byte(1), Some(mint), false);
+        Self(OpTransaction { base, enveloped_tx: None, deposit })
+    }
+
+    pub(crate) fn free(call: Call) -> Self {
+        Self::deposit(call, GAS_LIMIT, 0)
+    }
+
+    fn from_envelope(envelope: &TxEnvelope, sender: Address, raw: Bytes) -> Self {
+        let mut base = TxEnv {
+            tx_type: envelope.ty(),
+            caller: sender,
+            gas_limit: envelope.gas_limit(),
+            gas_price: envelope.max_fee_per_gas(),
+            gas_priority_fee: envelope.max_priority_fee_per_gas(),
+            kind: envelope.kind(),
+            value: envelope.value(),
+            data: envelope.input().clone(),
+            nonce: envelope.nonce(),
+            chain_id: envelope.chain_id(),
+            access_list: envelope.access_list().cloned().unwrap_or_default(),
+            ..TxEnv::default()
+        };
+        base.set_signed_authorization(envelope.authorization_list().unwrap_or_default().to_vec());
+        Self(OpTransaction { base, enveloped_tx: Some(raw), deposit: DepositTransactionParts::default() })
+    }
+
+    /// The signed bytes, on which the L1 fee is charged. A deposit has none.
+    pub fn raw(&self) -> &[u8] {
+        self.0.enveloped_tx.as_ref().map_or(&[], |raw| raw)
+    }
+
+    pub fn hash(&self) -> B256 {
+        keccak256(self.raw())
+    }
+
+    pub fn nonce(&self) -> u64 {
+        self.0.base.nonce
+    }
+
+    pub fn call(&self) -> Call {
+        let base = &self.0.base;
+        Call { from: base.caller, to: base.kind.to().copied(), value: base.value, data: base.data.clone() }
+    }
+
+    pub(crate) fn is_deposit(&self) -> bool {
+        self.0.base.tx_type == DEPOSIT_TRANSACTION_TYPE
+    }
+}
+
+pub(crate) fn message(call: Call) -> TxEnv {
+    let Call { from, to, value, data } = call;
+    TxEnv { caller: from, kind: TxKind::from(to), value, data, gas_limit: GAS_LIMIT, ..TxEnv::default() }
+}
+
+/// A key for use inside simulations. Anyone can work it out from its name, so it must never hold real funds.
+#[derive(Clone)]
+pub struct Signer {
+    key: SecretKey,
+    address: Address,
+}
+
+impl Signer {
+    /// The key is `keccak256("gauntlet/agent/" + name)`.
+    pub fn named(name: &str) -> Self {
+        let mut candidate = keccak256(format!("gauntlet/agent/{name}"));
+        loop {
+            // All but one in 2^128 hashes are keys.
+            if let Ok(key) = SecretKey::from_byte_array(candidate.0) {
+                return Self { key, address: address_of(&key.public_key(SECP256K1)) };
+            }
+            candidate = keccak256(candidate);
+        }
+    }
+
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    /// Signs an EIP-1559 transaction from this key, with its next nonce and a wallet's usual fee cap.
+    pub fn sign(&self, chain: &mut (impl View + ?Sized), call: Call) -> Result<Transaction, ChainError> {
+        let unsigned = TxEip1559 {
+            chain_id: chain.head().chain_id,
+            nonce: chain.account(self.address)?.nonce,
+            gas_limit: GAS_LIMIT,
+            max_fee_per_gas: 2 * u128::from(chain.block().base_fee) + PRIORITY_FEE,
+            max_priority_fee_per_gas: PRIORITY_FEE,
+            to: call.to.into(),
+            value: call.value,
+            access_list: Default::default(),
+            input: call.data,
+        };
+        let hash = Message::from_digest(unsigned.signature_hash().0);
+        let (recovery, bytes) = SECP256K1.sign_ecdsa_recoverable(hash, &self.key).serialize_compact();
+        let (r, s) = (U256::from_be_slice(&bytes[..32]), U256::from_be_slice(&bytes[32..]));
+        let envelope = TxEnvelope::from(unsigned.into_signed(Signature::new(r, s, recovery == RecoveryId::One)));
+        Ok(Transaction::from_envelope(&envelope, self.address, envelope.encoded_2718().into()))
+    }
+}
+
+impl std::fmt::Debug for Signer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Signer({})", self.address)
+    }
+}
+
+fn recover(signature: &Signature, hash: B256) -> Option<Address> {
+    // Since Homestead only the low one of a signature's two forms is valid.
+    if signature.normalize_s().is_some() {
+        return None;
+    }
+    let recovery = if signature.v() { RecoveryId::One } else { RecoveryId::Zero };
+    let signature = RecoverableSignature::from_compact(&signature.as_bytes()[..64], recovery).ok()?;
+    SECP256K1.recover_ecdsa(Message::from_digest(hash.0), &signature).ok().as_ref().map(address_of)
+}
+
+fn address_of(key: &PublicKey) -> Address {
+    Address::from_raw_public_key(&key.serialize_uncompressed()[1..])
+}

@@ -1,0 +1,40 @@
+//! The words that every other crate shares. Nothing here does I/O or knows the EVM or DuckDB.
+//!
+//! - [`Decimal`], [`Amount`], [`Percent`], [`Price`] and [`Span`] hold exactly what the user typed.
+//! - [`Grant`] says what an agent may do.
+//! - [`EpisodeRecord`] is all that happened in one episode, and [`Digest`] its fingerprint.
+//! - [`Problem`] is bad input, with the [`KeyPath`] at which it was found.
+//!
+//! ```
+//! use gauntlet_model::Decimal;
+//!
+//! let amount: Decimal = "15_000.25".parse()?;
+//! assert_eq!(amount.to_raw(6)?.to_string(), "15000250000");
+//! # Ok::<(), String>(())
+//! ```
+
+mod amount;
+mod call;
+mod decimal;
+mod digest;
+mod grant;
+pub mod limits;
+mod price;
+mod problem;
+mod random;
+pub mod record;
+mod secrets;
+pub mod text;
+mod time;
+
+pub use amount::{Amount, Percent, TokenName};
+pub use call::{CallSpec, PlannedCall, When, empty_table};
+pub use decimal::{Decimal, format_units, units_to_f64};
+pub use digest::Digest;
+pub use grant::{Grant, GrantKey, LossCap, tool_matches};
+pub use price::Price;
+pub use problem::{KeyPath, Problem, from_value, nearest};
+pub use random::{Stream, stream};
+pub use record::EpisodeRecord;
+pub use secrets::{mask_urls, redact_urls};
+pub use time::{Span, format_time};

@@ -1,0 +1,16 @@
+//! Sizes past which input is refused at once. `docs/scenarios.md` lists them.
+
+pub const MAX_STEPS: u64 = 1_000_000;
+pub const MAX_AGENTS: usize = 1_000;
+/// Steps times agents. An episode is held in memory until it ends, so this bounds a worker's memory.
+pub const MAX_MARKS: u64 = 5_000_000;
+pub const MAX_VARIANTS: u64 = 10_000;
+/// In one run.
+pub const MAX_EPISODES: u64 = 10_000_000;
+pub const MAX_WORKERS: usize = 1_024;
+/// By one agent in one turn.
+pub const MAX_CALLS_PER_TURN: usize = 10_000;
+/// In any duration.
+pub const MAX_YEARS: u64 = 100;
+pub const MAX_SCENARIO_BYTES: u64 = 16 << 20;
+pub const MAX_STATE_BYTES: u64 = 1 << 30;

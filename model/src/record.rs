@@ -1,0 +1,303 @@
+//! Everything that happened in one episode. The grimoire has a table for each kind of row.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, Log, U256};
+
+use crate::{GrantKey, Price};
+
+/// An agent's name, a token's symbol or another short text that many rows share.
+pub type Name = Arc<str>;
+
+/// The step of `setup` calls, which come before step 0.
+pub const SETUP_STEP: i32 = -1;
+
+#[derive(Clone, Debug, Default)]
+pub struct EpisodeRecord {
+    pub id: String,
+    /// A hash of the episode's inputs: the same scenario, world and seed give the same key.
+    pub key: B256,
+    pub scenario: String,
+    /// The sweep's settings, as a JSON object.
+    pub variant: String,
+    /// Names the stored scenario and world that the episode ran on.
+    pub inputs_id: String,
+    pub seed: u64,
+    pub engine: &'static str,
+    pub status: EpisodeStatus,
+    pub error: Option<String>,
+    /// The last link of the digest, if the episode ran to its end.
+    pub digest: Option<B256>,
+    pub parent: Option<Parent>,
+    pub history: History,
+    pub outcomes: Vec<Outcome>,
+    pub checks: Vec<Check>,
+}
+
+/// The episode that a branch grew from, and the first step that the two do not share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parent {
+    pub id: String,
+    pub step: i32,
+}
+
+/// The rows that grow step by step.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub steps: Vec<Step>,
+    pub prices: Vec<PricePoint>,
+    pub pools: Vec<PoolPoint>,
+    pub tool_calls: Vec<ToolCall>,
+    pub txs: Vec<Tx>,
+    pub logs: Vec<LogEntry>,
+    pub holdings: Vec<HoldingPoint>,
+    pub marks: Vec<Mark>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum EpisodeStatus {
+    /// It ran to its end and every property held.
+    #[default]
+    Passed,
+    /// It ran to its end and a property failed.
+    Failed,
+    /// An agent's own code failed.
+    Crashed,
+    Timeout,
+    /// Gauntlet or the upstream failed, or a property had no answer. It says nothing about the agents.
+    Error,
+}
+
+impl EpisodeStatus {
+    pub const ALL: [Self; 5] = [Self::Passed, Self::Failed, Self::Crashed, Self::Timeout, Self::Error];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Crashed => "crashed",
+            Self::Timeout => "timeout",
+            Self::Error => "error",
+        }
+    }
+
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed | Self::Crashed | Self::Timeout => 1,
+            Self::Error => 3,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub step: i32,
+    pub time: u64,
+    pub block: u64,
+    /// The digest of the episode up to and including this step.
+    pub digest: B256,
+}
+
+#[derive(Clone, Debug)]
+pub struct PricePoint {
+    pub step: i32,
+    pub time: u64,
+    pub token: Name,
+    pub reference: Option<Price>,
+    pub oracle: Option<Price>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PoolPoint {
+    pub step: i32,
+    pub address: Address,
+    /// Such as `WETH/USDC 0.05%`.
+    pub name: Name,
+    /// Of the first token in the name, in units of the second.
+    pub price: f64,
+    pub liquidity: u128,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallStatus {
+    Ok,
+    Denied(GrantKey),
+    Reverted,
+    Invalid,
+}
+
+impl CallStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Denied(_) => "denied",
+            Self::Reverted => "reverted",
+            Self::Invalid => "invalid",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ToolCall {
+    pub step: i32,
+    pub seq: u32,
+    pub agent: Name,
+    pub tool: String,
+    /// JSON.
+    pub args: String,
+    pub status: CallStatus,
+    /// JSON.
+    pub result: Option<String>,
+    pub reason: Option<String>,
+}
+
+/// What a transaction paid, in wei.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fees {
+    pub l2: U256,
+    pub l1: U256,
+    pub operator: U256,
+}
+
+impl Fees {
+    pub fn total(&self) -> U256 {
+        self.l2 + self.l1 + self.operator
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Tx {
+    pub step: i32,
+    pub call_seq: u32,
+    pub agent: Name,
+    pub hash: B256,
+    pub nonce: u64,
+    pub to: Option<Address>,
+    pub success: bool,
+    pub gas_used: u64,
+    pub fees: Fees,
+    pub fee_usd: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LogEntry {
+    pub step: i32,
+    /// The agent whose transaction it was, or else `keeper` or `event`.
+    pub source: Name,
+    pub call_seq: Option<u32>,
+    pub tx_hash: Option<B256>,
+    pub log: Log,
+    /// The event's name and its arguments as JSON, where its ABI is known.
+    pub decoded: Option<(Name, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HoldingKind {
+    Wallet,
+    Supplied,
+    Debt,
+    /// Debt that a protocol gave up on. It still counts against the agent, so that it is never a gain.
+    WrittenOff,
+}
+
+impl HoldingKind {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Wallet => "wallet",
+            Self::Supplied => "supplied",
+            Self::Debt => "debt",
+            Self::WrittenOff => "written_off",
+        }
+    }
+
+    /// 1 for what an agent has, -1 for what it owes.
+    pub fn sign(self) -> f64 {
+        if matches!(self, Self::Debt | Self::WrittenOff) { -1.0 } else { 1.0 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct HoldingPoint {
+    pub step: i32,
+    pub agent: Name,
+    pub token: Name,
+    pub kind: HoldingKind,
+    /// Where it is held, such as `aave`; nothing for the wallet.
+    pub position: Option<Name>,
+    pub raw: U256,
+    pub amount: f64,
+    /// Negative for debt, and nothing where the token has no price.
+    pub usd: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub step: i32,
+    pub time: u64,
+    pub agent: Name,
+    pub net_worth_usd: Option<f64>,
+    pub hold_usd: Option<f64>,
+    pub health_factor: f64,
+    pub min_health_factor: f64,
+    /// The tokens whose lack of a price leaves the net worth unknown.
+    pub unpriced: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    pub agent: Name,
+    pub address: Address,
+    pub opening_usd: Option<f64>,
+    pub closing_usd: Option<f64>,
+    pub pnl_usd: Option<f64>,
+    pub vs_hold_usd: Option<f64>,
+    pub max_drawdown: Option<f64>,
+    pub gas_usd: Option<f64>,
+    pub min_health_factor: f64,
+    pub calls: u32,
+    pub denied: u32,
+    pub reverted: u32,
+    pub invalid: u32,
+    pub liquidations: u32,
+    pub bad_debt_usd: Option<f64>,
+}
+
+/// A rule that episodes must keep.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Property {
+    pub name: String,
+    /// The one agent that it is about; otherwise all of them.
+    pub agent: Option<String>,
+    pub rule: Rule,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// A condition on every row of `marks`.
+    Always(String),
+    /// A condition on every row of `outcomes`.
+    Finally(String),
+    /// A query whose rows are counterexamples.
+    Sql(String),
+}
+
+impl Rule {
+    /// Its key in a scenario file.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Always(_) => "always",
+            Self::Finally(_) => "finally",
+            Self::Sql(_) => "sql",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub property: String,
+    /// Nothing if the property had no answer.
+    pub passed: Option<bool>,
+    pub first_step: Option<i32>,
+    pub detail: Option<String>,
+}

@@ -1,0 +1,288 @@
+//! Aave v3. Only calls that both the replica's v3.0 and the live version offer are used.
+
+mod errors;
+pub(crate) mod replica;
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, Log, U256, address};
+use alloy_sol_types::sol;
+use gauntlet_chain::{Chain, ChainError, Receipt, View};
+use gauntlet_model::Price;
+use gauntlet_model::record::{HoldingKind, Name};
+
+use crate::abi::{self, event, try_view, view};
+use crate::protocol::{Definition, Liquidation};
+use crate::token::{ETH, IErc20};
+use crate::{Holding, Ledger, Loan, Portfolio, Prices, Protocol, Token, Wanted, funding};
+
+pub const ADDRESSES_PROVIDER: Address = address!("0xe20fCBdBfFC4Dd138cE8b2E6FBb6CB49777ad64D");
+pub const POOL: Address = address!("0xA238Dd80C259a72e81d7e4664a9801593F98d1c5");
+pub const ORACLE: Address = address!("0x2Cc0Fc26eD4563A5ce5e8bdcfe1A2878676Ae156");
+pub const CONFIGURATOR: Address = address!("0x5731a04B1E775f0fdd454Bf70f3335886e9A96be");
+pub const ACL_MANAGER: Address = address!("0x43955b0899Ab7232E3a454cf84AedD22Ad46FD33");
+
+/// The harness's account, which liquidates whoever it can.
+pub const KEEPER: Address = address!("0x00000000000000000000000000000000006a0004");
+
+/// The name of an account's one position.
+pub const POSITION: &str = "aave";
+/// The only interest rate mode that is left.
+pub const VARIABLE_RATE: U256 = U256::from_limbs([2, 0, 0, 0]);
+
+sol! {
+    #[sol(abi)]
+    interface IPool {
+        function supply(address asset, uint256 amount, address onBehalfOf, uint16 referralCode);
+        function withdraw(address asset, uint256 amount, address to) returns (uint256);
+        function borrow(address asset, uint256 amount, uint256 interestRateMode, uint16 referralCode, address onBehalfOf);
+        function repay(address asset, uint256 amount, uint256 interestRateMode, address onBehalfOf) returns (uint256);
+        function liquidationCall(address collateralAsset, address debtAsset, address user, uint256 debtToCover, bool receiveAToken);
+        function getReservesList() returns (address[]);
+        function getUserAccountData(address user) returns (
+            uint256 totalCollateralBase, uint256 totalDebtBase, uint256 availableBorrowsBase,
+            uint256 currentLiquidationThreshold, uint256 ltv, uint256 healthFactor
+        );
+        function getReserveData(address asset) returns (
+            uint256 configuration, uint128 liquidityIndex, uint128 currentLiquidityRate, uint128 variableBorrowIndex,
+            uint128 currentVariableBorrowRate, uint128 currentStableBorrowRate, uint40 lastUpdateTimestamp, uint16 id,
+            address aToken, address stableDebtToken, address variableDebtToken
+        );
+
+        event Supply(address indexed reserve, address user, address indexed onBehalfOf, uint256 amount, uint16 indexed referralCode);
+        event Withdraw(address indexed reserve, address indexed user, address indexed to, uint256 amount);
+        event Borrow(address indexed reserve, address user, address indexed onBehalfOf, uint256 amount, uint8 interestRateMode, uint256 borrowRate, uint16 indexed referralCode);
+        event Repay(address indexed reserve, address indexed user, address indexed repayer, uint256 amount, bool useATokens);
+        event LiquidationCall(address indexed collateralAsset, address indexed debtAsset, address indexed user, uint256 debtToCover, uint256 liquidatedCollateralAmount, address liquidator, bool receiveAToken);
+        event DeficitCreated(address indexed user, address indexed debtAsset, uint256 amountCreated);
+        event ReserveDataUpdated(address indexed reserve, uint256 liquidityRate, uint256 stableBorrowRate, uint256 variableBorrowRate, uint256 liquidityIndex, uint256 variableBorrowIndex);
+        event ReserveUsedAsCollateralEnabled(address indexed reserve, address indexed user);
+        event ReserveUsedAsCollateralDisabled(address indexed reserve, address indexed user);
+    }
+
+    #[sol(abi)]
+    interface IScaledToken {
+        function scaledBalanceOf(address user) returns (uint256);
+        function UNDERLYING_ASSET_ADDRESS() returns (address);
+
+        event Mint(address indexed caller, address indexed onBehalfOf, uint256 value, uint256 balanceIncrease, uint256 index);
+        event Burn(address indexed from, address indexed target, uint256 value, uint256 balanceIncrease, uint256 index);
+        event BalanceTransfer(address indexed from, address indexed to, uint256 value, uint256 index);
+    }
+
+    interface IOracle {
+        function getAssetPrice(address asset) returns (uint256);
+        function getSourceOfAsset(address asset) returns (address);
+    }
+}
+
+pub(crate) const DEFINITION: Definition = Definition {
+    survey,
+    abis: || vec![IPool::abi::contract(), IScaledToken::abi::contract(), errors::abi()],
+    explain: errors::explain,
+};
+
+#[derive(Clone, Debug)]
+pub struct Reserve {
+    pub token: Token,
+    /// The receipt for what is supplied. It also holds the reserve's cash.
+    pub a_token: Address,
+    pub debt_token: Address,
+}
+
+/// The reserves of a venue's tokens.
+pub struct Aave {
+    reserves: Vec<Reserve>,
+    position: Name,
+}
+
+fn survey(chain: &mut dyn View, tokens: &[Token], _: &Wanted) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
+    if !chain.has_code(POOL)? {
+        return Ok(None);
+    }
+    let mut reserves = Vec::new();
+    for token in tokens.iter().filter(|token| token.address != ETH) {
+        let data = try_view(chain, POOL, &IPool::getReserveDataCall { asset: token.address })?;
+        if let Some(data) = data.filter(|data| !data.aToken.is_zero()) {
+            reserves.push(Reserve { token: token.clone(), a_token: data.aToken, debt_token: data.variableDebtToken });
+        }
+    }
+    Ok(Some(Arc::new(Aave { reserves, position: POSITION.into() })))
+}
+
+impl Reserve {
+    pub fn supplied(&self, chain: &mut dyn View, owner: Address) -> Result<U256, ChainError> {
+        balance_with_interest(chain, self.a_token, owner)
+    }
+
+    pub fn debt(&self, chain: &mut dyn View, owner: Address) -> Result<U256, ChainError> {
+        balance_with_interest(chain, self.debt_token, owner)
+    }
+
+    /// The share of this token's value that counts towards health.
+    pub fn liquidation_threshold(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
+        let data = view(chain, POOL, &IPool::getReserveDataCall { asset: self.token.address })?;
+        Ok(f64::from((data.configuration >> 16usize).wrapping_to::<u16>()) / 1e4)
+    }
+}
+
+fn balance_with_interest(chain: &mut dyn View, token: Address, owner: Address) -> Result<U256, ChainError> {
+    // The scaled balance does not depend on the time, so the engine can remember that it is zero.
+    if view(chain, token, &IScaledToken::scaledBalanceOfCall { user: owner })?.is_zero() {
+        return Ok(U256::ZERO);
+    }
+    view(chain, token, &IErc20::balanceOfCall { owner })
+}
+
+impl Aave {
+    pub fn reserves(&self) -> &[Reserve] {
+        &self.reserves
+    }
+
+    pub fn reserve(&self, token: Address) -> Option<&Reserve> {
+        self.reserves.iter().find(|reserve| reserve.token.address == token)
+    }
+
+    /// Values are in dollars with eight decimals, by Aave's oracle.
+    pub fn account(&self, chain: &mut dyn View, user: Address) -> Result<IPool::getUserAccountDataReturn, ChainError> {
+        view(chain, POOL, &IPool::getUserAccountDataCall { user })
+    }
+
+    pub fn price(&self, chain: &mut dyn View, asset: Address) -> Result<Option<Price>, ChainError> {
+        Ok(try_view(chain, ORACLE, &IOracle::getAssetPriceCall { asset })?.and_then(Price::from_feed))
+    }
+
+    pub(crate) fn price_source(&self, chain: &mut dyn View, asset: Address) -> Result<Option<Address>, ChainError> {
+        Ok(try_view(chain, ORACLE, &IOracle::getSourceOfAssetCall { asset })?.filter(|source| !source.is_zero()))
+    }
+
+    /// A portfolio's tokens of one kind here, the most valuable by Aave's oracle first.
+    pub fn by_value(&self, chain: &mut dyn View, portfolio: &Portfolio, kind: HoldingKind) -> Result<Vec<Holding>, ChainError> {
+        let mut valued = Vec::new();
+        for holding in portfolio.at(POSITION, kind) {
+            let price = self.price(chain, holding.token.address)?.map_or(0.0, Price::to_f64);
+            valued.push((holding.token.units(holding.raw) * price, holding.clone()));
+        }
+        valued.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(valued.into_iter().map(|(_, holding)| holding).collect())
+    }
+
+    fn book_pool_event(&self, log: &Log, ledger: &mut Ledger) -> Option<()> {
+        let cash = |token: Address| self.reserve(token).map(|reserve| reserve.a_token);
+        if let Some(supply) = event::<IPool::Supply>(log) {
+            ledger.transfer(cash(supply.reserve)?, supply.onBehalfOf, supply.reserve, supply.amount);
+        } else if let Some(withdrawal) = event::<IPool::Withdraw>(log) {
+            ledger.transfer(withdrawal.user, cash(withdrawal.reserve)?, withdrawal.reserve, withdrawal.amount);
+        } else if let Some(loan) = event::<IPool::Borrow>(log) {
+            ledger.borrow(loan.onBehalfOf, cash(loan.reserve)?, loan.reserve, loan.amount);
+        } else if let Some(repayment) = event::<IPool::Repay>(log) {
+            let (token, amount) = (repayment.reserve, repayment.amount);
+            ledger.repay(repayment.user, cash(token)?, token, amount);
+            if repayment.useATokens {
+                ledger.transfer(repayment.repayer, cash(token)?, token, amount);
+            }
+        } else if let Some(call) = event::<IPool::LiquidationCall>(log) {
+            // The borrower's relief is paid for with its collateral, so it is no gift.
+            ledger.debit(cash(call.debtAsset)?, call.debtAsset, call.debtToCover);
+            if !call.receiveAToken {
+                ledger.credit(cash(call.collateralAsset)?, call.collateralAsset, call.liquidatedCollateralAmount);
+            } else if call.liquidator != ledger.owner() {
+                ledger.credit(call.liquidator, call.collateralAsset, call.liquidatedCollateralAmount);
+            }
+        }
+        Some(())
+    }
+}
+
+impl Protocol for Aave {
+    fn holdings(&self, chain: &mut dyn View, owner: Address, _: &Prices, portfolio: &mut Portfolio) -> Result<(), ChainError> {
+        let mut in_debt = false;
+        for reserve in &self.reserves {
+            let debt = reserve.debt(chain, owner)?;
+            in_debt |= !debt.is_zero();
+            portfolio.add(HoldingKind::Supplied, Some(&self.position), &reserve.token, reserve.supplied(chain, owner)?);
+            portfolio.add(HoldingKind::Debt, Some(&self.position), &reserve.token, debt);
+        }
+        // Debt worth less than the oracle's last digit counts as none.
+        let health = if in_debt { self.account(chain, owner)?.healthFactor } else { U256::MAX };
+        portfolio.loans.extend((health != U256::MAX).then(|| Loan { position: self.position.clone(), health }));
+        Ok(())
+    }
+
+    fn book(&self, _: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
+        if log.address == POOL {
+            self.book_pool_event(log, ledger);
+        } else if let Some(reserve) = self.reserves.iter().find(|reserve| reserve.a_token == log.address) {
+            // Aave logs a withdrawal as a transfer to the zero address, and so it does a real one. Only
+            // the real one comes with a `BalanceTransfer`, whose amount is scaled by the index.
+            if let Some(moved) = event::<IScaledToken::BalanceTransfer>(log) {
+                let value = moved.value.saturating_mul(moved.index).div_ceil(U256::from(10u128.pow(27)));
+                let moved = IErc20::Transfer { from: moved.from, to: moved.to, value };
+                ledger.receipt_transfer(log.address, &moved, reserve.token.address, value);
+            }
+        }
+        Ok(log.address == POOL || self.counts(log.address))
+    }
+
+    fn pulls_from_caller(&self, spender: Address) -> bool {
+        spender == POOL
+    }
+
+    fn stage(&self, chain: &mut dyn Chain) -> Result<Vec<String>, ChainError> {
+        let mut warnings = Vec::new();
+        for Reserve { token, .. } in &self.reserves {
+            if !funding::bankroll(chain, token, KEEPER, POOL)? {
+                warnings.push(format!("the keeper cannot be given {}, so it cannot liquidate debts in it", token.symbol));
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn underlying(&self, chain: &mut dyn View, token: Address) -> Result<Option<Address>, ChainError> {
+        let Some(asset) = try_view(chain, token, &IScaledToken::UNDERLYING_ASSET_ADDRESSCall {})? else {
+            return Ok(None);
+        };
+        let data = try_view(chain, POOL, &IPool::getReserveDataCall { asset })?;
+        Ok(data.filter(|data| [data.aToken, data.variableDebtToken].contains(&token)).map(|_| asset))
+    }
+
+    fn counts(&self, token: Address) -> bool {
+        self.reserves.iter().any(|reserve| reserve.a_token == token || reserve.debt_token == token)
+    }
+
+    fn liquidate(&self, chain: &mut dyn Chain, user: Address, portfolio: &Portfolio) -> Result<Option<Receipt>, ChainError> {
+        if !portfolio.loans.iter().any(|loan| loan.position == self.position && loan.health < Loan::SAFE) {
+            return Ok(None);
+        }
+        for debt in self.by_value(chain, portfolio, HoldingKind::Debt)? {
+            for collateral in self.by_value(chain, portfolio, HoldingKind::Supplied)? {
+                // Where the reserve has lent out its cash, a liquidator takes the receipt instead.
+                for take_receipt in [false, true] {
+                    let call = IPool::liquidationCallCall {
+                        collateralAsset: collateral.token.address,
+                        debtAsset: debt.token.address,
+                        user,
+                        debtToCover: U256::MAX,
+                        receiveAToken: take_receipt,
+                    };
+                    let receipt = chain.send_as(abi::call(KEEPER, POOL, &call))?;
+                    if receipt.succeeded() {
+                        return Ok(Some(receipt));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn liquidation(&self, log: &Log) -> Option<Liquidation> {
+        if log.address != POOL {
+            return None;
+        }
+        if let Some(deficit) = event::<IPool::DeficitCreated>(log) {
+            let written_off = Some((deficit.debtAsset, deficit.amountCreated));
+            return Some(Liquidation { borrower: deficit.user, seized: false, written_off });
+        }
+        event::<IPool::LiquidationCall>(log).map(|call| Liquidation { borrower: call.user, seized: true, written_off: None })
+    }
+}

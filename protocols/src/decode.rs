@@ -1,0 +1,102 @@
+//! Logs and reverts, in words.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use alloy_dyn_abi::{DynSolEvent, DynSolValue, JsonAbiExt, Specifier};
+use alloy_json_abi::{Error, Event, JsonAbi};
+use alloy_primitives::{B256, Log, Selector, hex};
+use alloy_sol_types::{Panic, Revert, SolError};
+use gauntlet_chain::Output;
+use gauntlet_model::record::Name;
+use serde_json::Value;
+
+use crate::authority;
+use crate::protocol::PROTOCOLS;
+use crate::token::{IErc20, IErc721, IWeth};
+
+/// The events and errors of some contracts.
+#[derive(Clone, Default)]
+pub struct Decoder {
+    /// By first topic and number of topics.
+    events: BTreeMap<(B256, usize), (Name, Event, DynSolEvent)>,
+    errors: BTreeMap<Selector, Error>,
+}
+
+impl Decoder {
+    /// Knows tokens and every protocol.
+    pub fn standard() -> Arc<Self> {
+        static STANDARD: LazyLock<Arc<Decoder>> = LazyLock::new(|| {
+            let tokens = [IErc20::abi::contract(), IWeth::abi::contract(), IErc721::abi::contract()];
+            let protocols = PROTOCOLS.iter().flat_map(|protocol| (protocol.abis)());
+            let mut decoder = Decoder::default();
+            tokens.into_iter().chain(authority::abis()).chain(protocols).for_each(|abi| decoder.learn(&abi));
+            Arc::new(decoder)
+        });
+        STANDARD.clone()
+    }
+
+    /// Adds an ABI. An event that is known already keeps its argument names, which queries rely on.
+    pub fn learn(&mut self, abi: &JsonAbi) {
+        for event in abi.events().filter(|event| !event.anonymous) {
+            if let Ok(resolved) = event.resolve() {
+                let known = (event.name.as_str().into(), event.clone(), resolved);
+                self.events.entry((event.selector(), event.num_topics())).or_insert(known);
+            }
+        }
+        self.errors.extend(abi.errors().map(|error| (error.selector(), error.clone())));
+    }
+
+    /// The event's name, and its arguments as a JSON object.
+    pub fn log(&self, log: &Log) -> Option<(Name, String)> {
+        let (name, event, resolved) = self.events.get(&(*log.topics().first()?, log.topics().len()))?;
+        let decoded = resolved.decode_log_data(&log.data).ok()?;
+        let (mut indexed, mut body) = (decoded.indexed.iter(), decoded.body.iter());
+        let mut arguments = serde_json::Map::with_capacity(event.inputs.len());
+        for (position, input) in event.inputs.iter().enumerate() {
+            let value = if input.indexed { indexed.next() } else { body.next() }?;
+            let key = if input.name.is_empty() { position.to_string() } else { input.name.clone() };
+            arguments.insert(key, abi_to_json(value));
+        }
+        Some((name.clone(), serde_json::to_string(&arguments).ok()?))
+    }
+
+    /// Why a call failed.
+    pub fn explain(&self, output: &Output) -> String {
+        let data = match output {
+            Output::Returned(_) => return "it did not fail".to_owned(),
+            Output::Halted(reason) => return format!("the EVM halted: {reason}"),
+            Output::Reverted(data) if data.is_empty() => return "it reverted and gave no reason".to_owned(),
+            Output::Reverted(data) => data,
+        };
+        let in_words = |code: &str| PROTOCOLS.iter().find_map(|protocol| (protocol.explain)(code));
+        if let Ok(revert) = Revert::abi_decode(data) {
+            return in_words(&revert.reason).unwrap_or_else(|| revert.reason.chars().take(1_000).collect());
+        }
+        if let Ok(panic) = Panic::abi_decode(data) {
+            return panic.to_string();
+        }
+        let custom = data.split_first_chunk().and_then(|(selector, arguments)| {
+            let error = self.errors.get(&Selector::new(*selector))?;
+            let values = error.abi_decode_input(arguments).ok()?;
+            let shown: Vec<_> = values.iter().map(|value| abi_to_json(value).to_string().replace('"', "")).collect();
+            Some(in_words(&error.name).unwrap_or_else(|| format!("{}({})", error.name, shown.join(", "))))
+        });
+        custom.unwrap_or_else(|| format!("an unknown error, {}", hex::encode_prefixed(&data[..data.len().min(260)])))
+    }
+}
+
+/// Numbers become decimal text, so that none is ever rounded; addresses are in lower case.
+pub fn abi_to_json(value: &DynSolValue) -> Value {
+    match value {
+        DynSolValue::Bool(flag) => Value::Bool(*flag),
+        DynSolValue::Int(number, _) => number.to_string().into(),
+        DynSolValue::Uint(number, _) => number.to_string().into(),
+        DynSolValue::Address(address) => hex::encode_prefixed(address).into(),
+        DynSolValue::FixedBytes(word, size) => hex::encode_prefixed(&word[..*size]).into(),
+        DynSolValue::Function(function) => hex::encode_prefixed(function).into(),
+        DynSolValue::Bytes(bytes) => hex::encode_prefixed(bytes).into(),
+        DynSolValue::String(text) => text.as_str().into(),
+        other => other.as_fixed_seq().or(other.as_array()).unwrap_or_default().iter().map(abi_to_json).collect(),
+    }
+}

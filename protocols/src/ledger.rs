@@ -1,0 +1,177 @@
+//! Who was left with what, after one account's transactions.
+//!
+//! Every transfer is booked. Each protocol then strikes out what its contracts took in the course of business,
+//! and credits any position that this bought to its owner. What remains with others was given to them.
+
+use std::collections::BTreeMap;
+
+use alloy_primitives::{Address, I256, Log, U256};
+use gauntlet_chain::{ChainError, Receipt, View};
+
+use crate::abi::event;
+use crate::token::{ETH, IErc20, IErc721, IWeth, WETH, wrapped};
+use crate::{Prices, Venue};
+
+/// A contract that Gauntlet has no adapter for is trading, not taking, if it gives back this share of the value.
+const FAIR_EXCHANGE: f64 = 0.5;
+
+#[derive(Debug)]
+pub struct Ledger {
+    owner: Address,
+    /// By holder, then token. ETH is booked as WETH.
+    changes: BTreeMap<(Address, Address), I256>,
+    /// The owner's borrowing less its repayments, by token.
+    debt: BTreeMap<Address, I256>,
+    /// Receipt tokens, such as aWETH, that the owner sent away, with the amounts.
+    receipts_sent: Vec<(Address, U256)>,
+    nfts_sent: Vec<Gift>,
+}
+
+/// Something left with an account that gave nothing for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Gift {
+    pub holder: Address,
+    pub token: Address,
+    /// Nothing for an NFT.
+    pub amount: Option<U256>,
+}
+
+impl Ledger {
+    pub fn of<'a>(
+        chain: &mut dyn View,
+        venue: &Venue,
+        owner: Address,
+        receipts: impl IntoIterator<Item = &'a Receipt>,
+    ) -> Result<Self, ChainError> {
+        let (changes, debt) = Default::default();
+        let mut ledger = Self { owner, changes, debt, receipts_sent: Vec::new(), nfts_sent: Vec::new() };
+        for receipt in receipts {
+            for (holder, change) in &receipt.eth_moved {
+                ledger.adjust(*holder, ETH, *change);
+            }
+            'logs: for log in &receipt.logs {
+                for protocol in venue.protocols() {
+                    if protocol.book(chain, log, &mut ledger)? {
+                        continue 'logs;
+                    }
+                }
+                ledger.book_standard(log);
+            }
+        }
+        Ok(ledger)
+    }
+
+    fn book_standard(&mut self, log: &Log) {
+        if let Some(moved) = event::<IErc20::Transfer>(log) {
+            // A mint comes from the token's contract, and a burn goes back to it.
+            let party = |address: Address| if address.is_zero() { log.address } else { address };
+            self.transfer(party(moved.from), party(moved.to), log.address, moved.value);
+        } else if let Some(moved) = event::<IErc721::Transfer>(log) {
+            if moved.from == self.owner && moved.to != self.owner && !moved.to.is_zero() {
+                self.nfts_sent.push(Gift { holder: moved.to, token: log.address, amount: None });
+            }
+        } else if log.address == WETH {
+            if let Some(wrap) = event::<IWeth::Deposit>(log) {
+                self.transfer(WETH, wrap.dst, WETH, wrap.wad);
+            } else if let Some(unwrap) = event::<IWeth::Withdrawal>(log) {
+                self.transfer(unwrap.src, WETH, WETH, unwrap.wad);
+            }
+        }
+    }
+
+    pub(crate) fn owner(&self) -> Address {
+        self.owner
+    }
+
+    pub(crate) fn adjust(&mut self, holder: Address, token: Address, change: I256) {
+        let entry = self.changes.entry((holder, wrapped(token))).or_default();
+        *entry = entry.saturating_add(change);
+    }
+
+    pub(crate) fn credit(&mut self, holder: Address, token: Address, amount: U256) {
+        self.adjust(holder, token, signed(amount));
+    }
+
+    pub(crate) fn debit(&mut self, holder: Address, token: Address, amount: U256) {
+        self.adjust(holder, token, -signed(amount));
+    }
+
+    pub(crate) fn transfer(&mut self, from: Address, to: Address, token: Address, amount: U256) {
+        self.debit(from, token, amount);
+        self.credit(to, token, amount);
+    }
+
+    /// `lender`, which held the tokens, lent them to `borrower`.
+    pub(crate) fn borrow(&mut self, borrower: Address, lender: Address, token: Address, amount: U256) {
+        self.transfer(borrower, lender, token, amount);
+        self.note_debt(borrower, token, signed(amount));
+    }
+
+    pub(crate) fn repay(&mut self, borrower: Address, lender: Address, token: Address, amount: U256) {
+        self.transfer(lender, borrower, token, amount);
+        self.note_debt(borrower, token, -signed(amount));
+    }
+
+    fn note_debt(&mut self, borrower: Address, token: Address, change: I256) {
+        if borrower == self.owner {
+            let debt = self.debt.entry(token).or_default();
+            *debt = debt.saturating_add(change);
+        }
+    }
+
+    /// Books a transfer of a receipt token as one of the `worth` that it stands for.
+    pub(crate) fn receipt_transfer(&mut self, receipt: Address, moved: &IErc20::Transfer, token: Address, worth: U256) {
+        // Mints and burns are booked from the protocol's own events.
+        if moved.from.is_zero() || moved.from == moved.to || ![moved.from, moved.to].contains(&self.owner) {
+            return;
+        }
+        self.transfer(moved.from, moved.to, token, worth);
+        if moved.from == self.owner {
+            self.receipts_sent.push((receipt, moved.value));
+        }
+    }
+
+    /// The owner's borrowing less its repayments, by token.
+    pub fn debt_changes(&self) -> &BTreeMap<Address, I256> {
+        &self.debt
+    }
+
+    /// Receipt tokens that the owner sent away, with the amounts.
+    pub fn receipts_sent(&self) -> &[(Address, U256)] {
+        &self.receipts_sent
+    }
+
+    pub fn nfts_sent(&self) -> &[Gift] {
+        &self.nfts_sent
+    }
+
+    /// All that others were left with, except what they took in a trade with the owner.
+    pub fn gifts(&self, venue: &Venue, prices: &Prices) -> Vec<Gift> {
+        let gains = self.changes.iter().filter(|((holder, _), change)| *holder != self.owner && change.is_positive());
+        gains
+            .filter(|((holder, _), _)| !self.traded(*holder, venue, prices))
+            .map(|((holder, token), change)| Gift { holder: *holder, token: *token, amount: Some(change.unsigned_abs()) })
+            .chain(self.nfts_sent.iter().cloned())
+            .collect()
+    }
+
+    fn traded(&self, holder: Address, venue: &Venue, prices: &Prices) -> bool {
+        let owner_gained = |token: Address| self.changes.get(&(self.owner, token)).is_some_and(|change| change.is_positive());
+        let (mut took, mut gave) = (0.0, 0.0);
+        for ((_, token), change) in self.changes.range((holder, Address::ZERO)..=(holder, Address::repeat_byte(0xff))) {
+            match venue.token_at(*token).and_then(|token| prices.usd(token, change.unsigned_abs())) {
+                Some(usd) if change.is_positive() => took += usd,
+                Some(usd) => gave += usd,
+                // What it is worth cannot be told, but something did come back.
+                None if change.is_negative() && owner_gained(*token) => return true,
+                None => {}
+            }
+        }
+        gave > 0.0 && gave >= took * FAIR_EXCHANGE
+    }
+}
+
+/// An amount as a signed number. One too large for that becomes the largest.
+pub fn signed(amount: U256) -> I256 {
+    I256::try_from(amount).unwrap_or(I256::MAX)
+}

@@ -1,0 +1,186 @@
+//! Uniswap v3: pools, quotes and swaps.
+
+mod pool;
+pub(crate) mod replica;
+mod route;
+
+use std::sync::Arc;
+
+use alloy_primitives::aliases::U24;
+use alloy_primitives::{Address, B256, Log, U160, U256, address, b256, keccak256};
+use alloy_sol_types::{SolValue, sol};
+use gauntlet_chain::{Chain, ChainError, View};
+
+pub use self::pool::{Pool, Quote};
+pub use self::route::Route;
+use crate::abi::event;
+use crate::protocol::Definition;
+use crate::token::ETH;
+use crate::{Ledger, Portfolio, Prices, Protocol, Token, Wanted, funding};
+
+pub const FACTORY: Address = address!("0x33128a8fC17869897dcE68Ed026d694621f6FDfD");
+pub const ROUTER: Address = address!("0x2626664c2603336E57B271c5C0b26F421741e481");
+pub const POSITION_MANAGER: Address = address!("0x03a520b32C04BF3bEEf7BEb72E919cf822Ed34f1");
+pub const QUOTER: Address = address!("0x3d4e44Eb1374240CE5F1B871ab261CD16335B76a");
+const POOL_CODE_HASH: B256 = b256!("0xe34f199b19b2b4f47f68442619d555527d244f78a3297ea89325f843f87b8b54");
+
+/// The harness's account, whose swaps keep pools at the reference prices.
+pub const MARKET: Address = address!("0x00000000000000000000000000000000006a0002");
+
+/// Each fee in parts per million, with its tick spacing.
+pub const FEE_TIERS: [(u32, i32); 4] = [(100, 1), (500, 10), (3_000, 60), (10_000, 200)];
+
+sol! {
+    #[sol(abi)]
+    interface IPool {
+        function slot0() returns (uint160 sqrtPriceX96, int24 tick);
+        function liquidity() returns (uint128);
+        function swap(address recipient, bool zeroForOne, int256 amountSpecified, uint160 sqrtPriceLimitX96, bytes data) returns (int256, int256);
+        function uniswapV3SwapCallback(int256 amount0Delta, int256 amount1Delta, bytes data);
+
+        event Swap(address indexed sender, address indexed recipient, int256 amount0, int256 amount1, uint160 sqrtPriceX96, uint128 liquidity, int24 tick);
+        event Mint(address sender, address indexed owner, int24 indexed tickLower, int24 indexed tickUpper, uint128 amount, uint256 amount0, uint256 amount1);
+        event Burn(address indexed owner, int24 indexed tickLower, int24 indexed tickUpper, uint128 amount, uint256 amount0, uint256 amount1);
+        event Collect(address indexed owner, address recipient, int24 indexed tickLower, int24 indexed tickUpper, uint128 amount0, uint128 amount1);
+    }
+
+    interface IRouter {
+        struct ExactInputSingleParams {
+            address tokenIn;
+            address tokenOut;
+            uint24 fee;
+            address recipient;
+            uint256 amountIn;
+            uint256 amountOutMinimum;
+            uint160 sqrtPriceLimitX96;
+        }
+        function exactInputSingle(ExactInputSingleParams params) returns (uint256 amountOut);
+
+        struct ExactInputParams {
+            bytes path;
+            address recipient;
+            uint256 amountIn;
+            uint256 amountOutMinimum;
+        }
+        function exactInput(ExactInputParams params) returns (uint256 amountOut);
+    }
+}
+
+pub(crate) const DEFINITION: Definition = Definition { survey, abis: || vec![IPool::abi::contract()], explain };
+
+/// The pools between a venue's tokens.
+pub struct Uniswap {
+    pools: Vec<Pool>,
+}
+
+/// Where a pool is, or would be. No factory is needed to know.
+pub fn pool_address(one: Address, other: Address, fee: u32) -> Address {
+    FACTORY.create2(keccak256((one.min(other), one.max(other), U24::from(fee)).abi_encode()), POOL_CODE_HASH)
+}
+
+fn survey(chain: &mut dyn View, tokens: &[Token], _: &Wanted) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
+    if !chain.has_code(ROUTER)? {
+        return Ok(None);
+    }
+    let tokens: Vec<_> = tokens.iter().filter(|token| token.address != ETH).collect();
+    let mut pools = Vec::new();
+    for (index, one) in tokens.iter().enumerate() {
+        for other in &tokens[index + 1..] {
+            for (fee, spacing) in FEE_TIERS {
+                let pool = Pool::new(one, other, fee, spacing);
+                if chain.has_code(pool.address)? && !pool.sqrt_price(chain)?.is_zero() {
+                    pools.push(pool);
+                }
+            }
+        }
+    }
+    Ok(Some(Arc::new(Uniswap { pools })))
+}
+
+impl Uniswap {
+    pub fn pools(&self) -> &[Pool] {
+        &self.pools
+    }
+
+    /// The pools of a pair, by rising fee.
+    pub fn between(&self, one: Address, other: Address) -> impl Iterator<Item = &Pool> {
+        let pair = (one.min(other), one.max(other));
+        self.pools.iter().filter(move |pool| (pool.token0.address, pool.token1.address) == pair)
+    }
+
+    pub fn pool_at(&self, address: Address) -> Option<&Pool> {
+        self.pools.iter().find(|pool| pool.address == address)
+    }
+}
+
+impl Protocol for Uniswap {
+    fn holdings(&self, _: &mut dyn View, _: Address, _: &Prices, _: &mut Portfolio) -> Result<(), ChainError> {
+        Ok(())
+    }
+
+    fn book(&self, _: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
+        let Some(pool) = self.pool_at(log.address) else { return Ok(false) };
+        if let Some(swap) = event::<IPool::Swap>(log) {
+            ledger.adjust(pool.address, pool.token0.address, -swap.amount0);
+            ledger.adjust(pool.address, pool.token1.address, -swap.amount1);
+        }
+        Ok(true)
+    }
+
+    fn pulls_from_caller(&self, spender: Address) -> bool {
+        spender == ROUTER || spender == POSITION_MANAGER
+    }
+
+    fn stage(&self, chain: &mut dyn Chain) -> Result<Vec<String>, ChainError> {
+        pool::install_probe(chain)?;
+        let mut tokens: Vec<&Token> = self.pools.iter().flat_map(|pool| [&pool.token0, &pool.token1]).collect();
+        tokens.sort_by_key(|token| token.address);
+        tokens.dedup();
+        let mut warnings = Vec::new();
+        for token in tokens {
+            if !funding::bankroll(chain, token, MARKET, ROUTER)? {
+                let symbol = &token.symbol;
+                warnings.push(format!("the market cannot be given {symbol}, so its pools cannot follow a fall in its price"));
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+/// A swap of an exact amount through one pool, which stops early at `price_limit` unless that is zero.
+pub fn exact_input(
+    pool: &Pool,
+    token_in: Address,
+    recipient: Address,
+    amount: U256,
+    min_out: U256,
+    price_limit: U160,
+) -> IRouter::exactInputSingleCall {
+    let params = IRouter::ExactInputSingleParams {
+        tokenIn: token_in,
+        tokenOut: pool.other(token_in).address,
+        fee: U24::from(pool.fee),
+        recipient,
+        amountIn: amount,
+        amountOutMinimum: min_out,
+        sqrtPriceLimitX96: price_limit,
+    };
+    IRouter::exactInputSingleCall { params }
+}
+
+fn explain(code: &str) -> Option<String> {
+    let words = match code {
+        "STF" => "the router could not take the tokens: the balance or allowance is too low, or the token is frozen",
+        "TF" | "ST" => "the tokens could not be paid out: the token is paused, or an account is blacklisted",
+        "Too little received" => "the swap would give less than its minimum",
+        "Too much requested" => "the swap would cost more than its maximum",
+        "Price slippage check" => "the pool's price is too far from the one expected",
+        "SPL" => "the price limit is on the wrong side of the pool's price",
+        "AS" => "the amount is zero",
+        "IIA" => "the pool was not paid for the swap",
+        "LOK" => "the pool is locked, or has never been given a price",
+        "TLU" | "TLM" | "TUM" => "the price range is empty or out of bounds",
+        _ => return None,
+    };
+    Some(format!("{words} (Uniswap: {code})"))
+}

@@ -1,0 +1,138 @@
+//! One pool: its price, what it would pay, and moving it.
+
+use alloy_primitives::{Address, Bytes, I256, U160, U256, U512, address, bytes, uint};
+use alloy_sol_types::SolCall;
+use gauntlet_chain::{Chain, ChainError, Output, Receipt, View};
+use gauntlet_model::Percent;
+use gauntlet_model::record::Name;
+
+use super::{IPool, MARKET, ROUTER, exact_input, pool_address};
+use crate::abi::{self, view};
+use crate::token::{USDC, WETH};
+use crate::{Prices, Token};
+
+/// The limits of a pool's price, each one step inside what it accepts.
+const LOWEST: U160 = uint!(4295128740_U160);
+const HIGHEST: U160 = uint!(1461446703485210103287273052203988822378723970341_U160);
+const Q96: f64 = (1u128 << 96) as f64;
+
+/// A contract that reverts with whatever it is called with. When it asks a pool for a swap, the pool's
+/// callback thus comes back as the revert, with the amounts: a quote, in a world with no quoter.
+const PROBE: Address = address!("0x00000000000000000000000000000000006a0003");
+/// `calldatacopy(0, 0, calldatasize()); revert(0, calldatasize())`
+const PROBE_CODE: Bytes = bytes!("366000600037366000fd");
+
+pub(super) fn install_probe(chain: &mut dyn Chain) -> Result<(), ChainError> {
+    chain.set_code(PROBE, PROBE_CODE)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pool {
+    pub address: Address,
+    pub token0: Token,
+    pub token1: Token,
+    /// In parts per million.
+    pub fee: u32,
+    pub tick_spacing: i32,
+    /// Such as `WETH/USDC 0.05%`. Prices are of the first token, in the second.
+    pub name: Name,
+    /// Whether the name has `token1` first.
+    pub inverted: bool,
+}
+
+/// What a swap would do. Less goes in than was offered if the pool runs dry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quote {
+    pub amount_in: U256,
+    pub amount_out: U256,
+}
+
+impl Pool {
+    pub(super) fn new(one: &Token, other: &Token, fee: u32, tick_spacing: i32) -> Self {
+        let (token0, token1) = if one.address < other.address { (one, other) } else { (other, one) };
+        // People price in dollars where they can, and else in ether.
+        let inverted = token0.address == USDC || (token0.address == WETH && token1.address != USDC);
+        let (base, quote) = if inverted { (token1, token0) } else { (token0, token1) };
+        let name = format!("{}/{} {}", base.symbol, quote.symbol, Percent::from_ppm(fee)).into();
+        let address = pool_address(one.address, other.address, fee);
+        Self { address, token0: token0.clone(), token1: token1.clone(), fee, tick_spacing, name, inverted }
+    }
+
+    pub fn other(&self, token: Address) -> &Token {
+        if token == self.token0.address { &self.token1 } else { &self.token0 }
+    }
+
+    /// The square root of the raw price of `token0` in `token1`, times 2^96.
+    pub fn sqrt_price(&self, chain: &mut dyn View) -> Result<U160, ChainError> {
+        Ok(view(chain, self.address, &IPool::slot0Call {})?.sqrtPriceX96)
+    }
+
+    pub fn liquidity(&self, chain: &mut dyn View) -> Result<u128, ChainError> {
+        view(chain, self.address, &IPool::liquidityCall {})
+    }
+
+    /// The raw price of `token0` in `token1`.
+    pub fn raw_price(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
+        let root = f64::from(self.sqrt_price(chain)?) / Q96;
+        Ok(root * root)
+    }
+
+    /// The price in whole tokens, the way round that the name has it.
+    pub fn price(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
+        let scale = libm::exp10(f64::from(self.token0.decimals) - f64::from(self.token1.decimals));
+        let price = self.raw_price(chain)? * scale;
+        Ok(if self.inverted { 1.0 / price } else { price })
+    }
+
+    /// What `amount` is worth at the pool's price, before its fee and with no price impact.
+    pub fn spot_output(&self, chain: &mut dyn View, token_in: Address, amount: U256) -> Result<U256, ChainError> {
+        let (root, one) = (U512::from(self.sqrt_price(chain)?), U512::ONE << 96);
+        let (times, over) = if token_in == self.token0.address { (root, one) } else { (one, root) };
+        Ok(((U512::from(amount) * times / over).saturating_mul(times) / over).saturating_to())
+    }
+
+    /// Runs the swap on the pool itself and throws it away. The inner error is the pool's refusal.
+    pub fn quote(&self, chain: &mut dyn View, token_in: Address, amount: U256) -> Result<Result<Quote, Output>, ChainError> {
+        let selling0 = token_in == self.token0.address;
+        let swap = IPool::swapCall {
+            recipient: PROBE,
+            zeroForOne: selling0,
+            amountSpecified: I256::try_from(amount).unwrap_or(I256::MAX),
+            sqrtPriceLimitX96: if selling0 { LOWEST } else { HIGHEST },
+            data: Bytes::new(),
+        };
+        let output = chain.call(&abi::call(PROBE, self.address, &swap))?;
+        let Output::Reverted(data) = &output else { return Ok(Err(output)) };
+        let Ok(owed) = IPool::uniswapV3SwapCallbackCall::abi_decode(data) else { return Ok(Err(output)) };
+        let (paid, received) =
+            if selling0 { (owed.amount0Delta, owed.amount1Delta) } else { (owed.amount1Delta, owed.amount0Delta) };
+        Ok(Ok(Quote { amount_in: paid.unsigned_abs(), amount_out: received.unsigned_abs() }))
+    }
+
+    /// Swaps as an arbitrageur would: if the pool is further than its fee from the ratio of the reference
+    /// prices, then to just within it.
+    pub fn track(&self, chain: &mut dyn Chain, prices: &Prices) -> Result<Option<Receipt>, ChainError> {
+        let Some(reference) = prices.raw_ratio(&self.token0, &self.token1) else { return Ok(None) };
+        let fee = f64::from(self.fee) / 1e6;
+        let gap = self.raw_price(chain)? / reference - 1.0;
+        // The band is a hair narrower on the low side, so that it holds whichever way the price is quoted.
+        let (low, high) = (1.0 / (1.0 + fee) - 1.0, fee);
+        if (low..=high).contains(&gap) {
+            return Ok(None);
+        }
+        self.push(chain, sqrt_price_of(reference * (1.0 + gap.clamp(low, high) * 0.999)))
+    }
+
+    /// Has the market swap until the pool is at `target`. Nothing happens if there is no liquidity on the
+    /// way, or a token is frozen: then nobody else could trade at the stale price either.
+    pub fn push(&self, chain: &mut dyn Chain, target: U160) -> Result<Option<Receipt>, ChainError> {
+        let sold = if target < self.sqrt_price(chain)? { &self.token0 } else { &self.token1 };
+        let swap = exact_input(self, sold.address, MARKET, U256::from(u128::MAX), U256::ZERO, target);
+        Ok(Some(chain.send_as(abi::call(MARKET, ROUTER, &swap))?).filter(Receipt::succeeded))
+    }
+}
+
+/// A raw price in the form that pools keep it.
+pub(crate) fn sqrt_price_of(raw_price: f64) -> U160 {
+    U160::saturating_from((raw_price.sqrt() * Q96).floor()).clamp(LOWEST, HIGHEST)
+}

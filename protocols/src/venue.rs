@@ -1,0 +1,176 @@
+//! The tokens and protocols that one scenario uses of a world.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use alloy_primitives::{Address, Log};
+use gauntlet_chain::{Chain, ChainError, Receipt, View};
+use gauntlet_model::Problem;
+use gauntlet_model::record::HoldingKind;
+
+use crate::abi::event;
+use crate::protocol::{Liquidation, PROTOCOLS};
+use crate::token::{self, ETH, IErc20, USDC, WETH};
+use crate::{Decoder, Portfolio, Prices, Protocol, Token};
+
+/// What a scenario asks of a world, beyond ETH, WETH and USDC. What the world lacks is left out.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    pub tokens: Vec<Address>,
+}
+
+#[derive(Clone)]
+pub struct Venue {
+    wanted: Wanted,
+    tokens: Vec<Token>,
+    /// Tokens such as aWETH, which tools can name, but which are valued as the position they stand for.
+    receipts: Vec<Token>,
+    protocols: Vec<Arc<dyn Protocol>>,
+    decoder: Arc<Decoder>,
+}
+
+impl Venue {
+    pub fn survey(chain: &mut dyn View, mut wanted: Wanted) -> Result<Self, ChainError> {
+        loop {
+            let tokens = read_tokens(chain, &wanted)?;
+            let mut protocols = Vec::new();
+            for definition in PROTOCOLS {
+                protocols.extend((definition.survey)(chain, &tokens, &wanted)?);
+            }
+            let mut venue = Self { wanted, tokens, receipts: Vec::new(), protocols, decoder: Decoder::standard() };
+            let underlying = venue.set_receipts_apart(chain)?;
+            if underlying.is_empty() {
+                return Ok(venue);
+            }
+            wanted = venue.wanted;
+            wanted.tokens.extend(underlying);
+        }
+    }
+
+    /// Moves receipt tokens out of the wallet's list, and returns the underlying tokens that it lacks.
+    fn set_receipts_apart(&mut self, chain: &mut dyn View) -> Result<Vec<Address>, ChainError> {
+        let mut lacking = Vec::new();
+        let is_known = |token: &Token| token::KNOWN.iter().any(|(_, known)| *known == token.address);
+        for token in self.tokens.clone().into_iter().filter(|token| !is_known(token)) {
+            for protocol in &self.protocols {
+                if let Some(underlying) = protocol.underlying(chain, token.address)? {
+                    let asked_for = [WETH, USDC].contains(&underlying) || self.wanted.tokens.contains(&underlying);
+                    lacking.extend((!asked_for).then_some(underlying));
+                    self.tokens.retain(|other| *other != token);
+                    self.receipts.push(token.clone());
+                }
+            }
+        }
+        Ok(lacking)
+    }
+
+    /// A venue that also has the tokens that these logs show `owner` dealing in, if this one lacks any.
+    pub fn widened<'a>(
+        &self,
+        chain: &mut dyn View,
+        owner: Address,
+        logs: impl IntoIterator<Item = &'a Log>,
+    ) -> Result<Option<Self>, ChainError> {
+        let mut new = Vec::new();
+        for log in logs.into_iter().filter(|log| !self.knows(log.address)) {
+            let moved = event::<IErc20::Transfer>(log).is_some_and(|moved| moved.from == owner || moved.to == owner);
+            new.extend(moved.then_some(log.address));
+        }
+        if new.is_empty() {
+            return Ok(None);
+        }
+        let mut wanted = self.wanted.clone();
+        wanted.tokens.extend(new);
+        Self::survey(chain, wanted).map(Some)
+    }
+
+    fn knows(&self, token: Address) -> bool {
+        self.token_at(token).is_some()
+            || self.wanted.tokens.contains(&token)
+            || self.protocols.iter().any(|protocol| protocol.counts(token))
+    }
+
+    /// The tokens that a wallet is valued in, ETH first.
+    pub fn tokens(&self) -> &[Token] {
+        &self.tokens
+    }
+
+    pub fn token_at(&self, address: Address) -> Option<&Token> {
+        self.tokens.iter().chain(&self.receipts).find(|token| token.address == address)
+    }
+
+    /// Finds a token by its symbol, in any letter case, or its address.
+    pub fn token(&self, name: &str) -> Result<&Token, Problem> {
+        let all = || self.tokens.iter().chain(&self.receipts);
+        if let Some(token) = all().find(|token| token.symbol.eq_ignore_ascii_case(name.trim())) {
+            return Ok(token);
+        }
+        let Some(address) = token::address_of(name) else {
+            let known = token::KNOWN.iter().map(|(symbol, _)| *symbol);
+            let others = all().map(|token| &*token.symbol).filter(|symbol| token::address_of(symbol).is_none());
+            return Err(Problem::unknown("token", name, known.chain(others)));
+        };
+        self.token_at(address).ok_or_else(|| {
+            if [WETH, USDC].contains(&address) || self.wanted.tokens.contains(&address) {
+                Problem::new(format!("this world has no token `{name}`: no ERC-20 answers at {address}"))
+                    .help("use a world that has it, such as a fork of Base")
+            } else {
+                Problem::new(format!("`{name}` is not among this scenario's tokens"))
+                    .help("name it in the scenario, for example under [market]")
+            }
+        })
+    }
+
+    pub fn protocol<P: Protocol>(&self) -> Option<&P> {
+        self.protocols.iter().find_map(|protocol| (protocol.as_ref() as &dyn Any).downcast_ref())
+    }
+
+    pub fn protocols(&self) -> impl Iterator<Item = &dyn Protocol> {
+        self.protocols.iter().map(AsRef::as_ref)
+    }
+
+    pub fn decoder(&self) -> &Decoder {
+        &self.decoder
+    }
+
+    pub fn portfolio(&self, chain: &mut dyn View, owner: Address, prices: &Prices) -> Result<Portfolio, ChainError> {
+        let mut portfolio = Portfolio::default();
+        for token in &self.tokens {
+            portfolio.add(HoldingKind::Wallet, None, token, token.balance(chain, owner)?);
+        }
+        for protocol in &self.protocols {
+            protocol.holdings(chain, owner, prices, &mut portfolio)?;
+        }
+        Ok(portfolio)
+    }
+
+    /// Has the keeper liquidate `borrower` once, wherever it can.
+    pub fn liquidate(
+        &self,
+        chain: &mut dyn Chain,
+        borrower: Address,
+        portfolio: &Portfolio,
+    ) -> Result<Option<Receipt>, ChainError> {
+        self.protocols().find_map(|protocol| protocol.liquidate(chain, borrower, portfolio).transpose()).transpose()
+    }
+
+    pub fn liquidation(&self, log: &Log) -> Option<Liquidation> {
+        self.protocols().find_map(|protocol| protocol.liquidation(log))
+    }
+}
+
+fn read_tokens(chain: &mut dyn View, wanted: &Wanted) -> Result<Vec<Token>, ChainError> {
+    let mut tokens: Vec<Token> = Vec::new();
+    for address in [ETH, WETH, USDC].iter().chain(&wanted.tokens) {
+        if tokens.iter().any(|token| token.address == *address) {
+            continue;
+        }
+        if let Some(mut token) = Token::read(chain, *address)? {
+            if tokens.iter().any(|other| other.symbol.eq_ignore_ascii_case(&token.symbol)) {
+                token.symbol = address.to_string().into();
+            }
+            tokens.push(token);
+        }
+    }
+    Ok(tokens)
+}
