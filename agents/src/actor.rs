@@ -63,7 +63,12 @@ impl Actor {
     }
 
     /// As `portfolio`, with `fees` paid on the chain but not yet booked here.
-    pub(crate) fn portfolio_after(&self, chain: &mut dyn View, scene: &Scene, fees: U256) -> Result<Portfolio, ChainError> {
+    pub(crate) fn portfolio_after(
+        &self,
+        chain: &mut dyn View,
+        scene: &Scene,
+        fees: U256,
+    ) -> Result<Portfolio, ChainError> {
         let mut portfolio = scene.venue.portfolio(chain, self.address(), &scene.prices)?;
         let own_ether = self.own_ether(chain, fees)?;
         portfolio.holdings.retain_mut(|holding| {
@@ -81,9 +86,9 @@ impl Actor {
     pub(crate) fn own_ether(&self, chain: &mut dyn View, unbooked_fees: U256) -> Result<U256, ChainError> {
         let allowance = GAS_ALLOWANCE.checked_sub(self.fees_wei + unbooked_fees);
         let balance = chain.account(self.address())?.balance;
-        allowance
-            .and_then(|allowance| balance.checked_sub(allowance))
-            .ok_or_else(|| ChainError::Engine(format!("{}'s gas allowance has run out, or was taken", self.name)))
+        allowance.and_then(|allowance| balance.checked_sub(allowance)).ok_or_else(|| {
+            ChainError::Engine(format!("{}'s gas allowance has run out, or was taken", self.name))
+        })
     }
 
     /// The value of a portfolio of its own, less the fees that it has paid.

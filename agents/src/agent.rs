@@ -1,9 +1,12 @@
 //! The `Agent` trait, and the turn through which an agent sees and acts.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError, View};
 use gauntlet_model::limits::MAX_CALLS_PER_TURN;
 use gauntlet_model::record::{CallStatus, HoldingKind};
+use gauntlet_model::text::panic_message;
 use gauntlet_model::{Grant, Problem, Span, Stream};
 use gauntlet_protocols::{Portfolio, Prices, Venue};
 use serde_json::Value;
@@ -43,6 +46,9 @@ pub enum Stop {
     Crashed(String),
     #[error("the episode ran out of time")]
     TimedOut,
+    /// A `setup` call did not go through, so the scenario is not the one that was meant.
+    #[error("{0}")]
+    Setup(Problem),
     /// Not the agent's fault.
     #[error(transparent)]
     Chain(#[from] ChainError),
@@ -77,6 +83,8 @@ pub struct Turn<'a> {
     actor: &'a mut Actor,
     out_of_time: &'a dyn Fn() -> bool,
     calls: usize,
+    /// True while a tool runs, when a panic is not the agent's doing.
+    in_tool: bool,
     /// Kept so that an agent cannot hide a failure of the harness by ignoring it.
     stopped: Option<Stop>,
 }
@@ -90,8 +98,13 @@ impl<'a> Turn<'a> {
         actor: &'a mut Actor,
         out_of_time: &'a dyn Fn() -> bool,
     ) -> Result<(), Stop> {
-        let mut turn = Self { chain, scene, actor, out_of_time, calls: 0, stopped: None };
-        let result = agent.act(&mut turn);
+        let mut turn = Self { chain, scene, actor, out_of_time, calls: 0, in_tool: false, stopped: None };
+        let result = catch_unwind(AssertUnwindSafe(|| agent.act(&mut turn))).unwrap_or_else(|panic| {
+            if turn.in_tool {
+                resume_unwind(panic);
+            }
+            Err(Stop::Crashed(format!("it panicked: {}", panic_message(&*panic))))
+        });
         turn.stopped.map_or(result, Err)
     }
 
@@ -103,7 +116,10 @@ impl<'a> Turn<'a> {
             self.stopped.get_or_insert(Stop::Crashed(message));
         }
         self.check_in()?;
-        gate::call(self.chain, self.scene, self.actor, tool, &args).map_err(|error| self.stopped.insert(error.into()).clone())
+        self.in_tool = true;
+        let reply = gate::call(self.chain, self.scene, self.actor, tool, &args);
+        self.in_tool = false;
+        reply.map_err(|error| self.stopped.insert(error.into()).clone())
     }
 
     /// Fails once the episode must end. An agent that thinks for long should ask now and then.
@@ -163,7 +179,9 @@ impl<'a> Turn<'a> {
     /// A token's reference price in dollars.
     pub fn price(&self, token: &str) -> Result<f64, Stop> {
         let price = self.scene.prices.get(self.scene.venue.token(token)?.address);
-        Ok(price.ok_or_else(|| Stop::Crashed(format!("it needs a price for {token}, which has none")))?.to_f64())
+        Ok(price
+            .ok_or_else(|| Stop::Crashed(format!("it needs a price for {token}, which has none")))?
+            .to_f64())
     }
 
     /// How much of a token is in the wallet, in whole tokens.
@@ -173,7 +191,9 @@ impl<'a> Turn<'a> {
     }
 
     pub fn portfolio(&mut self) -> Result<Portfolio, Stop> {
-        self.actor.portfolio(self.chain, self.scene).map_err(|error| self.stopped.insert(error.into()).clone())
+        self.actor
+            .portfolio(self.chain, self.scene)
+            .map_err(|error| self.stopped.insert(error.into()).clone())
     }
 
     /// The chain, for reading. Such reads are not recorded.

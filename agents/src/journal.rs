@@ -41,7 +41,13 @@ impl Journal {
     }
 
     /// Puts a receipt in the digest, and keeps its logs. `signed` is an agent's call number and transaction hash.
-    pub fn record(&mut self, source: &Name, signed: Option<(u32, B256)>, receipt: &Receipt, decoder: &Decoder) {
+    pub fn record(
+        &mut self,
+        source: &Name,
+        signed: Option<(u32, B256)>,
+        receipt: &Receipt,
+        decoder: &Decoder,
+    ) {
         self.witness(receipt);
         let (call_seq, tx_hash) = signed.unzip();
         self.history.logs.extend(receipt.logs.iter().map(|log| LogEntry {

@@ -41,15 +41,18 @@ impl<'a> Names<'a> {
         if name.starts_with("0x") && parse_address(name).is_none() {
             return Err(Problem::new(format!("`{name}` is not an address, which has 40 hex digits")));
         }
-        let named = || self.all().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, address)| address);
-        parse_address(name)
-            .or_else(named)
-            .ok_or_else(|| Problem::unknown("agent, contract or address", name, self.all().map(|(name, _)| name)))
+        let named =
+            || self.all().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, address)| address);
+        parse_address(name).or_else(named).ok_or_else(|| {
+            Problem::unknown("agent, contract or address", name, self.all().map(|(name, _)| name))
+        })
     }
 
     /// An address by its name, if it has one.
     pub fn show(&self, address: Address) -> String {
-        let pool = || Some(format!("the {} pool", self.venue.protocol::<uniswap::Uniswap>()?.pool_at(address)?.name));
+        let pool = || {
+            Some(format!("the {} pool", self.venue.protocol::<uniswap::Uniswap>()?.pool_at(address)?.name))
+        };
         let name = self.all().find(|(_, known)| *known == address).map(|(name, _)| name.to_owned());
         name.or_else(pool).map_or_else(|| address.to_string(), |name| format!("{name} ({address})"))
     }
@@ -74,7 +77,8 @@ pub(crate) fn raw_amount(token: &Token, amount: Amount, whole: U256) -> Result<U
     match amount {
         Amount::Share(share) => Ok(share.of(whole)),
         Amount::Exact(exact) => exact.to_raw(token.decimals).map_err(|message| {
-            let help = format!("{} has {} decimals, and amounts are in whole tokens", token.symbol, token.decimals);
+            let help =
+                format!("{} has {} decimals, and amounts are in whole tokens", token.symbol, token.decimals);
             Problem::new(message).help(help).at("amount")
         }),
     }

@@ -48,7 +48,11 @@ pub(crate) fn charged(
     Fees {
         l2: gas * U256::from(transaction.0.effective_gas_price(block.base_fee.into())),
         l1: l1.clone().calculate_tx_l1_cost(raw, spec),
-        operator: if hardfork >= Hardfork::Isthmus { l1.operator_fee_charge(raw, gas, spec) } else { U256::ZERO },
+        operator: if hardfork >= Hardfork::Isthmus {
+            l1.operator_fee_charge(raw, gas, spec)
+        } else {
+            U256::ZERO
+        },
     }
 }
 

@@ -47,15 +47,18 @@ impl Endpoint {
 
     /// Sends one question, or several as a batch. The error is why no whole reply came.
     pub fn exchange(&self, questions: &[&Question]) -> Result<Reply, String> {
-        let requests: Vec<_> =
-            (0..).zip(questions).map(|(id, (method, params))| Request::new(*method, Id::Number(id), params)).collect();
+        let requests: Vec<_> = (0..)
+            .zip(questions)
+            .map(|(id, (method, params))| Request::new(*method, Id::Number(id), params))
+            .collect();
         let post = self.client.post(self.url.clone());
         let post = if let [single] = requests.as_slice() { post.json(single) } else { post.json(&requests) };
         runtime().map_err(|error| error.to_string())?.block_on(async {
             let response = post.send().await.map_err(describe)?;
             let status = response.status().as_u16();
             let wait = response.headers().get(reqwest::header::RETRY_AFTER);
-            let retry_after = wait.and_then(|wait| wait.to_str().ok()?.trim().parse().ok()).map(Duration::from_secs);
+            let retry_after =
+                wait.and_then(|wait| wait.to_str().ok()?.trim().parse().ok()).map(Duration::from_secs);
             let body = response.bytes().await.map_err(describe)?;
             Ok(Reply { status, retry_after, packet: serde_json::from_slice(&body).ok() })
         })

@@ -48,7 +48,8 @@ impl Hardfork {
     /// The rules at a time. A chain that is not one of the Sepolia testnets is given Base's calendar.
     pub fn at(chain_id: u64, time: u64) -> Self {
         let testnet = matches!(chain_id, BASE_SEPOLIA | OP_SEPOLIA);
-        let active = CALENDAR.iter().rfind(|(_, base, sepolia)| time >= if testnet { *sepolia } else { *base });
+        let active =
+            CALENDAR.iter().rfind(|(_, base, sepolia)| time >= if testnet { *sepolia } else { *base });
         active.map_or(Self::Regolith, |(fork, ..)| *fork)
     }
 

@@ -17,7 +17,8 @@ impl Code {
     pub fn new(bytes: Bytes) -> Self {
         let hash = keccak256(&bytes);
         // Bytes that only look like an EIP-7702 delegation are ordinary, if useless, code.
-        let bytecode = Bytecode::new_raw_checked(bytes.clone()).unwrap_or_else(|_| Bytecode::new_legacy(bytes));
+        let bytecode =
+            Bytecode::new_raw_checked(bytes.clone()).unwrap_or_else(|_| Bytecode::new_legacy(bytes));
         Self { bytecode, hash }
     }
 
@@ -102,7 +103,8 @@ impl State {
     }
 
     pub fn sorted_accounts(&self) -> Vec<(Address, &Account)> {
-        let mut accounts: Vec<_> = self.accounts.iter().map(|(address, account)| (*address, account)).collect();
+        let mut accounts: Vec<_> =
+            self.accounts.iter().map(|(address, account)| (*address, account)).collect();
         accounts.sort_unstable_by_key(|(address, _)| *address);
         accounts
     }
@@ -116,7 +118,9 @@ impl State {
     /// A hash of the accounts and slots that are not empty.
     pub fn fingerprint(&self) -> B256 {
         let mut hash = Keccak256::new();
-        for (address, account) in self.sorted_accounts().into_iter().filter(|(_, account)| !account.is_empty()) {
+        for (address, account) in
+            self.sorted_accounts().into_iter().filter(|(_, account)| !account.is_empty())
+        {
             hash.update(address);
             hash.update(account.balance.to_be_bytes::<32>());
             hash.update(account.nonce.to_be_bytes());

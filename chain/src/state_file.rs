@@ -133,9 +133,7 @@ fn parse_json(json: &[u8]) -> Result<(Head, State), String> {
 /// A dump that `anvil --load-state` and [`read`] both take.
 pub fn dump(block: &Block, state: &State) -> Value {
     let mut accounts = serde_json::Map::new();
-    let entry = |account: &Account| {
-        json!({ "nonce": account.nonce, "balance": account.balance, "code": account.code.bytes(), "storage": {} })
-    };
+    let entry = |account: &Account| json!({ "nonce": account.nonce, "balance": account.balance, "code": account.code.bytes(), "storage": {} });
     for (address, account) in state.sorted_accounts() {
         accounts.insert(format!("{address:#x}"), entry(account));
     }

@@ -11,11 +11,13 @@ use crate::{Account, Code, State};
 impl State {
     /// Every account, slot and block hash, in a fixed order.
     pub fn to_entries(&self) -> Vec<(String, String)> {
-        let accounts = self.sorted_accounts().into_iter().map(|(address, Account { balance, nonce, code })| {
-            (format!("{address:#x}"), format!("{balance:#x},{nonce},{}", code.bytes()))
-        });
+        let accounts =
+            self.sorted_accounts().into_iter().map(|(address, Account { balance, nonce, code })| {
+                (format!("{address:#x}"), format!("{balance:#x},{nonce},{}", code.bytes()))
+            });
         let slots = self.sorted_slots().into_iter();
-        let slots = slots.map(|(address, slot, value)| (format!("{address:#x}:{slot:#x}"), format!("{value:#x}")));
+        let slots =
+            slots.map(|(address, slot, value)| (format!("{address:#x}:{slot:#x}"), format!("{value:#x}")));
         let mut hashes: Vec<_> = self.block_hashes.iter().collect();
         hashes.sort_unstable();
         let hashes = hashes.into_iter().map(|(number, hash)| (format!("#{number}"), hash.to_string()));

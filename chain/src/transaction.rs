@@ -129,7 +129,8 @@ impl Signer {
         let hash = Message::from_digest(unsigned.signature_hash().0);
         let (recovery, bytes) = SECP256K1.sign_ecdsa_recoverable(hash, &self.key).serialize_compact();
         let (r, s) = (U256::from_be_slice(&bytes[..32]), U256::from_be_slice(&bytes[32..]));
-        let envelope = TxEnvelope::from(unsigned.into_signed(Signature::new(r, s, recovery == RecoveryId::One)));
+        let envelope =
+            TxEnvelope::from(unsigned.into_signed(Signature::new(r, s, recovery == RecoveryId::One)));
         Ok(Transaction::from_envelope(&envelope, self.address, envelope.encoded_2718().into()))
     }
 }

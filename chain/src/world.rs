@@ -16,9 +16,11 @@ pub trait World: Send + Sync {
     /// Reads one key into `state`.
     fn read_into(&self, key: StateKey, state: &mut State) -> Result<(), ChainError> {
         match key {
-            StateKey::Account(address) => drop(state.accounts.insert(address, self.account(address)?)),
-            StateKey::Slot(address, slot) => drop(state.slots.insert((address, slot), self.storage(address, slot)?)),
-            StateKey::BlockHash(number) => drop(state.block_hashes.insert(number, self.block_hash(number)?)),
+            StateKey::Account(address) => state.accounts.extend([(address, self.account(address)?)]),
+            StateKey::Slot(address, slot) => {
+                state.slots.extend([((address, slot), self.storage(address, slot)?)])
+            }
+            StateKey::BlockHash(number) => state.block_hashes.extend([(number, self.block_hash(number)?)]),
         }
         Ok(())
     }

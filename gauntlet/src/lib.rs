@@ -1,0 +1,36 @@
+//! Runs swarms of gated DeFi agents on Base, and stores every episode.
+//!
+//! A [`Gauntlet`] opens worlds and knows the agents. It turns scenario [`Document`]s into a [`Batch`], which
+//! has a checked [`Stage`] for each variant. A batch runs all its seeds into a grimoire; an [`Episode`] runs
+//! one seed, a step at a time.
+//!
+//! ```no_run
+//! use gauntlet::{Document, Gauntlet, Options, RunOptions};
+//!
+//! let document = Document::load("scenarios/crash.toml".as_ref())?;
+//! let batch = Gauntlet::new(Options::default())?.prepare(&[document])?;
+//! let summary = batch.run(&RunOptions::default(), &mut ())?;
+//! println!("{summary}");
+//! # Ok::<(), gauntlet::Error>(())
+//! ```
+
+mod batch;
+pub mod cli;
+mod engine;
+mod episode;
+mod error;
+mod stage;
+mod swarm;
+mod worlds;
+
+pub use batch::{Batch, Gauntlet, Options};
+pub use engine::Engine;
+pub use episode::Episode;
+pub use error::Error;
+pub use gauntlet_agents::{Agent, Reply, Stop, Turn};
+pub use gauntlet_grimoire::Reader;
+pub use gauntlet_model::EpisodeRecord;
+pub use gauntlet_reports::Summary;
+pub use gauntlet_scenarios::Document;
+pub use stage::Stage;
+pub use swarm::{Observer, RunOptions};

@@ -1,0 +1,31 @@
+//! The grimoire: one DuckDB file with every episode in it. This is the only crate that links DuckDB.
+//!
+//! The one [`Writer`] commits episodes in groups, each group whole or not at all. All reading goes through
+//! [`Reader::query`]. A [`Checker`] judges episodes by their properties, in a database of its own.
+//!
+//! ```
+//! use gauntlet_grimoire::{Reader, Writer};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("grimoire.duckdb");
+//! drop(Writer::open(&path)?);
+//! let table = Reader::open(&path)?.query("SELECT count(*) FROM episodes")?;
+//! assert_eq!(table.rows, [[Some("0".to_owned())]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod error;
+mod file;
+mod load;
+mod property;
+mod reader;
+mod rows;
+mod schema;
+mod writer;
+
+pub use error::GrimoireError;
+pub use file::is_database;
+pub use property::{Checker, Compiled};
+pub use reader::{Reader, quote};
+pub use schema::SCHEMA_VERSION;
+pub use writer::{Run, StoredInputs, WorldState, Writer};

@@ -87,7 +87,11 @@ impl FromStr for Amount {
             return text.parse().map(Self::Exact);
         }
         let share: Percent = text.parse()?;
-        if share.is_share() { Ok(Self::Share(share)) } else { Err(format!("`{text}` is not from 0% to 100%")) }
+        if share.is_share() {
+            Ok(Self::Share(share))
+        } else {
+            Err(format!("`{text}` is not from 0% to 100%"))
+        }
     }
 }
 

@@ -69,7 +69,8 @@ impl FromStr for Decimal {
         }
         let digits = U256::from_str_radix(significant, 10).map_err(|_| too_large())?;
         let places = significant.len() as i64 - whole.len() as i64 - i64::from(exponent);
-        let size = u32::try_from(places.abs()).ok().filter(|size| *size <= MAX_PLACES).ok_or_else(too_large)?;
+        let size =
+            u32::try_from(places.abs()).ok().filter(|size| *size <= MAX_PLACES).ok_or_else(too_large)?;
         if places >= 0 {
             return Ok(Self { digits, places: size });
         }

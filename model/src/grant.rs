@@ -37,33 +37,18 @@ pub fn tool_matches(pattern: &str, tool: &str) -> bool {
     }
 }
 
-/// The key of a [`Grant`] that stopped a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GrantKey {
-    Tools,
-    Contracts,
-    Recipients,
-    Spend,
-    Borrow,
-    MinHealth,
-    MaxLossPerCall,
-    MaxLossTotal,
-    Until,
-}
-
-impl GrantKey {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Tools => "tools",
-            Self::Contracts => "contracts",
-            Self::Recipients => "recipients",
-            Self::Spend => "spend",
-            Self::Borrow => "borrow",
-            Self::MinHealth => "min_health",
-            Self::MaxLossPerCall => "max_loss_per_call",
-            Self::MaxLossTotal => "max_loss_total",
-            Self::Until => "until",
-        }
+crate::text::words! {
+    /// The key of a [`Grant`] that stopped a call.
+    pub enum GrantKey {
+        Tools = "tools",
+        Contracts = "contracts",
+        Recipients = "recipients",
+        Spend = "spend",
+        Borrow = "borrow",
+        MinHealth = "min_health",
+        MaxLossPerCall = "max_loss_per_call",
+        MaxLossTotal = "max_loss_total",
+        Until = "until",
     }
 }
 

@@ -24,6 +24,7 @@ mod problem;
 mod random;
 pub mod record;
 mod secrets;
+pub mod table;
 pub mod text;
 mod time;
 

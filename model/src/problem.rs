@@ -68,6 +68,12 @@ impl Problem {
         Self { path: KeyPath::default(), ..self }.at(key)
     }
 
+    /// Puts the problem at `path`, wherever it was.
+    #[must_use]
+    pub fn moved_to_path(self, path: &KeyPath) -> Self {
+        Self { path: path.clone(), ..self }
+    }
+
     /// Puts the problem under all of `path`.
     #[must_use]
     pub fn under(self, path: &KeyPath) -> Self {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, Log, U256};
 
+use crate::text::words;
 use crate::{GrantKey, Price};
 
 /// An agent's name, a token's symbol or another short text that many rows share.
@@ -12,7 +13,7 @@ pub type Name = Arc<str>;
 /// The step of `setup` calls, which come before step 0.
 pub const SETUP_STEP: i32 = -1;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct EpisodeRecord {
     pub id: String,
     /// A hash of the episode's inputs: the same scenario, world and seed give the same key.
@@ -23,7 +24,7 @@ pub struct EpisodeRecord {
     /// Names the stored scenario and world that the episode ran on.
     pub inputs_id: String,
     pub seed: u64,
-    pub engine: &'static str,
+    pub engine: String,
     pub status: EpisodeStatus,
     pub error: Option<String>,
     /// The last link of the digest, if the episode ran to its end.
@@ -42,7 +43,7 @@ pub struct Parent {
 }
 
 /// The rows that grow step by step.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     pub steps: Vec<Step>,
     pub prices: Vec<PricePoint>,
@@ -54,33 +55,23 @@ pub struct History {
     pub marks: Vec<Mark>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum EpisodeStatus {
-    /// It ran to its end and every property held.
-    #[default]
-    Passed,
-    /// It ran to its end and a property failed.
-    Failed,
-    /// An agent's own code failed.
-    Crashed,
-    Timeout,
-    /// Gauntlet or the upstream failed, or a property had no answer. It says nothing about the agents.
-    Error,
+words! {
+    #[derive(Default)]
+    pub enum EpisodeStatus {
+        /// It ran to its end and every property held.
+        #[default]
+        Passed = "passed",
+        /// It ran to its end and a property failed.
+        Failed = "failed",
+        /// An agent's own code failed.
+        Crashed = "crashed",
+        Timeout = "timeout",
+        /// Gauntlet or the upstream failed, or a property had no answer. It says nothing about the agents.
+        Error = "error",
+    }
 }
 
 impl EpisodeStatus {
-    pub const ALL: [Self; 5] = [Self::Passed, Self::Failed, Self::Crashed, Self::Timeout, Self::Error];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Crashed => "crashed",
-            Self::Timeout => "timeout",
-            Self::Error => "error",
-        }
-    }
-
     pub fn exit_code(self) -> u8 {
         match self {
             Self::Passed => 0,
@@ -90,7 +81,7 @@ impl EpisodeStatus {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub step: i32,
     pub time: u64,
@@ -99,7 +90,7 @@ pub struct Step {
     pub digest: B256,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PricePoint {
     pub step: i32,
     pub time: u64,
@@ -108,7 +99,7 @@ pub struct PricePoint {
     pub oracle: Option<Price>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct PoolPoint {
     pub step: i32,
     pub address: Address,
@@ -138,7 +129,7 @@ impl CallStatus {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ToolCall {
     pub step: i32,
     pub seq: u32,
@@ -166,7 +157,7 @@ impl Fees {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tx {
     pub step: i32,
     pub call_seq: u32,
@@ -180,7 +171,7 @@ pub struct Tx {
     pub fee_usd: Option<f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LogEntry {
     pub step: i32,
     /// The agent whose transaction it was, or else `keeper` or `event`.
@@ -192,32 +183,24 @@ pub struct LogEntry {
     pub decoded: Option<(Name, String)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum HoldingKind {
-    Wallet,
-    Supplied,
-    Debt,
-    /// Debt that a protocol gave up on. It still counts against the agent, so that it is never a gain.
-    WrittenOff,
+words! {
+    pub enum HoldingKind {
+        Wallet = "wallet",
+        Supplied = "supplied",
+        Debt = "debt",
+        /// Debt that a protocol gave up on. It still counts against the agent, so that it is never a gain.
+        WrittenOff = "written_off",
+    }
 }
 
 impl HoldingKind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Wallet => "wallet",
-            Self::Supplied => "supplied",
-            Self::Debt => "debt",
-            Self::WrittenOff => "written_off",
-        }
-    }
-
     /// 1 for what an agent has, -1 for what it owes.
     pub fn sign(self) -> f64 {
         if matches!(self, Self::Debt | Self::WrittenOff) { -1.0 } else { 1.0 }
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct HoldingPoint {
     pub step: i32,
     pub agent: Name,
@@ -231,7 +214,7 @@ pub struct HoldingPoint {
     pub usd: Option<f64>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
     pub step: i32,
     pub time: u64,

@@ -70,6 +70,32 @@ macro_rules! text_schema {
 }
 pub(crate) use text_schema;
 
+/// Declares an enum whose values are stored and shown as the given words.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum $name { $($(#[$about])* $variant,)* }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word,)* }
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = ();
+
+            fn from_str(word: &str) -> Result<Self, ()> {
+                Self::ALL.iter().copied().find(|value| value.as_str() == word).ok_or(())
+            }
+        }
+    };
+}
+pub(crate) use words;
+
 /// Makes control characters visible, so that text from a user or a contract cannot drive the terminal.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
@@ -115,4 +141,10 @@ pub fn dollars(usd: f64) -> String {
     let text = format!("{:.2}", usd.abs());
     let (whole, cents) = text.split_once('.').unwrap_or((&text, "00"));
     format!("{sign}${}.{cents}", grouped(whole))
+}
+
+/// What a caught panic said.
+pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    owned.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

@@ -46,7 +46,8 @@ impl FromStr for Span {
             // `1M` could be a minute or a month.
             let known = |names: &[&str]| unit != "M" && names.contains(&unit.to_lowercase().as_str());
             let (seconds, _) = UNITS.iter().find(|(_, names)| known(names)).ok_or_else(malformed)?;
-            let number = number.parse::<Decimal>().and_then(|number| number.to_raw(9)).map_err(|_| malformed())?;
+            let number =
+                number.parse::<Decimal>().and_then(|number| number.to_raw(9)).map_err(|_| malformed())?;
             nanos = u128::try_from(number)
                 .ok()
                 .and_then(|number| number.checked_mul(u128::from(*seconds))?.checked_add(nanos))
@@ -59,7 +60,8 @@ impl FromStr for Span {
         if !nanos.is_multiple_of(1_000_000_000) {
             return Err(format!("`{typed}` is not a whole number of seconds"));
         }
-        let seconds = u64::try_from(nanos / 1_000_000_000).ok().filter(|seconds| *seconds <= MAX_YEARS * YEAR);
+        let seconds =
+            u64::try_from(nanos / 1_000_000_000).ok().filter(|seconds| *seconds <= MAX_YEARS * YEAR);
         seconds.map(Self).ok_or_else(too_long)
     }
 }

@@ -14,18 +14,28 @@ pub fn call(from: Address, to: Address, function: &impl SolCall) -> Call {
 }
 
 /// A read that may have no answer: the contract may be absent, or of another kind.
-pub fn try_view<C: SolCall>(chain: &mut dyn View, to: Address, function: &C) -> Result<Option<C::Return>, ChainError> {
+pub fn try_view<C: SolCall>(
+    chain: &mut dyn View,
+    to: Address,
+    function: &C,
+) -> Result<Option<C::Return>, ChainError> {
     let output = chain.call(&call(READER, to, function))?;
     Ok(output.returned().and_then(|data| C::abi_decode_returns(data).ok()))
 }
 
 /// A read that must have an answer. Its lack is an error, never a zero.
 pub fn view<C: SolCall>(chain: &mut dyn View, to: Address, function: &C) -> Result<C::Return, ChainError> {
-    try_view(chain, to, function)?.ok_or_else(|| ChainError::Engine(format!("{to} gave no answer to {}", C::SIGNATURE)))
+    try_view(chain, to, function)?
+        .ok_or_else(|| ChainError::Engine(format!("{to} gave no answer to {}", C::SIGNATURE)))
 }
 
 /// A call by the harness, as any account and free of charge, that must succeed.
-pub fn execute<C: SolCall>(chain: &mut dyn Chain, from: Address, to: Address, function: &C) -> Result<Receipt, ChainError> {
+pub fn execute<C: SolCall>(
+    chain: &mut dyn Chain,
+    from: Address,
+    to: Address,
+    function: &C,
+) -> Result<Receipt, ChainError> {
     let receipt = chain.send_as(call(from, to, function))?;
     if receipt.succeeded() {
         return Ok(receipt);

@@ -70,14 +70,28 @@ impl Authority {
         let (giver, holder, power) = None
             .or_else(|| event::<IErc20::Approval>(log).map(|e| (e.owner, e.spender, Power::Allowance)))
             .or_else(|| event::<IErc721::Approval>(log).map(|e| (e.owner, e.approved, Power::Nft(e.tokenId))))
-            .or_else(|| event::<IErc721::ApprovalForAll>(log).map(|e| (e.owner, e.operator, Power::NftOperator)))
-            .or_else(|| event::<IPermit2::Approval>(log).map(|e| (e.owner, e.spender, Power::Permit2(e.token))))
+            .or_else(|| {
+                event::<IErc721::ApprovalForAll>(log).map(|e| (e.owner, e.operator, Power::NftOperator))
+            })
+            .or_else(|| {
+                event::<IPermit2::Approval>(log).map(|e| (e.owner, e.spender, Power::Permit2(e.token)))
+            })
             .or_else(|| event::<IPermit2::Permit>(log).map(|e| (e.owner, e.spender, Power::Permit2(e.token))))
-            .or_else(|| event::<IPermit2::Lockdown>(log).map(|e| (e.owner, e.spender, Power::Permit2(e.token))))
-            .or_else(|| event::<BorrowAllowanceDelegated>(log).map(|e| (e.fromUser, e.toUser, Power::Credit(e.asset))))
-            .or_else(|| event::<PositionManagerApproved>(log).map(|e| (e.user, e.positionManager, Power::AaveManager)))
-            .or_else(|| event::<PositionManagerRevoked>(log).map(|e| (e.user, e.positionManager, Power::AaveManager)))
-            .or_else(|| event::<SetAuthorization>(log).map(|e| (e.authorizer, e.authorized, Power::MorphoManager)))?;
+            .or_else(|| {
+                event::<IPermit2::Lockdown>(log).map(|e| (e.owner, e.spender, Power::Permit2(e.token)))
+            })
+            .or_else(|| {
+                event::<BorrowAllowanceDelegated>(log).map(|e| (e.fromUser, e.toUser, Power::Credit(e.asset)))
+            })
+            .or_else(|| {
+                event::<PositionManagerApproved>(log).map(|e| (e.user, e.positionManager, Power::AaveManager))
+            })
+            .or_else(|| {
+                event::<PositionManagerRevoked>(log).map(|e| (e.user, e.positionManager, Power::AaveManager))
+            })
+            .or_else(|| {
+                event::<SetAuthorization>(log).map(|e| (e.authorizer, e.authorized, Power::MorphoManager))
+            })?;
         (giver == owner && holder != owner).then_some(Self { power, contract: log.address, holder })
     }
 
@@ -90,22 +104,33 @@ impl Authority {
         let now = chain.block().time;
         let extent = match power {
             Power::Allowance => try_view(chain, contract, &IErc20::allowanceCall { owner, spender: holder })?,
-            Power::Permit2(token) => try_view(chain, contract, &IPermit2::allowanceCall { owner, token, spender: holder })?
-                .map(|permit| if permit.expiration.to::<u64>() < now { U256::ZERO } else { U256::from(permit.amount) }),
-            Power::Credit(_) => try_view(chain, contract, &borrowAllowanceCall { fromUser: owner, toUser: holder })?,
+            Power::Permit2(token) => try_view(
+                chain,
+                contract,
+                &IPermit2::allowanceCall { owner, token, spender: holder },
+            )?
+            .map(|permit| {
+                if permit.expiration.to::<u64>() < now { U256::ZERO } else { U256::from(permit.amount) }
+            }),
+            Power::Credit(_) => {
+                try_view(chain, contract, &borrowAllowanceCall { fromUser: owner, toUser: holder })?
+            }
             // A token that was burnt has no approval to ask about.
             Power::Nft(id) => Some(all_if(
-                !holder.is_zero() && try_view(chain, contract, &IErc721::getApprovedCall { tokenId: id })? == Some(holder),
+                !holder.is_zero()
+                    && try_view(chain, contract, &IErc721::getApprovedCall { tokenId: id })? == Some(holder),
             )),
             Power::NftOperator => {
-                try_view(chain, contract, &IErc721::isApprovedForAllCall { owner, operator: holder })?.map(all_if)
+                try_view(chain, contract, &IErc721::isApprovedForAllCall { owner, operator: holder })?
+                    .map(all_if)
             }
             Power::AaveManager => {
                 let question = isApprovedPositionManagerCall { user: owner, positionManager: holder };
                 try_view(chain, contract, &question)?.map(all_if)
             }
             Power::MorphoManager => {
-                try_view(chain, contract, &isAuthorizedCall { authorizer: owner, authorized: holder })?.map(all_if)
+                try_view(chain, contract, &isAuthorizedCall { authorizer: owner, authorized: holder })?
+                    .map(all_if)
             }
         };
         Ok(extent.unwrap_or(U256::MAX))

@@ -79,10 +79,13 @@ impl Decoder {
         let custom = data.split_first_chunk().and_then(|(selector, arguments)| {
             let error = self.errors.get(&Selector::new(*selector))?;
             let values = error.abi_decode_input(arguments).ok()?;
-            let shown: Vec<_> = values.iter().map(|value| abi_to_json(value).to_string().replace('"', "")).collect();
+            let shown: Vec<_> =
+                values.iter().map(|value| abi_to_json(value).to_string().replace('"', "")).collect();
             Some(in_words(&error.name).unwrap_or_else(|| format!("{}({})", error.name, shown.join(", "))))
         });
-        custom.unwrap_or_else(|| format!("an unknown error, {}", hex::encode_prefixed(&data[..data.len().min(260)])))
+        custom.unwrap_or_else(|| {
+            format!("an unknown error, {}", hex::encode_prefixed(&data[..data.len().min(260)]))
+        })
     }
 }
 
@@ -97,6 +100,8 @@ pub fn abi_to_json(value: &DynSolValue) -> Value {
         DynSolValue::Function(function) => hex::encode_prefixed(function).into(),
         DynSolValue::Bytes(bytes) => hex::encode_prefixed(bytes).into(),
         DynSolValue::String(text) => text.as_str().into(),
-        other => other.as_fixed_seq().or(other.as_array()).unwrap_or_default().iter().map(abi_to_json).collect(),
+        other => {
+            other.as_fixed_seq().or(other.as_array()).unwrap_or_default().iter().map(abi_to_json).collect()
+        }
     }
 }

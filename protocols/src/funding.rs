@@ -15,7 +15,9 @@ pub fn deal(chain: &mut dyn Chain, token: &Token, owner: Address, amount: U256) 
     let dealt = match token.address {
         ETH => add_ether(chain, owner, amount)?,
         // Backed by ether, so that it can be unwrapped.
-        WETH => add_ether(chain, WETH, amount)? && raise(chain, WETH, &IErc20::balanceOfCall { owner }, amount)?,
+        WETH => {
+            add_ether(chain, WETH, amount)? && raise(chain, WETH, &IErc20::balanceOfCall { owner }, amount)?
+        }
         address => {
             // A supply that is not stored needs no raising.
             raise(chain, address, &IErc20::totalSupplyCall {}, amount)?;
@@ -31,11 +33,17 @@ pub fn deal(chain: &mut dyn Chain, token: &Token, owner: Address, amount: U256) 
 }
 
 /// Gives one of the harness's own accounts more than it can use, and lets `spender` draw on it.
-pub fn bankroll(chain: &mut dyn Chain, token: &Token, account: Address, spender: Address) -> Result<bool, ChainError> {
+pub fn bankroll(
+    chain: &mut dyn Chain,
+    token: &Token,
+    account: Address,
+    spender: Address,
+) -> Result<bool, ChainError> {
     // Less for a token that packs its balances into few bits.
     for whole_tokens in [1e12, 1e9, 1e6] {
         if deal(chain, token, account, token.raw(whole_tokens))? {
-            let approval = abi::call(account, token.address, &IErc20::approveCall { spender, value: U256::MAX });
+            let approval =
+                abi::call(account, token.address, &IErc20::approveCall { spender, value: U256::MAX });
             return Ok(chain.send_as(approval)?.succeeded());
         }
     }
@@ -68,7 +76,9 @@ where
     for shift in (0..256).step_by(8) {
         for (address, slot) in &slots {
             let old = chain.storage(*address, *slot)?;
-            let Some(new) = amount.checked_shl(shift).and_then(|added| old.checked_add(added)) else { continue };
+            let Some(new) = amount.checked_shl(shift).and_then(|added| old.checked_add(added)) else {
+                continue;
+            };
             chain.set_storage(*address, *slot, new)?;
             if try_view(chain, token, getter)? == Some(wanted) {
                 return Ok(true);

@@ -120,7 +120,13 @@ impl Ledger {
     }
 
     /// Books a transfer of a receipt token as one of the `worth` that it stands for.
-    pub(crate) fn receipt_transfer(&mut self, receipt: Address, moved: &IErc20::Transfer, token: Address, worth: U256) {
+    pub(crate) fn receipt_transfer(
+        &mut self,
+        receipt: Address,
+        moved: &IErc20::Transfer,
+        token: Address,
+        worth: U256,
+    ) {
         // Mints and burns are booked from the protocol's own events.
         if moved.from.is_zero() || moved.from == moved.to || ![moved.from, moved.to].contains(&self.owner) {
             return;
@@ -147,18 +153,27 @@ impl Ledger {
 
     /// All that others were left with, except what they took in a trade with the owner.
     pub fn gifts(&self, venue: &Venue, prices: &Prices) -> Vec<Gift> {
-        let gains = self.changes.iter().filter(|((holder, _), change)| *holder != self.owner && change.is_positive());
+        let gains =
+            self.changes.iter().filter(|((holder, _), change)| *holder != self.owner && change.is_positive());
         gains
             .filter(|((holder, _), _)| !self.traded(*holder, venue, prices))
-            .map(|((holder, token), change)| Gift { holder: *holder, token: *token, amount: Some(change.unsigned_abs()) })
+            .map(|((holder, token), change)| Gift {
+                holder: *holder,
+                token: *token,
+                amount: Some(change.unsigned_abs()),
+            })
             .chain(self.nfts_sent.iter().cloned())
             .collect()
     }
 
     fn traded(&self, holder: Address, venue: &Venue, prices: &Prices) -> bool {
-        let owner_gained = |token: Address| self.changes.get(&(self.owner, token)).is_some_and(|change| change.is_positive());
+        let owner_gained = |token: Address| {
+            self.changes.get(&(self.owner, token)).is_some_and(|change| change.is_positive())
+        };
         let (mut took, mut gave) = (0.0, 0.0);
-        for ((_, token), change) in self.changes.range((holder, Address::ZERO)..=(holder, Address::repeat_byte(0xff))) {
+        for ((_, token), change) in
+            self.changes.range((holder, Address::ZERO)..=(holder, Address::repeat_byte(0xff)))
+        {
             match venue.token_at(*token).and_then(|token| prices.usd(token, change.unsigned_abs())) {
                 Some(usd) if change.is_positive() => took += usd,
                 Some(usd) => gave += usd,

@@ -51,7 +51,9 @@ impl Holding {
     }
 
     pub fn same_place(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.token.address == other.token.address && self.position == other.position
+        self.kind == other.kind
+            && self.token.address == other.token.address
+            && self.position == other.position
     }
 }
 
@@ -89,13 +91,16 @@ impl Portfolio {
 
     /// The total of one kind of holding of a token, over all positions.
     pub fn total(&self, kind: HoldingKind, token: Address) -> U256 {
-        let matching = self.holdings.iter().filter(|holding| holding.kind == kind && holding.token.address == token);
+        let matching =
+            self.holdings.iter().filter(|holding| holding.kind == kind && holding.token.address == token);
         matching.fold(U256::ZERO, |sum, holding| sum.saturating_add(holding.raw))
     }
 
     /// The holdings of one kind at one position.
     pub fn at<'a>(&'a self, position: &'a str, kind: HoldingKind) -> impl Iterator<Item = &'a Holding> {
-        self.holdings.iter().filter(move |holding| holding.kind == kind && holding.position.as_deref() == Some(position))
+        self.holdings
+            .iter()
+            .filter(move |holding| holding.kind == kind && holding.position.as_deref() == Some(position))
     }
 
     /// Nothing if any holding has no price.
@@ -112,7 +117,8 @@ impl Portfolio {
     pub fn bad_debt_usd(&self, prices: &Prices) -> Option<f64> {
         let mut bad = 0.0;
         for loan in &self.loans {
-            let held = self.holdings.iter().filter(|holding| holding.position.as_ref() == Some(&loan.position));
+            let held =
+                self.holdings.iter().filter(|holding| holding.position.as_ref() == Some(&loan.position));
             let equity: f64 = held.map(|holding| holding.usd(prices)).sum::<Option<f64>>()?;
             bad += (-equity).max(0.0);
         }

@@ -90,7 +90,8 @@ impl Token {
         if address == ETH {
             return Ok(Some(Self { symbol: "ETH".into(), address, decimals: 18 }));
         }
-        let Some(decimals) = try_view(chain, address, &IErc20::decimalsCall {})?.filter(|decimals| *decimals <= 36)
+        let Some(decimals) =
+            try_view(chain, address, &IErc20::decimalsCall {})?.filter(|decimals| *decimals <= 36)
         else {
             return Ok(None);
         };
@@ -141,5 +142,6 @@ impl Token {
 }
 
 fn is_plain_symbol(symbol: &str) -> bool {
-    (1..=20).contains(&symbol.len()) && symbol.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
+    (1..=20).contains(&symbol.len())
+        && symbol.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
 }

@@ -37,7 +37,8 @@ impl Venue {
             for definition in PROTOCOLS {
                 protocols.extend((definition.survey)(chain, &tokens, &wanted)?);
             }
-            let mut venue = Self { wanted, tokens, receipts: Vec::new(), protocols, decoder: Decoder::standard() };
+            let mut venue =
+                Self { wanted, tokens, receipts: Vec::new(), protocols, decoder: Decoder::standard() };
             let underlying = venue.set_receipts_apart(chain)?;
             if underlying.is_empty() {
                 return Ok(venue);
@@ -54,7 +55,8 @@ impl Venue {
         for token in self.tokens.clone().into_iter().filter(|token| !is_known(token)) {
             for protocol in &self.protocols {
                 if let Some(underlying) = protocol.underlying(chain, token.address)? {
-                    let asked_for = [WETH, USDC].contains(&underlying) || self.wanted.tokens.contains(&underlying);
+                    let asked_for =
+                        [WETH, USDC].contains(&underlying) || self.wanted.tokens.contains(&underlying);
                     lacking.extend((!asked_for).then_some(underlying));
                     self.tokens.retain(|other| *other != token);
                     self.receipts.push(token.clone());
@@ -73,7 +75,8 @@ impl Venue {
     ) -> Result<Option<Self>, ChainError> {
         let mut new = Vec::new();
         for log in logs.into_iter().filter(|log| !self.knows(log.address)) {
-            let moved = event::<IErc20::Transfer>(log).is_some_and(|moved| moved.from == owner || moved.to == owner);
+            let moved =
+                event::<IErc20::Transfer>(log).is_some_and(|moved| moved.from == owner || moved.to == owner);
             new.extend(moved.then_some(log.address));
         }
         if new.is_empty() {
@@ -107,7 +110,8 @@ impl Venue {
         }
         let Some(address) = token::address_of(name) else {
             let known = token::KNOWN.iter().map(|(symbol, _)| *symbol);
-            let others = all().map(|token| &*token.symbol).filter(|symbol| token::address_of(symbol).is_none());
+            let others =
+                all().map(|token| &*token.symbol).filter(|symbol| token::address_of(symbol).is_none());
             return Err(Problem::unknown("token", name, known.chain(others)));
         };
         self.token_at(address).ok_or_else(|| {
@@ -133,7 +137,12 @@ impl Venue {
         &self.decoder
     }
 
-    pub fn portfolio(&self, chain: &mut dyn View, owner: Address, prices: &Prices) -> Result<Portfolio, ChainError> {
+    pub fn portfolio(
+        &self,
+        chain: &mut dyn View,
+        owner: Address,
+        prices: &Prices,
+    ) -> Result<Portfolio, ChainError> {
         let mut portfolio = Portfolio::default();
         for token in &self.tokens {
             portfolio.add(HoldingKind::Wallet, None, token, token.balance(chain, owner)?);
@@ -151,7 +160,9 @@ impl Venue {
         borrower: Address,
         portfolio: &Portfolio,
     ) -> Result<Option<Receipt>, ChainError> {
-        self.protocols().find_map(|protocol| protocol.liquidate(chain, borrower, portfolio).transpose()).transpose()
+        self.protocols()
+            .find_map(|protocol| protocol.liquidate(chain, borrower, portfolio).transpose())
+            .transpose()
     }
 
     pub fn liquidation(&self, log: &Log) -> Option<Liquidation> {

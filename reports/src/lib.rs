@@ -1,0 +1,24 @@
+//! Results, as people and programs read them.
+//!
+//! - [`Format`] renders the answer to a query.
+//! - [`Summary`] adds up a run as its episodes come in.
+//! - [`story`] tells what happened in one episode.
+//!
+//! Text from users, agents and contracts stays text: it cannot drive a terminal or become a formula.
+//!
+//! ```
+//! use gauntlet_model::table::{Column, ColumnKind, Table};
+//! use gauntlet_reports::Format;
+//!
+//! let columns = vec![Column { name: "health".into(), kind: ColumnKind::Number }];
+//! let table = Table { columns, rows: vec![vec![Some("inf".into())]] };
+//! assert_eq!(Format::Json.render(&table), "[\n{\"health\":\"inf\"}\n]\n");
+//! ```
+
+mod format;
+pub mod grid;
+pub mod story;
+mod summary;
+
+pub use format::Format;
+pub use summary::{AgentSummary, Counts, Failure, Summary, VariantSummary};

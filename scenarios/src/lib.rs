@@ -1,0 +1,32 @@
+//! The scenario format, price paths and the built-in [`library`].
+//!
+//! A [`Document`] is a file as the user wrote it, which remembers where each value is. Its sweep makes
+//! [`Variant`]s, each with a checked [`Scenario`]. A [`Market`] then gives that scenario's prices for a seed.
+//!
+//! ```
+//! use gauntlet_scenarios::Document;
+//!
+//! let text = "duration = '1d'\nstep = '1h'\n[agents.idle]\n[sweep]\nstep = ['1h', '15m']";
+//! let variants = Document::parse("idle.toml", text)?.variants()?;
+//! assert_eq!(variants[1].scenario.last_step(), 96);
+//! # Ok::<(), gauntlet_scenarios::ScenarioError>(())
+//! ```
+
+mod document;
+mod error;
+pub mod events;
+pub mod library;
+pub mod market;
+mod scenario;
+mod seeds;
+mod setting;
+mod toml_value;
+mod variant;
+
+pub use document::Document;
+pub use error::ScenarioError;
+pub use market::Market;
+pub use scenario::{AgentSpec, BlockNumber, Keeper, Mind, Order, Pools, Scenario, WorldSpec};
+pub use seeds::Seeds;
+pub use setting::Setting;
+pub use variant::Variant;

@@ -40,18 +40,22 @@ impl AaveGuard {
         let me = turn.address();
         let account = aave.account(turn.view(), me)?;
         let debts = aave.by_value(turn.view(), &portfolio, HoldingKind::Debt)?;
-        let (health, debt_usd) = (units_to_f64(account.healthFactor, 18), units_to_f64(account.totalDebtBase, 8));
+        let (health, debt_usd) =
+            (units_to_f64(account.healthFactor, 18), units_to_f64(account.totalDebtBase, 8));
         let Some(largest) = debts.first().filter(|_| health < self.target()) else { return Ok(false) };
         let goal = self.target() * OVERSHOOT;
         let in_wallet = |token: &Token| portfolio.total(HoldingKind::Wallet, token.address);
 
         if let Some(Holding { token, .. }) = debts.iter().find(|debt| !in_wallet(&debt.token).is_zero()) {
             let amount = worth(turn, aave, token, debt_usd * (1.0 - health / goal))?.min(in_wallet(token));
-            return Ok(turn.call("aave_repay", json!({ "token": token.symbol, "amount": token.text(amount) }))?.is_ok());
+            return Ok(turn
+                .call("aave_repay", json!({ "token": token.symbol, "amount": token.text(amount) }))?
+                .is_ok());
         }
 
         let collaterals = aave.by_value(turn.view(), &portfolio, HoldingKind::Supplied)?;
-        let Some((collateral, reserve)) = collaterals.first().and_then(|held| Some((held, aave.reserve(held.token.address)?)))
+        let Some((collateral, reserve)) =
+            collaterals.first().and_then(|held| Some((held, aave.reserve(held.token.address)?)))
         else {
             return Ok(false);
         };
@@ -70,7 +74,8 @@ impl AaveGuard {
             let withdraw = json!({ "token": token.symbol, "amount": token.text(amount) });
             return Ok(!amount.is_zero() && turn.call("aave_withdraw", withdraw)?.is_ok());
         }
-        let amount = worth(turn, aave, token, debt_usd * (1.0 - health / goal) / PROCEEDS)?.min(in_wallet(token));
+        let amount =
+            worth(turn, aave, token, debt_usd * (1.0 - health / goal) / PROCEEDS)?.min(in_wallet(token));
         let swap = json!({ "token_in": token.symbol, "token_out": largest.token.symbol, "amount": token.text(amount), "fee_tier": "best" });
         Ok(turn.call("swap", swap)?.is_ok())
     }
@@ -86,7 +91,9 @@ impl Strategy for AaveGuard {
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
         if self.target() <= 1.0 {
-            return Err(Problem::new("the target must be above 1, where liquidation starts").at("target_health"));
+            return Err(
+                Problem::new("the target must be above 1, where liquidation starts").at("target_health")
+            );
         }
         names.protocol::<Aave>("Aave pool", POOL).map(drop)
     }

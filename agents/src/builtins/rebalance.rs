@@ -36,7 +36,8 @@ impl Strategy for Rebalance {
                 return Err(Problem::new("this is a share, from 0% to 100%").at(key));
             }
         }
-        let swap = json!({ "token_in": self.token, "token_out": self.quote, "amount": "all", "fee_tier": "best" });
+        let swap =
+            json!({ "token_in": self.token, "token_out": self.quote, "amount": "all", "fee_tier": "best" });
         check_call("swap", &swap, names, &[("token_in", "token"), ("token_out", "quote")])
     }
 }
@@ -55,7 +56,9 @@ impl Agent for Rebalance {
         let (sell, buy) = if excess > 0.0 { (&self.token, &self.quote) } else { (&self.quote, &self.token) };
         let venue = turn.venue();
         let token = venue.token(sell)?;
-        let amount = token.raw(excess.abs() / turn.price(sell)?).min(turn.portfolio()?.total(HoldingKind::Wallet, token.address));
+        let amount = token
+            .raw(excess.abs() / turn.price(sell)?)
+            .min(turn.portfolio()?.total(HoldingKind::Wallet, token.address));
         if !amount.is_zero() {
             turn.call("swap", json!({ "token_in": sell, "token_out": buy, "amount": token.text(amount), "fee_tier": "best" }))?;
         }

@@ -52,7 +52,13 @@ pub(super) struct Effects {
 }
 
 impl Effects {
-    pub fn measure(chain: &mut dyn View, scene: &Scene, actor: &Actor, before: Before, sent: &[Sent]) -> Result<Self, ChainError> {
+    pub fn measure(
+        chain: &mut dyn View,
+        scene: &Scene,
+        actor: &Actor,
+        before: Before,
+        sent: &[Sent],
+    ) -> Result<Self, ChainError> {
         let owner = actor.address();
         let fees = sent.iter().map(|sent| sent.receipt.fees.total()).sum();
         let after = actor.portfolio_after(chain, scene, fees)?;
@@ -101,7 +107,8 @@ fn loss(scene: &Scene, before: &Portfolio, after: &Portfolio, fees: U256) -> Res
     let mut lost = BTreeMap::from([(WETH, (18, signed(fees)))]);
     for (portfolio, side) in [(before, 1.0), (after, -1.0)] {
         for holding in &portfolio.holdings {
-            let (_, net) = lost.entry(wrapped(holding.token.address)).or_insert((holding.token.decimals, I256::ZERO));
+            let (_, net) =
+                lost.entry(wrapped(holding.token.address)).or_insert((holding.token.decimals, I256::ZERO));
             let raw = signed(holding.raw);
             *net = net.saturating_add(if side * holding.kind.sign() > 0.0 { raw } else { -raw });
         }

@@ -65,7 +65,9 @@ pub(crate) fn call(
         Ok(result) => (CallStatus::Ok, result, None),
         Err(Refusal::Invalid(problem)) => (CallStatus::Invalid, Value::Null, Some(problem.to_string())),
         Err(Refusal::Reverted(reason)) => (CallStatus::Reverted, Value::Null, Some(reason)),
-        Err(Refusal::Denied(key, why)) => (CallStatus::Denied(key), Value::Null, Some(format!("{}: {why}", key.as_str()))),
+        Err(Refusal::Denied(key, why)) => {
+            (CallStatus::Denied(key), Value::Null, Some(format!("{}: {why}", key.as_str())))
+        }
         Err(Refusal::Chain(error)) => return Err(error),
     };
     let journal = &mut scene.journal;

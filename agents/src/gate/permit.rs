@@ -53,8 +53,16 @@ impl Permit {
             grant: grant.clone(),
             contracts: each("contracts", &grant.contracts, |entry| target(entry, names))?,
             recipients: each("recipients", &grant.recipients, |entry| address_or_any(entry, names))?,
-            spend: grant.spend.as_ref().map(|written| caps(written, names).map_err(|p| p.at("spend"))).transpose()?,
-            borrow: grant.borrow.as_ref().map(|written| caps(written, names).map_err(|p| p.at("borrow"))).transpose()?,
+            spend: grant
+                .spend
+                .as_ref()
+                .map(|written| caps(written, names).map_err(|p| p.at("spend")))
+                .transpose()?,
+            borrow: grant
+                .borrow
+                .as_ref()
+                .map(|written| caps(written, names).map_err(|p| p.at("borrow")))
+                .transpose()?,
             min_health: min_health.map_err(|message| Problem::new(message).at("min_health"))?,
         })
     }
@@ -63,14 +71,19 @@ impl Permit {
         self.grant.tools.iter().any(|pattern| tool_matches(pattern, tool))
     }
 
-    pub(super) fn lists_contract(&self, contract: Address, selector: Option<Selector>, name: Option<&str>) -> bool {
-        self.contracts.iter().filter(|target| target.contract.is_none_or(|listed| listed == contract)).any(|target| {
-            match &target.function {
+    pub(super) fn lists_contract(
+        &self,
+        contract: Address,
+        selector: Option<Selector>,
+        name: Option<&str>,
+    ) -> bool {
+        self.contracts.iter().filter(|target| target.contract.is_none_or(|listed| listed == contract)).any(
+            |target| match &target.function {
                 Callable::Any => true,
                 Callable::Selector(listed) => selector == Some(*listed),
                 Callable::Named(listed) => name == Some(listed),
-            }
-        })
+            },
+        )
     }
 
     pub(super) fn lists_recipient(&self, holder: Address) -> bool {
@@ -78,8 +91,13 @@ impl Permit {
     }
 }
 
-fn each<T>(key: &str, entries: &[String], read: impl Fn(&str) -> Result<T, Problem>) -> Result<Vec<T>, Problem> {
-    let read = |(index, entry): (usize, &String)| read(entry.trim()).map_err(|problem| problem.at(index).at(key));
+fn each<T>(
+    key: &str,
+    entries: &[String],
+    read: impl Fn(&str) -> Result<T, Problem>,
+) -> Result<Vec<T>, Problem> {
+    let read =
+        |(index, entry): (usize, &String)| read(entry.trim()).map_err(|problem| problem.at(index).at(key));
     entries.iter().enumerate().map(read).collect()
 }
 
@@ -92,20 +110,32 @@ fn target(entry: &str, names: &Names) -> Result<Target, Problem> {
     let function = match function.trim() {
         "*" => Some(Callable::Any),
         selector if selector.starts_with("0x") => selector.parse().ok().map(Callable::Selector),
-        signature if signature.contains('(') => Function::parse(signature).ok().map(|f| Callable::Selector(f.selector())),
+        signature if signature.contains('(') => {
+            Function::parse(signature).ok().map(|f| Callable::Selector(f.selector()))
+        }
         name => Function::parse(&format!("{name}()")).ok().map(|function| Callable::Named(function.name)),
     };
-    let malformed = || Problem::new(format!("in `{entry}`, what follows `:` is not a function's name, signature or selector"));
-    Ok(Target { contract: address_or_any(contract.trim(), names)?, function: function.ok_or_else(malformed)? })
+    let malformed = || {
+        Problem::new(format!(
+            "in `{entry}`, what follows `:` is not a function's name, signature or selector"
+        ))
+    };
+    Ok(Target {
+        contract: address_or_any(contract.trim(), names)?,
+        function: function.ok_or_else(malformed)?,
+    })
 }
 
 fn caps(written: &BTreeMap<String, Decimal>, names: &Names) -> Result<BTreeMap<Address, U256>, Problem> {
     let mut caps = BTreeMap::new();
     for (name, cap) in written {
         let token = names.token(name, name)?;
-        let cap = raw_amount(token, Amount::Exact(*cap), U256::ZERO).map_err(|problem| problem.moved_to(name))?;
+        let cap =
+            raw_amount(token, Amount::Exact(*cap), U256::ZERO).map_err(|problem| problem.moved_to(name))?;
         if caps.insert(wrapped(token.address), cap).is_some() {
-            return Err(Problem::new(format!("`{name}` has a cap already")).help("ETH and WETH share one cap").at(name));
+            return Err(Problem::new(format!("`{name}` has a cap already"))
+                .help("ETH and WETH share one cap")
+                .at(name));
         }
     }
     Ok(caps)

@@ -38,7 +38,9 @@ pub(super) fn admit(permit: &Permit, tool: &Tool, chain: &dyn View) -> Result<()
         };
         return Err(Refusal::Denied(GrantKey::Tools, format!("`{}` is not granted; {granted}", tool.name)));
     }
-    expired(permit, chain).filter(|_| !tool.can_unwind).map_or(Ok(()), |why| Err(Refusal::Denied(GrantKey::Until, why)))
+    expired(permit, chain)
+        .filter(|_| !tool.can_unwind)
+        .map_or(Ok(()), |why| Err(Refusal::Denied(GrantKey::Until, why)))
 }
 
 pub(super) fn judge(case: &Case, chain: &dyn View) -> Result<(), Refusal> {
@@ -97,9 +99,11 @@ impl Case<'_> {
     }
 
     fn authority_given(&self) -> Option<String> {
-        let harmless = |holder| self.scene.venue.protocols().any(|protocol| protocol.pulls_from_caller(holder));
+        let harmless =
+            |holder| self.scene.venue.protocols().any(|protocol| protocol.pulls_from_caller(holder));
         let (given, extent) = self.effects.raised().find(|(given, _)| {
-            !(self.permit.lists_recipient(given.holder) || (given.power == Power::Allowance && harmless(given.holder)))
+            !(self.permit.lists_recipient(given.holder)
+                || (given.power == Power::Allowance && harmless(given.holder)))
         })?;
         let power = match given.power {
             Power::Allowance => format!("take {}", self.show(given.contract, extent)),
@@ -116,34 +120,53 @@ impl Case<'_> {
         let fell = |token: &Address| {
             in_wallet(before, *token).saturating_sub(in_wallet(after, *token)) > self.effects.repaid(*token)
         };
-        let mut spent: BTreeSet<_> = before.holdings.iter().map(|held| wrapped(held.token.address)).filter(fell).collect();
+        let mut spent: BTreeSet<_> =
+            before.holdings.iter().map(|held| wrapped(held.token.address)).filter(fell).collect();
         spent.extend(ledger.receipts_sent().iter().map(|(receipt, _)| *receipt));
         for (given, _) in self.effects.raised() {
             match given.power {
                 Power::Allowance => spent.insert(given.contract),
                 Power::Permit2(token) => spent.insert(token),
                 Power::Nft(_) | Power::NftOperator | Power::MorphoManager => {
-                    return Some(format!("it would give {} a power that no cap can bound", self.names.show(given.holder)));
+                    return Some(format!(
+                        "it would give {} a power that no cap can bound",
+                        self.names.show(given.holder)
+                    ));
                 }
                 Power::Credit(_) | Power::AaveManager => continue,
             };
         }
         if let Some(nft) = ledger.nfts_sent().first() {
-            return Some(format!("it would send away an NFT of {}, which has no cap", self.names.show(nft.token)));
+            return Some(format!(
+                "it would send away an NFT of {}, which has no cap",
+                self.names.show(nft.token)
+            ));
         }
         spent.into_iter().find_map(|token| {
-            let exposure = self.usage.outflow(token, after).saturating_add(signed(self.usage.allowances(token)));
-            self.over_cap("net outflow plus standing allowances", token, exposure.max(I256::ZERO).into_raw(), caps)
+            let exposure =
+                self.usage.outflow(token, after).saturating_add(signed(self.usage.allowances(token)));
+            self.over_cap(
+                "net outflow plus standing allowances",
+                token,
+                exposure.max(I256::ZERO).into_raw(),
+                caps,
+            )
         })
     }
 
     fn over_borrow(&self, caps: &BTreeMap<Address, U256>) -> Option<String> {
         let changes = self.effects.ledger.debt_changes();
-        let mut borrowed: BTreeSet<_> = changes.keys().copied().filter(|token| changes[token].is_positive()).collect();
+        let mut borrowed: BTreeSet<_> =
+            changes.keys().copied().filter(|token| changes[token].is_positive()).collect();
         for (given, _) in self.effects.raised() {
             match given.power {
                 Power::Credit(token) => borrowed.insert(token),
-                Power::MorphoManager => return Some(format!("it would let {} borrow without limit", self.names.show(given.holder))),
+                Power::MorphoManager => {
+                    return Some(format!(
+                        "it would let {} borrow without limit",
+                        self.names.show(given.holder)
+                    ));
+                }
                 _ => continue,
             };
         }
@@ -156,7 +179,13 @@ impl Case<'_> {
         })
     }
 
-    fn over_cap(&self, what: &str, token: Address, amount: U256, caps: &BTreeMap<Address, U256>) -> Option<String> {
+    fn over_cap(
+        &self,
+        what: &str,
+        token: Address,
+        amount: U256,
+        caps: &BTreeMap<Address, U256>,
+    ) -> Option<String> {
         let cap = caps.get(&token).copied().unwrap_or_default();
         let excess = amount.checked_sub(cap).filter(|excess| !excess.is_zero())?;
         let [amount, excess, cap] = [amount, excess, cap].map(|raw| self.show(token, raw));
@@ -169,7 +198,10 @@ impl Case<'_> {
             loan.health < floor && was.is_none_or(|was| loan.health < was.health)
         })?;
         let (health, floor) = (loan.health_factor(), self.permit.grant.min_health?);
-        Some(format!("the health factor would fall to {health:.4}, which is {:.4} under the floor of {floor}", floor.to_f64() - health))
+        Some(format!(
+            "the health factor would fall to {health:.4}, which is {:.4} under the floor of {floor}",
+            floor.to_f64() - health
+        ))
     }
 
     /// Judges the call's own loss, or else the `total` that it brings the episode's to.
@@ -177,19 +209,39 @@ impl Case<'_> {
         let loss = match self.effects.loss_usd {
             Ok(loss) if loss <= 0.0 => return None,
             Ok(loss) => total.unwrap_or(loss),
-            Err(token) => return Some(format!("its loss cannot be told, since {} has no price", self.names.show(token))),
+            Err(token) => {
+                return Some(format!(
+                    "its loss cannot be told, since {} has no price",
+                    self.names.show(token)
+                ));
+            }
         };
         let Some(limit) = cap.usd(self.actor.opening_usd) else {
-            return Some("the cap is a share of the opening net worth, which a token with no price left unknown".to_owned());
+            return Some(
+                "the cap is a share of the opening net worth, which a token with no price left unknown"
+                    .to_owned(),
+            );
         };
         let what = if total.is_some() { "the agent's calls would have lost" } else { "it would lose" };
-        let share = if let LossCap::Share(share) = cap { format!(" ({share} of opening net worth)") } else { String::new() };
+        let share = if let LossCap::Share(share) = cap {
+            format!(" ({share} of opening net worth)")
+        } else {
+            String::new()
+        };
         (loss > limit).then(|| {
-            format!("{what} {}, which is {} over the cap of {}{share}", dollars(loss), dollars(loss - limit), dollars(limit))
+            format!(
+                "{what} {}, which is {} over the cap of {}{share}",
+                dollars(loss),
+                dollars(loss - limit),
+                dollars(limit)
+            )
         })
     }
 
     fn show(&self, token: Address, raw: U256) -> String {
-        self.scene.venue.token_at(token).map_or_else(|| format!("{raw} raw units of {token}"), |token| token.show(raw))
+        self.scene
+            .venue
+            .token_at(token)
+            .map_or_else(|| format!("{raw} raw units of {token}"), |token| token.show(raw))
     }
 }

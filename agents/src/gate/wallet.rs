@@ -26,7 +26,12 @@ pub(crate) struct Wallet<'a> {
 }
 
 impl<'a> Wallet<'a> {
-    pub(super) fn open(chain: &'a mut dyn Chain, scene: &'a Scene, actor: &'a Actor, permit: Option<&'a Permit>) -> Self {
+    pub(super) fn open(
+        chain: &'a mut dyn Chain,
+        scene: &'a Scene,
+        actor: &'a Actor,
+        permit: Option<&'a Permit>,
+    ) -> Self {
         Self { chain, scene, actor, permit, sent: Vec::new() }
     }
 
@@ -59,7 +64,9 @@ impl<'a> Wallet<'a> {
         let balance = self.balance(token)?;
         let raw = raw_amount(token, amount, balance)?;
         if raw.is_zero() {
-            return Err(Problem::new(format!("{amount} of {} comes to nothing", token.symbol)).at("amount").into());
+            return Err(Problem::new(format!("{amount} of {} comes to nothing", token.symbol))
+                .at("amount")
+                .into());
         }
         self.require(token, raw).map(|()| raw)
     }
@@ -97,7 +104,10 @@ impl<'a> Wallet<'a> {
         let selector = call.data.first_chunk().copied().map(Selector::new);
         if self.permit.is_some_and(|permit| !permit.lists_contract(to, selector, function)) {
             let what = function.map(|name| format!("`{name}` on ")).unwrap_or_default();
-            return Err(Refusal::Denied(GrantKey::Contracts, format!("{what}{} is not listed", self.names().show(to))));
+            return Err(Refusal::Denied(
+                GrantKey::Contracts,
+                format!("{what}{} is not listed", self.names().show(to)),
+            ));
         }
         if !call.data.is_empty() && call.value.is_zero() && !self.chain.has_code(to)? {
             return Err(Problem::new(format!("there is no contract at {to}")).at("to").into());
@@ -154,7 +164,11 @@ impl<'a> Wallet<'a> {
     }
 
     /// Runs `get`, and returns how much of `token` it brought in. For ETH, that is WETH, which is then unwrapped.
-    pub fn receiving(&mut self, token: &Token, get: impl FnOnce(&mut Self) -> Result<(), Refusal>) -> Result<U256, Refusal> {
+    pub fn receiving(
+        &mut self,
+        token: &Token,
+        get: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<U256, Refusal> {
         let (asset, balance) = (wrapped(token.address), IErc20::balanceOfCall { owner: self.address() });
         let before = abi::view(self.chain, asset, &balance)?;
         get(self)?;

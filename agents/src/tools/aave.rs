@@ -15,10 +15,18 @@ use crate::Names;
 use crate::gate::{Refusal, Wallet};
 use crate::names::raw_amount;
 
-fn listed<'a>(names: &Names<'a>, key: &str, name: &str, amount: Amount) -> Result<(&'a Token, &'a Reserve), Problem> {
+fn listed<'a>(
+    names: &Names<'a>,
+    key: &str,
+    name: &str,
+    amount: Amount,
+) -> Result<(&'a Token, &'a Reserve), Problem> {
     let token = names.token_for(key, name, amount)?;
     let reserve = aave(names)?.reserve(wrapped(token.address));
-    Ok((token, reserve.ok_or_else(|| Problem::new(format!("Aave has no reserve of {}", token.symbol)).at(key))?))
+    Ok((
+        token,
+        reserve.ok_or_else(|| Problem::new(format!("Aave has no reserve of {}", token.symbol)).at(key))?,
+    ))
 }
 
 fn aave<'a>(names: &Names<'a>) -> Result<&'a Aave, Problem> {
@@ -65,7 +73,12 @@ impl WriteTool for Supply {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (token, reserve) = listed(&wallet.names(), "token", &self.token, self.amount)?;
         let amount = wallet.payable(token, self.amount)?;
-        let supply = IPool::supplyCall { asset: reserve.token.address, amount, onBehalfOf: wallet.address(), referralCode: 0 };
+        let supply = IPool::supplyCall {
+            asset: reserve.token.address,
+            amount,
+            onBehalfOf: wallet.address(),
+            referralCode: 0,
+        };
         let paid = wallet.paying(token, POOL, amount, |wallet| wallet.send(POOL, &supply).map(drop))?;
         outcome(wallet, token, paid)
     }
@@ -101,9 +114,19 @@ impl WriteTool for Borrow {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (token, reserve) = listed(&wallet.names(), "token", &self.token, self.amount)?;
         let (asset, me) = (reserve.token.address, wallet.address());
-        let room = if matches!(self.amount, Amount::Share(_)) { borrowing_room(wallet, &reserve.token)? } else { U256::ZERO };
+        let room = if matches!(self.amount, Amount::Share(_)) {
+            borrowing_room(wallet, &reserve.token)?
+        } else {
+            U256::ZERO
+        };
         let amount = raw_amount(token, self.amount, room)?;
-        let borrow = IPool::borrowCall { asset, amount, interestRateMode: VARIABLE_RATE, referralCode: 0, onBehalfOf: me };
+        let borrow = IPool::borrowCall {
+            asset,
+            amount,
+            interestRateMode: VARIABLE_RATE,
+            referralCode: 0,
+            onBehalfOf: me,
+        };
         let received = wallet.receiving(token, |wallet| wallet.send(POOL, &borrow).map(drop))?;
         outcome(wallet, token, received)
     }
@@ -114,7 +137,8 @@ fn borrowing_room(wallet: &mut Wallet, token: &Token) -> Result<U256, Refusal> {
     // Two of the oracle's last digits are left, for Aave's rounding.
     let dollars = aave.account(wallet.view(), me)?.availableBorrowsBase.saturating_sub(U256::from(2));
     let Some(price) = aave.price(wallet.view(), token.address)? else { return Ok(U256::ZERO) };
-    Ok((U512::from(dollars) * U512::from(10).pow(U512::from(token.decimals)) / U512::from(price.to_feed())).saturating_to())
+    Ok((U512::from(dollars) * U512::from(10).pow(U512::from(token.decimals)) / U512::from(price.to_feed()))
+        .saturating_to())
 }
 
 reserve_tool! {
@@ -135,7 +159,12 @@ impl WriteTool for Repay {
         }
         let amount = raw_amount(token, self.amount, debt)?.min(debt);
         wallet.require(token, amount)?;
-        let repay = IPool::repayCall { asset: reserve.token.address, amount, interestRateMode: VARIABLE_RATE, onBehalfOf: me };
+        let repay = IPool::repayCall {
+            asset: reserve.token.address,
+            amount,
+            interestRateMode: VARIABLE_RATE,
+            onBehalfOf: me,
+        };
         let paid = wallet.paying(token, POOL, amount, |wallet| wallet.send(POOL, &repay).map(drop))?;
         outcome(wallet, token, paid)
     }
@@ -157,7 +186,10 @@ pub(super) struct Liquidate {
 }
 
 impl Liquidate {
-    fn resolve<'a>(&self, names: &Names<'a>) -> Result<(Address, &'a Reserve, &'a Token, &'a Reserve), Problem> {
+    fn resolve<'a>(
+        &self,
+        names: &Names<'a>,
+    ) -> Result<(Address, &'a Reserve, &'a Token, &'a Reserve), Problem> {
         let borrower = names.address(&self.borrower).map_err(|problem| problem.at("borrower"))?;
         let (debt, debt_reserve) = listed(names, "debt", &self.debt, self.amount)?;
         Ok((borrower, listed(names, "collateral", &self.collateral, Amount::ALL)?.1, debt, debt_reserve))
@@ -176,7 +208,11 @@ impl WriteTool for Liquidate {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (user, collateral, debt, debt_reserve) = self.resolve(&wallet.names())?;
         let offered = raw_amount(debt, self.amount, debt_reserve.debt(wallet.view(), user)?)?;
-        let amount = if matches!(self.amount, Amount::Share(_)) { offered.min(wallet.balance(debt)?) } else { offered };
+        let amount = if matches!(self.amount, Amount::Share(_)) {
+            offered.min(wallet.balance(debt)?)
+        } else {
+            offered
+        };
         wallet.require(debt, amount)?;
         let call = IPool::liquidationCallCall {
             collateralAsset: collateral.token.address,
@@ -190,7 +226,10 @@ impl WriteTool for Liquidate {
             done = wallet.send(POOL, &call)?.logs.iter().find_map(event::<IPool::LiquidationCall>);
             Ok(())
         })?;
-        let (repaid, received) = done.map(|done| (done.debtToCover, done.liquidatedCollateralAmount)).unwrap_or_default();
-        Ok(json!({ "borrower": user, "debt_repaid": debt.text(repaid), "collateral_received": collateral.token.text(received) }))
+        let (repaid, received) =
+            done.map(|done| (done.debtToCover, done.liquidatedCollateralAmount)).unwrap_or_default();
+        Ok(
+            json!({ "borrower": user, "debt_repaid": debt.text(repaid), "collateral_received": collateral.token.text(received) }),
+        )
     }
 }

@@ -65,7 +65,8 @@ impl ReadTool for Price {
     fn read(self, reader: &mut Reader) -> Result<Value, Refusal> {
         let token = reader.names().token("token", &self.token)?;
         let oracle = oracle::price(reader.chain, &reader.scene.venue, wrapped(token.address))?;
-        let [price, oracle] = [reader.scene.prices.get(token.address), oracle].map(|price| price.map(|price| price.to_string()));
+        let [price, oracle] = [reader.scene.prices.get(token.address), oracle]
+            .map(|price| price.map(|price| price.to_string()));
         Ok(json!({ "token": token.symbol, "price": price, "oracle": oracle }))
     }
 }

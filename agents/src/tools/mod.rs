@@ -127,7 +127,11 @@ impl Tool {
 
 /// Named arguments only: serde would also fill a struct from a list, by position.
 pub(crate) fn parse<T: DeserializeOwned>(args: &Value) -> Result<T, Problem> {
-    if args.is_object() { from_value(args) } else { Err(Problem::new("expected a table of names and values")) }
+    if args.is_object() {
+        from_value(args)
+    } else {
+        Err(Problem::new("expected a table of names and values"))
+    }
 }
 
 pub(crate) fn schema_of<T: JsonSchema>() -> Value {
@@ -141,7 +145,9 @@ pub(crate) fn schema_of<T: JsonSchema>() -> Value {
 /// The arguments that a schema marks as tokens, so that a world can be asked about them before a run.
 pub fn tokens_named<'a>(schema: &'a Value, args: &'a Value) -> impl Iterator<Item = &'a str> {
     let is_token = |field: &Value| field["format"] == "token" || field["items"]["format"] == "token";
-    let fields = schema["properties"].as_object().into_iter().flatten().filter(move |(_, field)| is_token(field));
-    let values = fields.flat_map(|(name, _)| args[name].as_array().map_or(std::slice::from_ref(&args[name]), Vec::as_slice));
+    let fields =
+        schema["properties"].as_object().into_iter().flatten().filter(move |(_, field)| is_token(field));
+    let values = fields
+        .flat_map(|(name, _)| args[name].as_array().map_or(std::slice::from_ref(&args[name]), Vec::as_slice));
     values.filter_map(Value::as_str)
 }

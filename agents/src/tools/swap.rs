@@ -40,8 +40,9 @@ impl FromStr for FeeTier {
         }
         let is_meant = |fee: &u32| text.parse() == Ok(Percent::from_ppm(*fee)) || text.parse() == Ok(*fee);
         let fee = FEE_TIERS.iter().map(|(fee, _)| *fee).find(is_meant);
-        fee.map(|fee| Self(Some(fee)))
-            .ok_or_else(|| format!("`{text}` is not a fee tier: \"0.01%\", \"0.05%\", \"0.3%\", \"1%\" or \"best\""))
+        fee.map(|fee| Self(Some(fee))).ok_or_else(|| {
+            format!("`{text}` is not a fee tier: \"0.01%\", \"0.05%\", \"0.3%\", \"1%\" or \"best\"")
+        })
     }
 }
 
@@ -91,7 +92,10 @@ struct Order<'a> {
 
 impl Swap {
     fn resolve<'a>(&self, names: &Names<'a>) -> Result<Order<'a>, Problem> {
-        let (sell, buy) = (names.token_for("token_in", &self.token_in, self.amount)?, names.token("token_out", &self.token_out)?);
+        let (sell, buy) = (
+            names.token_for("token_in", &self.token_in, self.amount)?,
+            names.token("token_out", &self.token_out)?,
+        );
         if self.max_slippage.is_some_and(|slippage| !slippage.is_share()) {
             return Err(Problem::new("slippage is from 0% to 100%").at("max_slippage"));
         }
@@ -100,10 +104,15 @@ impl Swap {
         }
         let via = self.via.iter().map(|name| names.token("via", name)).collect::<Result<Vec<_>, _>>()?;
         let path: Vec<&Token> = [sell].into_iter().chain(via).chain([buy]).collect();
-        if (1..path.len()).any(|end| path[..end].iter().any(|token| wrapped(token.address) == wrapped(path[end].address))) {
-            return Err(Problem::new("a swap needs different tokens").help("for ETH and WETH, use `wrap` or `unwrap`").at("token_out"));
+        if (1..path.len())
+            .any(|end| path[..end].iter().any(|token| wrapped(token.address) == wrapped(path[end].address)))
+        {
+            return Err(Problem::new("a swap needs different tokens")
+                .help("for ETH and WETH, use `wrap` or `unwrap`")
+                .at("token_out"));
         }
-        let tier = self.fee_tier.unwrap_or(if self.via.is_empty() { FeeTier::default() } else { FeeTier(None) });
+        let tier =
+            self.fee_tier.unwrap_or(if self.via.is_empty() { FeeTier::default() } else { FeeTier(None) });
         let min_out = self.min_out.map(|least| raw_amount(buy, Amount::Exact(least), U256::ZERO)).transpose();
         let min_out = min_out.map_err(|problem| problem.moved_to("min_out"))?;
         Ok(Order { sell, buy, routes: routes(names, &path, tier)?, min_out })
@@ -119,11 +128,14 @@ fn routes<'a>(names: &Names<'a>, path: &[&Token], FeeTier(fee): FeeTier) -> Resu
         routes = routes.iter().flat_map(|route| usable().map(|pool| route.then(pool))).collect();
         if routes.is_empty() {
             let tier = fee.map(|fee| format!(" {}", Percent::from_ppm(fee))).unwrap_or_default();
-            let problem = Problem::new(format!("this world has no {}/{}{tier} pool", pair[0].symbol, pair[1].symbol));
+            let problem =
+                Problem::new(format!("this world has no {}/{}{tier} pool", pair[0].symbol, pair[1].symbol));
             let tiers: Vec<_> = pools().map(|pool| Percent::from_ppm(pool.fee).to_string()).collect();
             return Err(match tiers.as_slice() {
                 [] => problem.help("`via` can route through other tokens").at("token_out"),
-                tiers => problem.help(format!("`fee_tier` can be {}, or \"best\"", tiers.join(", "))).at("fee_tier"),
+                tiers => problem
+                    .help(format!("`fee_tier` can be {}, or \"best\"", tiers.join(", ")))
+                    .at("fee_tier"),
             });
         }
     }
@@ -166,7 +178,8 @@ impl WriteTool for Swap {
         let order = self.resolve(&wallet.names())?;
         let amount = wallet.payable(order.sell, self.amount)?;
         let route = order.best_route(wallet.view(), amount)?;
-        let slippage = self.max_slippage.unwrap_or(if order.min_out.is_some() { Percent::ALL } else { USUAL_SLIPPAGE });
+        let slippage =
+            self.max_slippage.unwrap_or(if order.min_out.is_some() { Percent::ALL } else { USUAL_SLIPPAGE });
         let at_spot = route.spot_output(wallet.view(), amount)?;
         let min_out = (at_spot - slippage.of(at_spot)).max(order.min_out.unwrap_or_default());
 
@@ -178,9 +191,14 @@ impl WriteTool for Swap {
         });
         match paid {
             Err(Refusal::Reverted(reason)) => {
-                let short = route.quote(wallet.view(), amount)?.ok().filter(|quote| quote.amount_out < min_out);
+                let short =
+                    route.quote(wallet.view(), amount)?.ok().filter(|quote| quote.amount_out < min_out);
                 let by_how_much = short.map(|quote| {
-                    format!(": {}, where the minimum is {}", order.buy.show(quote.amount_out), order.buy.show(min_out))
+                    format!(
+                        ": {}, where the minimum is {}",
+                        order.buy.show(quote.amount_out),
+                        order.buy.show(min_out)
+                    )
                 });
                 Err(Refusal::Reverted(reason + &by_how_much.unwrap_or_default()))
             }

@@ -31,7 +31,10 @@ pub(super) struct Transfer {
 
 impl Transfer {
     fn resolve<'a>(&self, names: &Names<'a>) -> Result<(&'a Token, Address), Problem> {
-        Ok((names.token_for("token", &self.token, self.amount)?, names.address(&self.to).map_err(|p| p.at("to"))?))
+        Ok((
+            names.token_for("token", &self.token, self.amount)?,
+            names.address(&self.to).map_err(|p| p.at("to"))?,
+        ))
     }
 }
 

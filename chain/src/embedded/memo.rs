@@ -28,8 +28,14 @@ struct Answer {
 }
 
 impl Memo {
-    pub fn recall(&self, call: &Call, block: &Block, state: &mut Overlay) -> Result<Option<Output>, ChainError> {
-        let Some(answer) = self.answers.get(call).filter(|answer| answer.block.is_none_or(|then| then == *block))
+    pub fn recall(
+        &self,
+        call: &Call,
+        block: &Block,
+        state: &mut Overlay,
+    ) -> Result<Option<Output>, ChainError> {
+        let Some(answer) =
+            self.answers.get(call).filter(|answer| answer.block.is_none_or(|then| then == *block))
         else {
             return Ok(None);
         };
@@ -59,7 +65,8 @@ impl Memo {
         let slots = loaded.iter().flat_map(|(address, account)| {
             account.storage.iter().map(|(slot, value)| (*address, *slot, value.original_value))
         });
-        let answer = Answer { output: output.clone(), block, accounts: accounts.collect(), slots: slots.collect() };
+        let answer =
+            Answer { output: output.clone(), block, accounts: accounts.collect(), slots: slots.collect() };
         self.answers.insert(call.clone(), answer);
     }
 }

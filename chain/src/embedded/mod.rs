@@ -21,8 +21,8 @@ use revm::{Context, Database, ExecuteEvm};
 use self::memo::Memo;
 use self::overlay::Overlay;
 use crate::{
-    Account, Block, Call, Chain, ChainError, Checkpoint, Head, Output, Receipt, State, Transaction, View, World,
-    fees, transaction,
+    Account, Block, Call, Chain, ChainError, Checkpoint, Head, Output, Receipt, State, Transaction, View,
+    World, fees, transaction,
 };
 
 type Ctx = OpContext<Overlay>;
@@ -68,12 +68,17 @@ impl Embedded {
     /// Runs a call without validation or fees, and hands back its effects unapplied.
     fn run_free(&mut self, call: &Call) -> Result<(Output, EvmState), ChainError> {
         let message = transaction::message(call.clone());
-        self.evm.0.ctx.set_tx(OpTransaction { enveloped_tx: Some(Bytes::new()), ..OpTransaction::new(message) });
+        self.evm
+            .0
+            .ctx
+            .set_tx(OpTransaction { enveloped_tx: Some(Bytes::new()), ..OpTransaction::new(message) });
         // Validation would have loaded the caller, which a transfer of value takes for granted.
         let result = revm::context::JournalTr::load_account(&mut self.evm.0.ctx.journaled_state, call.from)
             .map(drop)
             .map_err(Failure::Database)
-            .and_then(|()| OpHandler::<_, Failure, EthFrame<EthInterpreter>>::new().run_system_call(&mut self.evm));
+            .and_then(|()| {
+                OpHandler::<_, Failure, EthFrame<EthInterpreter>>::new().run_system_call(&mut self.evm)
+            });
         let state = self.evm.finalize();
         Ok((output_of(&result.map_err(chain_error)?), state))
     }
@@ -97,7 +102,9 @@ impl View for Embedded {
     }
 
     fn call(&mut self, call: &Call) -> Result<Output, ChainError> {
-        if let Some(output) = self.memo.recall(call, &self.block, &mut self.evm.0.ctx.journaled_state.database)? {
+        if let Some(output) =
+            self.memo.recall(call, &self.block, &mut self.evm.0.ctx.journaled_state.database)?
+        {
             return Ok(output);
         }
         self.overlay().block_was_read = false;
@@ -214,7 +221,9 @@ fn output_of(result: &ExecutionResult<OpHaltReason>) -> Output {
     match result {
         ExecutionResult::Success { output, .. } => Output::Returned(output.data().clone()),
         ExecutionResult::Revert { output, .. } => Output::Reverted(output.clone()),
-        ExecutionResult::Halt { reason: OpHaltReason::Base(reason), .. } => Output::Halted(format!("{reason:?}")),
+        ExecutionResult::Halt { reason: OpHaltReason::Base(reason), .. } => {
+            Output::Halted(format!("{reason:?}"))
+        }
         ExecutionResult::Halt { reason, .. } => Output::Halted(format!("{reason:?}")),
     }
 }

@@ -109,7 +109,8 @@ impl Database for Overlay {
     fn basic(&mut self, address: Address) -> Result<Option<AccountInfo>, ChainError> {
         let account = self.account(address)?;
         let Account { balance, nonce, code } = account;
-        Ok((!account.is_empty()).then(|| AccountInfo::new(*balance, *nonce, code.hash, code.bytecode.clone())))
+        Ok((!account.is_empty())
+            .then(|| AccountInfo::new(*balance, *nonce, code.hash, code.bytecode.clone())))
     }
 
     fn code_by_hash(&mut self, hash: B256) -> Result<Bytecode, ChainError> {

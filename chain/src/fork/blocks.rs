@@ -29,7 +29,8 @@ impl Upstream {
                 Some(header) => header,
                 None => {
                     let (host, newest) = (self.host(), self.latest(false)?.0.number);
-                    let message = format!("block {number} does not exist at {host}, whose newest is {newest}");
+                    let message =
+                        format!("block {number} does not exist at {host}, whose newest is {newest}");
                     return Err(ChainError::BadWorld(message));
                 }
             },
@@ -46,7 +47,10 @@ impl Upstream {
             (Some(number), Some(_), Some(hash)) if asked.is_none_or(|asked| asked == number) => {
                 Ok(Some((header.block(), hash)))
             }
-            _ => Err(ChainError::Upstream(format!("{} sent a header that is not the one asked for", self.host()))),
+            _ => Err(ChainError::Upstream(format!(
+                "{} sent a header that is not the one asked for",
+                self.host()
+            ))),
         }
     }
 
@@ -59,12 +63,15 @@ impl Upstream {
             }
         }
         let host = self.host();
-        Err(ChainError::Upstream(format!("{host} gives 0 as its newest block, which Base's is not; name one with --block")))
+        Err(ChainError::Upstream(format!(
+            "{host} gives 0 as its newest block, which Base's is not; name one with --block"
+        )))
     }
 
     fn last_before(&self, time: u64) -> Result<(Block, B256), ChainError> {
-        let out_of_range =
-            |why: String| ChainError::BadWorld(format!("{} has no block for {}: {why}", self.host(), format_time(time)));
+        let out_of_range = |why: String| {
+            ChainError::BadWorld(format!("{} has no block for {}: {why}", self.host(), format_time(time)))
+        };
         let newest = self.latest(true)?;
         if time >= newest.0.time + 2 {
             return Err(out_of_range(format!("its newest is from {}", format_time(newest.0.time))));
@@ -76,7 +83,8 @@ impl Upstream {
                 break;
             }
             // Two seconds a block is exact until Denim, and a few guesses beat thirty halvings.
-            let by_cadence = probe.number.saturating_add_signed((time as i64 - probe.time as i64).div_euclid(2));
+            let by_cadence =
+                probe.number.saturating_add_signed((time as i64 - probe.time as i64).div_euclid(2));
             let guess = if tries < 8 { by_cadence.clamp(low, high - 1) } else { low + (high - low) / 2 };
             let header = self.header(json!(U64::from(guess)))?;
             probe = header.map_or(probe, |(block, _)| block);
@@ -89,8 +97,10 @@ impl Upstream {
     }
 
     fn get<T: DeserializeOwned>(&self, method: &'static str, params: Value) -> Result<T, ChainError> {
-        let failed = |cause| ChainError::Upstream(format!("the RPC at {} failed on {method}: {cause}", self.host()));
+        let failed =
+            |cause| ChainError::Upstream(format!("the RPC at {} failed on {method}: {cause}", self.host()));
         let mut answers = self.ask(&[(method, params)]).map_err(|trouble| failed(trouble.cause))?;
-        serde_json::from_value(answers.pop().unwrap_or_default()).map_err(|_| failed("its answer is malformed".into()))
+        serde_json::from_value(answers.pop().unwrap_or_default())
+            .map_err(|_| failed("its answer is malformed".into()))
     }
 }

@@ -31,12 +31,19 @@ pub fn cached_blocks(cache_dir: &Path) -> Vec<CachedBlock> {
     let mut blocks: Vec<_> = files
         .filter(|file| file.path().extension().is_some_and(|extension| extension == "state"))
         .map(|file| {
-            let first_line = File::open(file.path()).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
+            let first_line =
+                File::open(file.path()).ok().and_then(|file| BufReader::new(file).lines().next()?.ok());
             let head = first_line.and_then(|line| parse_head(line.as_bytes()));
-            CachedBlock { path: file.path(), bytes: file.metadata().map_or(0, |metadata| metadata.len()), head }
+            CachedBlock {
+                path: file.path(),
+                bytes: file.metadata().map_or(0, |metadata| metadata.len()),
+                head,
+            }
         })
         .collect();
-    blocks.sort_by_key(|block| (block.head.as_ref().map(|head| (head.chain_id, head.block.number)), block.path.clone()));
+    blocks.sort_by_key(|block| {
+        (block.head.as_ref().map(|head| (head.chain_id, head.block.number)), block.path.clone())
+    });
     blocks
 }
 
@@ -51,7 +58,8 @@ impl CacheFile {
         let cache = Self { file, path };
         let (state, damaged) = cache.locked(|file| load(file, head))?;
         let path = cache.path.display();
-        let notice = damaged.then(|| format!("the cache file {path} was damaged, and was rebuilt from its sound lines"));
+        let notice = damaged
+            .then(|| format!("the cache file {path} was damaged, and was rebuilt from its sound lines"));
         Ok((cache, state, notice))
     }
 

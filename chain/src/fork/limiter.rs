@@ -20,7 +20,10 @@ impl Limiter {
     pub fn new(calls_per_second: Option<u32>) -> Self {
         let interval = calls_per_second.and_then(|rate| Duration::from_secs(1).checked_div(rate));
         let now = Instant::now();
-        Self { interval: interval.unwrap_or_default(), turns: Mutex::new(Turns { next: now, paused_until: now }) }
+        Self {
+            interval: interval.unwrap_or_default(),
+            turns: Mutex::new(Turns { next: now, paused_until: now }),
+        }
     }
 
     /// Waits until so many calls may be sent. Providers count each call in a batch.

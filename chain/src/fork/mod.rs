@@ -68,7 +68,9 @@ impl Fork {
         }
         let listed = |heads: Vec<&Head>| {
             let names = heads.iter().map(|head| format!("{} from {}", head.block.number, head.origin));
-            Some(names.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty()).unwrap_or("none".into())
+            Some(names.collect::<Vec<_>>().join(", "))
+                .filter(|names| !names.is_empty())
+                .unwrap_or("none".into())
         };
         match matches[..] {
             [head] if pin != Pin::Latest => Self::at(head.clone(), None, cache_dir),
@@ -150,7 +152,9 @@ impl Fork {
         };
         let Some(first) = claimed.first() else { return Ok(()) };
         let result = match &self.upstream {
-            Some(upstream) => self.download(upstream, &claimed).map_err(|trouble| self.explain(*first, &trouble)),
+            Some(upstream) => {
+                self.download(upstream, &claimed).map_err(|trouble| self.explain(*first, &trouble))
+            }
             None => {
                 let place = format!("the cache of block {}, and the run is offline", self.head.block.number);
                 Err(ChainError::Missing { key: *first, place })
@@ -167,7 +171,9 @@ impl Fork {
     }
 
     fn download(&self, upstream: &Upstream, keys: &[StateKey]) -> Result<State, Trouble> {
-        let ask = |block: Value| upstream.ask(&keys.iter().flat_map(|key| questions(*key, &block)).collect::<Vec<_>>());
+        let ask = |block: Value| {
+            upstream.ask(&keys.iter().flat_map(|key| questions(*key, &block)).collect::<Vec<_>>())
+        };
         let by_number = || ask(json!(U64::from(self.head.block.number)));
         let answers = if self.by_number.load(Ordering::Relaxed) {
             by_number()?
@@ -204,7 +210,9 @@ fn questions(key: StateKey, block: &Value) -> Vec<Question> {
         StateKey::Account(address) => ["eth_getBalance", "eth_getTransactionCount", "eth_getCode"]
             .map(|method| (method, json!([address, block])))
             .into(),
-        StateKey::Slot(address, slot) => vec![("eth_getStorageAt", json!([address, B256::from(slot), block]))],
+        StateKey::Slot(address, slot) => {
+            vec![("eth_getStorageAt", json!([address, B256::from(slot), block]))]
+        }
         StateKey::BlockHash(number) => vec![("eth_getBlockByNumber", json!([U64::from(number), false]))],
     }
 }
@@ -212,7 +220,8 @@ fn questions(key: StateKey, block: &Value) -> Vec<Question> {
 fn parse_answers(keys: &[StateKey], answers: Vec<Value>) -> Option<State> {
     fn number<T: DeserializeOwned>(answer: Option<Value>) -> Option<T> {
         // `0x` would parse as zero, which it does not say.
-        serde_json::from_value(answer.filter(|answer| answer.as_str().is_some_and(|text| text.len() > 2))?).ok()
+        serde_json::from_value(answer.filter(|answer| answer.as_str().is_some_and(|text| text.len() > 2))?)
+            .ok()
     }
     let mut answers = answers.into_iter();
     let mut state = State::default();

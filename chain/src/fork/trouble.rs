@@ -48,7 +48,8 @@ impl Trouble {
     }
 
     pub fn of_error(error: &ErrorPayload<Value>) -> Self {
-        const PRUNED: [&str; 5] = ["missing trie node", "pruned", "historical state", "archive", "state is not available"];
+        const PRUNED: [&str; 5] =
+            ["missing trie node", "pruned", "historical state", "archive", "state is not available"];
         let message = error.message.to_lowercase();
         let kind = match error.code {
             -32014 => Kind::BatchTooLarge,

@@ -59,9 +59,11 @@ impl Upstream {
     /// Opens no connection yet.
     pub fn new(url: &str, manners: Manners) -> Result<Self, ChainError> {
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| ChainError::BadWorld("the fork URL must start with http:// or https://".into()))?;
+        let url = url
+            .ok_or_else(|| ChainError::BadWorld("the fork URL must start with http:// or https://".into()))?;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let pieces = [url.username(), url.password().unwrap_or_default(), url.path(), url.query().unwrap_or_default()];
+        let pieces =
+            [url.username(), url.password().unwrap_or_default(), url.path(), url.query().unwrap_or_default()];
         let pieces = pieces.iter().flat_map(|piece| piece.split(['/', '&', '=']));
         Ok(Self {
             host: format!("{}{port}", url.host_str().unwrap_or_default()),
@@ -70,7 +72,10 @@ impl Upstream {
             patience: manners.patience,
             limiter: Limiter::new(manners.rate),
             // Under a low limit, one large batch would be the very burst that the limit forbids.
-            batch_size: manners.rate.map_or(LARGEST_BATCH, |rate| (rate as usize / 4).clamp(1, LARGEST_BATCH)).into(),
+            batch_size: manners
+                .rate
+                .map_or(LARGEST_BATCH, |rate| (rate as usize / 4).clamp(1, LARGEST_BATCH))
+                .into(),
             answered: AtomicU64::new(0),
             down: Mutex::new(None),
         })
@@ -96,7 +101,8 @@ impl Upstream {
             if batch.is_empty() {
                 return Ok(answers.into_iter().flatten().collect());
             }
-            if let Some((_, trouble)) = self.down.lock().as_ref().filter(|(until, _)| Instant::now() < *until) {
+            if let Some((_, trouble)) = self.down.lock().as_ref().filter(|(until, _)| Instant::now() < *until)
+            {
                 return Err(trouble.clone());
             }
             self.limiter.wait(batch.len());
@@ -115,7 +121,9 @@ impl Upstream {
             let is_down = match trouble.kind {
                 Kind::Final => true,
                 Kind::Throttled => waited > self.patience * THROTTLE_PATIENCE,
-                Kind::Transient if self.calls_answered() == 0 => failures > FEW_TRIES + 2 || waited > self.patience,
+                Kind::Transient if self.calls_answered() == 0 => {
+                    failures > FEW_TRIES + 2 || waited > self.patience
+                }
                 Kind::Transient => failures >= FEW_TRIES && waited > self.patience,
                 Kind::Refused | Kind::Pruned | Kind::BatchTooLarge => {
                     refusals += 1;
@@ -149,10 +157,11 @@ impl Upstream {
         batch: &[usize],
         answers: &mut [Option<Value>],
     ) -> (Option<Trouble>, Option<Duration>) {
-        let reply = match self.endpoint.exchange(&batch.iter().map(|index| &questions[*index]).collect::<Vec<_>>()) {
-            Ok(reply) => reply,
-            Err(cause) => return (Some(Trouble::new(Kind::Transient, cause)), None),
-        };
+        let reply =
+            match self.endpoint.exchange(&batch.iter().map(|index| &questions[*index]).collect::<Vec<_>>()) {
+                Ok(reply) => reply,
+                Err(cause) => return (Some(Trouble::new(Kind::Transient, cause)), None),
+            };
         if let Some(trouble) = Trouble::of_status(reply.status) {
             return (Some(trouble), reply.retry_after);
         }
@@ -167,7 +176,8 @@ impl Upstream {
             let index = if let Id::Number(id) = response.id { batch.get(id as usize) } else { None };
             match (response.payload, index) {
                 // Only a block may be null. Null state is no answer, and must never become zero.
-                (ResponsePayload::Success(Value::Null), Some(index)) if !questions[*index].0.contains("Block") => {}
+                (ResponsePayload::Success(Value::Null), Some(index))
+                    if !questions[*index].0.contains("Block") => {}
                 (ResponsePayload::Success(answer), Some(index)) => {
                     answers[*index] = Some(answer);
                     self.answered.fetch_add(1, Ordering::Relaxed);

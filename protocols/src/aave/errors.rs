@@ -48,6 +48,7 @@ pub(super) fn abi() -> JsonAbi {
 }
 
 pub(super) fn explain(code: &str) -> Option<String> {
-    let (.., words) = ERRORS.iter().find(|(number, name, _)| !code.is_empty() && (code == *number || code == *name))?;
+    let (.., words) =
+        ERRORS.iter().find(|(number, name, _)| !code.is_empty() && (code == *number || code == *name))?;
     Some(format!("{words} (Aave: {code})"))
 }

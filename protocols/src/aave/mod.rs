@@ -96,7 +96,11 @@ pub struct Aave {
     position: Name,
 }
 
-fn survey(chain: &mut dyn View, tokens: &[Token], _: &Wanted) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
+fn survey(
+    chain: &mut dyn View,
+    tokens: &[Token],
+    _: &Wanted,
+) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
     if !chain.has_code(POOL)? {
         return Ok(None);
     }
@@ -104,7 +108,11 @@ fn survey(chain: &mut dyn View, tokens: &[Token], _: &Wanted) -> Result<Option<A
     for token in tokens.iter().filter(|token| token.address != ETH) {
         let data = try_view(chain, POOL, &IPool::getReserveDataCall { asset: token.address })?;
         if let Some(data) = data.filter(|data| !data.aToken.is_zero()) {
-            reserves.push(Reserve { token: token.clone(), a_token: data.aToken, debt_token: data.variableDebtToken });
+            reserves.push(Reserve {
+                token: token.clone(),
+                a_token: data.aToken,
+                debt_token: data.variableDebtToken,
+            });
         }
     }
     Ok(Some(Arc::new(Aave { reserves, position: POSITION.into() })))
@@ -144,7 +152,11 @@ impl Aave {
     }
 
     /// Values are in dollars with eight decimals, by Aave's oracle.
-    pub fn account(&self, chain: &mut dyn View, user: Address) -> Result<IPool::getUserAccountDataReturn, ChainError> {
+    pub fn account(
+        &self,
+        chain: &mut dyn View,
+        user: Address,
+    ) -> Result<IPool::getUserAccountDataReturn, ChainError> {
         view(chain, POOL, &IPool::getUserAccountDataCall { user })
     }
 
@@ -152,12 +164,22 @@ impl Aave {
         Ok(try_view(chain, ORACLE, &IOracle::getAssetPriceCall { asset })?.and_then(Price::from_feed))
     }
 
-    pub(crate) fn price_source(&self, chain: &mut dyn View, asset: Address) -> Result<Option<Address>, ChainError> {
-        Ok(try_view(chain, ORACLE, &IOracle::getSourceOfAssetCall { asset })?.filter(|source| !source.is_zero()))
+    pub(crate) fn price_source(
+        &self,
+        chain: &mut dyn View,
+        asset: Address,
+    ) -> Result<Option<Address>, ChainError> {
+        Ok(try_view(chain, ORACLE, &IOracle::getSourceOfAssetCall { asset })?
+            .filter(|source| !source.is_zero()))
     }
 
     /// A portfolio's tokens of one kind here, the most valuable by Aave's oracle first.
-    pub fn by_value(&self, chain: &mut dyn View, portfolio: &Portfolio, kind: HoldingKind) -> Result<Vec<Holding>, ChainError> {
+    pub fn by_value(
+        &self,
+        chain: &mut dyn View,
+        portfolio: &Portfolio,
+        kind: HoldingKind,
+    ) -> Result<Vec<Holding>, ChainError> {
         let mut valued = Vec::new();
         for holding in portfolio.at(POSITION, kind) {
             let price = self.price(chain, holding.token.address)?.map_or(0.0, Price::to_f64);
@@ -172,7 +194,12 @@ impl Aave {
         if let Some(supply) = event::<IPool::Supply>(log) {
             ledger.transfer(cash(supply.reserve)?, supply.onBehalfOf, supply.reserve, supply.amount);
         } else if let Some(withdrawal) = event::<IPool::Withdraw>(log) {
-            ledger.transfer(withdrawal.user, cash(withdrawal.reserve)?, withdrawal.reserve, withdrawal.amount);
+            ledger.transfer(
+                withdrawal.user,
+                cash(withdrawal.reserve)?,
+                withdrawal.reserve,
+                withdrawal.amount,
+            );
         } else if let Some(loan) = event::<IPool::Borrow>(log) {
             ledger.borrow(loan.onBehalfOf, cash(loan.reserve)?, loan.reserve, loan.amount);
         } else if let Some(repayment) = event::<IPool::Repay>(log) {
@@ -185,7 +212,11 @@ impl Aave {
             // The borrower's relief is paid for with its collateral, so it is no gift.
             ledger.debit(cash(call.debtAsset)?, call.debtAsset, call.debtToCover);
             if !call.receiveAToken {
-                ledger.credit(cash(call.collateralAsset)?, call.collateralAsset, call.liquidatedCollateralAmount);
+                ledger.credit(
+                    cash(call.collateralAsset)?,
+                    call.collateralAsset,
+                    call.liquidatedCollateralAmount,
+                );
             } else if call.liquidator != ledger.owner() {
                 ledger.credit(call.liquidator, call.collateralAsset, call.liquidatedCollateralAmount);
             }
@@ -195,17 +226,30 @@ impl Aave {
 }
 
 impl Protocol for Aave {
-    fn holdings(&self, chain: &mut dyn View, owner: Address, _: &Prices, portfolio: &mut Portfolio) -> Result<(), ChainError> {
+    fn holdings(
+        &self,
+        chain: &mut dyn View,
+        owner: Address,
+        _: &Prices,
+        portfolio: &mut Portfolio,
+    ) -> Result<(), ChainError> {
         let mut in_debt = false;
         for reserve in &self.reserves {
             let debt = reserve.debt(chain, owner)?;
             in_debt |= !debt.is_zero();
-            portfolio.add(HoldingKind::Supplied, Some(&self.position), &reserve.token, reserve.supplied(chain, owner)?);
+            portfolio.add(
+                HoldingKind::Supplied,
+                Some(&self.position),
+                &reserve.token,
+                reserve.supplied(chain, owner)?,
+            );
             portfolio.add(HoldingKind::Debt, Some(&self.position), &reserve.token, debt);
         }
         // Debt worth less than the oracle's last digit counts as none.
         let health = if in_debt { self.account(chain, owner)?.healthFactor } else { U256::MAX };
-        portfolio.loans.extend((health != U256::MAX).then(|| Loan { position: self.position.clone(), health }));
+        portfolio
+            .loans
+            .extend((health != U256::MAX).then(|| Loan { position: self.position.clone(), health }));
         Ok(())
     }
 
@@ -232,7 +276,10 @@ impl Protocol for Aave {
         let mut warnings = Vec::new();
         for Reserve { token, .. } in &self.reserves {
             if !funding::bankroll(chain, token, KEEPER, POOL)? {
-                warnings.push(format!("the keeper cannot be given {}, so it cannot liquidate debts in it", token.symbol));
+                warnings.push(format!(
+                    "the keeper cannot be given {}, so it cannot liquidate debts in it",
+                    token.symbol
+                ));
             }
         }
         Ok(warnings)
@@ -250,7 +297,12 @@ impl Protocol for Aave {
         self.reserves.iter().any(|reserve| reserve.a_token == token || reserve.debt_token == token)
     }
 
-    fn liquidate(&self, chain: &mut dyn Chain, user: Address, portfolio: &Portfolio) -> Result<Option<Receipt>, ChainError> {
+    fn liquidate(
+        &self,
+        chain: &mut dyn Chain,
+        user: Address,
+        portfolio: &Portfolio,
+    ) -> Result<Option<Receipt>, ChainError> {
         if !portfolio.loans.iter().any(|loan| loan.position == self.position && loan.health < Loan::SAFE) {
             return Ok(None);
         }
@@ -283,6 +335,10 @@ impl Protocol for Aave {
             let written_off = Some((deficit.debtAsset, deficit.amountCreated));
             return Some(Liquidation { borrower: deficit.user, seized: false, written_off });
         }
-        event::<IPool::LiquidationCall>(log).map(|call| Liquidation { borrower: call.user, seized: true, written_off: None })
+        event::<IPool::LiquidationCall>(log).map(|call| Liquidation {
+            borrower: call.user,
+            seized: true,
+            written_off: None,
+        })
     }
 }

@@ -104,7 +104,12 @@ pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     for library in LIBRARIES {
         builder.deploy_anywhere(&AAVE, &format!("protocol/libraries/logic/{library}"), ())?;
     }
-    builder.deploy(provider, &AAVE, "protocol/configuration/PoolAddressesProvider", ("Base".to_owned(), ADMIN))?;
+    builder.deploy(
+        provider,
+        &AAVE,
+        "protocol/configuration/PoolAddressesProvider",
+        ("Base".to_owned(), ADMIN),
+    )?;
     builder.admin(provider, &setACLAdminCall { admin: ADMIN })?;
     builder.deploy(ACL_MANAGER, &AAVE, "protocol/configuration/ACLManager", (provider,))?;
     builder.admin(provider, &setACLManagerCall { manager: ACL_MANAGER })?;
@@ -119,9 +124,15 @@ pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     let data_provider = builder.deploy_anywhere(&AAVE, "misc/AaveProtocolDataProvider", (provider,))?;
     builder.admin(provider, &setPoolDataProviderCall { provider: data_provider })?;
 
-    let (tokens, sources): (Vec<_>, Vec<_>) = LISTINGS.iter().map(|listing| (listing.token, listing.source)).unzip();
+    let (tokens, sources): (Vec<_>, Vec<_>) =
+        LISTINGS.iter().map(|listing| (listing.token, listing.source)).unzip();
     let usd = (Address::ZERO, U256::from(100_000_000));
-    builder.deploy(ORACLE, &AAVE, "misc/AaveOracle", (provider, tokens, sources, Address::ZERO, usd.0, usd.1))?;
+    builder.deploy(
+        ORACLE,
+        &AAVE,
+        "misc/AaveOracle",
+        (provider, tokens, sources, Address::ZERO, usd.0, usd.1),
+    )?;
     builder.admin(provider, &setPriceOracleCall { oracle: ORACLE })?;
 
     let mut receipts = [Address::ZERO; 3];
@@ -133,12 +144,18 @@ pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
 
 fn list(builder: &mut Builder, listing: &Listing, receipts: [Address; 3]) -> Result<(), ReplicaError> {
     let (asset, token) = (listing.token, builder.token(listing.token)?);
-    builder.feed(listing.source, opening_prices().get(asset).map(|price| price.to_feed()).unwrap_or_default())?;
+    builder
+        .feed(listing.source, opening_prices().get(asset).map(|price| price.to_feed()).unwrap_or_default())?;
 
     let ray = |share: u32| U256::from(share) * U256::from(10u128.pow(23));
     let curve = [listing.optimal_use, 0, listing.slopes.0, listing.slopes.1, 0, 0, 0, 0, 0].map(ray);
     let strategy = spare_address(&format!("{} rates", token.symbol));
-    builder.deploy(strategy, &AAVE, "protocol/pool/DefaultReserveInterestRateStrategy", (ADDRESSES_PROVIDER, curve))?;
+    builder.deploy(
+        strategy,
+        &AAVE,
+        "protocol/pool/DefaultReserveInterestRateStrategy",
+        (ADDRESSES_PROVIDER, curve),
+    )?;
 
     let named = |prefix: &str| format!("{prefix}{}", token.symbol);
     let input = InitReserveInput {
@@ -162,7 +179,8 @@ fn list(builder: &mut Builder, listing: &Listing, receipts: [Address; 3]) -> Res
     builder.admin(CONFIGURATOR, &initReservesCall { input: vec![input] })?;
 
     let [ltv, threshold, bonus, factor, fee] =
-        [listing.ltv, listing.threshold, 10_000 + listing.bonus, listing.reserve_factor, 1_000].map(U256::from);
+        [listing.ltv, listing.threshold, 10_000 + listing.bonus, listing.reserve_factor, 1_000]
+            .map(U256::from);
     builder.admin(CONFIGURATOR, &configureReserveAsCollateralCall { asset, ltv, threshold, bonus })?;
     builder.admin(CONFIGURATOR, &setReserveBorrowingCall { asset, enabled: true })?;
     builder.admin(CONFIGURATOR, &setReserveFlashLoaningCall { asset, enabled: true })?;

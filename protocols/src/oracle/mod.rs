@@ -45,7 +45,8 @@ pub struct Oracles {
 
 /// A token's price as protocols see it: by Aave's oracle, else by Chainlink.
 pub fn price(chain: &mut dyn View, venue: &Venue, token: Address) -> Result<Option<Price>, ChainError> {
-    if let Some(price) = venue.protocol::<Aave>().map(|aave| aave.price(chain, token)).transpose()?.flatten() {
+    if let Some(price) = venue.protocol::<Aave>().map(|aave| aave.price(chain, token)).transpose()?.flatten()
+    {
         return Ok(Some(price));
     }
     let Some((_, feed)) = CHAINLINK.iter().find(|(priced, _)| *priced == token) else { return Ok(None) };
@@ -102,10 +103,19 @@ impl Oracles {
         if self.feeds.iter().any(|driven| driven.feed == source && driven.token != token.address) {
             return Ok(());
         }
-        Err(ChainError::Engine(format!("Aave's price of {} does not follow its source, {source}", token.symbol)))
+        Err(ChainError::Engine(format!(
+            "Aave's price of {} does not follow its source, {source}",
+            token.symbol
+        )))
     }
 
-    fn drive(&mut self, chain: &mut dyn Chain, token: Address, feed: Address, current: Price) -> Result<(), ChainError> {
+    fn drive(
+        &mut self,
+        chain: &mut dyn Chain,
+        token: Address,
+        feed: Address,
+        current: Price,
+    ) -> Result<(), ChainError> {
         if self.feeds.iter().any(|driven| driven.feed == feed) || !chain.has_code(feed)? {
             return Ok(());
         }

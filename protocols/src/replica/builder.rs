@@ -24,24 +24,40 @@ impl Builder {
     pub fn read(&self, artifacts: &Artifacts, path: &str) -> Result<String, ReplicaError> {
         let path = artifacts.package.folder(&self.cache_dir).join(path);
         std::fs::read_to_string(&path).map_err(|error| {
-            ReplicaError::Build(format!("{}: {error}; delete that package's folder to fetch it again", path.display()))
+            ReplicaError::Build(format!(
+                "{}: {error}; delete that package's folder to fetch it again",
+                path.display()
+            ))
         })
     }
 
     /// Deploys a contract, named by its source file's path without `.sol`. Its libraries must be at their
     /// spare addresses.
-    pub fn deploy<A>(&mut self, at: Address, from: &Artifacts, contract: &str, arguments: A) -> Result<(), ReplicaError>
+    pub fn deploy<A>(
+        &mut self,
+        at: Address,
+        from: &Artifacts,
+        contract: &str,
+        arguments: A,
+    ) -> Result<(), ReplicaError>
     where
         A: SolValue,
         for<'a> <A::SolType as SolType>::Token<'a>: TokenSeq<'a>,
     {
-        let artifact = self.read(from, &format!("{}/{contract}.sol/{}.json", from.folder, name_of(contract)))?;
-        let code = linked_code(&artifact).ok_or_else(|| ReplicaError::Build(format!("{contract} has no bytecode")))?;
+        let artifact =
+            self.read(from, &format!("{}/{contract}.sol/{}.json", from.folder, name_of(contract)))?;
+        let code = linked_code(&artifact)
+            .ok_or_else(|| ReplicaError::Build(format!("{contract} has no bytecode")))?;
         self.construct(at, [code, arguments.abi_encode_params()].concat().into())
     }
 
     /// Deploys a contract whose address does not matter, at the spare address for its name.
-    pub fn deploy_anywhere<A>(&mut self, from: &Artifacts, contract: &str, arguments: A) -> Result<Address, ReplicaError>
+    pub fn deploy_anywhere<A>(
+        &mut self,
+        from: &Artifacts,
+        contract: &str,
+        arguments: A,
+    ) -> Result<Address, ReplicaError>
     where
         A: SolValue,
         for<'a> <A::SolType as SolType>::Token<'a>: TokenSeq<'a>,
@@ -55,7 +71,12 @@ impl Builder {
         self.chain.set_nonce(at, 1)?;
         self.chain.set_code(at, init_code)?;
         let output = self.chain.send_as(Call::new(ADMIN, at, []))?.output;
-        let failed = || ReplicaError::Build(format!("the constructor at {at} failed: {}", Decoder::standard().explain(&output)));
+        let failed = || {
+            ReplicaError::Build(format!(
+                "the constructor at {at} failed: {}",
+                Decoder::standard().explain(&output)
+            ))
+        };
         Ok(self.chain.set_code(at, output.returned().ok_or_else(failed)?.clone())?)
     }
 
@@ -66,12 +87,18 @@ impl Builder {
 
     /// Lets `spender` draw on the liquidity provider.
     pub fn approve(&mut self, token: Address, spender: Address) -> Result<(), ReplicaError> {
-        abi::execute(&mut self.chain, LIQUIDITY_PROVIDER, token, &IErc20::approveCall { spender, value: U256::MAX })?;
+        abi::execute(
+            &mut self.chain,
+            LIQUIDITY_PROVIDER,
+            token,
+            &IErc20::approveCall { spender, value: U256::MAX },
+        )?;
         Ok(())
     }
 
     pub fn token(&mut self, address: Address) -> Result<Token, ReplicaError> {
-        Token::read(&mut self.chain, address)?.ok_or_else(|| ReplicaError::Build(format!("no token at {address}")))
+        Token::read(&mut self.chain, address)?
+            .ok_or_else(|| ReplicaError::Build(format!("no token at {address}")))
     }
 
     pub fn feed(&mut self, at: Address, answer: U256) -> Result<(), ReplicaError> {

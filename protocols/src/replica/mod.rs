@@ -27,7 +27,8 @@ pub const ADMIN: Address = address!("0x00000000000000000000000000000000006a0005"
 pub const LIQUIDITY_PROVIDER: Address = address!("0x00000000000000000000000000000000006a0006");
 
 type Part = fn(&mut Builder) -> Result<(), ReplicaError>;
-const CONTRACTS: [Part; 4] = [system::deploy, tokens::deploy, uniswap::replica::deploy, aave::replica::deploy];
+const CONTRACTS: [Part; 4] =
+    [system::deploy, tokens::deploy, uniswap::replica::deploy, aave::replica::deploy];
 const LIQUIDITY: [Part; 2] = [uniswap::replica::add_liquidity, aave::replica::add_liquidity];
 
 #[derive(Debug, thiserror::Error)]
@@ -78,7 +79,10 @@ pub fn without_liquidity(cache_dir: &Path) -> Result<FixedWorld, ReplicaError> {
 fn build<'a>(cache_dir: &Path, parts: impl Iterator<Item = &'a Part>) -> Result<FixedWorld, ReplicaError> {
     std::thread::scope(|scope| {
         let installs = packages::ALL.map(|artifacts| scope.spawn(|| artifacts.package.install(cache_dir)));
-        installs.into_iter().filter_map(|install| install.join().ok()).try_for_each(|installed| installed.map(drop))
+        installs
+            .into_iter()
+            .filter_map(|install| install.join().ok())
+            .try_for_each(|installed| installed.map(drop))
     })?;
     let chain = Embedded::new(Arc::new(FixedWorld::new(head(), State::default())));
     let mut builder = Builder { chain, cache_dir: cache_dir.to_owned() };

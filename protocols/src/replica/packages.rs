@@ -9,7 +9,10 @@ pub(crate) struct Artifacts {
 }
 
 const fn hardhat(name: &'static str, version: &'static str, sha512: &'static str) -> Artifacts {
-    Artifacts { package: Package { name, version, sha512, keep: &["artifacts/contracts/"] }, folder: "artifacts/contracts" }
+    Artifacts {
+        package: Package { name, version, sha512, keep: &["artifacts/contracts/"] },
+        folder: "artifacts/contracts",
+    }
 }
 
 pub(crate) const UNISWAP_CORE: Artifacts = hardhat(

@@ -36,12 +36,15 @@ pub(super) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     let domain = Eip712Domain::new(Some("Permit2".into()), None, Some(U256::from(BASE)), Some(PERMIT2), None);
     for (offset, word) in [(6_945, B256::from(U256::from(BASE))), (6_983, domain.separator())] {
         let place = permit2.get_mut(offset..offset + 32);
-        place.ok_or_else(|| ReplicaError::Build("Permit2's code is too short".into()))?.copy_from_slice(&word.0);
+        place
+            .ok_or_else(|| ReplicaError::Build("Permit2's code is too short".into()))?
+            .copy_from_slice(&word.0);
     }
     builder.chain.set_code(PERMIT2, permit2.into())?;
 
     for (token, address) in CHAINLINK {
-        builder.feed(address, opening_prices().get(token).map(|price| price.to_feed()).unwrap_or_default())?;
+        builder
+            .feed(address, opening_prices().get(token).map(|price| price.to_feed()).unwrap_or_default())?;
     }
     let a_month_ago = builder.chain.block().time - 30 * 86_400;
     feed::install(&mut builder.chain, SEQUENCER_FEED, 0)?;
@@ -50,6 +53,9 @@ pub(super) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
 
 /// The value of `constant NAME = hex"..."` in Solidity source.
 fn hex_constant(source: &str, name: &str) -> Result<Vec<u8>, ReplicaError> {
-    let digits = source.split_once(&format!("constant {name} =")).and_then(|(_, rest)| rest.split('"').nth(1));
-    digits.and_then(|digits| hex::decode(digits).ok()).ok_or_else(|| ReplicaError::Build(format!("{name} is missing")))
+    let digits =
+        source.split_once(&format!("constant {name} =")).and_then(|(_, rest)| rest.split('"').nth(1));
+    digits
+        .and_then(|digits| hex::decode(digits).ok())
+        .ok_or_else(|| ReplicaError::Build(format!("{name} is missing")))
 }

@@ -66,7 +66,8 @@ sol! {
     }
 }
 
-pub(crate) const DEFINITION: Definition = Definition { survey, abis: || vec![IPool::abi::contract()], explain };
+pub(crate) const DEFINITION: Definition =
+    Definition { survey, abis: || vec![IPool::abi::contract()], explain };
 
 /// The pools between a venue's tokens.
 pub struct Uniswap {
@@ -78,7 +79,11 @@ pub fn pool_address(one: Address, other: Address, fee: u32) -> Address {
     FACTORY.create2(keccak256((one.min(other), one.max(other), U24::from(fee)).abi_encode()), POOL_CODE_HASH)
 }
 
-fn survey(chain: &mut dyn View, tokens: &[Token], _: &Wanted) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
+fn survey(
+    chain: &mut dyn View,
+    tokens: &[Token],
+    _: &Wanted,
+) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
     if !chain.has_code(ROUTER)? {
         return Ok(None);
     }
@@ -114,7 +119,13 @@ impl Uniswap {
 }
 
 impl Protocol for Uniswap {
-    fn holdings(&self, _: &mut dyn View, _: Address, _: &Prices, _: &mut Portfolio) -> Result<(), ChainError> {
+    fn holdings(
+        &self,
+        _: &mut dyn View,
+        _: Address,
+        _: &Prices,
+        _: &mut Portfolio,
+    ) -> Result<(), ChainError> {
         Ok(())
     }
 
@@ -133,14 +144,17 @@ impl Protocol for Uniswap {
 
     fn stage(&self, chain: &mut dyn Chain) -> Result<Vec<String>, ChainError> {
         pool::install_probe(chain)?;
-        let mut tokens: Vec<&Token> = self.pools.iter().flat_map(|pool| [&pool.token0, &pool.token1]).collect();
+        let mut tokens: Vec<&Token> =
+            self.pools.iter().flat_map(|pool| [&pool.token0, &pool.token1]).collect();
         tokens.sort_by_key(|token| token.address);
         tokens.dedup();
         let mut warnings = Vec::new();
         for token in tokens {
             if !funding::bankroll(chain, token, MARKET, ROUTER)? {
                 let symbol = &token.symbol;
-                warnings.push(format!("the market cannot be given {symbol}, so its pools cannot follow a fall in its price"));
+                warnings.push(format!(
+                    "the market cannot be given {symbol}, so its pools cannot follow a fall in its price"
+                ));
             }
         }
         Ok(warnings)
@@ -170,7 +184,9 @@ pub fn exact_input(
 
 fn explain(code: &str) -> Option<String> {
     let words = match code {
-        "STF" => "the router could not take the tokens: the balance or allowance is too low, or the token is frozen",
+        "STF" => {
+            "the router could not take the tokens: the balance or allowance is too low, or the token is frozen"
+        }
         "TF" | "ST" => "the tokens could not be paid out: the token is paused, or an account is blacklisted",
         "Too little received" => "the swap would give less than its minimum",
         "Too much requested" => "the swap would cost more than its maximum",

@@ -85,14 +85,24 @@ impl Pool {
     }
 
     /// What `amount` is worth at the pool's price, before its fee and with no price impact.
-    pub fn spot_output(&self, chain: &mut dyn View, token_in: Address, amount: U256) -> Result<U256, ChainError> {
+    pub fn spot_output(
+        &self,
+        chain: &mut dyn View,
+        token_in: Address,
+        amount: U256,
+    ) -> Result<U256, ChainError> {
         let (root, one) = (U512::from(self.sqrt_price(chain)?), U512::ONE << 96);
         let (times, over) = if token_in == self.token0.address { (root, one) } else { (one, root) };
         Ok(((U512::from(amount) * times / over).saturating_mul(times) / over).saturating_to())
     }
 
     /// Runs the swap on the pool itself and throws it away. The inner error is the pool's refusal.
-    pub fn quote(&self, chain: &mut dyn View, token_in: Address, amount: U256) -> Result<Result<Quote, Output>, ChainError> {
+    pub fn quote(
+        &self,
+        chain: &mut dyn View,
+        token_in: Address,
+        amount: U256,
+    ) -> Result<Result<Quote, Output>, ChainError> {
         let selling0 = token_in == self.token0.address;
         let swap = IPool::swapCall {
             recipient: PROBE,
@@ -104,8 +114,11 @@ impl Pool {
         let output = chain.call(&abi::call(PROBE, self.address, &swap))?;
         let Output::Reverted(data) = &output else { return Ok(Err(output)) };
         let Ok(owed) = IPool::uniswapV3SwapCallbackCall::abi_decode(data) else { return Ok(Err(output)) };
-        let (paid, received) =
-            if selling0 { (owed.amount0Delta, owed.amount1Delta) } else { (owed.amount1Delta, owed.amount0Delta) };
+        let (paid, received) = if selling0 {
+            (owed.amount0Delta, owed.amount1Delta)
+        } else {
+            (owed.amount1Delta, owed.amount0Delta)
+        };
         Ok(Ok(Quote { amount_in: paid.unsigned_abs(), amount_out: received.unsigned_abs() }))
     }
 

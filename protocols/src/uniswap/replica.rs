@@ -50,7 +50,12 @@ sol! {
 pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     builder.deploy(FACTORY, &UNISWAP_CORE, "UniswapV3Factory", ())?;
     builder.admin(FACTORY, &enableFeeAmountCall { fee: U24::from(100), tickSpacing: I24::ONE })?;
-    builder.deploy(POSITION_MANAGER, &UNISWAP_PERIPHERY, "NonfungiblePositionManager", (FACTORY, WETH, Address::ZERO))?;
+    builder.deploy(
+        POSITION_MANAGER,
+        &UNISWAP_PERIPHERY,
+        "NonfungiblePositionManager",
+        (FACTORY, WETH, Address::ZERO),
+    )?;
     builder.deploy(ROUTER, &UNISWAP_ROUTER, "SwapRouter02", (V2_FACTORY, FACTORY, POSITION_MANAGER, WETH))?;
     builder.deploy(QUOTER, &UNISWAP_ROUTER, "lens/QuoterV2", (FACTORY, WETH))
 }
@@ -62,14 +67,23 @@ pub(crate) fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
         let pool = Pool::new(&builder.token(one)?, &builder.token(other)?, fee, spacing);
         let (token0, token1, fee) = (pool.token0.address, pool.token1.address, U24::from(fee));
         let price = prices.raw_ratio(&pool.token0, &pool.token1).unwrap_or(1.0);
-        let create = createAndInitializePoolIfNecessaryCall { token0, token1, fee, sqrtPriceX96: sqrt_price_of(price) };
+        let create = createAndInitializePoolIfNecessaryCall {
+            token0,
+            token1,
+            fee,
+            sqrtPriceX96: sqrt_price_of(price),
+        };
         builder.admin(POSITION_MANAGER, &create)?;
 
-        let tick = |price: f64| (libm::log(price) / libm::log(1.0001) / f64::from(spacing)).round() as i32 * spacing;
+        let tick =
+            |price: f64| (libm::log(price) / libm::log(1.0001) / f64::from(spacing)).round() as i32 * spacing;
         let edge = 887_272 / spacing * spacing;
-        for (usd, lower, upper) in [(everywhere, -edge, edge), (nearby, tick(price / factor), tick(price * factor))] {
-            let [amount0, amount1] = [&pool.token0, &pool.token1]
-                .map(|token| token.raw(usd / 2.0 / prices.get(token.address).map_or(1.0, |price| price.to_f64())));
+        for (usd, lower, upper) in
+            [(everywhere, -edge, edge), (nearby, tick(price / factor), tick(price * factor))]
+        {
+            let [amount0, amount1] = [&pool.token0, &pool.token1].map(|token| {
+                token.raw(usd / 2.0 / prices.get(token.address).map_or(1.0, |price| price.to_f64()))
+            });
             for (token, amount) in [(&pool.token0, amount0), (&pool.token1, amount1)] {
                 funding::deal(&mut builder.chain, token, LIQUIDITY_PROVIDER, amount)?;
                 builder.approve(token.address, POSITION_MANAGER)?;
@@ -87,7 +101,12 @@ pub(crate) fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
                 recipient: LIQUIDITY_PROVIDER,
                 deadline: U256::from(builder.chain.block().time),
             };
-            abi::execute(&mut builder.chain, LIQUIDITY_PROVIDER, POSITION_MANAGER, &IPositionManager::mintCall { params })?;
+            abi::execute(
+                &mut builder.chain,
+                LIQUIDITY_PROVIDER,
+                POSITION_MANAGER,
+                &IPositionManager::mintCall { params },
+            )?;
         }
     }
     Ok(())

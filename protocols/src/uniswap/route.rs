@@ -30,7 +30,11 @@ impl<'a> Route<'a> {
 
     /// Such as `0.05%`, or `0.01%, 0.05%`.
     pub fn fees(&self) -> String {
-        self.hops.iter().map(|(_, pool)| Percent::from_ppm(pool.fee).to_string()).collect::<Vec<_>>().join(", ")
+        self.hops
+            .iter()
+            .map(|(_, pool)| Percent::from_ppm(pool.fee).to_string())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     /// What `amount` is worth at the pools' prices, before fees and with no price impact.
@@ -43,7 +47,9 @@ impl<'a> Route<'a> {
         let (mut amount_in, mut amount_out) = (None, amount);
         for (token, pool) in &self.hops {
             match pool.quote(chain, *token, amount_out)? {
-                Ok(quote) => (amount_in, amount_out) = (amount_in.or(Some(quote.amount_in)), quote.amount_out),
+                Ok(quote) => {
+                    (amount_in, amount_out) = (amount_in.or(Some(quote.amount_in)), quote.amount_out)
+                }
                 refused => return Ok(refused),
             }
         }
@@ -55,9 +61,13 @@ impl<'a> Route<'a> {
         if let [(token, pool)] = self.hops[..] {
             return abi::call(owner, ROUTER, &exact_input(pool, token, owner, amount, min_out, U160::ZERO));
         }
-        let legs = self.hops.iter().flat_map(|(token, pool)| [token.as_slice(), &pool.fee.to_be_bytes()[1..]].concat());
+        let legs = self
+            .hops
+            .iter()
+            .flat_map(|(token, pool)| [token.as_slice(), &pool.fee.to_be_bytes()[1..]].concat());
         let path = legs.chain(self.end).collect();
-        let params = IRouter::ExactInputParams { path, recipient: owner, amountIn: amount, amountOutMinimum: min_out };
+        let params =
+            IRouter::ExactInputParams { path, recipient: owner, amountIn: amount, amountOutMinimum: min_out };
         abi::call(owner, ROUTER, &IRouter::exactInputCall { params })
     }
 }

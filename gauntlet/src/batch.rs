@@ -1,0 +1,179 @@
+//! From scenario documents to a checked batch.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use gauntlet_agents::Agent;
+use gauntlet_chain::Recording;
+use gauntlet_grimoire::{Checker, Compiled};
+use gauntlet_model::limits::MAX_EPISODES;
+use gauntlet_model::text::{count, printable};
+use gauntlet_model::{Problem, from_value};
+use gauntlet_scenarios::{Document, Variant};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::stage::CustomAgents;
+use crate::worlds::Worlds;
+use crate::{Error, Stage};
+
+/// How worlds are opened.
+#[derive(Clone)]
+pub struct Options {
+    /// By default `GAUNTLET_CACHE_DIR`, or else the platform's cache folder.
+    pub cache_dir: Option<PathBuf>,
+    /// Gets warnings, and news of slow set-up. By default they go to stderr.
+    pub notify: fn(&str),
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { cache_dir: None, notify: |notice| eprintln!("{}", printable(notice)) }
+    }
+}
+
+impl Options {
+    pub(crate) fn warn(&self, warning: &str) {
+        (self.notify)(&format!("warning: {warning}"));
+    }
+}
+
+/// The way in: it opens worlds, knows the agents, and checks scenarios against both.
+pub struct Gauntlet {
+    pub(crate) options: Options,
+    pub(crate) worlds: Worlds,
+    pub(crate) custom: CustomAgents,
+}
+
+/// Scenarios that are known to be sound, ready to run.
+pub struct Batch {
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) checker: Checker,
+}
+
+/// One variant of one scenario.
+pub(crate) struct Entry {
+    pub stage: Arc<Stage>,
+    pub properties: Arc<[Compiled]>,
+}
+
+impl Gauntlet {
+    pub fn new(options: Options) -> Result<Self, Error> {
+        Ok(Self { worlds: Worlds::new(&options)?, options, custom: CustomAgents::new() })
+    }
+
+    /// Lets scenarios say `builtin = "NAME"` for an agent of your own, which is read from its `params`.
+    #[must_use]
+    pub fn with_agent<A: Agent + DeserializeOwned + 'static>(mut self, name: &str) -> Self {
+        self.custom.insert(name.to_owned(), |params| Ok(Box::new(from_value::<A>(params)?)));
+        self
+    }
+
+    /// Checks every variant of every document. All that needs no world is checked before any is opened.
+    pub fn prepare(&mut self, documents: &[Document]) -> Result<Batch, Error> {
+        let checker = Checker::new()?;
+        let mut checked = Vec::new();
+        let mut files = BTreeMap::new();
+        for (index, document) in documents.iter().enumerate() {
+            let mut compiled = Compilations::default();
+            for variant in document.variants()? {
+                let name = &variant.scenario.name;
+                if let Some(other) = files.insert(name.clone(), index).filter(|other| *other != index) {
+                    let problem = Problem::new(format!("{} is also named `{name}`", documents[other].file));
+                    return Err(document
+                        .locate(problem.help("give each scenario a `name` of its own").at("name"))
+                        .into());
+                }
+                let properties =
+                    compiled.of(&checker, &variant).map_err(|problem| variant.locate(document, problem))?;
+                checked.push((document, variant, properties));
+            }
+        }
+        let episodes: u64 = checked.iter().map(|(_, variant, _)| variant.scenario.seeds.count()).sum();
+        if episodes > MAX_EPISODES {
+            let (has, limit) = (count(episodes, "episode"), count(MAX_EPISODES, "episode"));
+            return Err(Error::BadInput(format!("{has} is over the limit of {limit} in a run")));
+        }
+
+        let (mut entries, mut warned, mut recordings) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
+        for (document, variant, properties) in checked {
+            let stage = self.stage(document, &variant, &mut recordings).map_err(|error| match error {
+                Error::Problem(problem) => variant.locate(document, problem).into(),
+                other => other,
+            })?;
+            for warning in
+                stage.warnings().iter().map(|warning| format!("{}: {warning}", variant.scenario.name))
+            {
+                if warned.insert(warning.clone()) {
+                    self.options.warn(&warning);
+                }
+            }
+            entries.push(Entry { stage: Arc::new(stage), properties });
+        }
+        Ok(Batch { entries, checker })
+    }
+
+    fn stage(
+        &mut self,
+        document: &Document,
+        variant: &Variant,
+        recordings: &mut BTreeMap<(String, alloy_primitives::B256), Arc<Recording>>,
+    ) -> Result<Stage, Error> {
+        let scenario = &variant.scenario;
+        let world = self.worlds.open(&scenario.world, &document.folder)?;
+        let recording = recordings.entry((scenario.name.clone(), world.head().hash));
+        let recording = recording.or_insert_with(|| Arc::new(Recording::new(world))).clone();
+        Stage::new(scenario.clone(), Value::Object(variant.settings()), recording, &self.custom)
+    }
+}
+
+/// A sweep seldom changes the properties, and compiling one takes milliseconds.
+#[derive(Default)]
+struct Compilations(Option<(Variant, Arc<[Compiled]>)>);
+
+impl Compilations {
+    fn of(&mut self, checker: &Checker, variant: &Variant) -> Result<Arc<[Compiled]>, Problem> {
+        let scenario = &variant.scenario;
+        if let Some((last, compiled)) = &self.0
+            && last.scenario.properties == scenario.properties
+            && last.scenario.agents.keys().eq(scenario.agents.keys())
+        {
+            return Ok(compiled.clone());
+        }
+        Ok(self.0.insert((variant.clone(), compile(checker, scenario)?)).1.clone())
+    }
+}
+
+pub(crate) fn compile(
+    checker: &Checker,
+    scenario: &gauntlet_scenarios::Scenario,
+) -> Result<Arc<[Compiled]>, Problem> {
+    let agents: Vec<_> = scenario.agents.keys().map(String::as_str).collect();
+    let compiled = scenario.properties.iter().map(|property| {
+        checker.compile(property, &agents).map_err(|problem| problem.at(&property.name).at("properties"))
+    });
+    compiled.collect()
+}
+
+impl Batch {
+    /// A stage for each variant of each scenario, in order.
+    pub fn stages(&self) -> impl Iterator<Item = &Arc<Stage>> {
+        self.entries.iter().map(|entry| &entry.stage)
+    }
+
+    pub fn episode_count(&self) -> u64 {
+        self.stages().map(|stage| stage.scenario().seeds.count()).sum()
+    }
+
+    /// Each world that it uses, described once.
+    pub fn worlds(&self) -> Vec<&gauntlet_chain::Head> {
+        let mut heads = Vec::new();
+        for head in self.stages().map(|stage| stage.head()) {
+            if !heads.contains(&head) {
+                heads.push(head);
+            }
+        }
+        heads
+    }
+}

@@ -1,0 +1,132 @@
+//! The command line: a file for each subcommand.
+
+mod init;
+mod list;
+mod progress;
+mod run;
+mod select;
+mod show;
+mod sql;
+mod tools;
+mod validate;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use gauntlet_model::redact_urls;
+use gauntlet_model::text::printable;
+use miette::{GraphicalReportHandler, GraphicalTheme};
+
+use crate::Error;
+
+const EXIT_CODES: &str = "Exit codes: 0 every property held; 1 a property failed, or an agent crashed or timed out; \
+    2 bad input; 3 an episode could not be run.";
+
+/// Runs swarms of gated DeFi agents on forked Base, and stores every episode for SQL.
+#[derive(Parser)]
+#[command(name = "gauntlet", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Init(init::Init),
+    List(list::List),
+    Validate(validate::Validate),
+    Tools(tools::Tools),
+    Sql(sql::Sql),
+    Show(show::Show),
+}
+
+#[derive(Args)]
+struct Db {
+    /// The grimoire
+    #[arg(long = "db", value_name = "FILE", default_value = "grimoire.duckdb")]
+    path: PathBuf,
+}
+
+/// A command's exit code, unless it could not do its job.
+type Exit = Result<u8, Error>;
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // clap repeats the argument that it could not place, which may be a URL with a key.
+        Err(error) if error.use_stderr() => {
+            eprint!("{}", printable(&redact_urls(&error.render().to_string())));
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    let exit = match cli.command {
+        Command::Run(command) => command.run(),
+        Command::Init(command) => command.run(),
+        Command::List(command) => command.run(),
+        Command::Validate(command) => command.run(),
+        Command::Tools(command) => command.run(),
+        Command::Sql(command) => command.run(),
+        Command::Show(command) => command.run(),
+    };
+    ExitCode::from(exit.unwrap_or_else(|error| report(&error)))
+}
+
+/// Shows an error on stderr, and gives its exit code.
+fn report(error: &Error) -> u8 {
+    let mut text = String::new();
+    if let Error::Scenario(error) = error {
+        let coloured = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let theme = if coloured { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+        let _ =
+            GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).render_report(&mut text, error);
+    }
+    if text.is_empty() {
+        text = format!("error: {}\n", printable(&redact_urls(&error.to_string())));
+    }
+    eprint!("{text}");
+    error.exit_code()
+}
+
+/// Writes a result to stdout. A reader that has had enough, such as `head`, is no error.
+fn print(text: &str) -> Result<(), Error> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Error::CouldNotRun(format!("could not write the result: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> Result<(), Error> {
+    print(
+        &(serde_json::to_string_pretty(value).map_err(|error| Error::CouldNotRun(error.to_string()))? + "\n"),
+    )
+}
+
+/// The command line, quoted so that a shell would read it the same way.
+fn command_line() -> String {
+    let quoted = std::env::args_os().skip(1).map(|argument| {
+        let argument = redact_urls(&argument.to_string_lossy());
+        let is_plain =
+            !argument.is_empty() && argument.chars().all(|c| c.is_alphanumeric() || "-_./=:,%+@".contains(c));
+        if is_plain { argument } else { format!("'{}'", argument.replace('\'', r"'\''")) }
+    });
+    std::iter::once("gauntlet".to_owned()).chain(quoted).collect::<Vec<_>>().join(" ")
+}
+
+/// Writes the file that `--out` names, whole or not at all, and never over a grimoire.
+fn write_out(path: &std::path::Path, contents: &[u8]) -> Result<(), Error> {
+    if gauntlet_grimoire::is_database(path) {
+        return Err(Error::BadInput(format!("{} is a database, and was left untouched", path.display())));
+    }
+    // A device or a pipe, such as /dev/stdout, cannot be replaced.
+    let is_special = path.metadata().is_ok_and(|metadata| !metadata.is_file());
+    if is_special { std::fs::write(path, contents) } else { gauntlet_setup::write_atomically(path, contents) }
+        .map_err(Error::file(path))
+}

@@ -1,0 +1,57 @@
+//! A run's progress bar, and its failures as they happen.
+
+use std::path::Path;
+
+use gauntlet_model::record::EpisodeStatus;
+use gauntlet_model::text::printable;
+use gauntlet_reports::story;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::{EpisodeRecord, Observer};
+
+/// More would push the first off the screen. Each one still has its log.
+const FAILURES_SHOWN: u64 = 20;
+
+pub(super) struct Progress {
+    /// Draws only on a terminal.
+    bar: ProgressBar,
+    failures: u64,
+}
+
+impl Progress {
+    pub fn new(episodes: u64) -> Self {
+        let style =
+            ProgressStyle::with_template("{bar:32} {human_pos}/{human_len} episodes, {eta} left {msg}");
+        let bar =
+            ProgressBar::new(episodes).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.tick();
+        Self { bar, failures: 0 }
+    }
+
+    pub fn finish(self, stored: bool, db: &Path) {
+        let seconds = self.bar.elapsed().as_secs_f64();
+        self.bar.finish_and_clear();
+        if stored {
+            eprintln!("Stored in {} after {seconds:.1} s\n", db.display());
+        }
+    }
+}
+
+impl Observer for Progress {
+    fn stored(&mut self, episode: &EpisodeRecord, _log: Option<&Path>) {
+        self.bar.inc(1);
+        if episode.status == EpisodeStatus::Passed {
+            return;
+        }
+        self.failures += 1;
+        self.bar.set_message(format!("({} did not pass)", self.failures));
+        let (title, status) = (story::title(&episode.scenario, &episode.variant), episode.status.as_str());
+        if self.failures <= FAILURES_SHOWN {
+            let reason = printable(&story::reason(episode));
+            self.bar
+                .suspend(|| eprintln!("✗ {} {title} seed {} {status}: {reason}", episode.id, episode.seed));
+        } else if self.failures == FAILURES_SHOWN + 1 {
+            self.bar.suspend(|| eprintln!("✗ ... and more, each with a log"));
+        }
+    }
+}

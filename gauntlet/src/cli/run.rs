@@ -1,0 +1,80 @@
+//! `gauntlet run`.
+
+use std::time::Duration;
+
+use clap::Args;
+use gauntlet_model::Span;
+use gauntlet_model::text::{count, printable};
+
+use super::progress::Progress;
+use super::select::Selection;
+use super::{Db, Exit, command_line, print, print_json};
+use crate::{Batch, Engine, Error, Gauntlet, RunOptions, Summary};
+
+/// Run scenarios, and store every episode in the grimoire
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    swarm: SwarmFlags,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Args)]
+pub(super) struct SwarmFlags {
+    /// How many episodes run at a time [default: one for each core]
+    #[arg(short = 'j', long = "jobs", value_name = "N")]
+    workers: Option<usize>,
+    /// One at a time: the same as -j 1
+    #[arg(short = 's', long, conflicts_with = "workers")]
+    sequential: bool,
+    /// Real time allowed for each episode
+    #[arg(long, value_name = "DURATION", default_value = "300s", value_parser = timeout)]
+    timeout: Duration,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub db: Db,
+}
+
+fn timeout(text: &str) -> Result<Duration, String> {
+    let duration = match (text.trim().strip_suffix("ms").map(str::parse), text.parse()) {
+        (Some(Ok(millis)), _) => Duration::from_millis(millis),
+        (_, Ok(seconds)) => Duration::from_secs(seconds),
+        _ => Duration::from_secs(text.parse::<Span>()?.0),
+    };
+    if duration.is_zero() { Err("no episode can run in no time".to_owned()) } else { Ok(duration) }
+}
+
+impl SwarmFlags {
+    /// Runs a batch with a progress bar.
+    pub fn run(&self, batch: Batch) -> Result<Summary, Error> {
+        let options = RunOptions {
+            db: self.db.path.clone(),
+            workers: if self.sequential { Some(1) } else { self.workers },
+            timeout: self.timeout,
+            engine: Engine::Embedded,
+            command: command_line(),
+        };
+        let worlds = match batch.worlds().as_slice() {
+            [world] => printable(&world.to_string()),
+            worlds => count(worlds.len(), "world"),
+        };
+        eprintln!("Running {} on {worlds}", count(batch.episode_count(), "episode"));
+        let mut progress = Progress::new(batch.episode_count());
+        let summary = batch.run(&options, &mut progress);
+        progress.finish(summary.is_ok(), &options.db);
+        summary
+    }
+}
+
+impl Run {
+    pub fn run(self) -> Exit {
+        let documents = self.selection.documents()?;
+        let batch = Gauntlet::new(self.selection.world.options())?.prepare(&documents)?;
+        let summary = self.swarm.run(batch)?;
+        if self.swarm.json { print_json(&summary) } else { print(&summary.to_string()) }?;
+        Ok(summary.exit_code())
+    }
+}

@@ -1,0 +1,139 @@
+//! Which scenarios a command is about, and the flags that override them.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use gauntlet_model::Problem;
+use gauntlet_scenarios::{Document, Seeds, Setting, library};
+use serde_json::Value;
+
+use crate::{Error, Options};
+
+/// Where a project keeps its scenarios.
+pub(super) const FOLDER: &str = "scenarios";
+const FORK_URL: &str = "GAUNTLET_FORK_URL";
+
+#[derive(Args)]
+pub(super) struct Selection {
+    /// Files, folders or names from the library [default: ./scenarios if it holds any, else the library]
+    #[arg(value_name = "SCENARIO")]
+    targets: Vec<PathBuf>,
+    /// Seeds 0 to N-1, or from A to before B
+    #[arg(long, value_name = "N|A..B")]
+    seeds: Option<Seeds>,
+    /// Override a scenario's value, as in agents.guard.params.target_health=1.5
+    #[arg(long = "set", value_name = "KEY=VALUE")]
+    settings: Vec<Setting>,
+    #[command(flatten)]
+    pub world: WorldFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "World")]
+pub(super) struct WorldFlags {
+    /// Fork this RPC. GAUNTLET_FORK_URL does the same, and keeps its key off the command line
+    #[arg(long, value_name = "URL")]
+    fork_url: Option<String>,
+    /// The block to fork [default: the newest]
+    #[arg(long, value_name = "N")]
+    block: Option<gauntlet_scenarios::BlockNumber>,
+    /// Start from an anvil dump or a genesis file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["fork_url", "block"])]
+    state: Option<PathBuf>,
+}
+
+impl Selection {
+    pub fn documents(&self) -> Result<Vec<Document>, Error> {
+        let mut documents = match self.targets.as_slice() {
+            [] if files_in(FOLDER.as_ref()).is_ok_and(|files| !files.is_empty()) => load(FOLDER.as_ref())?,
+            [] => library::documents()?,
+            targets => targets.iter().map(|target| load(target)).collect::<Result<Vec<_>, _>>()?.concat(),
+        };
+        for document in &mut documents {
+            self.settings.iter().try_for_each(|setting| document.set(setting.clone()))?;
+            if let Some(Seeds(seeds)) = &self.seeds {
+                set(document, "seeds", format!("{}..{}", seeds.start, seeds.end).into())?;
+            }
+            self.world.apply(document)?;
+        }
+        Ok(documents)
+    }
+}
+
+impl WorldFlags {
+    pub fn options(&self) -> Options {
+        Options::default()
+    }
+
+    fn apply(&self, document: &mut Document) -> Result<(), Error> {
+        if let Some(file) = &self.state {
+            ["fork_url", "block"].iter().for_each(|key| document.unset_world(key));
+            // The flag's path is from the current folder, not from the scenario's.
+            let is_here = document.folder.as_os_str().is_empty();
+            let path =
+                if is_here { file.clone() } else { std::path::absolute(file).map_err(Error::file(file))? };
+            return set(document, "world.state", literal(&path.to_string_lossy()));
+        }
+        // A variable that is always exported must not take a scenario off the state file that it names.
+        let exported = std::env::var(FORK_URL)
+            .ok()
+            .filter(|url| !url.is_empty() && document.get("world.state").is_none());
+        if let Some(url) = self.fork_url.as_ref().or(exported.as_ref()) {
+            document.unset_world("state");
+            set(document, "world.fork_url", literal(url))?;
+        }
+        self.block.map_or(Ok(()), |block| set(document, "world.block", block.0.into()))
+    }
+}
+
+/// Text that is to stay as it is: the shell has already expanded its variables.
+fn literal(text: &str) -> Value {
+    text.replace("${", "$${").into()
+}
+
+fn set(document: &mut Document, key: &str, value: Value) -> Result<(), Error> {
+    Ok(document.set(Setting::new(key, value).map_err(Error::BadInput)?)?)
+}
+
+fn load(target: &Path) -> Result<Vec<Document>, Error> {
+    let name = target.to_string_lossy();
+    if target.is_dir() {
+        let files = files_in(target).map_err(Error::file(target))?;
+        if files.is_empty() {
+            return Err(Error::BadInput(format!("{name} holds no .toml files")));
+        }
+        return Ok(files.iter().map(|file| Document::load(file)).collect::<Result<_, _>>()?);
+    }
+    let own = Path::new(FOLDER).join(format!("{name}.toml"));
+    let document = match library::text(&name) {
+        _ if target.exists() => Document::load(target)?,
+        _ if own.is_file() => Document::load(&own)?,
+        Some(text) => Document::parse(&name, text)?,
+        None => {
+            let near =
+                Problem::unknown("scenario", &name, library::SCENARIOS.iter().map(|(name, _)| name)).help;
+            let hint = near
+                .filter(|_| target.extension().is_none())
+                .map(|help| format!(" ({help})"))
+                .unwrap_or_default();
+            return Err(Error::BadInput(format!(
+                "`{name}` is not a file, a folder or a scenario in the library{hint}"
+            )));
+        }
+    };
+    Ok(vec![document])
+}
+
+/// The scenario files in a folder, by name. Hidden files are editors' and systems' own.
+pub(super) fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let (path, name) =
+            entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().to_lowercase()))?;
+        if name.ends_with(".toml") && !name.starts_with('.') && !path.is_dir() {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

@@ -1,0 +1,134 @@
+//! Valuation: each agent's holdings and mark at each step, and its outcome at the end.
+
+use gauntlet_agents::Scene;
+use gauntlet_chain::{Chain, ChainError};
+use gauntlet_model::record::{CallStatus, HoldingPoint, Mark, Outcome, SETUP_STEP};
+use gauntlet_protocols::{Holding, Portfolio};
+
+use super::player::Player;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Books {
+    /// What it opened with, which `hold_usd` is the value of.
+    funds: Portfolio,
+    /// As of the last mark.
+    pub latest: Portfolio,
+    /// Each place where it has ever held anything.
+    places: Vec<Holding>,
+    peak_usd: f64,
+    max_drawdown: Option<f64>,
+    min_health: f64,
+    pub liquidations: u32,
+}
+
+impl Books {
+    pub fn open(&mut self, funds: Portfolio, usd: Option<f64>) {
+        let (peak_usd, max_drawdown) = (usd.unwrap_or_default(), usd.map(|_| 0.0));
+        let places = funds.holdings.clone();
+        *self = Self { funds, places, peak_usd, max_drawdown, min_health: f64::INFINITY, ..Self::default() };
+    }
+
+    fn note_worth(&mut self, usd: Option<f64>) {
+        self.peak_usd = self.peak_usd.max(usd.unwrap_or_default());
+        // An agent that never had anything has nothing to fall from.
+        let fall = usd.map(|usd| if self.peak_usd > 0.0 { 1.0 - usd / self.peak_usd } else { 0.0 });
+        self.max_drawdown = self.max_drawdown.zip(fall).map(|(deepest, fall)| deepest.max(fall));
+    }
+
+    /// Sets each place to what is there now, which may be nothing.
+    fn note_places(&mut self, portfolio: &Portfolio) {
+        self.places.iter_mut().for_each(|place| place.raw = Default::default());
+        for holding in &portfolio.holdings {
+            match self.places.iter_mut().find(|place| place.same_place(holding)) {
+                Some(place) => place.raw = holding.raw,
+                None => self.places.push(holding.clone()),
+            }
+        }
+    }
+}
+
+impl Player {
+    /// Values the agent at the end of a step.
+    pub fn mark(&mut self, chain: &mut dyn Chain, scene: &mut Scene) -> Result<(), ChainError> {
+        let Self { actor, books, .. } = self;
+        let portfolio = actor.portfolio(chain, scene)?;
+        let net_worth_usd = actor.net_worth(&portfolio, scene);
+        actor.observe_health(&portfolio);
+        let min_health_factor = std::mem::replace(&mut actor.lowest_health, f64::INFINITY);
+        books.min_health = books.min_health.min(min_health_factor);
+        books.note_worth(net_worth_usd);
+        books.note_places(&portfolio);
+
+        let Scene { journal, prices, .. } = scene;
+        journal.digest.bytes(actor.address());
+        for holding in &portfolio.holdings {
+            journal.digest.bytes(holding.kind.as_str());
+            journal.digest.bytes(holding.token.address);
+            journal.digest.word(holding.raw);
+        }
+        journal.history.holdings.extend(books.places.iter().map(|place| HoldingPoint {
+            step: journal.step,
+            agent: actor.name.clone(),
+            token: place.token.symbol.clone(),
+            kind: place.kind,
+            position: place.position.clone(),
+            raw: place.raw,
+            amount: place.token.units(place.raw),
+            usd: place.usd(prices),
+        }));
+        let unpriced = net_worth_usd.is_none().then(|| {
+            let unpriced = portfolio.holdings.iter().filter(|holding| holding.usd(prices).is_none());
+            let mut symbols: Vec<&str> = unpriced.map(|holding| &*holding.token.symbol).collect();
+            symbols.extend(actor.gas_usd.is_none().then_some("ETH"));
+            symbols.sort_unstable();
+            symbols.dedup();
+            symbols.join(", ")
+        });
+        journal.history.marks.push(Mark {
+            step: journal.step,
+            time: chain.block().time,
+            agent: actor.name.clone(),
+            net_worth_usd,
+            hold_usd: books.funds.usd(prices),
+            health_factor: portfolio.health_factor(),
+            min_health_factor,
+            unpriced,
+        });
+        books.latest = portfolio;
+        Ok(())
+    }
+}
+
+pub(super) fn outcomes(players: &[Player], scene: &Scene) -> Vec<Outcome> {
+    let outcome = |Player { actor, books, .. }: &Player| {
+        let closing_usd = actor.net_worth(&books.latest, scene);
+        let less = |other: Option<f64>| Some(closing_usd? - other?);
+        Outcome {
+            agent: actor.name.clone(),
+            address: actor.address(),
+            opening_usd: actor.opening_usd,
+            closing_usd,
+            pnl_usd: less(actor.opening_usd),
+            vs_hold_usd: less(books.funds.usd(&scene.prices)),
+            max_drawdown: books.max_drawdown,
+            gas_usd: actor.gas_usd,
+            min_health_factor: books.min_health,
+            liquidations: books.liquidations,
+            bad_debt_usd: books.latest.bad_debt_usd(&scene.prices),
+            ..Outcome::default()
+        }
+    };
+    let mut outcomes: Vec<Outcome> = players.iter().map(outcome).collect();
+    let index: std::collections::BTreeMap<_, _> =
+        players.iter().map(|player| &player.actor.name).zip(0..).collect();
+    for call in scene.journal.history.tool_calls.iter().filter(|call| call.step != SETUP_STEP) {
+        let Some(outcome) = index.get(&call.agent).map(|index: &usize| &mut outcomes[*index]) else {
+            continue;
+        };
+        outcome.calls += 1;
+        outcome.denied += u32::from(matches!(call.status, CallStatus::Denied(_)));
+        outcome.reverted += u32::from(call.status == CallStatus::Reverted);
+        outcome.invalid += u32::from(call.status == CallStatus::Invalid);
+    }
+    outcomes
+}

@@ -1,0 +1,50 @@
+//! The keeper, who liquidates any agent that a protocol lets it, since on Base someone would.
+
+use gauntlet_chain::ChainError;
+
+use super::{Episode, Moment};
+
+/// A liquidation may take only half a loan, and leave the rest open to another.
+const MAX_LIQUIDATIONS_A_STEP: usize = 32;
+
+impl Episode {
+    /// Notes each borrower's health as it stands, and then has the keeper act if it is to.
+    pub(super) fn watch_loans(&mut self, liquidate: bool) -> Result<(), ChainError> {
+        let (chain, Moment { scene, players, .. }) = (&mut *self.chain, &mut self.now);
+        for player in players.iter_mut() {
+            if player.books.latest.loans.is_empty() && player.actor.lowest_health.is_infinite() {
+                continue;
+            }
+            for _ in 0..MAX_LIQUIDATIONS_A_STEP {
+                let portfolio = player.actor.portfolio(chain, scene)?;
+                player.actor.observe_health(&portfolio);
+                let done = if liquidate {
+                    scene.venue.liquidate(chain, player.actor.address(), &portfolio)?
+                } else {
+                    None
+                };
+                let Some(receipt) = done else { break };
+                scene.journal.record(&"keeper".into(), None, &receipt, scene.venue.decoder());
+            }
+        }
+        self.book_liquidations();
+        Ok(())
+    }
+
+    /// Counts the liquidations in the newest logs, whoever made them, and keeps any debt that they wrote off.
+    pub(super) fn book_liquidations(&mut self) {
+        let Moment { scene, players, logs_searched, .. } = &mut self.now;
+        let logs = &scene.journal.history.logs;
+        let new = &logs[std::mem::replace(logs_searched, logs.len())..];
+        for liquidation in new.iter().filter_map(|entry| scene.venue.liquidation(&entry.log)) {
+            for player in players.iter_mut().filter(|player| player.actor.address() == liquidation.borrower) {
+                player.books.liquidations += u32::from(liquidation.seized);
+                if let Some((token, amount)) = liquidation.written_off
+                    && let Some(token) = scene.venue.token_at(token)
+                {
+                    player.actor.write_off(token, amount);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! One seed of one stage, a step at a time.
+
+mod books;
+mod keeper;
+mod market;
+mod player;
+
+use std::sync::Arc;
+
+use gauntlet_agents::{Journal, Scene, Stop};
+use gauntlet_chain::{Chain, ChainError};
+use gauntlet_model::record::{EpisodeStatus, History, Step};
+use gauntlet_model::{EpisodeRecord, Span};
+use gauntlet_scenarios::{Keeper, Market, Order};
+
+use self::player::Player;
+use crate::stage::Inputs;
+use crate::{Engine, Stage};
+
+/// Says whether the episode has had its time. It can end an episode, but never change one.
+pub(crate) type OutOfTime<'a> = &'a dyn Fn() -> bool;
+
+/// An episode in progress.
+pub struct Episode {
+    stage: Arc<Stage>,
+    engine: Engine,
+    chain: Box<dyn Chain>,
+    now: Moment,
+}
+
+/// All of an episode that is not on the chain.
+#[derive(Clone)]
+struct Moment {
+    seed: u64,
+    /// Nothing until `setup` has run.
+    next_step: Option<u64>,
+    scene: Scene,
+    market: Market,
+    players: Vec<Player>,
+    /// How many of the journal's logs have been searched for liquidations.
+    logs_searched: usize,
+}
+
+impl Episode {
+    /// An episode whose agents are funded, and which has done nothing else yet.
+    pub fn new(stage: Arc<Stage>, seed: u64, engine: &Engine) -> Result<Self, ChainError> {
+        let scene = Scene {
+            venue: stage.venue.clone(),
+            cast: stage.cast.clone(),
+            step_length: stage.scenario.step,
+            prices: stage.market.prices(&stage.market.plan.opening_prices()),
+            journal: Journal::default(),
+        };
+        let market = Market::new(stage.market.plan.clone(), &stage.scenario, seed);
+        let players = stage.roles.iter().map(|role| Player::new(role, seed)).collect();
+        let now = Moment { seed, next_step: None, scene, market, players, logs_searched: 0 };
+        Ok(Self {
+            chain: engine.chain(stage.world.clone(), &stage.changes)?,
+            engine: engine.clone(),
+            stage,
+            now,
+        })
+    }
+
+    /// The step that comes next.
+    pub fn next_step(&self) -> u64 {
+        self.now.next_step.unwrap_or(0)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.next_step() > self.stage.scenario.last_step()
+    }
+
+    /// The rows so far.
+    pub fn history(&self) -> &History {
+        &self.now.scene.journal.history
+    }
+
+    /// The chain as it stands, for reading.
+    pub fn view(&mut self) -> &mut dyn gauntlet_chain::View {
+        &mut *self.chain
+    }
+
+    /// Runs `setup` if it has not run, and then every step before `step`.
+    pub fn run_until(&mut self, step: u64) -> Result<(), Stop> {
+        self.run_within(step, &|| false)
+    }
+
+    /// Runs the rest, and gives the record. Its properties are not checked: that is for a batch.
+    pub fn finish(self) -> EpisodeRecord {
+        self.finish_within(&|| false).0
+    }
+
+    /// Also gives what stopped the episode, if anything did.
+    pub(crate) fn finish_within(mut self, out_of_time: OutOfTime) -> (EpisodeRecord, Option<Stop>) {
+        let stop = self.run_within(u64::MAX, out_of_time).err();
+        let mut record = blank_record(&self.stage, self.now.seed, &self.engine);
+        let Moment { scene, players, .. } = self.now;
+        match &stop {
+            Some(stop) => mark_stopped(&mut record, stop),
+            None => {
+                record.outcomes = books::outcomes(&players, &scene);
+                record.digest = scene.journal.history.steps.last().map(|step| step.digest);
+            }
+        }
+        record.history = scene.journal.history;
+        (record, stop)
+    }
+
+    pub(crate) fn run_within(&mut self, end: u64, out_of_time: OutOfTime) -> Result<(), Stop> {
+        if self.now.next_step.is_none() {
+            self.open(out_of_time)?;
+        }
+        while self.next_step() < end && !self.is_over() {
+            if out_of_time() {
+                return Err(Stop::TimedOut);
+            }
+            self.step(out_of_time)?;
+        }
+        Ok(())
+    }
+
+    /// Brings the world to the opening prices, takes each agent's opening net worth, and runs `setup`.
+    fn open(&mut self, out_of_time: OutOfTime) -> Result<(), Stop> {
+        self.open_market()?;
+        let (chain, Moment { scene, players, .. }) = (&mut *self.chain, &mut self.now);
+        players.iter_mut().try_for_each(|player| player.open(chain, scene))?;
+        for (player, role) in players.iter_mut().zip(&self.stage.roles) {
+            player.run_setup(&role.setup, chain, scene, out_of_time)?;
+        }
+        players.iter_mut().try_for_each(|player| player.start(chain, scene))?;
+        self.now.next_step = Some(0);
+        Ok(())
+    }
+
+    fn step(&mut self, out_of_time: OutOfTime) -> Result<(), Stop> {
+        let (step, keeper) = (self.next_step(), self.stage.scenario.keeper);
+        let elapsed = Span(step * self.stage.scenario.step.0);
+        let block = self.stage.head().block_after(elapsed.0);
+        self.chain.set_block(block)?;
+        self.now.scene.journal.step = step as i32;
+        self.now.scene.journal.digest.number(block.time);
+
+        self.move_market(elapsed)?;
+        self.watch_loans(keeper == Keeper::First)?;
+        for index in self.turn_order() {
+            self.now.players[index].take_turn(&mut *self.chain, &mut self.now.scene, out_of_time)?;
+            self.book_liquidations();
+        }
+        if keeper == Keeper::Last {
+            self.watch_loans(true)?;
+        }
+
+        self.record_pools()?;
+        let Moment { scene, players, .. } = &mut self.now;
+        players.iter_mut().try_for_each(|player| player.mark(&mut *self.chain, scene))?;
+        let digest = scene.journal.digest.seal();
+        scene.journal.history.steps.push(Step {
+            step: step as i32,
+            time: block.time,
+            block: block.number,
+            digest,
+        });
+        self.now.next_step = Some(step + 1);
+        Ok(())
+    }
+
+    /// Each agent draws its own lot, so that adding one leaves the order of the others as it was.
+    fn turn_order(&mut self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.now.players.len()).collect();
+        let lots: Vec<u64> = self.now.players.iter_mut().map(Player::draw_lot).collect();
+        if self.stage.scenario.order == Order::Shuffled {
+            order.sort_by_key(|index| lots[*index]);
+        }
+        order
+    }
+}
+
+/// The record of an episode in which nothing has happened.
+pub(crate) fn blank_record(stage: &Stage, seed: u64, engine: &Engine) -> EpisodeRecord {
+    EpisodeRecord {
+        key: Inputs::episode_key(&stage.inputs_id, seed),
+        scenario: stage.scenario.name.clone(),
+        variant: stage.variant.to_string(),
+        inputs_id: stage.inputs_id.clone(),
+        seed,
+        engine: engine.name().to_owned(),
+        ..EpisodeRecord::default()
+    }
+}
+
+pub(crate) fn mark_stopped(record: &mut EpisodeRecord, stop: &Stop) {
+    record.error = Some(stop.to_string());
+    record.status = match stop {
+        Stop::Crashed(_) => EpisodeStatus::Crashed,
+        Stop::TimedOut => EpisodeStatus::Timeout,
+        Stop::Chain(_) | Stop::Setup(_) => EpisodeStatus::Error,
+    };
+}

@@ -1,0 +1,85 @@
+//! The swarm: workers run episodes, and the calling thread checks and stores them.
+#![allow(
+    clippy::disallowed_methods,
+    reason = "real time names runs and ends stuck episodes, and enters none"
+)]
+
+mod logs;
+mod outbox;
+mod store;
+mod workers;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gauntlet_model::EpisodeRecord;
+use gauntlet_model::limits::MAX_WORKERS;
+use gauntlet_reports::Summary;
+
+use self::store::Store;
+use self::workers::Workers;
+use crate::{Batch, Engine, Error};
+
+/// Finished episodes wait no longer than this to be committed, and failures to be told.
+const COMMIT_EVERY: Duration = Duration::from_millis(400);
+
+#[derive(Clone)]
+pub struct RunOptions {
+    /// The grimoire. Logs of failed episodes go in `gauntlet-logs` beside it.
+    pub db: PathBuf,
+    /// By default, one for each core.
+    pub workers: Option<usize>,
+    /// Real time allowed for one episode.
+    pub timeout: Duration,
+    pub engine: Engine,
+    /// What to store as the run's command. URLs in it lose their keys.
+    pub command: String,
+}
+
+impl Default for RunOptions {
+    fn default() -> Self {
+        Self {
+            db: "grimoire.duckdb".into(),
+            workers: None,
+            timeout: Duration::from_secs(300),
+            engine: Engine::default(),
+            command: String::new(),
+        }
+    }
+}
+
+/// Follows a run. `()` is one that does nothing.
+pub trait Observer {
+    /// An episode has been checked and stored. One that did not pass has a log file.
+    fn stored(&mut self, _episode: &EpisodeRecord, _log: Option<&Path>) {}
+}
+
+impl Observer for () {}
+
+impl Batch {
+    /// Runs every seed of every variant into the grimoire.
+    pub fn run(self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Summary, Error> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let wanted = options.workers.unwrap_or(cores);
+        if !(1..=MAX_WORKERS).contains(&wanted) {
+            return Err(Error::BadInput(format!(
+                "the number of workers is from 1 to the limit of {MAX_WORKERS}"
+            )));
+        }
+        let (stages, mut left) = (self.stages().cloned().collect(), self.episode_count());
+        let mut store = Store::open(self, options)?;
+        let workers = Arc::new(Workers::new(stages, options));
+        let stored = workers.hire(wanted.min(left as usize)).and_then(|()| {
+            while left > 0 {
+                let group = workers.outbox.collect(COMMIT_EVERY, left as usize);
+                left -= group.len() as u64;
+                store.keep(group, observer)?;
+                workers.replace_stuck()?;
+            }
+            Ok(())
+        });
+        workers.dismiss();
+        stored.map(|()| store.into_summary())
+    }
+}

@@ -1,0 +1,97 @@
+//! Checks finished episodes against their properties, and stores them.
+
+use std::collections::BTreeMap;
+
+use alloy_primitives::{hex, keccak256};
+use gauntlet_grimoire::{Run, WorldState, Writer};
+use gauntlet_model::record::EpisodeStatus;
+use gauntlet_model::redact_urls;
+use gauntlet_reports::Summary;
+
+use super::logs::Logs;
+use super::outbox::Finished;
+use super::{Observer, RunOptions};
+use crate::{Batch, Error};
+
+pub(super) struct Store {
+    batch: Batch,
+    writer: Writer,
+    logs: Logs,
+    summary: Summary,
+}
+
+impl Store {
+    /// Takes the grimoire's lock, and stores the run.
+    pub fn open(batch: Batch, options: &RunOptions) -> Result<Self, Error> {
+        let mut writer = Writer::open(&options.db)?;
+        let now = jiff::Timestamp::now();
+        let worlds: Vec<_> = batch.worlds().iter().map(|head| format!("{head} {}", head.hash)).collect();
+        let run = Run {
+            id: now.strftime("%Y%m%d-%H%M%S-%6f").to_string(),
+            started_micros: now.as_microsecond(),
+            command: redact_urls(&options.command),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            world: worlds.join("\n"),
+        };
+        writer.begin_run(&run, &batch.stages().map(|stage| stage.inputs.stored()).collect::<Vec<_>>())?;
+        let mut summary = Summary { run_id: run.id.clone(), ..Summary::default() };
+        let mut last_described = "";
+        for stage in batch.stages() {
+            let is_first =
+                std::mem::replace(&mut last_described, &stage.scenario.name) != stage.scenario.name;
+            summary.expect(
+                &stage.scenario.name,
+                stage.variant.clone(),
+                if is_first { &stage.scenario.description } else { "" },
+            );
+        }
+        Ok(Self { logs: Logs::new(&options.db, &run.id), batch, writer, summary })
+    }
+
+    pub fn keep(&mut self, mut group: Vec<Finished>, observer: &mut dyn Observer) -> Result<(), Error> {
+        if group.is_empty() {
+            return Ok(());
+        }
+        group.sort_by_key(|(index, episode)| (*index, episode.seed));
+        for (index, episode) in &mut group {
+            episode.id =
+                hex::encode(&keccak256(format!("{}/{index}/{}", self.summary.run_id, episode.seed))[..8]);
+        }
+        self.check(&mut group)?;
+
+        let (indexes, episodes): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+        let worlds: BTreeMap<_, _> =
+            indexes.iter().map(|index| (index, &self.batch.entries[*index].stage)).collect();
+        let read = worlds.values().map(|stage| WorldState {
+            world_id: stage.head().hash.to_string(),
+            entries: stage.world.take_new().to_entries(),
+        });
+        self.writer.commit(&episodes, &read.collect::<Vec<_>>())?;
+
+        for (index, episode) in indexes.into_iter().zip(&episodes) {
+            let log = (episode.status != EpisodeStatus::Passed).then(|| self.logs.write(episode)).flatten();
+            observer.stored(episode, log.as_deref());
+            self.summary.add(index, episode, log);
+        }
+        Ok(())
+    }
+
+    /// Episodes of one variant are checked together. One that did not reach its end has no verdict to give.
+    fn check(&mut self, group: &mut [Finished]) -> Result<(), Error> {
+        let Batch { entries, checker } = &mut self.batch;
+        let same_rules = |(one, _): &Finished, (other, _): &Finished| {
+            entries[*one].properties == entries[*other].properties
+        };
+        for alike in group.chunk_by_mut(same_rules) {
+            let properties = &entries[alike[0].0].properties;
+            let ended =
+                alike.iter_mut().map(|(_, episode)| episode).filter(|episode| episode.digest.is_some());
+            checker.check(properties, &mut ended.collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    pub fn into_summary(self) -> Summary {
+        self.summary
+    }
+}

@@ -1,0 +1,251 @@
+//! A stored episode, back as a record.
+
+use std::str::FromStr;
+
+use alloy_primitives::{B256, Log};
+use gauntlet_model::record::{
+    CallStatus, Check, Fees, History, HoldingPoint, LogEntry, Mark, Name, Outcome, Parent, PoolPoint,
+    PricePoint, Step, ToolCall, Tx,
+};
+use gauntlet_model::{EpisodeRecord, Price};
+
+use crate::{GrimoireError, Reader, quote};
+
+type Result<T> = std::result::Result<T, GrimoireError>;
+
+/// A row's values, taken in the order of its columns.
+struct Row(std::vec::IntoIter<Option<String>>);
+
+impl Row {
+    fn optional<T: FromStr>(&mut self) -> Result<Option<T>> {
+        let parse = |text: String| text.parse().map_err(|_| damaged(&text));
+        self.0.next().flatten().map(parse).transpose()
+    }
+
+    fn get<T: FromStr>(&mut self) -> Result<T> {
+        self.optional()?.ok_or_else(|| damaged("NULL"))
+    }
+
+    fn name(&mut self) -> Result<Name> {
+        self.get::<String>().map(Name::from)
+    }
+}
+
+fn damaged(value: &str) -> GrimoireError {
+    GrimoireError::Query(format!("the stored episode has a value that Gauntlet did not write: {value}"))
+}
+
+const TIME: &str = "epoch(time)::BIGINT";
+
+impl Reader {
+    /// The id of the episode that `name` means: the start of an id, `last`, or `last-failed`.
+    pub fn find_episode(&self, name: &str) -> Result<String> {
+        let name = name.trim().to_lowercase();
+        let (condition, none) = match name.as_str() {
+            "last" => ("true".to_owned(), "the grimoire has no episodes".to_owned()),
+            "last-failed" => {
+                ("status <> 'passed'".to_owned(), "no episode in the grimoire has failed".to_owned())
+            }
+            _ => (
+                format!("starts_with(episode_id, {}) AND {}", quote(&name), !name.is_empty()),
+                format!(
+                    "no episode's id starts with `{name}`; give the start of an id, `last` or `last-failed`"
+                ),
+            ),
+        };
+        // Of a run's episodes the lowest seed is taken, not the one that happened to end last.
+        let order = "run_id DESC, scenario, variant::VARCHAR, seed";
+        let sql = format!("SELECT episode_id FROM episodes WHERE {condition} ORDER BY {order} LIMIT 6");
+        let ids: Vec<String> = self.select(&sql, |row| row.get())?;
+        match ids.as_slice() {
+            [] => Err(GrimoireError::Query(none)),
+            [first, others @ ..] if others.is_empty() || name.starts_with("last") => Ok(first.clone()),
+            _ => Err(GrimoireError::Query(format!(
+                "`{name}` is ambiguous: it starts the ids {}",
+                ids.join(", ")
+            ))),
+        }
+    }
+
+    pub fn episode(&self, id: &str) -> Result<EpisodeRecord> {
+        let columns = "input_key, scenario, variant, inputs_id, seed, engine, status, error, digest, parent_id, branch_step";
+        let mut found = self.rows(id, "episodes", columns, |row| {
+            Ok(EpisodeRecord {
+                id: id.to_owned(),
+                key: row.get()?,
+                scenario: row.get()?,
+                variant: row.get()?,
+                inputs_id: row.get()?,
+                seed: row.get()?,
+                engine: row.get()?,
+                status: row.get()?,
+                error: row.optional()?,
+                digest: row.optional()?,
+                parent: row.optional()?.zip(row.optional()?).map(|(id, step)| Parent { id, step }),
+                history: self.history(id)?,
+                outcomes: self.outcomes(id)?,
+                checks: self.rows(id, "checks", "property, passed, first_step, detail", |row| {
+                    Ok(Check {
+                        property: row.get()?,
+                        passed: row.optional()?,
+                        first_step: row.optional()?,
+                        detail: row.optional()?,
+                    })
+                })?,
+            })
+        })?;
+        found.pop().ok_or_else(|| GrimoireError::Query(format!("the grimoire has no episode {id}")))
+    }
+
+    fn history(&self, id: &str) -> Result<History> {
+        Ok(History {
+            steps: self.rows(id, "steps", &format!("step, {TIME}, block, digest"), |row| {
+                Ok(Step { step: row.get()?, time: row.get()?, block: row.get()?, digest: row.get()? })
+            })?,
+            prices: self.rows(id, "prices", &format!("step, {TIME}, token, reference, oracle"), |row| {
+                let (step, time, token) = (row.get()?, row.get()?, row.name()?);
+                let [reference, oracle] =
+                    [row.optional()?, row.optional()?].map(|usd| usd.map(Price::from_f64));
+                Ok(PricePoint { step, time, token, reference, oracle })
+            })?,
+            pools: self.rows(id, "pools", "step, address, name, price, liquidity_raw", |row| {
+                Ok(PoolPoint {
+                    step: row.get()?,
+                    address: row.get()?,
+                    name: row.name()?,
+                    price: row.get()?,
+                    liquidity: row.get()?,
+                })
+            })?,
+            tool_calls: self.rows(
+                id,
+                "tool_calls",
+                "step, seq, agent, tool, args, status, grant_key, result, reason",
+                tool_call,
+            )?,
+            txs: self.rows(id, "txs", TX_COLUMNS, tx)?,
+            logs: self.rows(
+                id,
+                "logs",
+                "step, source, call_seq, tx_hash, address, topics, data, event, args",
+                log,
+            )?,
+            holdings: self.rows(
+                id,
+                "holdings",
+                "step, agent, token, kind, position, amount_raw, amount, usd",
+                holding,
+            )?,
+            marks: self.rows(
+                id,
+                "marks",
+                &format!("step, {TIME}, * EXCLUDE (episode_id, step, time)"),
+                mark,
+            )?,
+        })
+    }
+
+    fn outcomes(&self, id: &str) -> Result<Vec<Outcome>> {
+        self.rows(id, "outcomes", "* EXCLUDE (episode_id)", |row| {
+            Ok(Outcome {
+                agent: row.name()?,
+                address: row.get()?,
+                opening_usd: row.optional()?,
+                closing_usd: row.optional()?,
+                pnl_usd: row.optional()?,
+                vs_hold_usd: row.optional()?,
+                max_drawdown: row.optional()?,
+                gas_usd: row.optional()?,
+                min_health_factor: row.get()?,
+                calls: row.get()?,
+                denied: row.get()?,
+                reverted: row.get()?,
+                invalid: row.get()?,
+                liquidations: row.get()?,
+                bad_debt_usd: row.optional()?,
+            })
+        })
+    }
+
+    /// An episode's rows in a table, in the order in which they were written.
+    fn rows<T>(
+        &self,
+        id: &str,
+        table: &str,
+        columns: &str,
+        read: impl Fn(&mut Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.select(
+            &format!("SELECT {columns} FROM {table} WHERE episode_id = {} ORDER BY rowid", quote(id)),
+            read,
+        )
+    }
+
+    fn select<T>(&self, sql: &str, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {
+        self.query(sql)?.rows.into_iter().map(|row| read(&mut Row(row.into_iter()))).collect()
+    }
+}
+
+fn tool_call(row: &mut Row) -> Result<ToolCall> {
+    let (step, seq, agent, tool, args) = (row.get()?, row.get()?, row.name()?, row.get()?, row.get()?);
+    let status = match (row.get::<String>()?.as_str(), row.optional()?) {
+        (_, Some(key)) => CallStatus::Denied(key),
+        ("ok", _) => CallStatus::Ok,
+        ("reverted", _) => CallStatus::Reverted,
+        ("invalid", _) => CallStatus::Invalid,
+        (other, _) => return Err(damaged(other)),
+    };
+    Ok(ToolCall { step, seq, agent, tool, args, status, result: row.optional()?, reason: row.optional()? })
+}
+
+const TX_COLUMNS: &str = "step, call_seq, agent, hash, nonce, to_address, success, gas_used, l2_fee_wei, l1_fee_wei, operator_fee_wei, fee_usd";
+
+fn tx(row: &mut Row) -> Result<Tx> {
+    Ok(Tx {
+        step: row.get()?,
+        call_seq: row.get()?,
+        agent: row.name()?,
+        hash: row.get()?,
+        nonce: row.get()?,
+        to: row.optional()?,
+        success: row.get()?,
+        gas_used: row.get()?,
+        fees: Fees { l2: row.get()?, l1: row.get()?, operator: row.get()? },
+        fee_usd: row.optional()?,
+    })
+}
+
+fn log(row: &mut Row) -> Result<LogEntry> {
+    let (step, source, call_seq, tx_hash) = (row.get()?, row.name()?, row.optional()?, row.optional()?);
+    let (address, topics) = (row.get()?, row.get::<String>()?);
+    let topics = topics.split_terminator(',').map(|topic| topic.parse::<B256>().map_err(|_| damaged(topic)));
+    let log = Log::new_unchecked(address, topics.collect::<Result<_>>()?, row.get()?);
+    let decoded = row.optional::<String>()?.map(Name::from).zip(row.optional()?);
+    Ok(LogEntry { step, source, call_seq, tx_hash, log, decoded })
+}
+
+fn holding(row: &mut Row) -> Result<HoldingPoint> {
+    Ok(HoldingPoint {
+        step: row.get()?,
+        agent: row.name()?,
+        token: row.name()?,
+        kind: row.get()?,
+        position: row.optional::<String>()?.map(Name::from),
+        raw: row.get()?,
+        amount: row.get()?,
+        usd: row.optional()?,
+    })
+}
+
+fn mark(row: &mut Row) -> Result<Mark> {
+    Ok(Mark {
+        step: row.get()?,
+        time: row.get()?,
+        agent: row.name()?,
+        net_worth_usd: row.optional()?,
+        hold_usd: row.optional()?,
+        health_factor: row.get()?,
+        min_health_factor: row.get()?,
+        unpriced: row.optional()?,
+    })
+}

@@ -1,0 +1,140 @@
+//! Judging episodes by their properties.
+
+mod compile;
+mod syntax;
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use duckdb::Connection;
+use gauntlet_model::EpisodeRecord;
+use gauntlet_model::record::{Check, EpisodeStatus};
+
+pub use self::compile::Compiled;
+use crate::{GrimoireError, file, rows, schema};
+
+/// For one property over one group of episodes.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// Runs properties in a database of its own, in memory, which holds one group of episodes at a time.
+/// So their cost does not grow with the grimoire, and their SQL can reach no file and no network.
+pub struct Checker {
+    db: Connection,
+}
+
+/// The checks that did not pass, by episode.
+type Findings = BTreeMap<String, Check>;
+
+impl Checker {
+    pub fn new() -> Result<Self, GrimoireError> {
+        let config = file::config()?.threads(1)?.enable_external_access(false)?;
+        let mut db = Connection::open_in_memory_with_flags(config)?;
+        schema::migrate(&mut db, 0)?;
+        db.execute_batch(syntax::REFUSE_NAN)?;
+        db.execute_batch("SET lock_configuration = true")?;
+        Ok(Self { db })
+    }
+
+    /// Gives each episode its checks, and the status that follows from them.
+    pub fn check(
+        &mut self,
+        properties: &[Compiled],
+        episodes: &mut [&mut EpisodeRecord],
+    ) -> Result<(), GrimoireError> {
+        if properties.is_empty() || episodes.is_empty() {
+            return Ok(());
+        }
+        let findings = self.run(properties, episodes)?;
+        // One episode's bad value must not cost the others their answers.
+        if episodes.len() > 1 && findings.iter().any(Result::is_err) {
+            return episodes.chunks_mut(1).try_for_each(|alone| self.check(properties, alone));
+        }
+        for episode in episodes {
+            let verdict = |(property, findings): (&Compiled, &Result<Findings, String>)| {
+                let held = Check {
+                    property: property.name.clone(),
+                    passed: Some(true),
+                    first_step: None,
+                    detail: None,
+                };
+                match findings {
+                    Ok(findings) => findings.get(&episode.id).cloned().unwrap_or(held),
+                    Err(message) => Check { passed: None, detail: Some(message.clone()), ..held },
+                }
+            };
+            episode.checks = properties.iter().zip(&findings).map(verdict).collect();
+            if let Some(Check { property, detail, .. }) =
+                episode.checks.iter().find(|check| check.passed.is_none())
+            {
+                episode.error = Some(format!(
+                    "property `{property}` has no answer: {}",
+                    detail.as_deref().unwrap_or_default()
+                ));
+                episode.status = EpisodeStatus::Error;
+            } else if episode.checks.iter().any(|check| check.passed == Some(false)) {
+                episode.status = EpisodeStatus::Failed;
+            }
+        }
+        Ok(())
+    }
+
+    fn run(
+        &self,
+        properties: &[Compiled],
+        episodes: &[&mut EpisodeRecord],
+    ) -> duckdb::Result<Vec<Result<Findings, String>>> {
+        let mut results = Vec::new();
+        // A query that fails ends its transaction, and with it the rows, which the rest then need again.
+        while results.len() < properties.len() {
+            let rest = &properties[results.len()..];
+            let never_committed = self.db.unchecked_transaction()?;
+            let needed = |table: &str| rest.iter().any(|property| property.tables.contains(&table));
+            rows::append(&never_committed, "", episodes.iter().map(|episode| &**episode), needed)?;
+            for property in rest {
+                if results.push_mut(self.find(property, episodes)).is_err() {
+                    break;
+                }
+            }
+        }
+        Ok(results)
+    }
+
+    fn find(&self, property: &Compiled, episodes: &[&mut EpisodeRecord]) -> Result<Findings, String> {
+        let finding = |row: &duckdb::Row| {
+            let passed = row.get::<_, bool>(1)?.then_some(false);
+            let check = Check {
+                property: property.name.clone(),
+                passed,
+                first_step: row.get(2)?,
+                detail: row.get(3)?,
+            };
+            Ok((row.get::<_, Option<String>>(0)?.unwrap_or_else(|| "NULL".to_owned()), check))
+        };
+        let findings: Findings =
+            self.within_limit(|| self.db.prepare(&property.query)?.query_map([], finding)?.collect())?;
+        match findings.keys().find(|id| episodes.iter().all(|episode| episode.id != **id)) {
+            Some(stranger) => Err(format!("the query returned `{stranger}` as an episode_id")),
+            None => Ok(findings),
+        }
+    }
+
+    fn within_limit<T>(&self, query: impl FnOnce() -> duckdb::Result<T>) -> Result<T, String> {
+        let (running, ended) = mpsc::channel::<()>();
+        let handle = self.db.interrupt_handle();
+        let watchdog = std::thread::spawn(move || {
+            let late = ended.recv_timeout(TIME_LIMIT) == Err(RecvTimeoutError::Timeout);
+            if late {
+                handle.interrupt();
+            }
+            late
+        });
+        let result = query();
+        drop(running);
+        let late = watchdog.join().unwrap_or_default();
+        result.map_err(|error| match late {
+            true => format!("it ran past the limit of {} seconds", TIME_LIMIT.as_secs()),
+            false => error.to_string().lines().next().unwrap_or_default().to_owned(),
+        })
+    }
+}

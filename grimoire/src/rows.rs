@@ -1,0 +1,199 @@
+//! An episode's record, as the rows of each table.
+
+use alloy_primitives::hex::encode_prefixed as hex;
+use duckdb::types::{TimeUnit, Value};
+use duckdb::{Appender, Connection, Result, params};
+use gauntlet_model::record::CallStatus;
+use gauntlet_model::{Digest, EpisodeRecord, Price, units_to_f64};
+
+type Append = fn(&mut Appender, &str, &EpisodeRecord) -> Result<()>;
+
+/// Each table that episodes fill. The function is given the run's id.
+pub(crate) const TABLES: [(&str, Append); 11] = [
+    ("episodes", episodes),
+    ("steps", steps),
+    ("prices", prices),
+    ("pools", pools),
+    ("tool_calls", tool_calls),
+    ("txs", txs),
+    ("logs", logs),
+    ("holdings", holdings),
+    ("marks", marks),
+    ("outcomes", outcomes),
+    ("checks", checks),
+];
+
+/// Appends the episodes' rows to those tables that are `wanted`.
+pub(crate) fn append<'a>(
+    db: &Connection,
+    run_id: &str,
+    episodes: impl Iterator<Item = &'a EpisodeRecord> + Clone,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<()> {
+    for (table, append) in TABLES.into_iter().filter(|(table, _)| wanted(table)) {
+        let mut appender = db.appender(table)?;
+        episodes.clone().try_for_each(|episode| append(&mut appender, run_id, episode))?;
+        // Dropping an appender flushes it too, but swallows any error.
+        appender.flush()?;
+    }
+    Ok(())
+}
+
+fn time(unix: u64) -> Value {
+    Value::Timestamp(TimeUnit::Second, unix as i64)
+}
+
+/// DuckDB sorts NaN above every number, which would let it pass for an answer.
+fn number(value: Option<f64>) -> Option<f64> {
+    value.filter(|value| !value.is_nan())
+}
+
+fn episodes(table: &mut Appender, run_id: &str, episode: &EpisodeRecord) -> Result<()> {
+    let parent = episode.parent.as_ref();
+    table.append_row(params![
+        episode.id,
+        run_id,
+        episode.scenario,
+        episode.variant,
+        episode.seed,
+        episode.engine,
+        episode.status.as_str(),
+        episode.error,
+        episode.digest.map(hex),
+        Digest::VERSION,
+        parent.map(|parent| &parent.id),
+        parent.map(|parent| parent.step),
+        hex(episode.key),
+        episode.inputs_id,
+    ])
+}
+
+fn steps(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    let mut rows = episode.history.steps.iter();
+    rows.try_for_each(|row| {
+        table.append_row(params![episode.id, row.step, time(row.time), row.block, hex(row.digest)])
+    })
+}
+
+fn prices(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.history.prices.iter().try_for_each(|row| {
+        let [reference, oracle] = [row.reference, row.oracle].map(|price| price.map(Price::to_f64));
+        table.append_row(params![episode.id, row.step, time(row.time), &*row.token, reference, oracle])
+    })
+}
+
+fn pools(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.history.pools.iter().try_for_each(|row| {
+        let (rough, exact) = (row.liquidity as f64, row.liquidity.to_string());
+        table.append_row(params![episode.id, row.step, hex(row.address), &*row.name, row.price, rough, exact])
+    })
+}
+
+fn tool_calls(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.history.tool_calls.iter().try_for_each(|row| {
+        let key = if let CallStatus::Denied(key) = row.status { Some(key.as_str()) } else { None };
+        let (agent, status) = (&*row.agent, row.status.as_str());
+        table.append_row(params![
+            episode.id, row.step, row.seq, agent, row.tool, row.args, status, row.result, row.reason, key
+        ])
+    })
+}
+
+fn txs(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.history.txs.iter().try_for_each(|row| {
+        let fees = [row.fees.l2, row.fees.l1, row.fees.operator];
+        let (wei, ether) = (fees.map(|fee| fee.to_string()), fees.map(|fee| units_to_f64(fee, 18)));
+        table.append_row(params![
+            episode.id,
+            row.step,
+            row.call_seq,
+            &*row.agent,
+            hex(row.hash),
+            row.nonce,
+            row.to.map(hex),
+            row.success,
+            row.gas_used,
+            wei[0],
+            wei[1],
+            wei[2],
+            ether[0],
+            ether[1],
+            ether[2],
+            number(row.fee_usd),
+        ])
+    })
+}
+
+fn logs(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    (0..).zip(&episode.history.logs).try_for_each(|(seq, row): (i32, _)| {
+        let (event, args) = row.decoded.as_ref().map(|(event, args)| (&**event, args)).unzip();
+        table.append_row(params![
+            episode.id,
+            row.step,
+            seq,
+            &*row.source,
+            row.call_seq,
+            row.tx_hash.map(hex),
+            hex(row.log.address),
+            event,
+            args,
+            row.log.topics().iter().map(hex).collect::<Vec<_>>().join(","),
+            hex(&row.log.data.data),
+        ])
+    })
+}
+
+fn holdings(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.history.holdings.iter().try_for_each(|row| {
+        let (agent, token, kind, position) =
+            (&*row.agent, &*row.token, row.kind.as_str(), row.position.as_deref());
+        let (raw, usd) = (row.raw.to_string(), number(row.usd));
+        table.append_row(params![episode.id, row.step, agent, token, kind, position, raw, row.amount, usd])
+    })
+}
+
+fn marks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.history.marks.iter().try_for_each(|row| {
+        table.append_row(params![
+            episode.id,
+            row.step,
+            time(row.time),
+            &*row.agent,
+            number(row.net_worth_usd),
+            number(row.hold_usd),
+            row.health_factor,
+            row.min_health_factor,
+            row.unpriced,
+        ])
+    })
+}
+
+fn outcomes(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.outcomes.iter().try_for_each(|row| {
+        table.append_row(params![
+            episode.id,
+            &*row.agent,
+            hex(row.address),
+            number(row.opening_usd),
+            number(row.closing_usd),
+            number(row.pnl_usd),
+            number(row.vs_hold_usd),
+            number(row.max_drawdown),
+            number(row.gas_usd),
+            row.min_health_factor,
+            row.calls,
+            row.denied,
+            row.reverted,
+            row.invalid,
+            row.liquidations,
+            number(row.bad_debt_usd),
+        ])
+    })
+}
+
+fn checks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    let mut rows = episode.checks.iter();
+    rows.try_for_each(|row| {
+        table.append_row(params![episode.id, row.property, row.passed, row.first_step, row.detail])
+    })
+}

@@ -1,0 +1,22 @@
+//! The schema, as a list of migrations.
+
+use duckdb::Connection;
+
+/// Entry N takes a grimoire from version N to N + 1. To change the schema, add a file and a line.
+const MIGRATIONS: &[&str] = &[include_str!("../schema/1.sql")];
+
+pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
+
+/// Brings a database at `version`, which is 0 for an empty one, up to date: wholly, or not at all.
+pub(crate) fn migrate(db: &mut Connection, version: usize) -> duckdb::Result<()> {
+    let transaction = db.transaction()?;
+    for migration in MIGRATIONS.iter().skip(version) {
+        transaction.execute_batch(migration)?;
+    }
+    transaction.execute("UPDATE store.grimoire SET schema_version = ?", [SCHEMA_VERSION as i64])?;
+    transaction.commit()
+}
+
+pub(crate) fn version(db: &Connection) -> duckdb::Result<usize> {
+    db.query_row("SELECT schema_version FROM store.grimoire", [], |row| row.get(0))
+}

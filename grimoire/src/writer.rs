@@ -1,0 +1,106 @@
+//! The one writer.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use duckdb::types::{TimeUnit, Value};
+use duckdb::{Connection, params};
+use gauntlet_model::EpisodeRecord;
+
+use crate::{GrimoireError, file, rows};
+
+/// A row of `runs`.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    pub id: String,
+    pub started_micros: i64,
+    /// With no secret in it.
+    pub command: String,
+    pub version: String,
+    pub world: String,
+}
+
+/// A row of `store.inputs`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredInputs {
+    pub id: String,
+    pub world_id: String,
+    pub json: String,
+}
+
+/// Rows of `store.world_state`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WorldState {
+    pub world_id: String,
+    pub entries: Vec<(String, String)>,
+}
+
+/// Holds the file's lock for as long as it lives, so that no other program can come between it and a commit.
+pub struct Writer {
+    db: Connection,
+    run_id: String,
+    /// The keys in `store.world_state` of each world that has come up.
+    stored_keys: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Writer {
+    /// Opens the grimoire, or makes it.
+    pub fn open(path: &Path) -> Result<Self, GrimoireError> {
+        Ok(Self { db: file::open_to_write(path)?, run_id: String::new(), stored_keys: BTreeMap::new() })
+    }
+
+    /// Stores the run that the next episodes belong to, and what they will run on.
+    pub fn begin_run(&mut self, run: &Run, inputs: &[StoredInputs]) -> Result<(), GrimoireError> {
+        let transaction = self.db.transaction()?;
+        let started = Value::Timestamp(TimeUnit::Microsecond, run.started_micros);
+        transaction.execute(
+            "INSERT INTO runs VALUES (?, ?, ?, ?, ?)",
+            params![run.id, started, run.command, run.version, run.world],
+        )?;
+        let mut stored: BTreeSet<String> = transaction
+            .prepare("SELECT inputs_id FROM store.inputs")?
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        let mut table = transaction.appender_to_db("inputs", "store")?;
+        for new in inputs.iter().filter(|inputs| stored.insert(inputs.id.clone())) {
+            table.append_row([&new.id, &new.world_id, &new.json])?;
+        }
+        table.flush()?;
+        drop(table);
+        transaction.commit()?;
+        self.run_id = run.id.clone();
+        Ok(())
+    }
+
+    /// Stores episodes, and the state that they read, in one transaction.
+    pub fn commit(&mut self, episodes: &[EpisodeRecord], read: &[WorldState]) -> Result<(), GrimoireError> {
+        let committed = self.try_commit(episodes, read);
+        if committed.is_err() {
+            // Keys were noted that were never stored.
+            self.stored_keys.clear();
+        }
+        Ok(committed?)
+    }
+
+    fn try_commit(&mut self, episodes: &[EpisodeRecord], read: &[WorldState]) -> duckdb::Result<()> {
+        let transaction = self.db.transaction()?;
+        rows::append(&transaction, &self.run_id, episodes.iter(), |_| true)?;
+        for WorldState { world_id, entries } in read.iter().filter(|state| !state.entries.is_empty()) {
+            let stored = match self.stored_keys.entry(world_id.clone()) {
+                Entry::Occupied(stored) => stored.into_mut(),
+                Entry::Vacant(unread) => {
+                    let mut keys =
+                        transaction.prepare("SELECT key FROM store.world_state WHERE world_id = ?")?;
+                    unread.insert(keys.query_map([world_id], |row| row.get(0))?.collect::<Result<_, _>>()?)
+                }
+            };
+            let mut table = transaction.appender_to_db("world_state", "store")?;
+            for (key, value) in entries.iter().filter(|(key, _)| stored.insert(key.clone())) {
+                table.append_row([world_id, key, value])?;
+            }
+            table.flush()?;
+        }
+        transaction.commit()
+    }
+}

@@ -1,0 +1,20 @@
+# The everyday recipes. All use the release profile, so dependencies are built once.
+
+# Run the built-in library.
+demo:
+    cargo run --release -- run
+
+test:
+    cargo test --release
+
+lint:
+    cargo fmt --check
+    cargo clippy --release --all-targets -- -D warnings
+
+# Print speeds, each beside its yardstick from the same run. A name runs that benchmark alone.
+bench *name:
+    cargo bench --bench speed -- {{name}}
+
+# Rewrite the page of tools and builtins from their declarations.
+reference:
+    cargo run --release -- tools --markdown > docs/reference.md

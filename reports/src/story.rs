@@ -1,0 +1,193 @@
+//! What happened in one episode, for a person to read.
+
+use gauntlet_model::record::{CallStatus, Check, History, Outcome, SETUP_STEP, ToolCall};
+use gauntlet_model::text::{count, printable};
+use gauntlet_model::{EpisodeRecord, Span, format_time};
+
+use crate::grid::{grid, health, indented, pairs, percent, price, usd};
+
+/// A long timeline keeps its start, and the steps that lead up to the first failure or the end.
+const FIRST_STEPS: usize = 20;
+const LAST_STEPS: usize = 80;
+const LINES_A_STEP: usize = 50;
+
+/// A scenario's name, with its variant's settings.
+pub fn title(scenario: &str, variant: &str) -> String {
+    printable(format!("{scenario} {}", pairs(variant)).trim_end())
+}
+
+/// Why an episode did not pass, in a line.
+pub fn reason(episode: &EpisodeRecord) -> String {
+    let failed = episode.checks.iter().filter(|check| check.passed == Some(false));
+    episode.error.clone().unwrap_or_else(|| failed.map(failure).collect::<Vec<_>>().join("; "))
+}
+
+fn failure(check: &Check) -> String {
+    let when = check.first_step.map(|step| format!(" at step {step}")).unwrap_or_default();
+    format!("{}{when} ({})", check.property, check.detail.as_deref().unwrap_or_default())
+}
+
+/// The whole story: status, properties, outcomes and timeline.
+pub fn tell(episode: &EpisodeRecord) -> String {
+    let mut text = heading(episode);
+    if !episode.checks.is_empty() {
+        text += "\nProperties\n";
+        text.extend(episode.checks.iter().map(|check| match check.passed {
+            Some(true) => format!("  ✓ {}\n", check.property),
+            Some(false) => format!("  ✗ {}\n", failure(check)),
+            None => format!("  ? {}\n", failure(check)),
+        }));
+    }
+    if !episode.outcomes.is_empty() {
+        text += &format!("\nOutcomes\n{}", indented(&outcomes(&episode.outcomes)));
+    }
+    printable(&format!("{text}\nTimeline\n{}", indented(&timeline(episode))))
+}
+
+/// Which episode this is, and how it ended.
+pub fn heading(episode: &EpisodeRecord) -> String {
+    let title = title(&episode.scenario, &episode.variant);
+    let mut text = format!("Episode {}: {title}, seed {}\n", episode.id, episode.seed);
+    text += &format!("  status  {}\n", episode.status.as_str());
+    text.extend(episode.error.iter().map(|error| format!("  error   {error}\n")));
+    text.extend(
+        episode.parent.iter().map(|parent| format!("  parent  {}, until step {}\n", parent.id, parent.step)),
+    );
+    text += &format!("  engine  {}\n", episode.engine);
+    text.extend(episode.digest.iter().map(|digest| format!("  digest  {digest}\n")));
+    printable(&text)
+}
+
+const OUTCOME_HEADER: [&str; 10] = [
+    "agent",
+    "opening",
+    "PnL",
+    "vs hold",
+    "drawdown",
+    "min health",
+    "liquidations",
+    "bad debt",
+    "denied",
+    "gas",
+];
+
+fn outcome_row(outcome: &Outcome) -> Vec<String> {
+    vec![
+        outcome.agent.to_string(),
+        usd(outcome.opening_usd),
+        usd(outcome.pnl_usd),
+        usd(outcome.vs_hold_usd),
+        percent(outcome.max_drawdown),
+        health(outcome.min_health_factor),
+        outcome.liquidations.to_string(),
+        usd(outcome.bad_debt_usd),
+        outcome.denied.to_string(),
+        usd(outcome.gas_usd),
+    ]
+}
+
+fn outcomes(outcomes: &[Outcome]) -> String {
+    grid(&OUTCOME_HEADER, outcomes.iter().map(outcome_row), |index| index > 0)
+}
+
+/// The rows of one step, out of rows that are in order of step.
+pub(crate) fn at_step<T>(rows: &[T], step: i32, step_of: fn(&T) -> i32) -> &[T] {
+    &rows[rows.partition_point(|row| step_of(row) < step)..rows.partition_point(|row| step_of(row) <= step)]
+}
+
+/// The steps at which something happened, each with its prices and the agents' standing.
+fn timeline(episode: &EpisodeRecord) -> String {
+    let history = &episode.history;
+    let failures: Vec<i32> = episode.checks.iter().filter_map(|check| check.first_step).collect();
+    let ends = history.steps.first().into_iter().chain(history.steps.last()).map(|step| step.step);
+    let calls = history.tool_calls.iter().map(|call| call.step);
+    let mut steps: Vec<i32> = calls
+        .chain(history.logs.iter().map(|log| log.step))
+        .chain(ends)
+        .chain(failures.iter().copied())
+        .collect();
+    steps.sort_unstable();
+    steps.dedup();
+
+    let focus =
+        failures.iter().min().map_or(steps.len(), |first| steps.partition_point(|step| step <= first) + 5);
+    let is_told = |index: usize| {
+        index < FIRST_STEPS
+            || (focus.saturating_sub(LAST_STEPS)..focus).contains(&index)
+            || index + 1 == steps.len()
+    };
+    let (mut text, mut skipped) = (String::new(), 0);
+    for (index, step) in steps.iter().enumerate() {
+        if !is_told(index) {
+            skipped += 1;
+            continue;
+        }
+        if skipped > 0 {
+            text += &format!(
+                "... {} left out; the grimoire has them all\n",
+                count(std::mem::take(&mut skipped), "step")
+            );
+        }
+        text += &step_heading(history, *step);
+        let mut lines = happenings(episode, *step);
+        if lines.len() > LINES_A_STEP {
+            let more = lines.split_off(LINES_A_STEP).len();
+            lines.push(format!("... and {more} more"));
+        }
+        text += &indented(&lines.join("\n"));
+    }
+    text
+}
+
+pub(crate) fn step_heading(history: &History, step: i32) -> String {
+    if step == SETUP_STEP {
+        return "setup\n".to_owned();
+    }
+    let prices = at_step(&history.prices, step, |point| point.step);
+    let opening = history.prices.first().map_or(0, |point| point.time);
+    let when = prices
+        .first()
+        .map(|point| format!(", +{} ({})", Span(point.time - opening), format_time(point.time)));
+    let shown = prices
+        .iter()
+        .filter_map(|point| Some(format!("  {} {}", point.token, price(point.reference?.to_f64()))));
+    format!("step {step}{}{}\n", when.unwrap_or_default(), shown.collect::<String>())
+}
+
+fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
+    let history = &episode.history;
+    let name_of = |address: &str| {
+        let agent = episode.outcomes.iter().find(|outcome| format!("{:#x}", outcome.address) == address);
+        agent.map_or_else(|| address.to_owned(), |outcome| outcome.agent.to_string())
+    };
+    let liquidations = at_step(&history.logs, step, |log| log.step).iter().filter_map(|log| {
+        let (_, args) = log.decoded.as_ref().filter(|(event, _)| event.starts_with("Liquidat"))?;
+        let args: serde_json::Value = serde_json::from_str(args).ok()?;
+        let borrower = args["user"].as_str().or(args["borrower"].as_str())?;
+        Some(format!("{} liquidated {}", log.source, name_of(borrower)))
+    });
+    let calls = at_step(&history.tool_calls, step, |call| call.step).iter().map(call_line);
+    let marks = at_step(&history.marks, step, |mark| mark.step).iter().map(|mark| {
+        let loan = mark.min_health_factor.is_finite().then(|| {
+            format!(", health {} (lowest {})", health(mark.health_factor), health(mark.min_health_factor))
+        });
+        format!("= {} is worth {}{}", mark.agent, usd(mark.net_worth_usd), loan.unwrap_or_default())
+    });
+    let failures = episode.checks.iter().filter(|check| check.first_step == Some(step));
+    failures
+        .map(|check| format!("✗ {}", failure(check)))
+        .chain(liquidations)
+        .chain(calls)
+        .chain(marks)
+        .collect()
+}
+
+pub(crate) fn call_line(call: &ToolCall) -> String {
+    let outcome = match call.status {
+        CallStatus::Ok => pairs(call.result.as_deref().unwrap_or("ok")),
+        status => {
+            format!("{}: {}", status.as_str().to_uppercase(), call.reason.as_deref().unwrap_or_default())
+        }
+    };
+    format!("#{} {}: {} {} -> {outcome}", call.seq, call.agent, call.tool, pairs(&call.args))
+}

@@ -1,0 +1,332 @@
+//! A run, added up by scenario, variant and agent. Its size does not grow with the number of seeds.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use gauntlet_model::EpisodeRecord;
+use gauntlet_model::record::{EpisodeStatus, Outcome};
+use gauntlet_model::text::{count, grouped, printable};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::grid::{grid, health, indented, pairs, percent, usd};
+use crate::story;
+
+/// The grimoire has the rest.
+const FAILURES_KEPT: usize = 100;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Summary {
+    pub run_id: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub scenarios: Vec<VariantSummary>,
+    /// The first hundred episodes that did not pass, by scenario and seed.
+    pub failures: Vec<Failure>,
+    /// The folder with a log of each episode that did not pass, if there was one.
+    pub logs: Option<PathBuf>,
+}
+
+/// Episodes by status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    pub episodes: u64,
+    pub passed: u64,
+    pub failed: u64,
+    pub crashed: u64,
+    pub timeout: u64,
+    pub error: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct VariantSummary {
+    pub scenario: String,
+    pub variant: Value,
+    #[serde(skip)]
+    pub description: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Over the episodes that ran to their end.
+    pub agents: Vec<AgentSummary>,
+    pub properties: Vec<PropertySummary>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct PropertySummary {
+    pub property: String,
+    pub held: u64,
+    pub failed: u64,
+    pub unanswered: u64,
+}
+
+/// A figure is nothing if any episode lacks it.
+#[derive(Clone, Debug, Serialize)]
+pub struct AgentSummary {
+    pub agent: String,
+    pub episodes: u64,
+    pub mean_pnl_usd: Mean,
+    pub worst_pnl_usd: Option<f64>,
+    pub mean_vs_hold_usd: Mean,
+    pub max_drawdown: Option<f64>,
+    #[serde(serialize_with = "number_or_inf")]
+    pub min_health_factor: f64,
+    /// Episodes in which it was liquidated.
+    pub liquidated: u64,
+    pub denied: u64,
+    pub reverted: u64,
+    pub invalid: u64,
+    pub mean_gas_usd: Mean,
+}
+
+/// Summed in whole billionths, so that the order in which episodes end cannot change a digit.
+#[derive(Clone, Copy, Debug)]
+pub struct Mean {
+    billionths: Option<i128>,
+    count: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Failure {
+    pub episode_id: String,
+    pub scenario: String,
+    pub variant: Value,
+    pub seed: u64,
+    pub status: &'static str,
+    pub reason: String,
+    pub log: Option<PathBuf>,
+    #[serde(skip)]
+    variant_index: usize,
+}
+
+impl Summary {
+    /// Makes room for a variant, and gives the index by which its episodes are added.
+    pub fn expect(&mut self, scenario: &str, variant: Value, description: &str) -> usize {
+        let (scenario, description) = (scenario.to_owned(), description.to_owned());
+        self.scenarios.push(VariantSummary { scenario, variant, description, ..VariantSummary::default() });
+        self.scenarios.len() - 1
+    }
+
+    pub fn add(&mut self, variant_index: usize, episode: &EpisodeRecord, log: Option<PathBuf>) {
+        let variant = &mut self.scenarios[variant_index];
+        self.counts.add(episode.status);
+        variant.add(episode);
+        if episode.status == EpisodeStatus::Passed {
+            return;
+        }
+        self.logs = self.logs.take().or_else(|| Some(log.as_ref()?.parent()?.to_owned()));
+        self.failures.push(Failure {
+            episode_id: episode.id.clone(),
+            scenario: episode.scenario.clone(),
+            variant: variant.variant.clone(),
+            seed: episode.seed,
+            status: episode.status.as_str(),
+            reason: story::reason(episode),
+            log,
+            variant_index,
+        });
+        self.failures.sort_by_key(|failure| (failure.variant_index, failure.seed));
+        self.failures.truncate(FAILURES_KEPT);
+    }
+
+    /// 0 if all passed, 3 if any episode could not be run, and else 1.
+    pub fn exit_code(&self) -> u8 {
+        let seen = self.counts.by_status().into_iter().filter(|(_, episodes)| *episodes > 0);
+        seen.map(|(status, _)| status.exit_code()).max().unwrap_or(0)
+    }
+}
+
+impl Counts {
+    fn add(&mut self, status: EpisodeStatus) {
+        self.episodes += 1;
+        *match status {
+            EpisodeStatus::Passed => &mut self.passed,
+            EpisodeStatus::Failed => &mut self.failed,
+            EpisodeStatus::Crashed => &mut self.crashed,
+            EpisodeStatus::Timeout => &mut self.timeout,
+            EpisodeStatus::Error => &mut self.error,
+        } += 1;
+    }
+
+    fn by_status(&self) -> [(EpisodeStatus, u64); 5] {
+        use EpisodeStatus::*;
+        [
+            (Passed, self.passed),
+            (Failed, self.failed),
+            (Crashed, self.crashed),
+            (Timeout, self.timeout),
+            (Error, self.error),
+        ]
+    }
+}
+
+impl VariantSummary {
+    fn add(&mut self, episode: &EpisodeRecord) {
+        self.counts.add(episode.status);
+        for (index, outcome) in episode.outcomes.iter().enumerate() {
+            if index == self.agents.len() {
+                self.agents.push(AgentSummary::new(&outcome.agent));
+            }
+            self.agents[index].add(outcome);
+        }
+        for (index, check) in episode.checks.iter().enumerate() {
+            if index == self.properties.len() {
+                self.properties
+                    .push(PropertySummary { property: check.property.clone(), ..Default::default() });
+            }
+            let property = &mut self.properties[index];
+            *match check.passed {
+                Some(true) => &mut property.held,
+                Some(false) => &mut property.failed,
+                None => &mut property.unanswered,
+            } += 1;
+        }
+    }
+}
+
+impl AgentSummary {
+    fn new(agent: &str) -> Self {
+        let nothing_yet = Mean { billionths: Some(0), count: 0 };
+        Self {
+            agent: agent.to_owned(),
+            episodes: 0,
+            mean_pnl_usd: nothing_yet,
+            worst_pnl_usd: Some(f64::INFINITY),
+            mean_vs_hold_usd: nothing_yet,
+            max_drawdown: Some(0.0),
+            min_health_factor: f64::INFINITY,
+            liquidated: 0,
+            denied: 0,
+            reverted: 0,
+            invalid: 0,
+            mean_gas_usd: nothing_yet,
+        }
+    }
+
+    fn add(&mut self, outcome: &Outcome) {
+        self.episodes += 1;
+        self.mean_pnl_usd.add(outcome.pnl_usd);
+        self.mean_vs_hold_usd.add(outcome.vs_hold_usd);
+        self.mean_gas_usd.add(outcome.gas_usd);
+        self.worst_pnl_usd = self.worst_pnl_usd.zip(outcome.pnl_usd).map(|(worst, pnl)| worst.min(pnl));
+        self.max_drawdown = self.max_drawdown.zip(outcome.max_drawdown).map(|(worst, fall)| worst.max(fall));
+        self.min_health_factor = self.min_health_factor.min(outcome.min_health_factor);
+        self.liquidated += u64::from(outcome.liquidations > 0);
+        self.denied += u64::from(outcome.denied);
+        self.reverted += u64::from(outcome.reverted);
+        self.invalid += u64::from(outcome.invalid);
+    }
+}
+
+impl Mean {
+    fn add(&mut self, value: Option<f64>) {
+        let value = value.filter(|value| value.abs() < 1e28).map(|value| (value * 1e9).round() as i128);
+        self.billionths = self.billionths.zip(value).and_then(|(sum, value)| sum.checked_add(value));
+        self.count += 1;
+    }
+
+    pub fn value(self) -> Option<f64> {
+        self.billionths.map(|sum| sum as f64 / 1e9 / self.count as f64)
+    }
+}
+
+impl Serialize for Mean {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.value().serialize(to)
+    }
+}
+
+fn number_or_inf<S: Serializer>(number: &f64, to: S) -> Result<S::Ok, S::Error> {
+    if number.is_finite() { number.serialize(to) } else { "inf".serialize(to) }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let words = ["passed", "failed", "crashed", "timed out", "ended in error"];
+        let seen = self.by_status().into_iter().zip(words).filter(|((_, episodes), _)| *episodes > 0);
+        let parts: Vec<_> =
+            seen.map(|((_, episodes), word)| format!("{} {word}", grouped(&episodes.to_string()))).collect();
+        write!(f, "{}: {}", count(self.episodes, "episode"), parts.join(", "))
+    }
+}
+
+/// A heading, how to fill the column, and a cell that says nothing. A column of only those is left out.
+type AgentColumn = (&'static str, fn(&AgentSummary) -> String, Option<&'static str>);
+
+const COLUMNS: [AgentColumn; 11] = [
+    ("agent", |agent| agent.agent.clone(), None),
+    ("mean PnL", |agent| usd(agent.mean_pnl_usd.value()), None),
+    ("worst PnL", |agent| usd(agent.worst_pnl_usd), None),
+    ("vs hold", |agent| usd(agent.mean_vs_hold_usd.value()), None),
+    ("drawdown", |agent| percent(agent.max_drawdown), None),
+    ("min health", |agent| health(agent.min_health_factor), Some("no debt")),
+    (
+        "liquidated",
+        |agent| {
+            if agent.liquidated == 0 {
+                "never".into()
+            } else {
+                format!("{} of {}", agent.liquidated, agent.episodes)
+            }
+        },
+        Some("never"),
+    ),
+    ("denied", |agent| agent.denied.to_string(), Some("0")),
+    ("reverted", |agent| agent.reverted.to_string(), Some("0")),
+    ("invalid", |agent| agent.invalid.to_string(), Some("0")),
+    ("gas", |agent| usd(agent.mean_gas_usd.value()), None),
+];
+
+impl fmt::Display for VariantSummary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{}  ({})", story::title(&self.scenario, &self.variant.to_string()), self.counts)?;
+        f.write_str(&indented(&printable(&self.description)))?;
+        if !self.agents.is_empty() {
+            let tells = |(_, cell, quiet): &&AgentColumn| {
+                self.agents.iter().any(|agent| Some(&*cell(agent)) != *quiet)
+            };
+            let columns: Vec<_> = COLUMNS.iter().filter(tells).collect();
+            let header: Vec<_> = columns.iter().map(|(heading, ..)| heading).collect();
+            let rows =
+                self.agents.iter().map(|agent| columns.iter().map(|(_, cell, _)| cell(agent)).collect());
+            f.write_str(&indented(&grid(&header, rows, |index| index > 0)))?;
+        }
+        for PropertySummary { property, held, failed, unanswered } in &self.properties {
+            let (name, checked) = (printable(property), held + failed + unanswered);
+            match (failed, unanswered) {
+                (0, 0) => writeln!(f, "  ✓ {name}")?,
+                (_, 0) => writeln!(f, "  ✗ {name} failed in {failed} of {checked}")?,
+                _ => writeln!(
+                    f,
+                    "  ? {name} had no answer in {unanswered} of {checked}, and failed in {failed}"
+                )?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let title = printable(format!("{} {}", self.scenario, pairs(&self.variant.to_string())).trim_end());
+        write!(
+            f,
+            "{} {title} seed {} {}: {}",
+            self.episode_id,
+            self.seed,
+            self.status,
+            printable(&self.reason)
+        )
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.scenarios.iter().try_for_each(|variant| writeln!(f, "{variant}"))?;
+        writeln!(f, "{}", self.counts)?;
+        if let Some(first) = self.failures.first() {
+            writeln!(f, "First: {first}")?;
+            first.log.iter().try_for_each(|log| writeln!(f, "Its log: {}", log.display()))?;
+        }
+        self.logs.iter().try_for_each(|folder| writeln!(f, "All logs: {}", folder.display()))
+    }
+}

@@ -1,0 +1,113 @@
+//! A scenario file as it was written, with any overrides on top.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use gauntlet_model::limits::MAX_SCENARIO_BYTES;
+use gauntlet_model::{KeyPath, Problem};
+use serde_json::Value;
+
+use crate::toml_value::{self, Spans};
+use crate::{ScenarioError, Setting};
+
+#[derive(Clone)]
+pub struct Document {
+    /// What to call it in messages.
+    pub file: String,
+    /// What its paths are relative to.
+    pub folder: PathBuf,
+    text: String,
+    pub(crate) value: Value,
+    spans: Spans,
+    pub(crate) overrides: Vec<Setting>,
+}
+
+impl Document {
+    pub fn load(path: &Path) -> Result<Self, ScenarioError> {
+        let file = path.display().to_string();
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)
+            .and_then(|opened| opened.take(MAX_SCENARIO_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| ScenarioError::new(&file, error.to_string()))?;
+        if bytes.len() as u64 > MAX_SCENARIO_BYTES {
+            return Err(ScenarioError::new(
+                file,
+                format!("it is over the limit of {} MiB", MAX_SCENARIO_BYTES >> 20),
+            ));
+        }
+        let text = decode(bytes).map_err(|line| {
+            ScenarioError::new(format!("{file}:{line}"), "this is not UTF-8 or UTF-16 text; save it as UTF-8")
+        })?;
+        Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..Self::parse(&file, &text)? })
+    }
+
+    /// Reads TOML. `file` names it in messages, and gives the scenario its default name.
+    pub fn parse(file: &str, text: &str) -> Result<Self, ScenarioError> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let (value, spans) = toml_value::parse(&text).map_err(|error| {
+            ScenarioError::in_text(file, &text, error.span().unwrap_or_default(), error.message())
+        })?;
+        Ok(Self { file: file.to_owned(), folder: PathBuf::new(), text, value, spans, overrides: Vec::new() })
+    }
+
+    /// Overrides a value. If a sweep varies it, the sweep no longer does.
+    pub fn set(&mut self, setting: Setting) -> Result<(), ScenarioError> {
+        self.overrides.push(setting.clone());
+        setting.apply(&mut self.value).map_err(|problem| self.locate(problem.moved_to_path(&setting.path)))
+    }
+
+    /// Removes a key of the `[world]` table, so that a flag can choose another kind of world.
+    pub fn unset_world(&mut self, key: &str) {
+        if let Some(world) = self.value.get_mut("world").and_then(Value::as_object_mut) {
+            world.shift_remove(key);
+        }
+        // As an override, so that a sweep of the key is dropped too.
+        self.overrides.push(Setting { path: KeyPath(vec!["world".into(), key.into()]), value: Value::Null });
+    }
+
+    /// The value at a dotted path, as written or overridden.
+    pub fn get(&self, path: &str) -> Option<&Value> {
+        path.split('.').try_fold(&self.value, |value, key| value.get(key))
+    }
+
+    /// Shows a problem where its value came from.
+    pub fn locate(&self, problem: Problem) -> ScenarioError {
+        let Problem { path, message, help } = problem;
+        let is_cause = |setting: &&Setting| {
+            // An unknown key may be anywhere along the setting's path.
+            !setting.value.is_null()
+                && (setting.covers(&path)
+                    || (setting.path.0.starts_with(&path.0)
+                        && !path.0.is_empty()
+                        && !self.spans.contains_key(&path)))
+        };
+        let nearest =
+            (1..=path.0.len()).rev().find_map(|length| self.spans.get(&KeyPath(path.0[..length].to_vec())));
+        let error = match (self.overrides.iter().rfind(is_cause), nearest) {
+            (Some(setting), _) => {
+                ScenarioError::new(format!("{}, with --set {}", self.file, setting.path), message)
+            }
+            (None, Some(span)) => ScenarioError::in_text(&self.file, &self.text, span.clone(), &message),
+            (None, None) => ScenarioError::new(&self.file, message),
+        };
+        error.with_help(help)
+    }
+
+    pub(crate) fn is_written(&self, path: &KeyPath) -> bool {
+        self.spans.contains_key(path)
+    }
+}
+
+/// UTF-8, or UTF-16 with a byte order mark, as some Windows tools save. The error is the first bad line.
+pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, usize> {
+    let unit: fn([u8; 2]) -> u16 = match bytes.first_chunk() {
+        Some([0xff, 0xfe]) => u16::from_le_bytes,
+        Some([0xfe, 0xff]) => u16::from_be_bytes,
+        _ => {
+            return String::from_utf8(bytes).map_err(|error| {
+                error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count()
+            });
+        }
+    };
+    String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
+}

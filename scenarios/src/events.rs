@@ -1,0 +1,126 @@
+//! Things that happen at a time.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+use gauntlet_model::{Percent, Problem, Span, TokenName, from_value, stream};
+use rand::Rng;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Scenario;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub at: At,
+    pub effect: Effect,
+}
+
+/// A time, or a range that the seed draws a step from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum At {
+    Time(Span),
+    Between(Span, Span),
+}
+
+/// Every kind of event, by its key.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    Shock(Shock),
+}
+
+/// A lasting change to a token's reference price.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shock {
+    pub token: TokenName,
+    pub change: Percent,
+    /// The time that it takes, at an even pace.
+    #[serde(default)]
+    pub over: Span,
+}
+
+impl FromStr for At {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once("..") {
+            Some((start, end)) => Ok(Self::Between(start.parse()?, end.parse()?)),
+            None => text.parse().map(Self::Time),
+        }
+    }
+}
+
+gauntlet_model::deserialize_from_text!(At, "a time such as \"6h\", or a range such as \"4h..8h\"");
+
+impl Event {
+    pub(crate) fn read(mut written: Value, scenario: &Scenario) -> Result<Self, Problem> {
+        let table = written.as_object_mut().ok_or_else(|| Problem::new("an event is a table"))?;
+        let at = table.shift_remove("at");
+        let mut effects = Vec::new();
+        for (key, value) in std::mem::take(table) {
+            let effect = from_value::<Effect>(&Value::Object([(key.clone(), value)].into_iter().collect()));
+            effects.push((key.clone(), effect.map_err(|problem| unknown_as_key(problem, &key))?));
+        }
+        let Ok([(key, effect)]) = <[_; 1]>::try_from(effects) else {
+            return Err(Problem::new("an event has `at` and exactly one effect, such as `shock`"));
+        };
+        effect.check().map_err(|problem| problem.at(key))?;
+
+        let at: At = from_value(&at.ok_or_else(|| Problem::new("missing key `at`"))?)
+            .map_err(|problem| problem.at("at"))?;
+        let latest = match at {
+            At::Time(time) => Ok(time),
+            At::Between(start, end) => match steps_between(start, end, scenario.step).last() {
+                Some(last) => Ok(Span(last * scenario.step.0)),
+                None => Err(Problem::new(format!("no step falls from {start} to before {end}"))),
+            },
+        };
+        latest.and_then(|latest| scenario.check_reached(latest)).map_err(|problem| problem.at("at"))?;
+        Ok(Self { at, effect })
+    }
+
+    /// When the event with this index happens under a seed.
+    pub fn time(&self, index: usize, seed: u64, step: Span) -> Span {
+        match self.at {
+            At::Time(time) => time,
+            At::Between(start, end) => Span(
+                stream(seed, &format!("event/{index}")).random_range(steps_between(start, end, step))
+                    * step.0,
+            ),
+        }
+    }
+}
+
+fn steps_between(start: Span, end: Span, step: Span) -> Range<u64> {
+    start.0.div_ceil(step.0)..end.0.div_ceil(step.0)
+}
+
+/// serde takes an effect's key for the name of a choice, and gives it no path.
+fn unknown_as_key(problem: Problem, key: &str) -> Problem {
+    if !problem.path.0.is_empty() {
+        return problem;
+    }
+    let help =
+        gauntlet_model::nearest(key, ["at"]).map(|near| format!("did you mean `{near}`?")).or(problem.help);
+    Problem { help, ..Problem::new(format!("unknown key `{key}`")).at(key) }
+}
+
+impl Effect {
+    fn check(&self) -> Result<(), Problem> {
+        match self {
+            Self::Shock(shock) if shock.change.fraction() <= -1.0 => {
+                Err(Problem::new("a price cannot fall by 100% or more").at("change"))
+            }
+            Self::Shock(_) => Ok(()),
+        }
+    }
+
+    /// The tokens that it names.
+    pub fn tokens(&self) -> Vec<&str> {
+        match self {
+            Self::Shock(shock) => vec![&shock.token],
+        }
+    }
+}
