@@ -22,6 +22,9 @@ pub enum ChainError {
     /// The user named a world that cannot be: a bad file, URL or block.
     #[error("{0}")]
     BadWorld(String),
+    /// The engine's process is gone, through no fault of the episode, which can be run afresh.
+    #[error("anvil died: {0}")]
+    Died(String),
     /// Anything else that keeps the engine from going on.
     #[error("{0}")]
     Engine(String),

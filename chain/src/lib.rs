@@ -21,6 +21,7 @@
 //! # Ok::<(), gauntlet_chain::ChainError>(())
 //! ```
 
+pub mod anvil;
 mod chain;
 mod embedded;
 mod error;

@@ -4,6 +4,7 @@ use alloy_consensus::{SignableTransaction, Transaction as _, TxEip1559, TxEnvelo
 use alloy_eips::Typed2718;
 use alloy_eips::eip2718::{Decodable2718, Encodable2718};
 use alloy_primitives::{Address, B256, Bytes, Signature, TxKind, U256, keccak256};
+use alloy_rlp::Encodable;
 use op_revm::OpTransaction;
 use op_revm::transaction::deposit::{DEPOSIT_TRANSACTION_TYPE, DepositTransactionParts};
 use revm::context::TxEnv;
@@ -77,6 +78,19 @@ impl Transaction {
     pub fn call(&self) -> Call {
         let base = &self.0.base;
         Call { from: base.caller, to: base.kind.to().copied(), value: base.value, data: base.data.clone() }
+    }
+
+    /// As `eth_sendRawTransaction` takes it. A deposit is told from others like it by `source`.
+    pub(crate) fn encoded(&self, source: B256) -> Bytes {
+        if !self.is_deposit() {
+            return Bytes::copy_from_slice(self.raw());
+        }
+        let (TxEnv { caller, kind, value, gas_limit, data, .. }, mint) =
+            (&self.0.base, self.0.deposit.mint.unwrap_or(0));
+        let fields: [&dyn Encodable; 8] = [&source, caller, kind, &mint, value, gas_limit, &false, data];
+        let mut encoded = vec![DEPOSIT_TRANSACTION_TYPE];
+        alloy_rlp::encode_list::<_, dyn Encodable>(&fields, &mut encoded);
+        encoded.into()
     }
 
     pub(crate) fn is_deposit(&self) -> bool {

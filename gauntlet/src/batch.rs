@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use alloy_primitives::B256;
 use gauntlet_agents::Agent;
 use gauntlet_chain::Recording;
+use gauntlet_chain::fork::{Hints, Manners};
 use gauntlet_grimoire::{Checker, Compiled};
 use gauntlet_model::limits::MAX_EPISODES;
 use gauntlet_model::text::{count, printable};
@@ -23,13 +26,25 @@ use crate::{Error, Stage};
 pub struct Options {
     /// By default `GAUNTLET_CACHE_DIR`, or else the platform's cache folder.
     pub cache_dir: Option<PathBuf>,
+    /// Never opens a connection: forks come from the cache alone.
+    pub offline: bool,
+    /// Calls a second to an RPC provider, over all workers.
+    pub rpc_rate: Option<u32>,
+    /// How long to keep retrying an RPC provider that does not answer.
+    pub rpc_patience: Duration,
     /// Gets warnings, and news of slow set-up. By default they go to stderr.
     pub notify: fn(&str),
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { cache_dir: None, notify: |notice| eprintln!("{}", printable(notice)) }
+        Self {
+            cache_dir: None,
+            offline: false,
+            rpc_rate: None,
+            rpc_patience: Manners::default().patience,
+            notify: |notice| eprintln!("{}", printable(notice)),
+        }
     }
 }
 
@@ -50,7 +65,11 @@ pub struct Gauntlet {
 pub struct Batch {
     pub(crate) entries: Vec<Entry>,
     pub(crate) checker: Checker,
+    pub(crate) readings: Readings,
 }
+
+/// By scenario and world: what has been read, and on a fork where to note that for the next run.
+pub(crate) type Readings = BTreeMap<(String, B256), (Arc<Recording>, Option<Hints>)>;
 
 /// One variant of one scenario.
 pub(crate) struct Entry {
@@ -96,9 +115,9 @@ impl Gauntlet {
             return Err(Error::BadInput(format!("{has} is over the limit of {limit} in a run")));
         }
 
-        let (mut entries, mut warned, mut recordings) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
+        let (mut entries, mut warned, mut readings) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
         for (document, variant, properties) in checked {
-            let stage = self.stage(document, &variant, &mut recordings).map_err(|error| match error {
+            let stage = self.stage(document, &variant, &mut readings).map_err(|error| match error {
                 Error::Problem(problem) => variant.locate(document, problem).into(),
                 other => other,
             })?;
@@ -111,20 +130,23 @@ impl Gauntlet {
             }
             entries.push(Entry { stage: Arc::new(stage), properties });
         }
-        Ok(Batch { entries, checker })
+        Ok(Batch { entries, checker, readings })
     }
 
     fn stage(
         &mut self,
         document: &Document,
         variant: &Variant,
-        recordings: &mut BTreeMap<(String, alloy_primitives::B256), Arc<Recording>>,
+        readings: &mut Readings,
     ) -> Result<Stage, Error> {
         let scenario = &variant.scenario;
         let world = self.worlds.open(&scenario.world, &document.folder)?;
-        let recording = recordings.entry((scenario.name.clone(), world.head().hash));
-        let recording = recording.or_insert_with(|| Arc::new(Recording::new(world))).clone();
-        Stage::new(scenario.clone(), Value::Object(variant.settings()), recording, &self.custom)
+        let (recording, _) =
+            readings.entry((scenario.name.clone(), world.head().hash)).or_insert_with(|| {
+                let hints = self.worlds.prefetch(world.head(), &scenario.name);
+                (Arc::new(Recording::new(world)), hints)
+            });
+        Stage::new(scenario.clone(), Value::Object(variant.settings()), recording.clone(), &self.custom)
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use gauntlet_chain::fork::{Manners, Pin, Upstream};
-use gauntlet_chain::{Fork, World, state_file};
+use alloy_primitives::B256;
+use gauntlet_chain::fork::{Hints, Manners, Pin, Upstream};
+use gauntlet_chain::{Fork, Head, World, state_file};
 use gauntlet_model::Problem;
 use gauntlet_protocols::replica;
 use gauntlet_scenarios::WorldSpec;
@@ -17,7 +18,8 @@ use crate::{Error, Options};
 enum Source {
     Replica,
     State(PathBuf),
-    Fork(String, Pin),
+    /// Offline, it needs no URL.
+    Fork(Option<String>, Pin),
 }
 
 pub(crate) struct Worlds {
@@ -26,23 +28,36 @@ pub(crate) struct Worlds {
     /// By URL, so that all blocks of one provider share one limiter.
     upstreams: BTreeMap<String, Arc<Upstream>>,
     open: BTreeMap<Source, Arc<dyn World>>,
+    /// By block hash.
+    forks: BTreeMap<B256, Arc<Fork>>,
 }
 
 impl Worlds {
     pub fn new(options: &Options) -> Result<Self, Error> {
         let cache_dir = options.cache_dir.clone().map_or_else(gauntlet_setup::cache_dir, Ok)?;
-        Ok(Self { cache_dir, options: options.clone(), upstreams: BTreeMap::new(), open: BTreeMap::new() })
+        Ok(Self {
+            cache_dir,
+            options: options.clone(),
+            upstreams: BTreeMap::new(),
+            open: BTreeMap::new(),
+            forks: BTreeMap::new(),
+        })
     }
 
     /// `folder` is what a state file's path is relative to.
     pub fn open(&mut self, spec: &WorldSpec, folder: &Path) -> Result<Arc<dyn World>, Error> {
-        let source = source_of(spec, folder)?;
+        let source = source_of(spec, folder, self.options.offline)?;
         if let Some(world) = self.open.get(&source) {
             return Ok(world.clone());
         }
         let world: Arc<dyn World> = match &source {
             Source::Replica => {
                 if !replica::is_cached(&self.cache_dir) {
+                    if self.options.offline {
+                        let message =
+                            "offline, and the replica is not in the cache; `gauntlet setup` builds it";
+                        return Err(Error::CouldNotRun(message.to_owned()));
+                    }
                     (self.options.notify)(
                         "Building the replica of Base from its npm packages. This happens once.",
                     );
@@ -53,35 +68,63 @@ impl Worlds {
                 let read = state_file::read(path);
                 Arc::new(read.map_err(|error| Problem::new(error.to_string()).at("state").at("world"))?)
             }
-            Source::Fork(url, pin) => {
-                let fork = Fork::open(self.upstream(url)?, *pin, &self.cache_dir)?;
-                fork.warnings().iter().for_each(|warning| self.options.warn(warning));
-                Arc::new(fork)
-            }
+            Source::Fork(url, pin) => self.fork(url.as_deref(), *pin)?,
         };
         self.open.insert(source, world.clone());
         Ok(world)
+    }
+
+    fn fork(&mut self, url: Option<&str>, pin: Pin) -> Result<Arc<Fork>, Error> {
+        let fork = match url.map(|url| self.upstream(url)).transpose()? {
+            Some(upstream) if !self.options.offline => Fork::open(upstream, pin, &self.cache_dir)?,
+            upstream => Fork::offline(pin, upstream.as_deref().map(Upstream::host), &self.cache_dir)?,
+        };
+        // A number and a date may name one block, whose slots are then fetched once.
+        Ok(self
+            .forks
+            .entry(fork.head().hash)
+            .or_insert_with(|| {
+                fork.warnings().iter().for_each(|warning| self.options.warn(warning));
+                Arc::new(fork)
+            })
+            .clone())
+    }
+
+    /// On a fork, fetches all that the scenario read the last time, and says where to note what it reads now.
+    pub fn prefetch(&self, head: &Head, scenario: &str) -> Option<Hints> {
+        let fork = self.forks.get(&head.hash).filter(|_| !self.options.offline)?;
+        let hints = Hints::of(&self.cache_dir, head.chain_id, scenario);
+        fork.prefetch(&hints.read());
+        Some(hints)
     }
 
     fn upstream(&mut self, url: &str) -> Result<Arc<Upstream>, Error> {
         if let Some(upstream) = self.upstreams.get(url) {
             return Ok(upstream.clone());
         }
-        let upstream = Arc::new(Upstream::new(url, Manners::default())?);
+        let upstream = Arc::new(Upstream::new(
+            url,
+            Manners {
+                rate: self.options.rpc_rate,
+                patience: self.options.rpc_patience,
+                ..Manners::default()
+            },
+        )?);
         self.upstreams.insert(url.to_owned(), upstream.clone());
         Ok(upstream)
     }
 }
 
-fn source_of(spec: &WorldSpec, folder: &Path) -> Result<Source, Problem> {
-    let pin = spec.block.map_or(Pin::Latest, |block| Pin::Number(block.0));
-    match (&spec.fork_url, &spec.state) {
-        (Some(url), _) => Ok(Source::Fork(url.clone(), pin)),
-        _ if pin != Pin::Latest => Err(Problem::new("only a fork has a block to choose")
+fn source_of(spec: &WorldSpec, folder: &Path, offline: bool) -> Result<Source, Problem> {
+    let pin = spec.block.map(|block| Pin::Number(block.0)).or(spec.date.map(|date| Pin::Time(date.0)));
+    match (&spec.fork_url, &spec.state, pin) {
+        (Some(url), ..) => Ok(Source::Fork(Some(url.clone()), pin.unwrap_or(Pin::Latest))),
+        (None, None, Some(pin)) if offline => Ok(Source::Fork(None, pin)),
+        (None, _, Some(_)) => Err(Problem::new("only a fork has a block to choose")
             .help("give an RPC with --fork-url, GAUNTLET_FORK_URL or `fork_url`")
-            .at("block")
+            .at(if spec.block.is_some() { "block" } else { "date" })
             .at("world")),
-        (None, Some(file)) => Ok(Source::State(folder.join(file))),
-        (None, None) => Ok(Source::Replica),
+        (None, Some(file), None) => Ok(Source::State(folder.join(file))),
+        (None, None, None) => Ok(Source::Replica),
     }
 }

@@ -38,4 +38,4 @@ pub use problem::{KeyPath, Problem, from_value, nearest};
 pub use random::{Stream, stream};
 pub use record::EpisodeRecord;
 pub use secrets::{mask_urls, redact_urls};
-pub use time::{Span, format_time};
+pub use time::{Date, Span, format_time};

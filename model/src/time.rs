@@ -92,3 +92,25 @@ pub fn format_time(unix: u64) -> String {
         None => format!("{unix} seconds after 1970"),
     }
 }
+
+/// A moment in UTC, as Unix seconds. It is written `2025-10-10`, `2025-10-10 21:15`, or with an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Date(pub u64);
+
+impl FromStr for Date {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let in_utc = || {
+            text.parse::<jiff::civil::DateTime>().and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time))
+        };
+        let time = text.parse::<jiff::Timestamp>().or_else(|_| in_utc()).ok();
+        let seconds = time.and_then(|time| u64::try_from(time.as_second()).ok());
+        seconds
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a date such as \"2025-10-10\" or \"2025-10-10 21:15\""))
+    }
+}
+
+crate::deserialize_from_text!(Date, "a date such as \"2025-10-10\"");

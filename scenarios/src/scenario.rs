@@ -5,7 +5,9 @@ use std::sync::Arc;
 use gauntlet_model::limits::{MAX_AGENTS, MAX_MARKS, MAX_STEPS};
 use gauntlet_model::record::{Property, Rule};
 use gauntlet_model::text::count;
-use gauntlet_model::{CallSpec, Decimal, Grant, PlannedCall, Problem, Span, When, empty_table, from_value};
+use gauntlet_model::{
+    CallSpec, Date, Decimal, Grant, PlannedCall, Problem, Span, When, empty_table, from_value,
+};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
@@ -103,6 +105,8 @@ impl TryFrom<Value> for Pools {
 pub struct WorldSpec {
     pub fork_url: Option<String>,
     pub block: Option<BlockNumber>,
+    /// Forks the last block at or before this time.
+    pub date: Option<Date>,
     pub state: Option<String>,
 }
 
@@ -124,6 +128,7 @@ impl std::fmt::Debug for WorldSpec {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("WorldSpec")
             .field("block", &self.block)
+            .field("date", &self.date)
             .field("state", &self.state)
             .finish_non_exhaustive()
     }
@@ -218,6 +223,9 @@ impl Scenario {
         scenario.check_size()?;
         if scenario.world.state.is_some() && scenario.world.fork_url.is_some() {
             return Err(Problem::new("a world has either `fork_url` or `state`").at("world"));
+        }
+        if scenario.world.block.is_some() && scenario.world.date.is_some() {
+            return Err(Problem::new("a world has either `block` or `date`").at("date").at("world"));
         }
         for (index, (name, agent)) in scenario.agents.iter().enumerate() {
             let earlier = scenario.agents.keys().take(index);

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod cache;
+mod hints;
 mod limiter;
 mod trouble;
 mod upstream;
@@ -19,6 +20,7 @@ use serde_json::{Value, json};
 pub use self::blocks::Pin;
 use self::cache::CacheFile;
 pub use self::cache::{CachedBlock, cached_blocks};
+pub use self::hints::Hints;
 use self::trouble::{Kind, Trouble};
 pub use self::upstream::{Manners, Upstream};
 use crate::rpc::Question;

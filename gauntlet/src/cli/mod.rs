@@ -1,10 +1,12 @@
 //! The command line: a file for each subcommand.
 
+mod cache;
 mod init;
 mod list;
 mod progress;
 mod run;
 mod select;
+mod setup;
 mod show;
 mod sql;
 mod tools;
@@ -13,10 +15,11 @@ mod validate;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use gauntlet_model::redact_urls;
 use gauntlet_model::text::printable;
+use gauntlet_model::{Span, redact_urls};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
 use crate::Error;
@@ -41,6 +44,8 @@ enum Command {
     Tools(tools::Tools),
     Sql(sql::Sql),
     Show(show::Show),
+    Cache(cache::Cache),
+    Setup(setup::Setup),
 }
 
 #[derive(Args)]
@@ -72,6 +77,8 @@ pub fn main() -> ExitCode {
         Command::Tools(command) => command.run(),
         Command::Sql(command) => command.run(),
         Command::Show(command) => command.run(),
+        Command::Cache(command) => command.run(),
+        Command::Setup(command) => command.run(),
     };
     ExitCode::from(exit.unwrap_or_else(|error| report(&error)))
 }
@@ -129,4 +136,14 @@ fn write_out(path: &std::path::Path, contents: &[u8]) -> Result<(), Error> {
     let is_special = path.metadata().is_ok_and(|metadata| !metadata.is_file());
     if is_special { std::fs::write(path, contents) } else { gauntlet_setup::write_atomically(path, contents) }
         .map_err(Error::file(path))
+}
+
+/// A length of real time: a duration, milliseconds such as `500ms`, or a bare number of seconds.
+fn real_time(text: &str) -> Result<Duration, String> {
+    let duration = match (text.trim().strip_suffix("ms").map(str::parse), text.parse()) {
+        (Some(Ok(millis)), _) => Duration::from_millis(millis),
+        (_, Ok(seconds)) => Duration::from_secs(seconds),
+        _ => Duration::from_secs(text.parse::<Span>()?.0),
+    };
+    if duration.is_zero() { Err("it must be above zero".to_owned()) } else { Ok(duration) }
 }

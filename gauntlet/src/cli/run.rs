@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::Args;
-use gauntlet_model::Span;
+use gauntlet_chain::Head;
 use gauntlet_model::text::{count, printable};
 
 use super::progress::Progress;
@@ -29,8 +29,10 @@ pub(super) struct SwarmFlags {
     #[arg(short = 's', long, conflicts_with = "workers")]
     sequential: bool,
     /// Real time allowed for each episode
-    #[arg(long, value_name = "DURATION", default_value = "300s", value_parser = timeout)]
+    #[arg(long, value_name = "DURATION", default_value = "300s", value_parser = super::real_time)]
     timeout: Duration,
+    #[command(flatten)]
+    pub engine: EngineFlag,
     /// Print the result as JSON
     #[arg(long)]
     pub json: bool,
@@ -38,13 +40,22 @@ pub(super) struct SwarmFlags {
     pub db: Db,
 }
 
-fn timeout(text: &str) -> Result<Duration, String> {
-    let duration = match (text.trim().strip_suffix("ms").map(str::parse), text.parse()) {
-        (Some(Ok(millis)), _) => Duration::from_millis(millis),
-        (_, Ok(seconds)) => Duration::from_secs(seconds),
-        _ => Duration::from_secs(text.parse::<Span>()?.0),
-    };
-    if duration.is_zero() { Err("no episode can run in no time".to_owned()) } else { Ok(duration) }
+#[derive(Args)]
+pub(super) struct EngineFlag {
+    /// What runs the transactions. Both give the same digest
+    #[arg(long, default_value = "embedded", value_parser = ["embedded", "anvil"])]
+    engine: String,
+}
+
+impl EngineFlag {
+    /// The engine, with a warning for each world whose rules it lacks.
+    pub fn open(&self, worlds: &[&Head]) -> Result<Engine, Error> {
+        let engine = if self.engine == "anvil" { Engine::anvil()? } else { Engine::Embedded };
+        if let Some(caveat) = worlds.iter().find_map(|head| engine.caveat(head)) {
+            eprintln!("warning: {caveat}");
+        }
+        Ok(engine)
+    }
 }
 
 impl SwarmFlags {
@@ -54,7 +65,7 @@ impl SwarmFlags {
             db: self.db.path.clone(),
             workers: if self.sequential { Some(1) } else { self.workers },
             timeout: self.timeout,
-            engine: Engine::Embedded,
+            engine: self.engine.open(&batch.worlds())?,
             command: command_line(),
         };
         let worlds = match batch.worlds().as_slice() {
@@ -72,7 +83,7 @@ impl SwarmFlags {
 impl Run {
     pub fn run(self) -> Exit {
         let documents = self.selection.documents()?;
-        let batch = Gauntlet::new(self.selection.world.options())?.prepare(&documents)?;
+        let batch = Gauntlet::new(self.selection.world.network.options())?.prepare(&documents)?;
         let summary = self.swarm.run(batch)?;
         if self.swarm.json { print_json(&summary) } else { print(&summary.to_string()) }?;
         Ok(summary.exit_code())

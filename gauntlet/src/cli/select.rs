@@ -1,6 +1,7 @@
 //! Which scenarios a command is about, and the flags that override them.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 use gauntlet_model::Problem;
@@ -40,6 +41,21 @@ pub(super) struct WorldFlags {
     /// Start from an anvil dump or a genesis file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["fork_url", "block"])]
     state: Option<PathBuf>,
+    #[command(flatten)]
+    pub network: NetworkFlags,
+}
+
+#[derive(Args)]
+pub(super) struct NetworkFlags {
+    /// Open no connection: a fork comes from the cache alone
+    #[arg(long)]
+    offline: bool,
+    /// At most this many calls a second to the RPC, over all workers
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rpc_rate: Option<u32>,
+    /// How long to keep retrying an RPC that does not answer
+    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = super::real_time)]
+    rpc_patience: Duration,
 }
 
 impl Selection {
@@ -60,14 +76,21 @@ impl Selection {
     }
 }
 
-impl WorldFlags {
+impl NetworkFlags {
     pub fn options(&self) -> Options {
-        Options::default()
+        Options {
+            offline: self.offline,
+            rpc_rate: self.rpc_rate,
+            rpc_patience: self.rpc_patience,
+            ..Options::default()
+        }
     }
+}
 
+impl WorldFlags {
     fn apply(&self, document: &mut Document) -> Result<(), Error> {
         if let Some(file) = &self.state {
-            ["fork_url", "block"].iter().for_each(|key| document.unset_world(key));
+            ["fork_url", "block", "date"].iter().for_each(|key| document.unset_world(key));
             // The flag's path is from the current folder, not from the scenario's.
             let is_here = document.folder.as_os_str().is_empty();
             let path =
@@ -82,7 +105,9 @@ impl WorldFlags {
             document.unset_world("state");
             set(document, "world.fork_url", literal(url))?;
         }
-        self.block.map_or(Ok(()), |block| set(document, "world.block", block.0.into()))
+        let Some(block) = self.block else { return Ok(()) };
+        document.unset_world("date");
+        set(document, "world.block", block.0.into())
     }
 }
 

@@ -80,6 +80,6 @@ impl Batch {
             Ok(())
         });
         workers.dismiss();
-        stored.map(|()| store.into_summary())
+        stored.map(|()| store.close())
     }
 }

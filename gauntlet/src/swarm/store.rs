@@ -78,7 +78,7 @@ impl Store {
 
     /// Episodes of one variant are checked together. One that did not reach its end has no verdict to give.
     fn check(&mut self, group: &mut [Finished]) -> Result<(), Error> {
-        let Batch { entries, checker } = &mut self.batch;
+        let Batch { entries, checker, .. } = &mut self.batch;
         let same_rules = |(one, _): &Finished, (other, _): &Finished| {
             entries[*one].properties == entries[*other].properties
         };
@@ -91,7 +91,15 @@ impl Store {
         Ok(())
     }
 
-    pub fn into_summary(self) -> Summary {
+    /// Notes what each scenario read, for the next run to prefetch.
+    pub fn close(self) -> Summary {
+        for (recording, hints) in self.batch.readings.values() {
+            // A run that was cut short has not read all that the scenario needs.
+            hints
+                .iter()
+                .filter(|_| self.summary.counts.error == 0)
+                .for_each(|hints| hints.write(recording.keys()));
+        }
         self.summary
     }
 }

@@ -19,6 +19,8 @@ use crate::{Engine, Episode, Error, Stage};
 
 /// How long past its time-out an episode has to stop by itself, before its worker is given up for lost.
 const GRACE: Duration = Duration::from_secs(1);
+/// For an episode whose anvil died.
+const RETRIES: u32 = 3;
 /// Deep calls in a script or a contract need more than the default.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -106,10 +108,18 @@ impl Workers {
 
     fn run(&self, index: usize, seed: u64, began: Instant) -> EpisodeRecord {
         let out_of_time = || began.elapsed() > self.timeout || self.dismissed.load(Ordering::Relaxed);
-        match Episode::new(self.stages[index].clone(), seed, &self.engine) {
-            Ok(episode) => episode.finish_within(&out_of_time).0,
-            Err(error) => self.stopped(index, seed, &error.into()),
+        let attempt = || match Episode::new(self.stages[index].clone(), seed, &self.engine) {
+            Ok(episode) => episode.finish_within(&out_of_time),
+            Err(error) => (self.stopped(index, seed, &error.clone().into()), Some(error.into())),
+        };
+        // An episode is a pure function, so starting afresh can send nothing twice.
+        for _ in 0..RETRIES {
+            match attempt() {
+                (_, Some(Stop::Chain(ChainError::Died(_)))) => {}
+                (record, _) => return record,
+            }
         }
+        attempt().0
     }
 
     fn stopped(&self, index: usize, seed: u64, stop: &Stop) -> EpisodeRecord {
