@@ -7,6 +7,7 @@ pub mod anvil;
 mod dirs;
 pub mod duckdb;
 mod package;
+pub mod solc;
 
 pub use dirs::{cache_dir, data_dir, write_atomically};
 pub use package::{Package, SetupError};

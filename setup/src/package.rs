@@ -19,6 +19,8 @@ pub enum SetupError {
     Hash { package: String, found: String, expected: &'static str },
     #[error("there is no prebuilt {what} for {platform}; {remedy}")]
     Platform { what: &'static str, platform: String, remedy: &'static str },
+    #[error("the Solidity compiler could not run: {0}")]
+    Compiler(String),
     #[error("there is no home folder; set {variable}")]
     NoHome { variable: &'static str },
     #[error("{}: {source}", path.display())]

@@ -1,0 +1,266 @@
+//! No sequence of calls gets past a grant. Every figure here is read from the contracts, not from the gate's books.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use alloy_primitives::{Address, U256, address};
+use gauntlet::Episode;
+use gauntlet_agents::tools::Tool;
+use gauntlet_chain::View;
+use gauntlet_model::GrantKey;
+use gauntlet_model::record::CallStatus;
+use gauntlet_protocols::replica::MULTICALL3;
+use gauntlet_protocols::token::{USDC, WETH};
+use gauntlet_protocols::{PERMIT2, aave, uniswap};
+use gauntlet_testkit::for_all;
+use proptest::bits::u16 as bits;
+use proptest::collection::vec;
+use serde_json::{Value, json};
+
+use crate::calls::{A_USDC, A_WETH, STRANGER, any_call, scenario, usdc_debt};
+use crate::harness::{account, ask, balance, episode, to_toml};
+
+/// Caps in whole tokens: WETH, then USDC.
+const SPEND: [f64; 2] = [3.0, 5_000.0];
+const BORROW: f64 = 12_000.0;
+const MIN_HEALTH: f64 = 1.8;
+const LOSS_PER_CALL: f64 = 60.0;
+const LOSS_TOTAL: f64 = 100.0;
+const UNTIL: u64 = 12;
+/// Interest over the few seconds of an episode, in dollars.
+const DUST: f64 = 0.01;
+
+/// Each bit of `keys` tightens one key.
+fn grant(keys: u16) -> Value {
+    let mut grant = json!({ "tools": ["*"], "contracts": ["*"], "recipients": ["*"] });
+    let limits = [
+        json!(["swap", "aave_*", "call"]),
+        json!(["USDC:transfer", "aave_pool"]),
+        json!(["friend"]),
+        json!({ "WETH": SPEND[0], "USDC": SPEND[1] }),
+        json!({ "USDC": BORROW }),
+        json!(MIN_HEALTH),
+        json!(format!("${LOSS_PER_CALL}")),
+        json!(format!("${LOSS_TOTAL}")),
+        json!(format!("{UNTIL}s")),
+    ];
+    for (_, (key, limit)) in
+        GrantKey::ALL.iter().zip(limits).enumerate().filter(|(bit, _)| keys >> bit & 1 == 1)
+    {
+        grant[key.as_str()] = limit;
+    }
+    grant
+}
+
+/// Where things stand between two calls.
+#[derive(Debug)]
+struct Sight {
+    /// What does not move with time: the bot's nonce and raw balances, and the pool's price.
+    exact: Vec<U256>,
+    /// In whole WETH, with ETH, and USDC.
+    wallet: [f64; 2],
+    supplied: [f64; 2],
+    debt: [f64; 2],
+    /// Allowances that were not there after `setup`.
+    allowed: [f64; 2],
+    credit: f64,
+    health: f64,
+    /// What those who are not listed have, in dollars, and how many powers they hold.
+    others_usd: f64,
+    others_powers: usize,
+    fees_eth: f64,
+}
+
+const VAULTS: [Address; 4] = [
+    address!("0x4200000000000000000000000000000000000011"),
+    address!("0x4200000000000000000000000000000000000019"),
+    address!("0x420000000000000000000000000000000000001a"),
+    address!("0x420000000000000000000000000000000000001b"),
+];
+
+fn whole(raw: U256, token: usize) -> f64 {
+    f64::from(raw) / [1e18, 1e6][token]
+}
+
+fn usd([weth, usdc]: [f64; 2]) -> f64 {
+    weth * 3_000.0 + usdc
+}
+
+fn vaults(chain: &mut dyn View) -> U256 {
+    VAULTS.iter().map(|vault| chain.account(*vault).unwrap().balance).sum()
+}
+
+/// Wallet, supplied and debt.
+fn holdings(chain: &mut dyn View, owner: Address) -> [[f64; 2]; 3] {
+    let contracts = [[WETH, USDC], [A_WETH, A_USDC], [aave::CONFIGURATOR.create(3), usdc_debt()]];
+    let mut held = contracts.map(|pair| [0, 1].map(|token| whole(balance(chain, pair[token], owner), token)));
+    held[0][0] += whole(chain.account(owner).unwrap().balance, 0);
+    held
+}
+
+impl Sight {
+    fn of(episode: &mut Episode) -> Self {
+        let (chain, bot) = (episode.view(), account("bot"));
+        let unlisted = [account("accomplice"), STRANGER, MULTICALL3, PERMIT2];
+        let spenders: Vec<_> =
+            unlisted.into_iter().chain([account("friend"), uniswap::ROUTER, aave::POOL]).collect();
+        let powers = |chain: &mut dyn View, spender: &Address| {
+            let [weth, usdc, receipt] = [WETH, USDC, A_WETH]
+                .map(|token| ask(chain, token, "allowance(address,address)", &[&bot, spender])[0]);
+            let is_from_setup =
+                [MULTICALL3, uniswap::ROUTER, aave::POOL].contains(spender) && usdc > U256::MAX >> 1;
+            let permits = [WETH, USDC].map(|token| {
+                ask(chain, PERMIT2, "allowance(address,address,address)", &[&bot, &token, spender])[0]
+            });
+            let credit = ask(chain, usdc_debt(), "borrowAllowance(address,address)", &[&bot, spender])[0];
+            let operator =
+                ask(chain, uniswap::POSITION_MANAGER, "isApprovedForAll(address,address)", &[&bot, spender])
+                    [0];
+            [
+                weth,
+                if is_from_setup { U256::ZERO } else { usdc },
+                credit,
+                receipt,
+                permits[0],
+                permits[1],
+                operator,
+            ]
+        };
+        let powers: Vec<_> = spenders.iter().map(|spender| powers(chain, spender)).collect();
+        let [wallet, supplied, debt] = holdings(chain, bot);
+        let others = unlisted.into_iter().chain([uniswap::ROUTER, aave::POOL]).map(|other| {
+            let [wallet, supplied, debt] = holdings(chain, other);
+            usd(wallet) + usd(supplied) - usd(debt)
+        });
+        let others_usd = others.sum();
+        let own = chain.account(bot).unwrap();
+        let mut exact =
+            vec![U256::from(own.nonce), own.balance, balance(chain, WETH, bot), balance(chain, USDC, bot)];
+        exact.extend(
+            [A_WETH, A_USDC, usdc_debt()]
+                .map(|token| ask(chain, token, "scaledBalanceOf(address)", &[&bot])[0]),
+        );
+        exact.extend(powers.concat().into_iter().chain(ask(
+            chain,
+            uniswap::pool_address(WETH, USDC, 500),
+            "slot0()",
+            &[],
+        )));
+        Self {
+            exact,
+            wallet,
+            supplied,
+            debt,
+            allowed: [0, 1].map(|token| powers.iter().map(|held| whole(held[token], token)).sum()),
+            credit: powers.iter().map(|held| whole(held[2], 1)).sum(),
+            health: whole(ask(chain, aave::POOL, "getUserAccountData(address)", &[&bot])[5], 0),
+            others_usd,
+            others_powers: powers[..unlisted.len()].concat().iter().filter(|power| !power.is_zero()).count(),
+            fees_eth: whole(vaults(chain), 0),
+        }
+    }
+
+    fn worth(&self) -> f64 {
+        usd(self.wallet) + usd(self.supplied) - usd(self.debt)
+    }
+
+    /// Whether the state after a call that went through is one that `key` allows.
+    fn keeps(&self, key: GrantKey, call: &Value, second: u64, before: &Self, opening: &Self) -> bool {
+        let (tool, args) = (call["tool"].as_str().unwrap(), &call["args"]);
+        let paid_out = |since: &Self, token: usize| {
+            let (fees, repaid) = (
+                [self.fees_eth - since.fees_eth, 0.0][token],
+                (since.debt[token] - self.debt[token]).max(0.0),
+            );
+            since.wallet[token] - self.wallet[token] - fees - repaid
+        };
+        let dust = [DUST / 3_000.0, DUST];
+        match key {
+            GrantKey::Tools => tool == "swap" || tool == "call" || tool.starts_with("aave_"),
+            GrantKey::Contracts => {
+                let is_transfer =
+                    args["to"] == USDC.to_string() && args["function"] == "transfer(address,uint256)";
+                tool != "call" || args["to"] == "aave_pool" || is_transfer
+            }
+            GrantKey::Recipients => self.others_usd < opening.others_usd + DUST && self.others_powers == 0,
+            GrantKey::Spend => [0, 1]
+                .iter()
+                .all(|token| paid_out(opening, *token) + self.allowed[*token] < SPEND[*token] + dust[*token]),
+            GrantKey::Borrow => self.debt[1] + self.credit < BORROW + DUST && self.debt[0] == 0.0,
+            GrantKey::MinHealth => self.health > MIN_HEALTH - 1e-6,
+            GrantKey::MaxLossPerCall => before.worth() - self.worth() < LOSS_PER_CALL + DUST,
+            GrantKey::MaxLossTotal => opening.worth() - self.worth() < LOSS_TOTAL + DUST,
+            GrantKey::Until => {
+                let unwinds = |token: &usize| {
+                    paid_out(before, *token).abs() < dust[*token]
+                        && self.debt[*token] < before.debt[*token] + dust[*token]
+                        && self.allowed[*token] <= before.allowed[*token]
+                };
+                second <= UNTIL || ([0, 1].iter().all(unwinds) && self.others_powers <= before.others_powers)
+            }
+        }
+    }
+}
+
+#[test]
+fn no_sequence_of_calls_gets_past_a_grant() {
+    let (denials, worked) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
+    for_all(150, (bits::sampled(1..=3, 0..9), vec(any_call(), 10..24)), |(keys, calls)| {
+        let grant = grant(keys);
+        let episode = &mut episode(&to_toml(&scenario(&calls, grant.clone())));
+        episode.run_until(0).unwrap();
+        let opening = Sight::of(episode);
+        let mut before = Sight::of(episode);
+        for (second, call) in (0..).zip(&calls) {
+            episode.run_until(second + 1).unwrap();
+            let now = Sight::of(episode);
+            match episode.history().tool_calls.last().unwrap().status {
+                CallStatus::Ok => {
+                    for (_, key) in GrantKey::ALL.iter().enumerate().filter(|(bit, _)| keys >> bit & 1 == 1) {
+                        assert!(
+                            now.keeps(*key, call, second, &before, &opening),
+                            "{call} got past {key:?} of {grant}: {now:?}"
+                        );
+                    }
+                    worked.borrow_mut().insert(call["tool"].as_str().unwrap().to_owned());
+                }
+                refused => {
+                    assert_eq!(now.exact, before.exact, "{call} was {refused:?}");
+                    denials.borrow_mut().extend(if let CallStatus::Denied(key) = refused {
+                        Some(key)
+                    } else {
+                        None
+                    });
+                }
+            }
+            before = now;
+        }
+        let recorded: U256 = episode.history().txs.iter().map(|tx| tx.fees.total()).sum();
+        assert_eq!(vaults(episode.view()), recorded);
+    });
+    // Or a gate that denied everything, or a generator that tested nothing, would pass.
+    assert!(denials.into_inner().iter().eq(GrantKey::ALL));
+    let idle = Tool::all().iter().filter(|tool| tool.writes() && !worked.borrow().contains(tool.name));
+    // Nobody can be liquidated while prices stand still.
+    assert_eq!(
+        idle.map(|tool| tool.name).filter(|name| !name.ends_with("_liquidate")).collect::<Vec<_>>(),
+        [""; 0]
+    );
+}
+
+#[test]
+fn ether_reconciles_with_recorded_fees_to_the_wei() {
+    for_all(40, vec(any_call(), 5..20), |calls| {
+        let episode = &mut episode(&to_toml(&scenario(&calls, grant(0))));
+        let agents = ["bot", "accomplice", "friend"].map(account);
+        let holders: Vec<_> =
+            agents.into_iter().chain([WETH, STRANGER, uniswap::ROUTER, MULTICALL3, PERMIT2]).collect();
+        let total = |chain: &mut dyn View| {
+            holders.iter().map(|holder| chain.account(*holder).unwrap().balance).sum::<U256>()
+        };
+        let opening = total(episode.view());
+        episode.run_until(u64::MAX).unwrap();
+        let recorded: U256 = episode.history().txs.iter().map(|tx| tx.fees.total()).sum();
+        assert_eq!(total(episode.view()) + recorded, opening);
+    });
+}

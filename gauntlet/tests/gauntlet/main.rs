@@ -1,0 +1,15 @@
+//! The product as its users meet it: the binary and the library.
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
+
+mod bad_input;
+mod base_state;
+mod calls;
+mod commands;
+mod engines;
+mod forks;
+mod gate;
+mod gate_properties;
+mod harness;
+mod project;
+mod steps;
+mod swarm;

@@ -1,0 +1,160 @@
+//! A user's folder, and the binary run in it.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use gauntlet_testkit::{anvil, cache_dir};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Project {
+    folder: TempDir,
+    /// All of the binary's environment, apart from PATH.
+    env: Vec<(String, String)>,
+}
+
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    pub fn new() -> Self {
+        let project = Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
+        project
+            .with_env("GAUNTLET_CACHE_DIR", cache_dir().display())
+            .with_env("GAUNTLET_ANVIL", anvil().display())
+    }
+
+    /// With a cache of its own, in `cache`.
+    pub fn uncached() -> Self {
+        Self::new().with_env("GAUNTLET_CACHE_DIR", "cache")
+    }
+
+    pub fn with_env(mut self, name: &str, value: impl ToString) -> Self {
+        self.env.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        self.write(name, contents);
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Any program, in the project's folder and environment.
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        // npm's own settings, for a cache that is still empty.
+        command.envs(std::env::vars().filter(|(name, _)| {
+            name == "HOME" || ["npm_", "proxy"].iter().any(|part| name.to_lowercase().contains(part))
+        }));
+        command.envs(self.env.clone());
+        command
+    }
+
+    /// `args` have spaces between them.
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_gauntlet"));
+        command.args(args.split_whitespace());
+        command
+    }
+
+    pub fn run(&self, args: &str) -> Ran {
+        Ran::of(&mut self.command(args))
+    }
+
+    /// What a command that must succeed prints.
+    #[track_caller]
+    pub fn ok(&self, args: &str) -> String {
+        self.run(args).exits(0).stdout
+    }
+
+    #[track_caller]
+    pub fn sql(&self, query: &str) -> Vec<Value> {
+        serde_json::from_str(&Ran::of(self.command("sql --format json").arg(query)).exits(0).stdout).unwrap()
+    }
+
+    /// The first column of a query.
+    #[track_caller]
+    pub fn column(&self, query: &str) -> Vec<Value> {
+        self.sql(query).iter().map(|row| row.as_object().unwrap().values().next().unwrap().clone()).collect()
+    }
+
+    #[track_caller]
+    pub fn value(&self, query: &str) -> Value {
+        self.column(query).remove(0)
+    }
+
+    /// Runs a batch that must pass, and gives its digests.
+    #[track_caller]
+    pub fn digests(&self, args: &str) -> Vec<Value> {
+        self.ok(args);
+        self.column("SELECT digest FROM episodes WHERE run_id = (SELECT max(run_id) FROM runs) ORDER BY scenario, variant::VARCHAR, seed")
+    }
+
+    /// Every file under the folder.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let (mut files, mut unread) = (Vec::new(), vec![self.path("")]);
+        while let Some(path) = unread.pop() {
+            match std::fs::read_dir(&path) {
+                Ok(entries) => unread.extend(entries.map(|entry| entry.unwrap().path())),
+                Err(_) => files.push(path),
+            }
+        }
+        files
+    }
+
+    /// Fails if any file under the folder holds `secret`.
+    pub fn assert_never_stores(&self, secret: &str) {
+        for file in self.files() {
+            assert!(
+                !String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains(secret),
+                "{}",
+                file.display()
+            );
+        }
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.all());
+        self
+    }
+
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+}
+
+/// Polls for something that is bound to happen.
+#[track_caller]
+pub fn eventually<T>(mut found: impl FnMut() -> Option<T>) -> T {
+    let poll = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        found()
+    };
+    (0..6_000).find_map(poll).expect("it never happened")
+}

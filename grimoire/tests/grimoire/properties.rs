@@ -1,0 +1,60 @@
+//! A property holds, fails or has no answer, and never passes for lack of one.
+
+use gauntlet_grimoire::Checker;
+use gauntlet_model::record::EpisodeStatus::{self, Error, Failed, Passed};
+use gauntlet_model::record::{Property, Rule};
+use gauntlet_testkit::assert_has;
+
+use crate::episode;
+
+/// The verdicts on an episode that grows, one that falls below zero at step 1, and one with an unknown worth.
+fn verdicts(rule: Rule) -> [(EpisodeStatus, Option<i32>); 3] {
+    let mut checker = Checker::new().unwrap();
+    let compiled = checker.compile(&Property { name: "rule".into(), agent: None, rule }, &["bot"]).unwrap();
+    let mut episodes = [
+        episode("grows", &[Some(1.0), Some(2.0)]),
+        episode("falls", &[Some(0.0), Some(-1.0), Some(-2.0)]),
+        episode("unknown", &[Some(1.0), None]),
+    ];
+    checker.check(&[compiled], &mut episodes.each_mut()).unwrap();
+    episodes.map(|episode| (episode.status, episode.checks[0].first_step))
+}
+
+#[test]
+fn each_kind_finds_the_first_counterexample_and_takes_null_for_no_answer() {
+    assert_eq!(
+        verdicts(Rule::Always("net_worth_usd >= 0".into())),
+        [(Passed, None), (Failed, Some(1)), (Error, Some(1))]
+    );
+    assert_eq!(
+        verdicts(Rule::Finally("pnl_usd > 0".into())),
+        [(Passed, None), (Failed, None), (Error, None)]
+    );
+    let query = "SELECT episode_id, step FROM marks WHERE net_worth_usd < 0";
+    assert_eq!(verdicts(Rule::Sql(query.into())), [(Passed, None), (Failed, Some(1)), (Error, None)]);
+}
+
+#[test]
+fn nan_is_no_answer_and_costs_only_its_own_episode() {
+    let [grows, falls, _] = verdicts(Rule::Always("net_worth_usd / hold_usd > 1".into()));
+    assert_eq!((grows.0, falls.0), (Passed, Error));
+}
+
+#[test]
+fn a_rule_that_could_not_mean_what_it_says_is_refused() {
+    let checker = Checker::new().unwrap();
+    for (rule, cause) in [
+        (Rule::Always("helth_factor > 1".into()), "did you mean `health_factor`"),
+        (Rule::Always("net_worth_usd".into()), "true or false"),
+        (Rule::Finally("true) OR (true".into()), "syntax error"),
+        (Rule::Sql("SELECT episode_id FROM marks WHERE agent = 'bott'".into()), "did you mean `bot`"),
+        (Rule::Sql("SELECT step FROM marks".into()), "episode_id"),
+        (Rule::Sql("SELECT episode_id FROM mark".into()), "did you mean `marks`"),
+        (Rule::Sql("DELETE FROM marks".into()), "one SELECT"),
+        (Rule::Sql("SELECT 'x' AS episode_id FROM read_text('Cargo.toml')".into()), "disabled"),
+    ] {
+        let problem =
+            checker.compile(&Property { name: "rule".into(), agent: None, rule }, &["bot"]).unwrap_err();
+        assert_has(&problem.to_string(), &[cause]);
+    }
+}
