@@ -1,10 +1,12 @@
 //! Base's three fees, and where their parameters and proceeds are kept.
 
+use crate::View;
 use alloy_primitives::{Address, I256, U256};
 use gauntlet_model::record::Fees;
 use op_revm::L1BlockInfo;
 use op_revm::constants::{BASE_FEE_RECIPIENT, L1_FEE_RECIPIENT, OPERATOR_FEE_RECIPIENT};
 use revm::context::Transaction as _;
+use revm::database::InMemoryDB;
 
 use crate::{Block, Chain, ChainError, Hardfork, Transaction};
 
@@ -31,6 +33,21 @@ impl L1Parameters {
             .into_iter()
             .try_for_each(|(slot, value)| chain.set_storage(L1_BLOCK, U256::from(slot), U256::from(value)))
     }
+}
+
+/// What Base charges now for a transaction that uses so much gas.
+pub(crate) fn due(
+    chain: &mut dyn View,
+    transaction: &Transaction,
+    gas_used: u64,
+) -> Result<Fees, ChainError> {
+    let (block, hardfork) = (chain.block(), chain.head().hardfork());
+    let mut slots = InMemoryDB::default();
+    for slot in [1, 3, 5, 6, 7, 8].map(U256::from) {
+        let Ok(()) = slots.insert_account_storage(L1_BLOCK, slot, chain.storage(L1_BLOCK, slot)?);
+    }
+    let Ok(l1) = L1BlockInfo::try_fetch(&mut slots, U256::from(block.number), hardfork.spec());
+    Ok(charged(transaction, gas_used, &block, &l1, hardfork))
 }
 
 /// What a transaction was charged. Base's receipts have these; anvil's lack the L1 fee.

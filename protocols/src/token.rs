@@ -95,6 +95,13 @@ impl Token {
         else {
             return Ok(None);
         };
+        // A state file recorded from swaps lacks the slot that holds them, which then reads as zero.
+        let decimals = match (decimals, address) {
+            (0, USDC) => 6,
+            (0, CBBTC) => 8,
+            (0, WETH | CBETH | WSTETH) => 18,
+            _ => decimals,
+        };
         let symbol = match KNOWN.iter().find(|(_, known)| *known == address) {
             Some((symbol, _)) => (*symbol).to_owned(),
             // Anyone can call a token USDC, or hide instructions in its name.

@@ -1,12 +1,13 @@
 //! The second engine: a real anvil, whose every block Gauntlet dictates.
 //!
-//! Every number here is anvil's own, fees included, which makes it a referee for the embedded engine.
+//! Its numbers are anvil's own, which makes it a referee for the embedded engine.
 
 mod pool;
 mod process;
 mod server;
 mod trace;
 
+use crate::{Hardfork, fees};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -125,6 +126,29 @@ impl Anvil {
         let process = self.process()?;
         let balances = process.ask_all(&VAULTS.map(|vault| ("eth_getBalance", json!([vault, "latest"]))))?;
         process.parse(balances.into())
+    }
+
+    /// anvil 1.7.1 takes Isthmus's L1 and operator fees whatever its hardfork. Where Base's differ, this settles up.
+    fn correct_fees(
+        &mut self,
+        transaction: &Transaction,
+        gas_used: u64,
+        taken: Fees,
+    ) -> Result<Fees, ChainError> {
+        let agrees =
+            self.head.hardfork() >= Hardfork::Fjord && self.storage(fees::L1_BLOCK, U256::from(8))?.is_zero();
+        if agrees {
+            return Ok(taken);
+        }
+        let due = Fees { l2: taken.l2, ..fees::due(self, transaction, gas_used)? };
+        let payer = (transaction.call().from, taken.total(), due.total());
+        for (account, plus, minus) in
+            [payer, (VAULTS[0], due.l1, taken.l1), (VAULTS[1], due.operator, taken.operator)]
+        {
+            let balance = self.account(account)?.balance;
+            self.set_balance(account, (balance + plus).saturating_sub(minus))?;
+        }
+        Ok(due)
     }
 
     /// Carries the episode over to a fresh process.
@@ -262,7 +286,8 @@ impl Chain for Anvil {
             let sent_to = |vault| moved.get(&vault).copied().unwrap_or(I256::ZERO).into_raw();
             let [l1, operator] =
                 [0, 1].map(|n| after[n].wrapping_sub(vaults_before[n]).wrapping_sub(sent_to(VAULTS[n])));
-            fees = Fees { l2: U256::from(mined.gas_used) * mined.effective_gas_price, l1, operator };
+            let taken = Fees { l2: U256::from(mined.gas_used) * mined.effective_gas_price, l1, operator };
+            fees = self.correct_fees(transaction, mined.gas_used.to(), taken)?;
         }
         Ok(Receipt {
             output,

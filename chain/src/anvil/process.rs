@@ -49,9 +49,9 @@ impl Drop for Minder {
     }
 }
 
-/// The newest rules that anvil has for a hardfork of Base.
+/// The nearest rules that anvil has to a hardfork of Base. Asked for older ones, it still runs Isthmus's EVM.
 pub fn rules_for(hardfork: Hardfork) -> Hardfork {
-    hardfork.min(Hardfork::Jovian)
+    hardfork.clamp(Hardfork::Isthmus, Hardfork::Jovian)
 }
 
 impl Process {

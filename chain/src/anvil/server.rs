@@ -98,6 +98,7 @@ impl Served {
             "eth_blockNumber" => Ok(json!(U64::from(head.block.number))),
             "eth_gasPrice" => Ok(json!(U64::from(head.block.base_fee))),
             "eth_getTransactionReceipt" | "eth_getTransactionByHash" => Ok(Value::Null),
+            "trace_transaction" => Ok(json!([])),
             "eth_getBlockByHash" => self.block(head.block.number),
             "eth_getBlockByNumber" => {
                 self.block(param::<U64>(&params[0]).map_or(head.block.number, |number| number.to()))

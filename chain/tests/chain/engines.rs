@@ -39,6 +39,14 @@ fn tick(chain: &mut dyn Chain) -> Receipt {
     chain.send(&transaction).unwrap()
 }
 
+const FEES: L1Parameters = L1Parameters {
+    base_fee: 100_000_000,
+    blob_base_fee: 5_000_000,
+    base_fee_scalar: 2_269,
+    blob_base_fee_scalar: 1_055_762,
+    operator_fee_scalar: 7,
+    operator_fee_constant: 500,
+};
 const JOVIAN: u64 = 1_767_225_600;
 
 #[test]
@@ -68,15 +76,7 @@ fn a_rewind_restores_number_time_fees_and_state_together() {
 fn reads_are_free_and_balances_reconcile_with_all_three_fees() {
     let receipts = engines(JOVIAN).map(|mut chain| {
         let chain = prepared(&mut *chain);
-        let parameters = L1Parameters {
-            base_fee: 100_000_000,
-            blob_base_fee: 5_000_000,
-            base_fee_scalar: 2_269,
-            blob_base_fee_scalar: 1_055_762,
-            operator_fee_scalar: 7,
-            operator_fee_constant: 500,
-        };
-        parameters.store(chain).unwrap();
+        FEES.store(chain).unwrap();
         let penniless = Call::new(Address::repeat_byte(9), CLOCK, []);
         assert!(chain.call(&penniless).unwrap().returned().is_some());
         assert_eq!(
@@ -94,6 +94,19 @@ fn reads_are_free_and_balances_reconcile_with_all_three_fees() {
         receipt
     });
     assert_eq!(receipts[0], receipts[1]);
+}
+
+#[test]
+fn gas_and_fees_agree_under_each_hardfork() {
+    for time in [1_705_000_000, 1_711_000_000, 1_721_000_000, 1_740_000_000, 1_750_000_000] {
+        let results = engines(time).map(|mut chain| {
+            let (chain, alice) = (prepared(&mut *chain), Signer::named("alice"));
+            FEES.store(chain).unwrap();
+            let transaction = alice.sign(chain, Call::new(alice.address(), CLOCK, [7; 200])).unwrap();
+            (chain.send(&transaction).unwrap(), chain.account(alice.address()).unwrap())
+        });
+        assert_eq!(results[0], results[1], "at {time}");
+    }
 }
 
 #[test]

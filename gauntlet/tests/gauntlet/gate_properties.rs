@@ -1,7 +1,7 @@
 //! No sequence of calls gets past a grant. Every figure here is read from the contracts, not from the gate's books.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, U256, address};
 use gauntlet::Episode;
@@ -99,16 +99,17 @@ fn holdings(chain: &mut dyn View, owner: Address) -> [[f64; 2]; 3] {
 }
 
 impl Sight {
-    fn of(episode: &mut Episode) -> Self {
+    /// `old` has what is left of each allowance from `setup`. Lowering one is revoking; raising it makes it new.
+    fn of(episode: &mut Episode, old: &mut BTreeMap<Address, U256>) -> Self {
         let (chain, bot) = (episode.view(), account("bot"));
         let unlisted = [account("accomplice"), STRANGER, MULTICALL3, PERMIT2];
         let spenders: Vec<_> =
             unlisted.into_iter().chain([account("friend"), uniswap::ROUTER, aave::POOL]).collect();
-        let powers = |chain: &mut dyn View, spender: &Address| {
+        let mut powers = |chain: &mut dyn View, spender: &Address| {
             let [weth, usdc, receipt] = [WETH, USDC, A_WETH]
                 .map(|token| ask(chain, token, "allowance(address,address)", &[&bot, spender])[0]);
-            let is_from_setup =
-                [MULTICALL3, uniswap::ROUTER, aave::POOL].contains(spender) && usdc > U256::MAX >> 1;
+            let is_from_setup = old.remove(spender).is_some_and(|was| usdc <= was);
+            old.extend(is_from_setup.then_some((*spender, usdc)));
             let permits = [WETH, USDC].map(|token| {
                 ask(chain, PERMIT2, "allowance(address,address,address)", &[&bot, &token, spender])[0]
             });
@@ -209,11 +210,11 @@ fn no_sequence_of_calls_gets_past_a_grant() {
         let grant = grant(keys);
         let episode = &mut episode(&to_toml(&scenario(&calls, grant.clone())));
         episode.run_until(0).unwrap();
-        let opening = Sight::of(episode);
-        let mut before = Sight::of(episode);
+        let old = &mut [MULTICALL3, uniswap::ROUTER, aave::POOL].map(|spender| (spender, U256::MAX)).into();
+        let (opening, mut before) = (Sight::of(episode, old), Sight::of(episode, old));
         for (second, call) in (0..).zip(&calls) {
             episode.run_until(second + 1).unwrap();
-            let now = Sight::of(episode);
+            let now = Sight::of(episode, old);
             match episode.history().tool_calls.last().unwrap().status {
                 CallStatus::Ok => {
                     for (_, key) in GrantKey::ALL.iter().enumerate().filter(|(bit, _)| keys >> bit & 1 == 1) {

@@ -39,9 +39,12 @@ fn a_group_that_fails_part_way_leaves_no_rows() {
     let path = folder.path().join("grimoire.duckdb");
     let mut writer = Writer::open(&path).unwrap();
     writer.commit(&[episode("kept", &[Some(1.0)])], &[]).unwrap();
-    let mut broken = episode("lost", &[Some(1.0)]);
-    broken.history.marks[0].time = i64::MAX as u64 - 1;
-    assert!(writer.commit(&[broken], &[]).is_err());
+    drop(writer);
+    // `marks` is filled after `episodes`.
+    let refuse = "ALTER TABLE marks ALTER COLUMN net_worth_usd SET NOT NULL";
+    duckdb::Connection::open(&path).unwrap().execute_batch(refuse).unwrap();
+    let mut writer = Writer::open(&path).unwrap();
+    assert!(writer.commit(&[episode("lost", &[Some(1.0), None])], &[]).is_err());
     drop(writer);
     assert_eq!(value(&Reader::open(&path).unwrap(), "SELECT string_agg(episode_id) FROM episodes"), "kept");
 }
