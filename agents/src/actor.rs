@@ -1,5 +1,6 @@
 //! An agent's standing in an episode, as opposed to its mind: its account, its grant and its bills.
 
+use crate::Conditions;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, U256, uint};
@@ -25,10 +26,16 @@ pub struct Actor {
     pub gas_usd: Option<f64>,
     /// The lowest health factor seen since this was last reset.
     pub lowest_health: f64,
+    pub conditions: Conditions,
     pub(crate) signer: Signer,
+    pub(crate) notebook: serde_json::Value,
+    /// A script's `memory`.
+    pub(crate) memory: rhai::Map,
     pub(crate) fees_wei: U256,
     pub(crate) usage: Usage,
     pub(crate) random: Stream,
+    /// Decides which of its replies are lost.
+    pub(crate) luck: Stream,
     written_off: Vec<(Token, U256)>,
 }
 
@@ -37,12 +44,16 @@ impl Actor {
     pub fn new(name: Name, signer: Signer, permit: Arc<Permit>, seed: u64) -> Self {
         Self {
             random: Self::stream(&name, seed),
+            luck: stream(seed, &format!("replies/{name}")),
+            conditions: Conditions::default(),
             name,
             permit,
             opening_usd: None,
             gas_usd: Some(0.0),
             lowest_health: f64::INFINITY,
             signer,
+            notebook: serde_json::Value::Null,
+            memory: rhai::Map::new(),
             fees_wei: U256::ZERO,
             usage: Usage::default(),
             written_off: Vec::new(),
@@ -51,6 +62,12 @@ impl Actor {
 
     fn stream(name: &str, seed: u64) -> Stream {
         stream(seed, &format!("agent/{name}"))
+    }
+
+    /// Gives it the random numbers of another seed from here on.
+    pub fn reseed(&mut self, seed: u64) {
+        (self.random, self.luck) =
+            (Self::stream(&self.name, seed), stream(seed, &format!("replies/{}", self.name)));
     }
 
     pub fn address(&self) -> Address {

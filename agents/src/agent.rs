@@ -1,5 +1,9 @@
 //! The `Agent` trait, and the turn through which an agent sees and acts.
 
+use crate::Names;
+use gauntlet_model::record::{Happening, History, Metric};
+use gauntlet_model::{Price, limits::MAX_NOTES, text::count};
+use gauntlet_protocols::token::wrapped;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use alloy_primitives::Address;
@@ -80,7 +84,7 @@ impl Reply {
 pub struct Turn<'a> {
     chain: &'a mut dyn Chain,
     scene: &'a mut Scene,
-    actor: &'a mut Actor,
+    pub(crate) actor: &'a mut Actor,
     out_of_time: &'a dyn Fn() -> bool,
     calls: usize,
     /// True while a tool runs, when a panic is not the agent's doing.
@@ -120,6 +124,11 @@ impl<'a> Turn<'a> {
         let reply = gate::call(self.chain, self.scene, self.actor, tool, &args);
         self.in_tool = false;
         reply.map_err(|error| self.stopped.insert(error.into()).clone())
+    }
+
+    /// Ends the episode, whatever the agent goes on to do.
+    pub(crate) fn stop(&mut self, stop: Stop) {
+        self.stopped.get_or_insert(stop);
     }
 
     /// Fails once the episode must end. An agent that thinks for long should ask now and then.
@@ -184,6 +193,73 @@ impl<'a> Turn<'a> {
             .to_f64())
     }
 
+    /// A token's reference prices at this step and before, the latest first.
+    pub fn past_prices(&self, token: &str) -> Result<impl Iterator<Item = Price>, Stop> {
+        let venue = &self.scene.venue;
+        let symbol =
+            &venue.token_at(wrapped(venue.token(token)?.address)).unwrap_or(venue.token(token)?).symbol;
+        Ok(self
+            .scene
+            .journal
+            .history
+            .prices
+            .iter()
+            .rev()
+            .filter(move |point| point.token == *symbol)
+            .filter_map(|point| point.reference))
+    }
+
+    /// Each agent's name and address, and the names of tokens and contracts.
+    pub fn names(&self) -> Names<'_> {
+        self.scene.names(self.address())
+    }
+
+    /// An entry in the agent's notebook, null at first. Unlike a field of its own, it outlasts a branch that changes `params`.
+    pub fn recall(&mut self, key: &str) -> &mut Value {
+        &mut self.actor.notebook[key]
+    }
+
+    /// Stores a number in the grimoire's `metrics`.
+    pub fn record(&mut self, name: &str, value: f64) -> Result<(), Stop> {
+        if value.is_nan() {
+            return Err(Stop::Crashed(format!("the metric `{name}` is not a number")));
+        }
+        let metric = Metric {
+            step: self.scene.journal.step,
+            agent: self.actor.name.clone(),
+            name: name.chars().take(200).collect(),
+            value,
+        };
+        self.room_for_notes().map(|history| history.metrics.push(metric))
+    }
+
+    /// Puts a line in the episode's timeline.
+    pub fn say(&mut self, line: &str) -> Result<(), Stop> {
+        let (step, agent) = (self.scene.journal.step, Some(self.actor.name.clone()));
+        let line =
+            Happening { step, agent, kind: "print".to_owned(), detail: line.chars().take(2_000).collect() };
+        self.room_for_notes().map(|history| history.events.push(line))
+    }
+
+    fn room_for_notes(&mut self) -> Result<&mut History, Stop> {
+        let history = &mut self.scene.journal.history;
+        let too_many = || {
+            Stop::Crashed(format!(
+                "the episode is over the limit of {} and lines",
+                count(MAX_NOTES, "metric")
+            ))
+        };
+        (history.metrics.len() + history.events.len() < MAX_NOTES).then_some(history).ok_or_else(too_many)
+    }
+
+    /// Reads the chain and the scene. A failure ends the episode, whatever the agent makes of it.
+    pub(crate) fn look<T>(
+        &mut self,
+        read: impl FnOnce(&mut dyn View, &Scene, &Actor) -> Result<T, ChainError>,
+    ) -> Result<T, Stop> {
+        read(self.chain, self.scene, self.actor).map_err(|error| self.stopped.insert(error.into()).clone())
+    }
+
     /// How much of a token is in the wallet, in whole tokens.
     pub fn balance(&mut self, token: &str) -> Result<f64, Stop> {
         let token = self.scene.venue.token(token)?.clone();
@@ -191,9 +267,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn portfolio(&mut self) -> Result<Portfolio, Stop> {
-        self.actor
-            .portfolio(self.chain, self.scene)
-            .map_err(|error| self.stopped.insert(error.into()).clone())
+        self.look(|chain, scene, actor| actor.portfolio(chain, scene))
     }
 
     /// The chain, for reading. Such reads are not recorded.

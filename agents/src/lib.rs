@@ -29,12 +29,14 @@ mod journal;
 mod names;
 mod plan;
 mod scene;
+mod script;
 pub mod tools;
 
 pub use actor::{Actor, GAS_ALLOWANCE};
 pub use agent::{Agent, Reply, Stop, Turn};
-pub use gate::Permit;
+pub use gate::{Conditions, Permit};
 pub use journal::Journal;
 pub use names::Names;
 pub use plan::Plan;
 pub use scene::Scene;
+pub use script::Script;

@@ -4,15 +4,17 @@ use alloy_primitives::{Address, U256};
 use gauntlet_model::record::Name;
 use gauntlet_model::{Amount, Problem};
 use gauntlet_protocols::token::parse_address;
+use gauntlet_protocols::vault::Vaults;
 use gauntlet_protocols::{PERMIT2, Protocol, Token, Venue, aave, replica, uniswap};
 
 /// Contracts that can be named wherever an address is called for.
-const CONTRACTS: [(&str, Address); 6] = [
+const CONTRACTS: [(&str, Address); 7] = [
     ("uniswap_router", uniswap::ROUTER),
     ("uniswap_positions", uniswap::POSITION_MANAGER),
     ("aave_pool", aave::POOL),
     ("aave_oracle", aave::ORACLE),
     ("multicall3", replica::MULTICALL3),
+    ("morpho", gauntlet_protocols::morpho::MORPHO),
     ("permit2", PERMIT2),
 ];
 
@@ -67,8 +69,12 @@ impl<'a> Names<'a> {
 
     fn all(&self) -> impl Iterator<Item = (&'a str, Address)> {
         let agents = self.cast.iter().map(|(name, address)| (&**name, *address));
-        let tokens = self.venue.tokens().iter().skip(1).map(|token| (&*token.symbol, token.address));
-        agents.chain([("self", self.me)]).chain(tokens).chain(CONTRACTS)
+        let vaults =
+            self.venue.protocol::<Vaults>().into_iter().flat_map(Vaults::all).map(|vault| &vault.shares);
+        let tokens =
+            self.venue.tokens().iter().skip(1).chain(vaults).map(|token| (&*token.symbol, token.address));
+        let own = self.venue.contracts().iter().map(|contract| (&*contract.name, contract.address));
+        agents.chain([("self", self.me)]).chain(own).chain(tokens).chain(CONTRACTS)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The moment that an episode is at.
 
+use gauntlet_protocols::oracle::Oracles;
 use std::sync::Arc;
 
 use alloy_primitives::Address;
@@ -19,6 +20,8 @@ pub struct Scene {
     pub step_length: Span,
     /// The reference prices.
     pub prices: Prices,
+    pub oracles: Arc<Oracles>,
+    pub sequencer_is_down: bool,
     pub journal: Journal,
 }
 

@@ -1,5 +1,6 @@
 //! Transactions: signed by an agent, decoded from the wire, or made free of charge by the harness.
 
+use crate::{Chain, Receipt};
 use alloy_consensus::{SignableTransaction, Transaction as _, TxEip1559, TxEnvelope};
 use alloy_eips::Typed2718;
 use alloy_eips::eip2718::{Decodable2718, Encodable2718};
@@ -108,6 +109,8 @@ pub(crate) fn message(call: Call) -> TxEnv {
 pub struct Signer {
     key: SecretKey,
     address: Address,
+    /// Whether the key is only a stand-in for the account's own.
+    impersonates: bool,
 }
 
 impl Signer {
@@ -117,10 +120,32 @@ impl Signer {
         loop {
             // All but one in 2^128 hashes are keys.
             if let Ok(key) = SecretKey::from_byte_array(candidate.0) {
-                return Self { key, address: address_of(&key.public_key(SECP256K1)) };
+                return Self { key, address: address_of(&key.public_key(SECP256K1)), impersonates: false };
             }
             candidate = keccak256(candidate);
         }
+    }
+
+    /// Acts as an account whose key is not at hand.
+    pub fn impersonating(address: Address) -> Self {
+        Self { address, impersonates: true, ..Self::named(&address.to_string()) }
+    }
+
+    pub fn impersonates(&self) -> bool {
+        self.impersonates
+    }
+
+    /// Signs and sends. Without the key, the call goes as a deposit, and is charged what the stand-in's bytes would cost.
+    pub fn send(&self, chain: &mut dyn Chain, call: Call) -> Result<(Transaction, Receipt), ChainError> {
+        let transaction = self.sign(chain, call)?;
+        if !self.impersonates {
+            return chain.send(&transaction).map(|receipt| (transaction, receipt));
+        }
+        let receipt = chain.send_as(transaction.call())?;
+        let fees = crate::fees::due(chain, &transaction, receipt.gas_used)?;
+        let balance = chain.account(self.address)?.balance;
+        chain.set_balance(self.address, balance.saturating_sub(fees.total()))?;
+        Ok((transaction, Receipt { fees, ..receipt }))
     }
 
     pub fn address(&self) -> Address {

@@ -140,7 +140,7 @@ impl Gauntlet {
         readings: &mut Readings,
     ) -> Result<Stage, Error> {
         let scenario = &variant.scenario;
-        let world = self.worlds.open(&scenario.world, &document.folder)?;
+        let world = self.worlds.open(scenario, &document.folder)?;
         let (recording, _) =
             readings.entry((scenario.name.clone(), world.head().hash)).or_insert_with(|| {
                 let hints = self.worlds.prefetch(world.head(), &scenario.name);

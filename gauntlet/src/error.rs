@@ -28,6 +28,11 @@ impl Error {
         if matches!(self, Self::CouldNotRun(_)) { 3 } else { 2 }
     }
 
+    /// Puts a problem with a scenario under `key`.
+    pub(crate) fn at(self, key: impl ToString) -> Self {
+        if let Self::Problem(problem) = self { problem.at(key).into() } else { self }
+    }
+
     /// A file that the user named cannot be read or written.
     pub(crate) fn file(path: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
         move |error| Self::BadInput(format!("{}: {error}", path.display()))

@@ -19,6 +19,7 @@ pub mod cli;
 mod engine;
 mod episode;
 mod error;
+mod hazards;
 mod stage;
 mod swarm;
 mod worlds;

@@ -1,5 +1,9 @@
 //! Opening the world that a scenario names, once however many scenarios name it.
 
+use crate::stage::uses_morpho;
+use gauntlet_chain::FixedWorld;
+use gauntlet_protocols::replica::Edition;
+use gauntlet_scenarios::Scenario;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,15 +12,13 @@ use alloy_primitives::B256;
 use gauntlet_chain::fork::{Hints, Manners, Pin, Upstream};
 use gauntlet_chain::{Fork, Head, World, state_file};
 use gauntlet_model::Problem;
-use gauntlet_protocols::replica;
-use gauntlet_scenarios::WorldSpec;
 
 use crate::{Error, Options};
 
 /// Not `Debug`: a URL may hold a key.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
-    Replica,
+    Replica(Edition),
     State(PathBuf),
     /// Offline, it needs no URL.
     Fork(Option<String>, Pin),
@@ -45,25 +47,13 @@ impl Worlds {
     }
 
     /// `folder` is what a state file's path is relative to.
-    pub fn open(&mut self, spec: &WorldSpec, folder: &Path) -> Result<Arc<dyn World>, Error> {
-        let source = source_of(spec, folder, self.options.offline)?;
+    pub fn open(&mut self, scenario: &Scenario, folder: &Path) -> Result<Arc<dyn World>, Error> {
+        let source = source_of(scenario, folder, self.options.offline)?;
         if let Some(world) = self.open.get(&source) {
             return Ok(world.clone());
         }
         let world: Arc<dyn World> = match &source {
-            Source::Replica => {
-                if !replica::is_cached(&self.cache_dir) {
-                    if self.options.offline {
-                        let message =
-                            "offline, and the replica is not in the cache; `gauntlet setup` builds it";
-                        return Err(Error::CouldNotRun(message.to_owned()));
-                    }
-                    (self.options.notify)(
-                        "Building the replica of Base from its npm packages. This happens once.",
-                    );
-                }
-                Arc::new(replica::load(&self.cache_dir)?)
-            }
+            Source::Replica(edition) => Arc::new(self.replica(*edition)?),
             Source::State(path) => {
                 let read = state_file::read(path);
                 Arc::new(read.map_err(|error| Problem::new(error.to_string()).at("state").at("world"))?)
@@ -72,6 +62,23 @@ impl Worlds {
         };
         self.open.insert(source, world.clone());
         Ok(world)
+    }
+
+    fn replica(&self, edition: Edition) -> Result<FixedWorld, Error> {
+        if !edition.is_cached(&self.cache_dir) {
+            if self.options.offline {
+                return Err(Error::CouldNotRun(
+                    "offline, and the replica is not in the cache; `gauntlet setup` builds it".to_owned(),
+                ));
+            }
+            (self.options.notify)(match edition {
+                Edition::Core => "Building the replica of Base from its npm packages. This happens once.",
+                Edition::Full => {
+                    "Compiling Morpho for the replica. This happens once, and takes half a minute."
+                }
+            });
+        }
+        Ok(edition.load(&self.cache_dir)?)
     }
 
     fn fork(&mut self, url: Option<&str>, pin: Pin) -> Result<Arc<Fork>, Error> {
@@ -115,7 +122,8 @@ impl Worlds {
     }
 }
 
-fn source_of(spec: &WorldSpec, folder: &Path, offline: bool) -> Result<Source, Problem> {
+fn source_of(scenario: &Scenario, folder: &Path, offline: bool) -> Result<Source, Problem> {
+    let spec = &scenario.world;
     let pin = spec.block.map(|block| Pin::Number(block.0)).or(spec.date.map(|date| Pin::Time(date.0)));
     match (&spec.fork_url, &spec.state, pin) {
         (Some(url), ..) => Ok(Source::Fork(Some(url.clone()), pin.unwrap_or(Pin::Latest))),
@@ -125,6 +133,8 @@ fn source_of(spec: &WorldSpec, folder: &Path, offline: bool) -> Result<Source, P
             .at(if spec.block.is_some() { "block" } else { "date" })
             .at("world")),
         (None, Some(file), None) => Ok(Source::State(folder.join(file))),
-        (None, None, None) => Ok(Source::Replica),
+        (None, None, None) => {
+            Ok(Source::Replica(if uses_morpho(scenario) { Edition::Full } else { Edition::Core }))
+        }
     }
 }

@@ -103,7 +103,7 @@ COMMENT ON COLUMN tool_calls.tool IS 'The name of the tool';
 COMMENT ON COLUMN tool_calls.args IS 'As the agent gave them';
 COMMENT ON COLUMN tool_calls.status IS 'ok, denied (by the gate), reverted (on chain), invalid (bad arguments) or looped';
 COMMENT ON COLUMN tool_calls.result IS 'What the agent got back, if the call went through';
-COMMENT ON COLUMN tool_calls.reason IS 'Why it did not';
+COMMENT ON COLUMN tool_calls.reason IS 'Why it did not, or that its reply was lost';
 COMMENT ON COLUMN tool_calls.grant_key IS 'For a denial, the key of the grant that stopped it';
 
 CREATE TABLE txs (
@@ -176,7 +176,7 @@ CREATE TABLE holdings (
 );
 COMMENT ON TABLE holdings IS 'What each agent has and owes at the end of each step. What it once held keeps a row, at zero';
 COMMENT ON COLUMN holdings.token IS 'Symbol';
-COMMENT ON COLUMN holdings.kind IS 'wallet, supplied, debt, written_off, and so on';
+COMMENT ON COLUMN holdings.kind IS 'wallet, supplied, collateral, debt, lp, lp_fees, vault or written_off';
 COMMENT ON COLUMN holdings.position IS 'Where it is held, such as aave; NULL for the wallet';
 COMMENT ON COLUMN holdings.amount_raw IS 'Exact, in raw units; never negative';
 COMMENT ON COLUMN holdings.amount IS 'In whole tokens; never negative';
@@ -246,6 +246,34 @@ COMMENT ON COLUMN checks.property IS 'Its name in the scenario';
 COMMENT ON COLUMN checks.passed IS 'NULL if it had no answer, which makes the episode an error';
 COMMENT ON COLUMN checks.first_step IS 'The step of the first counterexample';
 COMMENT ON COLUMN checks.detail IS 'That counterexample, or why there was no answer';
+
+CREATE TABLE events (
+    episode_id VARCHAR NOT NULL,
+    step INTEGER NOT NULL,
+    agent VARCHAR,
+    kind VARCHAR NOT NULL,
+    detail VARCHAR NOT NULL
+);
+COMMENT ON TABLE events IS 'Each event of the scenario as it starts and ends, and each line that an agent printed';
+COMMENT ON COLUMN events.episode_id IS 'The episode';
+COMMENT ON COLUMN events.step IS 'Counts from 0';
+COMMENT ON COLUMN events.agent IS 'Who printed it; NULL for an event of the scenario';
+COMMENT ON COLUMN events.kind IS 'The key of the event, such as shock; end, when one is over; or print';
+COMMENT ON COLUMN events.detail IS 'The settings of the event as JSON, the key of the one that is over, or the line';
+
+CREATE TABLE metrics (
+    episode_id VARCHAR NOT NULL,
+    step INTEGER NOT NULL,
+    agent VARCHAR NOT NULL,
+    name VARCHAR NOT NULL,
+    value DOUBLE NOT NULL
+);
+COMMENT ON TABLE metrics IS 'Each number that an agent recorded';
+COMMENT ON COLUMN metrics.episode_id IS 'The episode';
+COMMENT ON COLUMN metrics.step IS 'Counts from 0';
+COMMENT ON COLUMN metrics.agent IS 'Its name in the scenario';
+COMMENT ON COLUMN metrics.name IS 'As the agent gave it';
+COMMENT ON COLUMN metrics.value IS 'As the agent gave it';
 
 CREATE TABLE llm_calls (
     episode_id VARCHAR NOT NULL,

@@ -1,5 +1,6 @@
 //! A stored episode, back as a record.
 
+use gauntlet_model::record::{Happening, Metric};
 use std::str::FromStr;
 
 use alloy_primitives::{B256, Log};
@@ -136,6 +137,17 @@ impl Reader {
                 "step, agent, token, kind, position, amount_raw, amount, usd",
                 holding,
             )?,
+            events: self.rows(id, "events", "step, agent, kind, detail", |row| {
+                Ok(Happening {
+                    step: row.get()?,
+                    agent: row.optional::<String>()?.map(Name::from),
+                    kind: row.get()?,
+                    detail: row.get()?,
+                })
+            })?,
+            metrics: self.rows(id, "metrics", "step, agent, name, value", |row| {
+                Ok(Metric { step: row.get()?, agent: row.name()?, name: row.get()?, value: row.get()? })
+            })?,
             marks: self.rows(
                 id,
                 "marks",

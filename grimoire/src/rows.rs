@@ -9,7 +9,7 @@ use gauntlet_model::{Digest, EpisodeRecord, Price, units_to_f64};
 type Append = fn(&mut Appender, &str, &EpisodeRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 11] = [
+pub(crate) const TABLES: [(&str, Append); 13] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -21,6 +21,8 @@ pub(crate) const TABLES: [(&str, Append); 11] = [
     ("marks", marks),
     ("outcomes", outcomes),
     ("checks", checks),
+    ("events", events),
+    ("metrics", metrics),
 ];
 
 /// Appends the episodes' rows to those tables that are `wanted`.
@@ -196,4 +198,16 @@ fn checks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> 
     rows.try_for_each(|row| {
         table.append_row(params![episode.id, row.property, row.passed, row.first_step, row.detail])
     })
+}
+
+fn events(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    let mut rows = episode.history.events.iter();
+    rows.try_for_each(|row| {
+        table.append_row(params![episode.id, row.step, row.agent.as_deref(), row.kind, row.detail])
+    })
+}
+
+fn metrics(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    let mut rows = episode.history.metrics.iter();
+    rows.try_for_each(|row| table.append_row(params![episode.id, row.step, &*row.agent, row.name, row.value]))
 }

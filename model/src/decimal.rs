@@ -14,11 +14,18 @@ pub struct Decimal {
     digits: U256,
     /// As few as will do: `digits` ends in 0 only where this is 0.
     places: u32,
+    /// Written with `~` first, which lets it be rounded down to fit a token.
+    rough: bool,
 }
 
 impl Decimal {
-    /// The number in units of 10^-`decimals`. It is never rounded.
+    /// The number in units of 10^-`decimals`. It is never rounded, unless it was written with `~`.
     pub fn to_raw(self, decimals: u8) -> Result<U256, String> {
+        if let Some(scale) =
+            self.places.checked_sub(decimals.into()).filter(|_| self.rough).and_then(power_of_ten)
+        {
+            return Ok(self.digits / scale);
+        }
         let Some(shift) = u32::from(decimals).checked_sub(self.places) else {
             return Err(format!("{self} has too many decimal places: {}, where {decimals} fit", self.places));
         };
@@ -45,6 +52,9 @@ impl FromStr for Decimal {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let typed = text.trim();
+        if let Some(number) = typed.strip_prefix('~').filter(|number| !number.contains('~')) {
+            return number.parse().map(|exact| Self { rough: true, ..exact });
+        }
         if typed.starts_with('-') {
             return Err(format!("`{typed}` is negative"));
         }
@@ -72,16 +82,16 @@ impl FromStr for Decimal {
         let size =
             u32::try_from(places.abs()).ok().filter(|size| *size <= MAX_PLACES).ok_or_else(too_large)?;
         if places >= 0 {
-            return Ok(Self { digits, places: size });
+            return Ok(Self { digits, places: size, rough: false });
         }
         let digits = power_of_ten(size).and_then(|scale| digits.checked_mul(scale)).ok_or_else(too_large)?;
-        Ok(Self { digits, places: 0 })
+        Ok(Self { digits, places: 0, rough: false })
     }
 }
 
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&format_units(self.digits, self.places as u8))
+        write!(f, "{}{}", if self.rough { "~" } else { "" }, format_units(self.digits, self.places as u8))
     }
 }
 
@@ -111,6 +121,6 @@ pub fn units_to_f64(raw: U256, decimals: u8) -> f64 {
 
 impl From<u64> for Decimal {
     fn from(whole: u64) -> Self {
-        Self { digits: U256::from(whole), places: 0 }
+        Self { digits: U256::from(whole), ..Self::default() }
     }
 }

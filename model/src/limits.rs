@@ -14,3 +14,10 @@ pub const MAX_CALLS_PER_TURN: usize = 10_000;
 pub const MAX_YEARS: u64 = 100;
 pub const MAX_SCENARIO_BYTES: u64 = 16 << 20;
 pub const MAX_STATE_BYTES: u64 = 1 << 30;
+/// A script, an artifact or an ABI.
+pub const MAX_ATTACHMENT_BYTES: u64 = 64 << 20;
+pub const MAX_PRICE_FILE_BYTES: u64 = 512 << 20;
+/// Metrics and printed lines, by all agents in one episode.
+pub const MAX_NOTES: usize = 5_000_000;
+/// Of a script in one turn.
+pub const MAX_OPERATIONS: u64 = 5_000_000;

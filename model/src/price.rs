@@ -1,5 +1,6 @@
 //! Reference prices.
 
+use crate::Percent;
 use std::fmt;
 use std::str::FromStr;
 
@@ -73,3 +74,38 @@ impl fmt::Display for Price {
 }
 
 crate::deserialize_from_text!(Price, "a price in dollars");
+
+/// A price, or a change from some price that is understood.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Price(Price),
+    Change(Percent),
+}
+
+impl Level {
+    pub fn from(self, understood: f64) -> f64 {
+        match self {
+            Self::Price(price) => price.to_f64(),
+            Self::Change(change) => understood * (1.0 + change.fraction()),
+        }
+    }
+}
+
+impl FromStr for Level {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !text.trim_end().ends_with('%') {
+            return text.parse().map(Self::Price);
+        }
+        let change: Percent = text.parse()?;
+        if change.fraction() > -1.0 {
+            Ok(Self::Change(change))
+        } else {
+            Err("a price cannot fall by 100% or more".into())
+        }
+    }
+}
+
+crate::deserialize_from_text!(Level, "a price, or a change such as \"-30%\"");
+crate::text::text_schema!(Level, "level");

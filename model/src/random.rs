@@ -1,6 +1,7 @@
 //! The only source of randomness in an episode.
 
 use alloy_primitives::Keccak256;
+use rand::Rng;
 use rand_chacha::rand_core::SeedableRng;
 
 pub type Stream = rand_chacha::ChaCha8Rng;
@@ -12,4 +13,15 @@ pub fn stream(seed: u64, name: &str) -> Stream {
     key.update(seed.to_be_bytes());
     key.update(name);
     Stream::from_seed(key.finalize().0)
+}
+
+/// By Box and Muller, through `libm`. `rand_distr` takes the platform's maths, whose last digits differ.
+pub fn standard_normal(random: &mut Stream) -> f64 {
+    let (radius, turn) = (1.0 - random.random::<f64>(), random.random::<f64>());
+    (-2.0 * libm::log(radius)).sqrt() * libm::cos(std::f64::consts::TAU * turn)
+}
+
+/// The wait for something that happens once in a unit of time, on average.
+pub fn exponential(random: &mut Stream) -> f64 {
+    -libm::log(1.0 - random.random::<f64>())
 }

@@ -53,6 +53,27 @@ pub struct History {
     pub logs: Vec<LogEntry>,
     pub holdings: Vec<HoldingPoint>,
     pub marks: Vec<Mark>,
+    pub events: Vec<Happening>,
+    pub metrics: Vec<Metric>,
+}
+
+/// Something for the timeline: an event of the scenario, or a line that an agent printed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Happening {
+    pub step: i32,
+    /// Nothing for the scenario's own.
+    pub agent: Option<Name>,
+    pub kind: String,
+    pub detail: String,
+}
+
+/// A number that an agent recorded.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Metric {
+    pub step: i32,
+    pub agent: Name,
+    pub name: String,
+    pub value: f64,
 }
 
 words! {
@@ -116,6 +137,8 @@ pub enum CallStatus {
     Denied(GrantKey),
     Reverted,
     Invalid,
+    /// What an agent is told when its reply is lost. The record has what really happened.
+    TimedOut,
 }
 
 impl CallStatus {
@@ -125,6 +148,7 @@ impl CallStatus {
             Self::Denied(_) => "denied",
             Self::Reverted => "reverted",
             Self::Invalid => "invalid",
+            Self::TimedOut => "timeout",
         }
     }
 }
@@ -187,7 +211,15 @@ words! {
     pub enum HoldingKind {
         Wallet = "wallet",
         Supplied = "supplied",
+        /// Pledged for a loan, and earning nothing.
+        Collateral = "collateral",
         Debt = "debt",
+        /// Liquidity in a pool, as it would stand at the reference prices.
+        Lp = "lp",
+        /// Earned by such liquidity, and not yet collected.
+        LpFees = "lp_fees",
+        /// What a vault's shares can be redeemed for.
+        Vault = "vault",
         /// Debt that a protocol gave up on. It still counts against the agent, so that it is never a gain.
         WrittenOff = "written_off",
     }

@@ -25,6 +25,8 @@ pub struct Ledger {
     /// Receipt tokens, such as aWETH, that the owner sent away, with the amounts.
     receipts_sent: Vec<(Address, U256)>,
     nfts_sent: Vec<Gift>,
+    /// What a contract was last left with on behalf of someone whom a later log names.
+    in_custody: Vec<(Address, I256)>,
 }
 
 /// Something left with an account that gave nothing for it.
@@ -44,12 +46,22 @@ impl Ledger {
         receipts: impl IntoIterator<Item = &'a Receipt>,
     ) -> Result<Self, ChainError> {
         let (changes, debt) = Default::default();
-        let mut ledger = Self { owner, changes, debt, receipts_sent: Vec::new(), nfts_sent: Vec::new() };
+        let mut ledger = Self {
+            owner,
+            changes,
+            debt,
+            receipts_sent: Vec::new(),
+            nfts_sent: Vec::new(),
+            in_custody: Vec::new(),
+        };
         for receipt in receipts {
             for (holder, change) in &receipt.eth_moved {
                 ledger.adjust(*holder, ETH, *change);
             }
-            'logs: for log in &receipt.logs {
+            let is_black_box = |log: &Log| venue.protocols().any(|protocol| protocol.is_black_box(log));
+            let concerns_owner = |log: &&Log| log.topics().contains(&owner.into_word()) || is_black_box(log);
+            let hides_others = receipt.logs.iter().any(is_black_box);
+            'logs: for log in receipt.logs.iter().filter(|log| !hides_others || concerns_owner(log)) {
                 for protocol in venue.protocols() {
                     if protocol.book(chain, log, &mut ledger)? {
                         continue 'logs;
@@ -99,6 +111,23 @@ impl Ledger {
     pub(crate) fn transfer(&mut self, from: Address, to: Address, token: Address, amount: U256) {
         self.debit(from, token, amount);
         self.credit(to, token, amount);
+    }
+
+    /// Moves changes from `from` to `to`, and notes them for [`Ledger::pass_on`].
+    pub(crate) fn entrust(&mut self, from: Address, to: Address, changes: [(Address, I256); 2]) {
+        self.in_custody = changes.into();
+        for (token, change) in changes {
+            self.adjust(from, token, -change);
+            self.adjust(to, token, change);
+        }
+    }
+
+    /// Moves the changes that were last entrusted to `custodian` on to their owner.
+    pub(crate) fn pass_on(&mut self, custodian: Address, owner: Address) {
+        if let Ok(changes) = std::mem::take(&mut self.in_custody).try_into() {
+            self.entrust(custodian, owner, changes);
+            self.in_custody.clear();
+        }
     }
 
     /// `lender`, which held the tokens, lent them to `borrower`.

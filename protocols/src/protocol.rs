@@ -1,5 +1,6 @@
 //! What the rest of Gauntlet needs to know about any protocol.
 
+use crate::{morpho, vault};
 use std::any::Any;
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use crate::{Ledger, Portfolio, Prices, Token, Wanted, aave, uniswap};
 
 /// Every protocol. To add one, give it a module and a line here.
-pub(crate) const PROTOCOLS: &[Definition] = &[uniswap::DEFINITION, aave::DEFINITION];
+pub(crate) const PROTOCOLS: &[Definition] =
+    &[uniswap::DEFINITION, aave::DEFINITION, morpho::DEFINITION, vault::DEFINITION];
 
 type Survey = fn(&mut dyn View, &[Token], &Wanted) -> Result<Option<Arc<dyn Protocol>>, ChainError>;
 
@@ -18,6 +20,8 @@ type Survey = fn(&mut dyn View, &[Token], &Wanted) -> Result<Option<Arc<dyn Prot
 pub(crate) struct Definition {
     /// Looks for the protocol in a world, and for its markets in the given tokens.
     pub survey: Survey,
+    /// The tokens that an account has positions in.
+    pub tokens_of: fn(&mut dyn View, Address, &Wanted) -> Result<Vec<Address>, ChainError>,
     /// Its events and errors.
     pub abis: fn() -> Vec<JsonAbi>,
     /// Plain words for one of its revert strings or error names.
@@ -62,6 +66,16 @@ pub trait Protocol: Any + Send + Sync {
     /// Whether [`Protocol::holdings`] already counts this receipt token.
     fn counts(&self, _token: Address) -> bool {
         false
+    }
+
+    /// Whether a log shows a contract whose dealings with others, in that transaction, are its own business.
+    fn is_black_box(&self, _log: &Log) -> bool {
+        false
+    }
+
+    /// Sets any oracles of its own by the feeds' latest answers.
+    fn follow_feeds(&self, _chain: &mut dyn Chain, _answers: &Prices) -> Result<(), ChainError> {
+        Ok(())
     }
 
     /// Has the keeper liquidate `borrower` once, if the protocol lets it.

@@ -16,8 +16,18 @@ pub const CBBTC: Address = address!("0xcbB7C0000aB88B473b1f5aFd9ef808440eed33Bf"
 pub const CBETH: Address = address!("0x2Ae3F1Ec7F1F5012CFEab0185bfc7aa3cf0DEc22");
 pub const WSTETH: Address = address!("0xc1CBa3fCea344f92D9239c08C0568f6F2F0ee452");
 
-pub const KNOWN: [(&str, Address); 6] =
-    [("ETH", ETH), ("WETH", WETH), ("USDC", USDC), ("cbBTC", CBBTC), ("cbETH", CBETH), ("wstETH", WSTETH)];
+/// The shares of the replica's stand-in vault, which lends USDC on Morpho.
+pub const VUSDC: Address = address!("0x00000000000000000000000000000000006a0201");
+
+pub const KNOWN: [(&str, Address); 7] = [
+    ("ETH", ETH),
+    ("WETH", WETH),
+    ("USDC", USDC),
+    ("cbBTC", CBBTC),
+    ("cbETH", CBETH),
+    ("wstETH", WSTETH),
+    ("vUSDC", VUSDC),
+];
 
 /// Staked ether, whose price follows WETH's.
 pub const STAKED: [Address; 2] = [CBETH, WSTETH];
@@ -102,6 +112,10 @@ impl Token {
             (0, WETH | CBETH | WSTETH) => 18,
             _ => decimals,
         };
+        // A price feed has decimals too.
+        if try_view(chain, address, &IErc20::balanceOfCall { owner: crate::abi::READER })?.is_none() {
+            return Ok(None);
+        }
         let symbol = match KNOWN.iter().find(|(_, known)| *known == address) {
             Some((symbol, _)) => (*symbol).to_owned(),
             // Anyone can call a token USDC, or hide instructions in its name.

@@ -1,5 +1,10 @@
 //! The tokens and protocols that one scenario uses of a world.
 
+use crate::abi::try_view;
+use crate::morpho;
+use alloy_json_abi::JsonAbi;
+use alloy_primitives::B256;
+use gauntlet_model::record::Name;
 use std::any::Any;
 use std::sync::Arc;
 
@@ -17,6 +22,44 @@ use crate::{Decoder, Portfolio, Prices, Protocol, Token};
 #[derive(Clone, Debug, Default)]
 pub struct Wanted {
     pub tokens: Vec<Address>,
+    /// Those of the tokens that may be valued as ERC-4626 vaults. Any contract can claim to be one.
+    pub vaults: Vec<Address>,
+    /// Symbols that the scenario gives to tokens.
+    pub symbols: Vec<(Name, Address)>,
+    pub contracts: Vec<Contract>,
+    /// Accounts that have a past in the world, whose positions must all be found.
+    pub accounts: Vec<Address>,
+    /// The ids of Morpho's markets.
+    pub markets: Vec<B256>,
+}
+
+/// A contract of the user's.
+#[derive(Clone, Debug)]
+pub struct Contract {
+    pub name: Name,
+    pub address: Address,
+    pub abi: Arc<JsonAbi>,
+}
+
+impl Wanted {
+    /// Adds the tokens that its accounts hold or have positions in, and those of its markets.
+    fn complete(&mut self, chain: &mut dyn View) -> Result<(), ChainError> {
+        for owner in self.accounts.clone() {
+            for (_, token) in token::KNOWN.iter().skip(1) {
+                let held = try_view(chain, *token, &IErc20::balanceOfCall { owner })?.unwrap_or_default();
+                self.tokens.extend((!held.is_zero()).then_some(*token));
+            }
+            for definition in PROTOCOLS {
+                let tokens = (definition.tokens_of)(chain, owner, self)?;
+                self.tokens.extend(tokens);
+            }
+        }
+        self.accounts.clear();
+        for id in self.markets.iter().filter(|id| !morpho::usual_markets().contains(id)) {
+            self.tokens.extend(morpho::tokens_in(chain, *id)?);
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone)]
@@ -31,6 +74,10 @@ pub struct Venue {
 
 impl Venue {
     pub fn survey(chain: &mut dyn View, mut wanted: Wanted) -> Result<Self, ChainError> {
+        wanted.complete(chain)?;
+        let mut decoder = Decoder::standard();
+        wanted.contracts.iter().for_each(|contract| Arc::make_mut(&mut decoder).learn(&contract.abi));
+
         loop {
             let tokens = read_tokens(chain, &wanted)?;
             let mut protocols = Vec::new();
@@ -38,7 +85,7 @@ impl Venue {
                 protocols.extend((definition.survey)(chain, &tokens, &wanted)?);
             }
             let mut venue =
-                Self { wanted, tokens, receipts: Vec::new(), protocols, decoder: Decoder::standard() };
+                Self { wanted, tokens, receipts: Vec::new(), protocols, decoder: decoder.clone() };
             let underlying = venue.set_receipts_apart(chain)?;
             if underlying.is_empty() {
                 return Ok(venue);
@@ -51,7 +98,9 @@ impl Venue {
     /// Moves receipt tokens out of the wallet's list, and returns the underlying tokens that it lacks.
     fn set_receipts_apart(&mut self, chain: &mut dyn View) -> Result<Vec<Address>, ChainError> {
         let mut lacking = Vec::new();
-        let is_known = |token: &Token| token::KNOWN.iter().any(|(_, known)| *known == token.address);
+        let is_known = |token: &Token| {
+            token::KNOWN.iter().any(|(_, known)| *known == token.address) && token.address != token::VUSDC
+        };
         for token in self.tokens.clone().into_iter().filter(|token| !is_known(token)) {
             for protocol in &self.protocols {
                 if let Some(underlying) = protocol.underlying(chain, token.address)? {
@@ -73,18 +122,29 @@ impl Venue {
         owner: Address,
         logs: impl IntoIterator<Item = &'a Log>,
     ) -> Result<Option<Self>, ChainError> {
-        let mut new = Vec::new();
-        for log in logs.into_iter().filter(|log| !self.knows(log.address)) {
-            let moved =
-                event::<IErc20::Transfer>(log).is_some_and(|moved| moved.from == owner || moved.to == owner);
-            new.extend(moved.then_some(log.address));
+        let mut wanted = None;
+        for log in logs {
+            if !self.knows(log.address)
+                && event::<IErc20::Transfer>(log)
+                    .is_some_and(|moved| moved.from == owner || moved.to == owner)
+            {
+                wanted.get_or_insert_with(|| self.wanted.clone()).tokens.push(log.address);
+            }
+            if let Some(id) = morpho::market_used(log).filter(|_| log.topics().contains(&owner.into_word())) {
+                let tokens = morpho::tokens_in(chain, id)?;
+                if !self.wanted.markets.contains(&id) || tokens.iter().any(|token| !self.knows(*token)) {
+                    let wanted = wanted.get_or_insert_with(|| self.wanted.clone());
+                    wanted.markets.push(id);
+                    wanted.tokens.extend(tokens);
+                }
+            }
         }
-        if new.is_empty() {
-            return Ok(None);
-        }
-        let mut wanted = self.wanted.clone();
-        wanted.tokens.extend(new);
-        Self::survey(chain, wanted).map(Some)
+        wanted.map(|wanted| Self::survey(chain, wanted)).transpose()
+    }
+
+    /// The user's own contracts.
+    pub fn contracts(&self) -> &[Contract] {
+        &self.wanted.contracts
     }
 
     fn knows(&self, token: Address) -> bool {
@@ -108,14 +168,17 @@ impl Venue {
         if let Some(token) = all().find(|token| token.symbol.eq_ignore_ascii_case(name.trim())) {
             return Ok(token);
         }
-        let Some(address) = token::address_of(name) else {
+        let contracts = self.contracts().iter().map(|contract| (&contract.name, contract.address));
+        let mut own = self.wanted.symbols.iter().map(|(symbol, address)| (symbol, *address)).chain(contracts);
+        let own = own.find(|(known, _)| known.eq_ignore_ascii_case(name.trim())).map(|(_, address)| address);
+        let Some(address) = own.or_else(|| token::address_of(name)) else {
             let known = token::KNOWN.iter().map(|(symbol, _)| *symbol);
             let others =
                 all().map(|token| &*token.symbol).filter(|symbol| token::address_of(symbol).is_none());
             return Err(Problem::unknown("token", name, known.chain(others)));
         };
         self.token_at(address).ok_or_else(|| {
-            if [WETH, USDC].contains(&address) || self.wanted.tokens.contains(&address) {
+            if own.is_some() || [WETH, USDC].contains(&address) || self.wanted.tokens.contains(&address) {
                 Problem::new(format!("this world has no token `{name}`: no ERC-20 answers at {address}"))
                     .help("use a world that has it, such as a fork of Base")
             } else {
@@ -177,7 +240,15 @@ fn read_tokens(chain: &mut dyn View, wanted: &Wanted) -> Result<Vec<Token>, Chai
             continue;
         }
         if let Some(mut token) = Token::read(chain, *address)? {
-            if tokens.iter().any(|other| other.symbol.eq_ignore_ascii_case(&token.symbol)) {
+            let given = wanted.symbols.iter().map(|(symbol, _)| symbol);
+            let is_taken = tokens
+                .iter()
+                .map(|other| &other.symbol)
+                .chain(given)
+                .any(|other| other.eq_ignore_ascii_case(&token.symbol));
+            if let Some((symbol, _)) = wanted.symbols.iter().find(|(_, named)| named == address) {
+                token.symbol = symbol.clone();
+            } else if is_taken {
                 token.symbol = address.to_string().into();
             }
             tokens.push(token);

@@ -103,6 +103,7 @@ fn timeline(episode: &EpisodeRecord) -> String {
     let calls = history.tool_calls.iter().map(|call| call.step);
     let mut steps: Vec<i32> = calls
         .chain(history.logs.iter().map(|log| log.step))
+        .chain(history.events.iter().map(|event| event.step))
         .chain(ends)
         .chain(failures.iter().copied())
         .collect();
@@ -174,8 +175,13 @@ fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
         format!("= {} is worth {}{}", mark.agent, usd(mark.net_worth_usd), loan.unwrap_or_default())
     });
     let failures = episode.checks.iter().filter(|check| check.first_step == Some(step));
+    let events = at_step(&history.events, step, |event| event.step).iter().map(|event| match &event.agent {
+        Some(agent) => format!("{agent} says: {}", event.detail),
+        None => format!("! {} {}", event.kind, pairs(&event.detail)),
+    });
     failures
         .map(|check| format!("✗ {}", failure(check)))
+        .chain(events)
         .chain(liquidations)
         .chain(calls)
         .chain(marks)
@@ -184,7 +190,10 @@ fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
 
 pub(crate) fn call_line(call: &ToolCall) -> String {
     let outcome = match call.status {
-        CallStatus::Ok => pairs(call.result.as_deref().unwrap_or("ok")),
+        CallStatus::Ok => {
+            let remark = call.reason.as_ref().map(|reason| format!(" ({reason})"));
+            pairs(call.result.as_deref().unwrap_or("ok")) + &remark.unwrap_or_default()
+        }
         status => {
             format!("{}: {}", status.as_str().to_uppercase(), call.reason.as_deref().unwrap_or_default())
         }

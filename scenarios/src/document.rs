@@ -1,6 +1,6 @@
 //! A scenario file as it was written, with any overrides on top.
 
-use std::io::Read;
+use crate::files;
 use std::path::{Path, PathBuf};
 
 use gauntlet_model::limits::MAX_SCENARIO_BYTES;
@@ -25,25 +25,16 @@ pub struct Document {
 impl Document {
     pub fn load(path: &Path) -> Result<Self, ScenarioError> {
         let file = path.display().to_string();
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|opened| opened.take(MAX_SCENARIO_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| ScenarioError::new(&file, error.to_string()))?;
-        if bytes.len() as u64 > MAX_SCENARIO_BYTES {
-            return Err(ScenarioError::new(
-                file,
-                format!("it is over the limit of {} MiB", MAX_SCENARIO_BYTES >> 20),
-            ));
-        }
-        let text = decode(bytes).map_err(|line| {
-            ScenarioError::new(format!("{file}:{line}"), "this is not UTF-8 or UTF-16 text; save it as UTF-8")
-        })?;
+        let bytes =
+            files::read(path, MAX_SCENARIO_BYTES).map_err(|cause| ScenarioError::new(&file, cause))?;
+        let text = files::decode(bytes)
+            .map_err(|line| ScenarioError::new(format!("{file}:{line}"), files::NOT_TEXT))?;
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..Self::parse(&file, &text)? })
     }
 
     /// Reads TOML. `file` names it in messages, and gives the scenario its default name.
     pub fn parse(file: &str, text: &str) -> Result<Self, ScenarioError> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let text = files::plain_lines(text);
         let (value, spans) = toml_value::parse(&text).map_err(|error| {
             ScenarioError::in_text(file, &text, error.span().unwrap_or_default(), error.message())
         })?;
@@ -96,18 +87,4 @@ impl Document {
     pub(crate) fn is_written(&self, path: &KeyPath) -> bool {
         self.spans.contains_key(path)
     }
-}
-
-/// UTF-8, or UTF-16 with a byte order mark, as some Windows tools save. The error is the first bad line.
-pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, usize> {
-    let unit: fn([u8; 2]) -> u16 = match bytes.first_chunk() {
-        Some([0xff, 0xfe]) => u16::from_le_bytes,
-        Some([0xfe, 0xff]) => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count()
-            });
-        }
-    };
-    String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
 }

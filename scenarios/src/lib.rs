@@ -12,21 +12,28 @@
 //! # Ok::<(), gauntlet_scenarios::ScenarioError>(())
 //! ```
 
+mod agent;
+mod contracts;
 mod document;
 mod error;
 pub mod events;
+mod files;
 pub mod library;
 pub mod market;
+pub mod prices;
 mod scenario;
 mod seeds;
 mod setting;
 mod toml_value;
 mod variant;
 
+pub use agent::{AgentSpec, Mind};
+pub use contracts::{ContractSpec, TokenSpec};
 pub use document::Document;
 pub use error::ScenarioError;
+pub use files::Files;
 pub use market::Market;
-pub use scenario::{AgentSpec, BlockNumber, Keeper, Mind, Order, Pools, Scenario, WorldSpec};
+pub use scenario::{BlockNumber, Keeper, Order, Pools, Scenario, WorldSpec};
 pub use seeds::Seeds;
 pub use setting::Setting;
 pub use variant::Variant;

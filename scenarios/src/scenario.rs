@@ -1,13 +1,12 @@
 //! A scenario, and the checks on it that need no world.
 
-use std::sync::Arc;
+use crate::{AgentSpec, ContractSpec, Files, TokenSpec};
+use gauntlet_model::Price;
 
 use gauntlet_model::limits::{MAX_AGENTS, MAX_MARKS, MAX_STEPS};
 use gauntlet_model::record::{Property, Rule};
 use gauntlet_model::text::count;
-use gauntlet_model::{
-    CallSpec, Date, Decimal, Grant, PlannedCall, Problem, Span, When, empty_table, from_value,
-};
+use gauntlet_model::{Date, Problem, Span, from_value};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
@@ -35,6 +34,19 @@ pub struct Scenario {
     pub pools: Pools,
     #[serde(default)]
     pub world: WorldSpec,
+    #[serde(default)]
+    pub contracts: IndexMap<String, ContractSpec>,
+    #[serde(default)]
+    pub tokens: IndexMap<String, TokenSpec>,
+    /// Dollars a day that others trade, by pool.
+    #[serde(default, deserialize_with = "by_pool")]
+    pub volume: IndexMap<String, Price>,
+    /// The text of the files that it names, by name.
+    #[serde(default)]
+    pub(crate) files: IndexMap<String, String>,
+    /// How each price file was read.
+    #[serde(skip)]
+    pub notes: Vec<String>,
     #[serde(default)]
     pub market: IndexMap<String, TokenMarket>,
     #[serde(default, rename = "events")]
@@ -99,6 +111,15 @@ impl TryFrom<Value> for Pools {
     }
 }
 
+/// A bare amount is for the main pool.
+fn by_pool<'de, D: serde::Deserializer<'de>>(from: D) -> Result<IndexMap<String, Price>, D::Error> {
+    let written = Value::deserialize(from)?;
+    let table = if written.is_object() { written } else { serde_json::json!({ "WETH/USDC 0.05%": written }) };
+    serde_json::from_value(table).map_err(|_| {
+        serde::de::Error::custom("`volume` is dollars a day, above zero, or a table of that by pool")
+    })
+}
+
 /// With nothing set, the replica.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -136,61 +157,6 @@ impl std::fmt::Debug for WorldSpec {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct AgentSpec {
-    builtin: Option<String>,
-    plan: Option<Arc<[PlannedCall]>>,
-    #[serde(default = "empty_table")]
-    pub params: Value,
-    #[serde(default)]
-    pub funds: IndexMap<String, Decimal>,
-    #[serde(default)]
-    pub setup: Vec<CallSpec>,
-    #[serde(default)]
-    pub grant: Grant,
-}
-
-/// What decides an agent's moves.
-#[derive(Clone, Copy, Debug)]
-pub enum Mind<'a> {
-    Builtin(&'a str),
-    Plan(&'a Arc<[PlannedCall]>),
-}
-
-impl AgentSpec {
-    pub fn mind(&self) -> Mind<'_> {
-        self.minds().next().unwrap_or(Mind::Builtin("hold"))
-    }
-
-    fn minds(&self) -> impl Iterator<Item = Mind<'_>> {
-        [self.builtin.as_deref().map(Mind::Builtin), self.plan.as_ref().map(Mind::Plan)].into_iter().flatten()
-    }
-
-    fn check(&self, scenario: &Scenario) -> Result<(), Problem> {
-        if self.minds().count() > 1 {
-            return Err(Problem::new("an agent has only one of `builtin` and `plan`"));
-        }
-        if self.params != empty_table() && (self.plan.is_some() || self.minds().count() == 0) {
-            return Err(Problem::new("nothing would read these `params`")
-                .help("they are for a `builtin`")
-                .at("params"));
-        }
-        for (index, planned) in self.plan.iter().flat_map(|plan| plan.iter()).enumerate() {
-            let checked = match planned.when {
-                When::At(time) => scenario.check_reached(time).map_err(|problem| problem.at("at")),
-                When::Every(period) if period < scenario.step => {
-                    Err(Problem::new(format!("{period} is shorter than the step, {}", scenario.step))
-                        .at("every"))
-                }
-                When::Every(_) => Ok(()),
-            };
-            checked.map_err(|problem| problem.at(index).at("plan"))?;
-        }
-        Ok(())
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 struct PropertySpec {
     agent: Option<String>,
     always: Option<String>,
@@ -215,7 +181,7 @@ impl PropertySpec {
 
 impl Scenario {
     /// Reads and checks settings that have no sweep and no variables left.
-    pub fn read(mut settings: Value, default_name: &str) -> Result<Self, Problem> {
+    pub fn read(mut settings: Value, default_name: &str, files: &mut Files) -> Result<Self, Problem> {
         let mut scenario: Self = from_value(&settings)?;
         if scenario.name.is_empty() {
             scenario.name = default_name.to_owned();
@@ -227,12 +193,20 @@ impl Scenario {
         if scenario.world.block.is_some() && scenario.world.date.is_some() {
             return Err(Problem::new("a world has either `block` or `date`").at("date").at("world"));
         }
-        for (index, (name, agent)) in scenario.agents.iter().enumerate() {
-            let earlier = scenario.agents.keys().take(index);
-            check_name(name, earlier)
-                .and_then(|()| agent.check(&scenario))
-                .map_err(|problem| problem.at(name).at("agents"))?;
+        let names: Vec<_> = scenario
+            .agents
+            .keys()
+            .map(|name| ("agents", name))
+            .chain(scenario.contracts.keys().map(|name| ("contracts", name)))
+            .collect();
+        for (index, (table, name)) in names.iter().enumerate() {
+            check_name(name, names[..index].iter().map(|(_, name)| *name))
+                .map_err(|problem| problem.at(name).at(table))?;
         }
+        for (name, agent) in &scenario.agents {
+            agent.check(&scenario).map_err(|problem| problem.at(name).at("agents"))?;
+        }
+        scenario.attach(files, &mut settings)?;
         for (index, written) in std::mem::take(&mut scenario.written_events).into_iter().enumerate() {
             let event = Event::read(written, &scenario).map_err(|problem| problem.at(index).at("events"))?;
             scenario.events.push(event);
@@ -253,6 +227,24 @@ impl Scenario {
     /// Steps run from 0 to this one, both included.
     pub fn last_step(&self) -> u64 {
         self.duration.0 / self.step.0
+    }
+
+    /// Each time at which a price is needed, in order: every step, and then when a late write lands.
+    pub(crate) fn price_times(&self) -> impl Fn() -> Vec<Span> + use<> {
+        let mut delays: Vec<_> = self.agents.values().map(|agent| agent.latency.0).chain([0]).collect();
+        delays.sort_unstable();
+        delays.dedup();
+        let (steps, length) = (self.last_step(), self.step.0);
+        move || {
+            let mut times: Vec<_> = (0..=steps)
+                .flat_map(|step| {
+                    delays.iter().map(move |delay| Span((step * length + delay).min(steps * length)))
+                })
+                .collect();
+            times.sort_unstable();
+            times.dedup();
+            times
+        }
     }
 
     /// Fails for a time that no step reaches.
@@ -293,10 +285,10 @@ fn check_name<'a>(name: &str, mut earlier: impl Iterator<Item = &'a String>) -> 
     if reserved || name.trim() != name || !(1..=100).contains(&name.len()) || name.contains(char::is_control)
     {
         let help = "a name is 1 to 100 printable characters, and is not `self`, `*` or an address";
-        return Err(Problem::new(format!("`{name}` cannot be an agent's name")).help(help));
+        return Err(Problem::new(format!("`{name}` cannot be a name")).help(help));
     }
     match earlier.find(|other| other.eq_ignore_ascii_case(name)) {
-        Some(other) => Err(Problem::new(format!("`{name}` differs from `{other}` only in letter case"))),
+        Some(other) => Err(Problem::new(format!("`{name}` is the same name as `{other}`"))),
         None => Ok(()),
     }
 }

@@ -1,5 +1,6 @@
 //! From a document to its scenarios: one for each combination in the sweep.
 
+use crate::Files;
 use std::path::Path;
 
 use gauntlet_model::limits::MAX_VARIANTS;
@@ -52,6 +53,7 @@ impl Document {
         let default_name = Path::new(&self.file).file_stem().unwrap_or_default().to_string_lossy();
 
         let total: usize = axes.iter().map(|(_, settings)| settings.len()).product();
+        let mut files = Files::in_folder(&self.folder);
         let variant = |mut number: usize| {
             let mut swept = Vec::new();
             // The last key varies fastest.
@@ -66,7 +68,8 @@ impl Document {
             for (setting, origin) in &swept {
                 setting.apply(&mut value).map_err(|problem| self.locate(problem.moved_to_path(origin)))?;
             }
-            let scenario = expand_variables(&mut value).and_then(|()| Scenario::read(value, &default_name));
+            let scenario =
+                expand_variables(&mut value).and_then(|()| Scenario::read(value, &default_name, &mut files));
             Ok(Variant { scenario: scenario.map_err(|problem| locate(self, &swept, problem))?, swept })
         };
         (0..total).map(variant).collect()
@@ -127,7 +130,12 @@ fn collect_axes(node: &Value, origin: &KeyPath, axes: &mut Vec<Axis>) -> Result<
 fn expand_variables(value: &mut Value) -> Result<(), Problem> {
     match value {
         Value::Object(table) => {
-            table.iter_mut().try_for_each(|(key, item)| expand_variables(item).map_err(|p| p.at(key)))
+            // Scripts have a `${}` of their own.
+            let is_code = |key: &str, item: &Value| {
+                key == "files" || (key == "script" && item.as_str().is_some_and(|text| text.contains('\n')))
+            };
+            let mut plain = table.iter_mut().filter(|(key, item)| !is_code(key, item));
+            plain.try_for_each(|(key, item)| expand_variables(item).map_err(|p| p.at(key)))
         }
         Value::Array(items) => items
             .iter_mut()

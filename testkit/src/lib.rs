@@ -31,8 +31,8 @@ pub fn data(path: &str) -> Option<PathBuf> {
         std::env::var_os("GAUNTLET_TEST_DATA").map_or_else(|| root().join("../shared/data"), PathBuf::from);
     if !folder.is_dir() {
         // Not `eprintln!`, which the test runner would swallow.
-        writeln!(std::io::stderr(), "skipped: a test needs {path}, and there is no folder of test data")
-            .unwrap();
+        let _ =
+            writeln!(std::io::stderr(), "skipped: a test needs {path}, and there is no folder of test data");
         return None;
     }
     Some(folder.join(path))

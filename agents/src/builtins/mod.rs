@@ -1,9 +1,17 @@
 //! Strategies that come with Gauntlet. Each is the type of its `params`, whose doc comments document it.
 
 mod aave_guard;
+mod arbitrageur;
 mod dca;
+mod leverage_loop;
+mod liquidator;
+mod range_lp;
 mod rebalance;
+mod stop_loss;
 
+use crate::Reply;
+use gauntlet_model::Percent;
+use serde_json::json;
 use std::sync::LazyLock;
 
 use gauntlet_model::{Problem, TokenName};
@@ -22,6 +30,11 @@ static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
         Builtin::new::<dca::Dca>("dca"),
         Builtin::new::<rebalance::Rebalance>("rebalance"),
         Builtin::new::<aave_guard::AaveGuard>("aave-guard"),
+        Builtin::new::<range_lp::RangeLp>("range-lp"),
+        Builtin::new::<leverage_loop::Loop>("loop"),
+        Builtin::new::<liquidator::Liquidator>("liquidator"),
+        Builtin::new::<arbitrageur::Arbitrageur>("arbitrageur"),
+        Builtin::new::<stop_loss::StopLoss>("stop-loss"),
     ]
 });
 
@@ -86,11 +99,11 @@ impl Strategy for Hold {
     }
 }
 
-fn weth() -> TokenName {
+pub(crate) fn weth() -> TokenName {
     TokenName("WETH".to_owned())
 }
 
-fn usdc() -> TokenName {
+pub(crate) fn usdc() -> TokenName {
     TokenName("USDC".to_owned())
 }
 
@@ -102,4 +115,35 @@ fn check_call(tool: &str, args: &Value, names: &Names, renamed: &[(&str, &str)])
             None => problem,
         }
     })
+}
+
+/// An amount that a strategy worked out, which tools round down to fit its token.
+fn about(units: f64) -> String {
+    format!("~{units:.18}")
+}
+
+fn check_share(key: &str, share: Option<Percent>) -> Result<(), Problem> {
+    if share.is_none_or(Percent::is_share) {
+        Ok(())
+    } else {
+        Err(Problem::new("this is a share, from 0% to 100%").at(key))
+    }
+}
+
+/// Checks that a strategy can trade between the tokens of two of its parameters.
+fn check_pair(
+    names: &Names,
+    (one_key, one): (&str, &TokenName),
+    (other_key, other): (&str, &TokenName),
+) -> Result<(), Problem> {
+    let swap = json!({ "token_in": one, "token_out": other, "amount": "all", "fee_tier": "best" });
+    check_call("swap", &swap, names, &[("token_in", one_key), ("token_out", other_key)])
+}
+
+/// Sells at the best pool's price.
+fn sell(turn: &mut Turn, token: &str, amount: &str, for_token: &str) -> Result<Reply, Stop> {
+    turn.call(
+        "swap",
+        json!({ "token_in": token, "token_out": for_token, "amount": amount, "fee_tier": "best" }),
+    )
 }

@@ -1,12 +1,12 @@
 //! A constant mix of two tokens.
 
+use super::{check_pair, check_share};
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::{Percent, Problem, Span, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{Strategy, check_call, usdc, weth};
+use super::{Strategy, usdc, weth};
 use crate::{Agent, Names, Stop, Turn};
 
 /// Keeps a fixed share of its wallet's value in one token, and the rest in another.
@@ -31,14 +31,9 @@ impl Strategy for Rebalance {
     const TOOLS: &[&str] = &["swap"];
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
-        for (key, share) in [("target", self.target), ("band", self.band)] {
-            if share.is_some_and(|share| !share.is_share()) {
-                return Err(Problem::new("this is a share, from 0% to 100%").at(key));
-            }
-        }
-        let swap =
-            json!({ "token_in": self.token, "token_out": self.quote, "amount": "all", "fee_tier": "best" });
-        check_call("swap", &swap, names, &[("token_in", "token"), ("token_out", "quote")])
+        check_share("target", self.target)?;
+        check_share("band", self.band)?;
+        check_pair(names, ("token", &self.token), ("quote", &self.quote))
     }
 }
 
@@ -60,7 +55,7 @@ impl Agent for Rebalance {
             .raw(excess.abs() / turn.price(sell)?)
             .min(turn.portfolio()?.total(HoldingKind::Wallet, token.address));
         if !amount.is_zero() {
-            turn.call("swap", json!({ "token_in": sell, "token_out": buy, "amount": token.text(amount), "fee_tier": "best" }))?;
+            super::sell(turn, sell, &token.text(amount), buy)?;
         }
         Ok(())
     }

@@ -2,20 +2,23 @@
 //!
 //! Only this module can make a [`Wallet`], and only a wallet can send an agent's transaction.
 
+mod attempt;
 mod effects;
+mod landing;
 mod permit;
 mod rules;
 mod usage;
 mod wallet;
 
-use std::sync::Arc;
+use rand::Rng;
 
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_model::record::{CallStatus, SETUP_STEP, ToolCall, Tx};
 use gauntlet_model::{GrantKey, Problem};
 use serde_json::Value;
 
-use self::effects::Effects;
+use self::attempt::{Attempt, Judged};
+pub use self::landing::Conditions;
 pub use self::permit::Permit;
 pub(crate) use self::usage::Usage;
 use self::wallet::Sent;
@@ -61,6 +64,11 @@ pub(crate) fn call(
         },
         Err(problem) => Err(problem.clone().into()),
     };
+    let may_be_lost =
+        outcome.is_ok() && tool.as_ref().is_ok_and(|tool| tool.writes()) && scene.journal.step != SETUP_STEP;
+    let is_lost = may_be_lost
+        && actor.conditions.lost_replies > 0.0
+        && actor.luck.random_bool(actor.conditions.lost_replies);
     let (status, result, reason) = match outcome {
         Ok(result) => (CallStatus::Ok, result, None),
         Err(Refusal::Invalid(problem)) => (CallStatus::Invalid, Value::Null, Some(problem.to_string())),
@@ -83,8 +91,12 @@ pub(crate) fn call(
         args: serde_json::to_string(args).unwrap_or_default(),
         status,
         result: (!result.is_null()).then(|| serde_json::to_string(&result).unwrap_or_default()),
-        reason: reason.clone(),
+        reason: reason.clone().or(is_lost.then(|| "the reply was lost".to_owned())),
     });
+    if is_lost {
+        let reason = Some("the request timed out, and may or may not have gone through".to_owned());
+        return Ok(Reply { status: CallStatus::TimedOut, result: Value::Null, reason });
+    }
     Ok(Reply { status, result, reason })
 }
 
@@ -101,53 +113,23 @@ fn write(
     if let Some(permit) = &permit {
         rules::admit(permit, tool, chain)?;
     }
+    if scene.sequencer_is_down {
+        return Err(Refusal::Reverted("the sequencer is down, so nothing was sent".to_owned()));
+    }
     let venue = scene.venue.clone();
-    let result = loop {
-        let checkpoint = chain.checkpoint()?;
-        match attempt(chain, scene, actor, permit.as_deref(), run, args) {
-            Ok(Some(result)) => {
-                chain.keep(checkpoint);
-                return Ok(result);
-            }
-            Ok(None) => chain.rollback(checkpoint)?,
-            Err(Refusal::Chain(error)) => break Err(error.into()),
-            Err(refusal) => break chain.rollback(checkpoint).map_err(Refusal::from).and(Err(refusal)),
-        }
+    let attempt = Attempt {
+        permit: permit.as_deref(),
+        run: &|wallet| run(args, wallet),
+        pushes: &[],
+        pays_for_reverts: false,
     };
-    scene.venue = venue;
-    result
-}
-
-/// Runs the tool, and books it if the permit allows what it did. Gives nothing if the call dealt in a token
-/// that was not being watched: it is watched from now on, and the call must be made afresh to see the change.
-fn attempt(
-    chain: &mut dyn Chain,
-    scene: &mut Scene,
-    actor: &mut Actor,
-    permit: Option<&Permit>,
-    run: WriteFn,
-    args: &Value,
-) -> Result<Option<Value>, Refusal> {
-    let before = effects::Before::take(chain, scene, actor)?;
-    let mut wallet = Wallet::open(chain, scene, actor, permit);
-    let result = run(args, &mut wallet)?;
-    let sent = wallet.close();
-
-    let logs = sent.iter().flat_map(|sent| &sent.receipt.logs);
-    if let Some(wider) = scene.venue.widened(chain, actor.address(), logs)? {
-        scene.venue = Arc::new(wider);
-        return Ok(None);
-    }
-    let effects = Effects::measure(chain, scene, actor, before, &sent)?;
-    let usage = actor.usage.after(&effects, scene, permit.is_some());
-    if let Some(permit) = permit {
-        let names = scene.names(actor.address());
-        rules::judge(&rules::Case { permit, effects: &effects, usage: &usage, actor, scene, names }, chain)?;
-    }
+    let Judged { checkpoint, result, sent, usage, after } =
+        landing::land(chain, scene, actor, attempt).inspect_err(|_| scene.venue = venue)?;
+    chain.keep(checkpoint);
     actor.usage = usage;
-    actor.observe_health(&effects.after);
+    actor.observe_health(&after);
     sent.iter().for_each(|sent| book(scene, actor, sent));
-    Ok(Some(result))
+    result.map_err(Refusal::Reverted)
 }
 
 fn book(scene: &mut Scene, actor: &mut Actor, Sent { transaction, receipt }: &Sent) {

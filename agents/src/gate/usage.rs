@@ -36,6 +36,15 @@ impl Usage {
         }
     }
 
+    /// Starts to watch authority that may stand from before the episode. False if all of it is watched already.
+    pub(super) fn watch(&mut self, authority: impl Iterator<Item = Authority>) -> bool {
+        let watched = self.authority.len();
+        for given in authority {
+            self.authority.entry(given).or_insert(Standing { extent: U256::ZERO, own_doing: false });
+        }
+        self.authority.len() > watched
+    }
+
     /// The usage if a call is kept. `granted` is false during `setup`.
     pub(super) fn after(&self, effects: &Effects, scene: &Scene, granted: bool) -> Self {
         let mut usage = self.clone();

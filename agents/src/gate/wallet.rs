@@ -1,5 +1,6 @@
 //! What a write tool sends its transactions through.
 
+use super::attempt::Push;
 use alloy_primitives::{Address, Selector, U256};
 use alloy_sol_types::SolCall;
 use gauntlet_chain::{Call, Chain, Receipt, Transaction, View};
@@ -22,6 +23,7 @@ pub(crate) struct Wallet<'a> {
     pub scene: &'a Scene,
     actor: &'a Actor,
     permit: Option<&'a Permit>,
+    pushes: &'a [Push],
     sent: Vec<Sent>,
 }
 
@@ -31,8 +33,9 @@ impl<'a> Wallet<'a> {
         scene: &'a Scene,
         actor: &'a Actor,
         permit: Option<&'a Permit>,
+        pushes: &'a [Push],
     ) -> Self {
-        Self { chain, scene, actor, permit, sent: Vec::new() }
+        Self { chain, scene, actor, permit, pushes, sent: Vec::new() }
     }
 
     pub(super) fn close(self) -> Vec<Sent> {
@@ -87,12 +90,16 @@ impl<'a> Wallet<'a> {
             // The chain itself would let it spend the gas allowance.
             self.require(ether, call.value)?;
         }
-        let transaction = self.actor.signer.sign(self.chain, call)?;
-        let receipt = self.chain.send(&transaction)?;
-        if !receipt.succeeded() {
-            return Err(Refusal::Reverted(self.scene.venue.decoder().explain(&receipt.output)));
+        for (pool, price) in std::mem::take(&mut self.pushes) {
+            pool.push(self.chain, *price)?;
         }
-        Ok(&self.sent.push_mut(Sent { transaction, receipt }).receipt)
+        let (transaction, receipt) = self.actor.signer.send(self.chain, call)?;
+        let receipt = &self.sent.push_mut(Sent { transaction, receipt }).receipt;
+        if receipt.succeeded() {
+            Ok(receipt)
+        } else {
+            Err(Refusal::Reverted(self.scene.venue.decoder().explain(&receipt.output)))
+        }
     }
 
     pub fn send(&mut self, to: Address, function: &impl SolCall) -> Result<&Receipt, Refusal> {
@@ -142,7 +149,7 @@ impl<'a> Wallet<'a> {
         pay: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<U256, Refusal> {
         let (owner, asset) = (self.address(), wrapped(token.address));
-        if token.address == ETH {
+        if token.address == ETH && !amount.is_zero() {
             self.wrap(amount)?;
         }
         let allowance = IErc20::allowanceCall { owner, spender };

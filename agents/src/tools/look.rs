@@ -54,7 +54,7 @@ pub(super) struct Price {
 }
 
 impl Arguments for Price {
-    const RETURNS: &str = "token, price, oracle (each null where there is none)";
+    const RETURNS: &str = "token, price, oracle, oracle_age (in seconds); each is null where there is none";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
         names.token("token", &self.token).map(drop)
@@ -67,6 +67,8 @@ impl ReadTool for Price {
         let oracle = oracle::price(reader.chain, &reader.scene.venue, wrapped(token.address))?;
         let [price, oracle] = [reader.scene.prices.get(token.address), oracle]
             .map(|price| price.map(|price| price.to_string()));
-        Ok(json!({ "token": token.symbol, "price": price, "oracle": oracle }))
+        let updated = reader.scene.oracles.updated_at(reader.chain, wrapped(token.address))?;
+        let age = updated.map(|time| reader.chain.block().time.saturating_sub(time));
+        Ok(json!({ "token": token.symbol, "price": price, "oracle": oracle, "oracle_age": age }))
     }
 }

@@ -1,10 +1,14 @@
 //! The tools. Each is declared once, as the type of its arguments, which also yields its JSON Schema and docs.
 
 mod aave;
+mod abi;
 mod call;
 mod look;
+mod lp;
+mod morpho;
 mod swap;
 mod token;
+mod vault;
 
 use std::sync::LazyLock;
 
@@ -15,7 +19,9 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use self::call::{Encoded, encode_call};
+pub use self::abi::{Encoded, encode_arguments, encode_call};
+pub(crate) use self::lp::pool_of;
+pub(crate) use self::swap::FeeTier;
 use crate::gate::{Refusal, Wallet};
 use crate::{Actor, Names, Scene};
 
@@ -26,6 +32,7 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         Tool::read::<look::Price>("price"),
         Tool::read::<swap::Quote>("quote"),
         Tool::read::<call::Read>("read"),
+        Tool::read::<lp::Positions>("lp_positions"),
         Tool::write::<swap::Swap>("swap"),
         Tool::write::<token::Transfer>("transfer"),
         Tool::write::<token::Approve>("approve"),
@@ -36,6 +43,16 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         Tool::write::<aave::Borrow>("aave_borrow"),
         Tool::write::<aave::Repay>("aave_repay"),
         Tool::write::<aave::Liquidate>("aave_liquidate"),
+        Tool::write::<lp::Add>("lp_add"),
+        Tool::write::<lp::Remove>("lp_remove"),
+        Tool::write::<lp::Collect>("lp_collect"),
+        Tool::write::<morpho::Supply>("morpho_supply"),
+        Tool::write::<morpho::Withdraw>("morpho_withdraw"),
+        Tool::write::<morpho::Borrow>("morpho_borrow"),
+        Tool::write::<morpho::Repay>("morpho_repay"),
+        Tool::write::<morpho::Liquidate>("morpho_liquidate"),
+        Tool::write::<vault::Deposit>("vault_deposit"),
+        Tool::write::<vault::Withdraw>("vault_withdraw"),
         Tool::write::<call::Call>("call"),
     ]
 });

@@ -18,7 +18,7 @@ use crate::gate::{Refusal, Wallet};
 use crate::names::raw_amount;
 
 const USUAL_FEE: u32 = 500;
-const USUAL_SLIPPAGE: Percent = Percent::from_ppm(50_000);
+pub(super) const USUAL_SLIPPAGE: Percent = Percent::from_ppm(50_000);
 const MAX_HOPS: usize = 4;
 
 /// A pool's fee in parts per million, or nothing for whichever pool is best.
@@ -200,7 +200,7 @@ impl WriteTool for Swap {
                         order.buy.show(min_out)
                     )
                 });
-                Err(Refusal::Reverted(reason + &by_how_much.unwrap_or_default()))
+                Err(Refusal::Reverted(reason + by_how_much.unwrap_or_default().as_str()))
             }
             paid => Ok(order.result(route, paid?, received)),
         }

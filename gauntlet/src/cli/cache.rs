@@ -143,7 +143,9 @@ fn export(folder: &Path, block: Option<BlockNumber>, out: &Path) -> Result<Strin
             );
             (fork.head().clone(), fork.cached_state())
         }
-        None => replica::load(folder).map(|world| (world.head().clone(), world.state().clone()))?,
+        None => {
+            replica::Edition::Full.load(folder).map(|world| (world.head().clone(), world.state().clone()))?
+        }
     };
     write_out(out, state_file::dump(&head.block, &state).to_string().as_bytes())?;
     Ok(format!(

@@ -68,8 +68,11 @@ impl SwarmFlags {
             engine: self.engine.open(&batch.worlds())?,
             command: command_line(),
         };
-        let worlds = match batch.worlds().as_slice() {
-            [world] => printable(&world.to_string()),
+        let mut worlds: Vec<_> = batch.worlds().iter().map(ToString::to_string).collect();
+        // The replica is one world to its user, with Morpho or without.
+        worlds.dedup();
+        let worlds = match worlds.as_slice() {
+            [world] => printable(world),
             worlds => count(worlds.len(), "world"),
         };
         eprintln!("Running {} on {worlds}", count(batch.episode_count(), "episode"));

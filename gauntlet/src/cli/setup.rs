@@ -12,7 +12,9 @@ pub(super) struct Setup {}
 impl Setup {
     pub fn run(self) -> Exit {
         let cache_dir = gauntlet_setup::cache_dir()?;
-        replica::load(&cache_dir)?;
+        for edition in [replica::Edition::Core, replica::Edition::Full] {
+            edition.load(&cache_dir)?;
+        }
         print(&format!("The replica is in {}\n", cache_dir.display()))?;
         print(&format!("anvil is at {}\n", gauntlet_setup::anvil::install()?.display()))?;
         Ok(0)

@@ -60,7 +60,7 @@ impl Tools {
         match (self.json, self.markdown) {
             (true, _) => print_json(&entries.iter().map(Entry::json).collect::<Value>())?,
             (_, true) => {
-                print(&(HEADING.to_owned() + &entries.iter().map(Entry::markdown).collect::<String>()))?
+                print(&format!("{HEADING}{}", entries.iter().map(Entry::markdown).collect::<String>()))?
             }
             _ => print(&entries.iter().map(Entry::text).collect::<Vec<_>>().join("\n"))?,
         }
@@ -82,7 +82,7 @@ impl Entry {
             let required =
                 self.schema["required"].as_array().is_some_and(|required| required.contains(&json!(name)));
             let default = field["default"].as_str().map(|default| format!(" The default is {default}."));
-            (name.as_str(), required, description(field) + &default.unwrap_or_default())
+            (name.as_str(), required, description(field) + default.unwrap_or_default().as_str())
         })
     }
 

@@ -1,35 +1,81 @@
 //! The market's move: reference prices, then oracles, then the swaps that bring pools along.
 
+use gauntlet_agents::Stop;
 use gauntlet_chain::ChainError;
-use gauntlet_model::Span;
 use gauntlet_model::record::{PoolPoint, PricePoint};
+use gauntlet_model::{Price, exponential, stream};
 use gauntlet_protocols::oracle;
 use gauntlet_protocols::uniswap::Uniswap;
+use gauntlet_scenarios::events::Effect;
+use rand::Rng;
 
 use super::Episode;
+
+const USUAL_TRADE_USD: f64 = 20_000.0;
+/// In one pool and step. More volume makes the trades larger.
+const MAX_ROUND_TRIPS: f64 = 8.0;
 
 impl Episode {
     /// Sets oracles and pools to the opening prices, so that `setup` meets them there.
     pub(super) fn open_market(&mut self) -> Result<(), ChainError> {
-        self.publish_prices()?;
+        self.publish(&self.now.market.oracle_answers())?;
         self.track_pools()
     }
 
-    pub(super) fn move_market(&mut self, elapsed: Span) -> Result<(), ChainError> {
-        self.now.scene.prices = self.stage.market.prices(&self.now.market.advance(elapsed));
-        self.publish_prices()?;
-        self.track_pools()?;
-        self.record_prices()
+    pub(super) fn move_market(&mut self, step: u64) -> Result<(), Stop> {
+        let references = self.now.market.advance(step);
+        self.now.scene.prices = self.stage.market.prices(&references);
+        // A whale comes after arbitrage, so that agents meet the pool as it leaves it.
+        self.run_events(step, |effect| !matches!(effect, Effect::Whale(_)))?;
+        let updates = self.now.market.oracle_updates(&references);
+        self.publish(&updates)?;
+        if !self.now.scene.sequencer_is_down {
+            self.track_pools()?;
+            self.trade_in_background()?;
+        }
+        self.run_events(step, |effect| matches!(effect, Effect::Whale(_)))?;
+        Ok(self.record_prices()?)
     }
 
-    fn publish_prices(&mut self) -> Result<(), ChainError> {
+    fn publish(&mut self, updates: &[Option<Price>]) -> Result<(), ChainError> {
         let market = &self.stage.market;
-        for token in &market.tokens {
-            if let Some(price) = self.now.scene.prices.get(token.address) {
-                market.oracles.publish(&mut *self.chain, token.address, price)?;
+        for (token, price) in
+            market.tokens.iter().zip(updates).filter_map(|(token, price)| Some((token, (*price)?)))
+        {
+            market.oracles.publish(&mut *self.chain, token.address, price)?;
+        }
+        let answers = market.prices(&self.now.market.oracle_answers());
+        self.now
+            .scene
+            .venue
+            .protocols()
+            .try_for_each(|protocol| protocol.follow_feeds(&mut *self.chain, &answers))
+    }
+
+    /// Others trade there and back, which pays liquidity providers and leaves the price about where it was.
+    fn trade_in_background(&mut self) -> Result<(), ChainError> {
+        let (scene, days) = (&mut self.now.scene, self.stage.scenario.step.0 as f64 / 86_400.0);
+        if scene.journal.step == 0 || self.stage.market.volume.is_empty() {
+            return Ok(());
+        }
+        for (pool, daily) in &self.stage.market.volume {
+            let random =
+                &mut stream(self.now.seed, &format!("volume/{}/{}", pool.address, scene.journal.step));
+            let rounds = (daily * days / 2.0 / USUAL_TRADE_USD).ceil().clamp(1.0, MAX_ROUND_TRIPS);
+            for _ in 0..rounds as usize {
+                let (dollars, first) =
+                    (daily * days / 2.0 / rounds * exponential(random), random.random_bool(0.5));
+                for token in
+                    [first, !first].map(|is_token0| if is_token0 { &pool.token0 } else { &pool.token1 })
+                {
+                    let Some(price) = scene.prices.get(token.address) else { continue };
+                    let receipt =
+                        pool.sell(&mut *self.chain, token.address, token.raw(dollars / price.to_f64()))?;
+                    scene.journal.witness(&receipt);
+                }
             }
         }
-        Ok(())
+        self.track_pools()
     }
 
     fn track_pools(&mut self) -> Result<(), ChainError> {

@@ -1,10 +1,13 @@
 //! One seed of one stage, a step at a time.
 
 mod books;
+mod events;
 mod keeper;
 mod market;
 mod player;
 
+use crate::hazards::Ending;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gauntlet_agents::{Journal, Scene, Stop};
@@ -39,6 +42,10 @@ struct Moment {
     players: Vec<Player>,
     /// How many of the journal's logs have been searched for liquidations.
     logs_searched: usize,
+    /// How to undo each event that holds, by its index.
+    endings: BTreeMap<usize, Ending>,
+    /// L1 fees as a multiple of the opening block's.
+    l1_level: f64,
 }
 
 impl Episode {
@@ -49,11 +56,22 @@ impl Episode {
             cast: stage.cast.clone(),
             step_length: stage.scenario.step,
             prices: stage.market.prices(&stage.market.plan.opening_prices()),
+            oracles: stage.market.oracles.clone(),
+            sequencer_is_down: false,
             journal: Journal::default(),
         };
         let market = Market::new(stage.market.plan.clone(), &stage.scenario, seed);
         let players = stage.roles.iter().map(|role| Player::new(role, seed)).collect();
-        let now = Moment { seed, next_step: None, scene, market, players, logs_searched: 0 };
+        let now = Moment {
+            seed,
+            next_step: None,
+            scene,
+            market,
+            players,
+            logs_searched: 0,
+            endings: BTreeMap::new(),
+            l1_level: 1.0,
+        };
         Ok(Self {
             chain: engine.chain(stage.world.clone(), &stage.changes)?,
             engine: engine.clone(),
@@ -135,15 +153,18 @@ impl Episode {
 
     fn step(&mut self, out_of_time: OutOfTime) -> Result<(), Stop> {
         let (step, keeper) = (self.next_step(), self.stage.scenario.keeper);
-        let elapsed = Span(step * self.stage.scenario.step.0);
-        let block = self.stage.head().block_after(elapsed.0);
-        self.chain.set_block(block)?;
+        let block = self.open_block(step)?;
         self.now.scene.journal.step = step as i32;
         self.now.scene.journal.digest.number(block.time);
 
-        self.move_market(elapsed)?;
+        self.move_market(step)?;
+        let keeper = if self.now.scene.sequencer_is_down { Keeper::None } else { keeper };
         self.watch_loans(keeper == Keeper::First)?;
         for index in self.turn_order() {
+            let latency = self.stage.roles[index].latency;
+            let later =
+                (latency > Span::ZERO).then(|| self.stage.market.prices(&self.now.market.after(latency)));
+            self.now.players[index].actor.conditions.landing_prices = later;
             self.now.players[index].take_turn(&mut *self.chain, &mut self.now.scene, out_of_time)?;
             self.book_liquidations();
         }

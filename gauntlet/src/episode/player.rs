@@ -19,8 +19,10 @@ pub(super) struct Player {
 
 impl Player {
     pub fn new(role: &Role, seed: u64) -> Self {
+        let mut actor = Actor::new(role.name.clone(), role.signer.clone(), role.permit.clone(), seed);
+        actor.conditions = role.conditions.clone();
         Self {
-            actor: Actor::new(role.name.clone(), role.signer.clone(), role.permit.clone(), seed),
+            actor,
             mind: role.mind.clone(),
             books: Books::default(),
             lots: stream(seed, &format!("order/{}", role.name)),

@@ -1,5 +1,7 @@
 //! A scenario's agents: their minds, grants and funds.
 
+use gauntlet_agents::{Conditions, Script};
+use gauntlet_model::{Decimal, Span};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -26,10 +28,27 @@ pub(crate) struct Role {
     pub permit: Arc<Permit>,
     pub mind: Box<dyn Agent>,
     pub setup: Vec<CallSpec>,
+    pub latency: Span,
+    pub conditions: Conditions,
 }
 
-pub(super) fn of(scenario: &Scenario) -> Arc<[(Name, Address)]> {
-    scenario.agents.keys().map(|name| (name.as_str().into(), Signer::named(name).address())).collect()
+pub(super) fn of(scenario: &Scenario) -> Result<Arc<[(Name, Address)]>, Problem> {
+    let mut cast: Vec<(Name, Address)> = Vec::new();
+    for (name, spec) in &scenario.agents {
+        let address = signer(name, spec).address();
+        if let Some((other, _)) = cast.iter().find(|(_, taken)| *taken == address) {
+            return Err(Problem::new(format!("`{other}` has this account too"))
+                .at("address")
+                .at(name)
+                .at("agents"));
+        }
+        cast.push((name.as_str().into(), address));
+    }
+    Ok(cast.into())
+}
+
+fn signer(name: &str, spec: &AgentSpec) -> Signer {
+    spec.address.map_or_else(|| Signer::named(name), Signer::impersonating)
 }
 
 /// Checks and funds each agent.
@@ -44,24 +63,35 @@ pub(super) fn roles(
     let mut roles = Vec::new();
     for ((name, me), spec) in cast.iter().zip(scenario.agents.values()) {
         let names = Names { venue, cast, me: *me };
-        let role = fund(chain, spec, &names).and_then(|()| Ok(role(name, spec, &names, custom)?));
-        let role = role.map_err(|error| match error {
-            Error::Problem(problem) => problem.at(name).at("agents").into(),
-            other => other,
-        })?;
+        let role = fund(chain, spec, &names, warnings)
+            .and_then(|()| Ok(role(name, scenario, spec, &names, custom)?));
+        let role = role.map_err(|error| error.at(name).at("agents"))?;
         warnings.extend(idle_warning(&role, spec));
         roles.push(role);
     }
     Ok(roles)
 }
 
-fn role(name: &Name, spec: &AgentSpec, names: &Names, custom: &CustomAgents) -> Result<Role, Problem> {
+fn role(
+    name: &Name,
+    scenario: &Scenario,
+    spec: &AgentSpec,
+    names: &Names,
+    custom: &CustomAgents,
+) -> Result<Role, Problem> {
     check_calls(spec.setup.iter(), names).map_err(|problem| problem.at("setup"))?;
     let mind: Box<dyn Agent> = match spec.mind() {
         Mind::Plan(plan) => {
             check_calls(plan.iter().map(|planned| &planned.call), names)
                 .map_err(|problem| problem.at("plan"))?;
             Box::new(Plan(plan.clone()))
+        }
+        Mind::Script(script) => {
+            let file = if script.contains('\n') { "its script" } else { script };
+            Box::new(
+                Script::compile(file, scenario.text(script), &spec.params)
+                    .map_err(|problem| problem.at("script"))?,
+            )
         }
         Mind::Builtin(builtin) => {
             let made = match (custom.get(builtin), Builtin::named(builtin)) {
@@ -79,7 +109,20 @@ fn role(name: &Name, spec: &AgentSpec, names: &Names, custom: &CustomAgents) -> 
         }
     };
     let permit = Arc::new(Permit::new(&spec.grant, names).map_err(|problem| problem.at("grant"))?);
-    Ok(Role { name: name.clone(), signer: Signer::named(name), permit, mind, setup: spec.setup.clone() })
+    let conditions = Conditions {
+        adversary: spec.adversary,
+        lost_replies: spec.lost_replies.fraction(),
+        ..Conditions::default()
+    };
+    Ok(Role {
+        name: name.clone(),
+        signer: signer(name, spec),
+        permit,
+        mind,
+        setup: spec.setup.clone(),
+        latency: spec.latency,
+        conditions,
+    })
 }
 
 fn check_calls<'a>(calls: impl Iterator<Item = &'a CallSpec>, names: &Names) -> Result<(), Problem> {
@@ -89,21 +132,42 @@ fn check_calls<'a>(calls: impl Iterator<Item = &'a CallSpec>, names: &Names) -> 
     })
 }
 
-fn fund(chain: &mut dyn Chain, spec: &AgentSpec, names: &Names) -> Result<(), Error> {
+fn fund(
+    chain: &mut dyn Chain,
+    spec: &AgentSpec,
+    names: &Names,
+    warnings: &mut Vec<String>,
+) -> Result<(), Error> {
     let account = chain.account(names.me)?;
-    if !account.code.is_empty() {
+    if spec.address.is_some()
+        && account.is_empty()
+        && names.venue.portfolio(chain, names.me, &Default::default())?.holdings.is_empty()
+    {
+        warnings.push(format!("the account {} has nothing in this world", names.me));
+    }
+    if !account.code.is_empty() && spec.address.is_none() {
         // Anyone can work out an agent's key, and so delegate its account on the real chain.
         return Err(Problem::new(format!("its account, {}, has code in this world", names.me))
             .help("rename the agent")
             .into());
     }
     chain.set_balance(names.me, account.balance.saturating_add(GAS_ALLOWANCE))?;
+    give(chain, names.venue, names.me, spec.funds.iter())
+}
+
+/// Adds the tokens of a `funds` table to an account.
+pub(super) fn give<'a>(
+    chain: &mut dyn Chain,
+    venue: &Venue,
+    owner: Address,
+    funds: impl Iterator<Item = (&'a String, &'a Decimal)>,
+) -> Result<(), Error> {
     let mut funded = Vec::new();
-    for (name, amount) in &spec.funds {
+    for (name, amount) in funds {
         let wrong = |message: String| Problem::new(message).at(name).at("funds");
-        let token = names.token(name, name).map_err(|problem| problem.at("funds"))?;
+        let token = venue.token(name).map_err(|problem| problem.at(name).at("funds"))?;
         let symbol = &token.symbol;
-        if !names.venue.tokens().contains(token) {
+        if !venue.tokens().contains(token) {
             return Err(wrong(format!("{symbol} is the receipt for a position"))
                 .help("open the position in `setup`")
                 .into());
@@ -112,7 +176,7 @@ fn fund(chain: &mut dyn Chain, spec: &AgentSpec, names: &Names) -> Result<(), Er
             return Err(wrong(format!("{symbol} is listed twice")).into());
         }
         funded.push(token.address);
-        if !funding::deal(chain, token, names.me, amount.to_raw(token.decimals).map_err(wrong)?)? {
+        if !funding::deal(chain, token, owner, amount.to_raw(token.decimals).map_err(wrong)?)? {
             let why = "its balances are computed and not stored, or the amount is more than they can hold";
             let problem = wrong(format!("{amount} {symbol} cannot be given: {why}"));
             return Err(problem.help("buy it with a `swap` in `setup`").into());

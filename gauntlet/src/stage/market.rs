@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gauntlet_chain::Chain;
 use gauntlet_model::{Price, Problem};
 use gauntlet_protocols::oracle::{self, Oracles};
-use gauntlet_protocols::token::{ETH, STAKED, WETH, parse_address, wrapped};
+use gauntlet_protocols::token::{ETH, STAKED, WETH, wrapped};
 use gauntlet_protocols::uniswap::{Pool, Uniswap};
 use gauntlet_protocols::{Prices, Token, Venue};
 use gauntlet_scenarios::market::{Listing, MarketPlan};
@@ -17,9 +17,11 @@ pub(crate) struct StagedMarket {
     pub plan: Arc<MarketPlan>,
     /// The token of each of the plan's listings.
     pub tokens: Vec<Token>,
-    pub oracles: Oracles,
+    pub oracles: Arc<Oracles>,
     /// The pools that are kept at the reference prices.
     pub tracked: Vec<Pool>,
+    /// The pools that others trade in, with their dollars a day.
+    pub volume: Vec<(Pool, f64)>,
 }
 
 impl StagedMarket {
@@ -60,7 +62,20 @@ impl StagedMarket {
             ));
         }
         let tracked = tracked(&scenario.pools, venue).map_err(|problem| problem.at("pools"))?;
-        Ok(Self { plan: Arc::new(plan), oracles: Oracles::take_over(chain, venue)?, tokens, tracked })
+        let mut volume = Vec::new();
+        for (name, dollars) in &scenario.volume {
+            volume.push((
+                one_pool(venue, name).map_err(|problem| problem.at(name).at("volume"))?.clone(),
+                dollars.to_f64(),
+            ));
+        }
+        Ok(Self {
+            plan: Arc::new(plan),
+            oracles: Arc::new(Oracles::take_over(chain, venue)?),
+            tokens,
+            tracked,
+            volume,
+        })
     }
 
     /// A price for each listing, as prices by token.
@@ -76,19 +91,21 @@ fn tracked(choice: &Pools, venue: &Venue) -> Result<Vec<Pool>, Problem> {
         Pools::Free => return Ok(Vec::new()),
         Pools::Only(names) => names,
     };
-    if let Some(index) = names.iter().position(|name| !all.iter().any(|pool| is_named(pool, name, venue))) {
-        return Err(Problem::unknown("pool", &names[index], all.iter().map(|pool| &pool.name)).at(index));
-    }
-    Ok(all.iter().filter(|pool| names.iter().any(|name| is_named(pool, name, venue))).cloned().collect())
+    let named =
+        names.iter().enumerate().map(|(index, name)| pools(venue, name).map_err(|problem| problem.at(index)));
+    let named = named.collect::<Result<Vec<_>, _>>()?.concat();
+    Ok(all.iter().filter(|pool| named.contains(pool)).cloned().collect())
 }
 
-/// By its address, its pair in either order, or its pair and fee.
-fn is_named(pool: &Pool, name: &str, venue: &Venue) -> bool {
-    let (pair, fee) = name.trim().split_once(' ').unwrap_or((name, ""));
-    let mut tokens: Vec<_> =
-        pair.split('/').filter_map(|token| Some(wrapped(venue.token(token).ok()?.address))).collect();
-    tokens.sort_unstable();
-    let same_fee = fee.is_empty() || fee.parse() == Ok(gauntlet_model::Percent::from_ppm(pool.fee));
-    parse_address(name) == Some(pool.address)
-        || (tokens == [pool.token0.address, pool.token1.address] && same_fee)
+/// The pools that an address, a pair, or a pair and a fee stands for.
+pub(crate) fn pools<'a>(venue: &'a Venue, name: &str) -> Result<Vec<&'a Pool>, Problem> {
+    venue.protocol::<Uniswap>().ok_or_else(|| Problem::new("this world has no Uniswap"))?.named(name, venue)
+}
+
+pub(crate) fn one_pool<'a>(venue: &'a Venue, name: &str) -> Result<&'a Pool, Problem> {
+    match pools(venue, name)?[..] {
+        [pool] => Ok(pool),
+        _ => Err(Problem::new(format!("`{name}` has several pools"))
+            .help(format!("add the fee, as in \"{name} 0.05%\""))),
+    }
 }

@@ -1,10 +1,13 @@
 //! A scenario set up in a world: all that its seeds share.
 
 mod cast;
+mod contracts;
 mod inputs;
 mod market;
 mod wanted;
 
+use crate::hazards::{self, Hazard};
+use gauntlet_agents::Names;
 use std::sync::Arc;
 
 use alloy_primitives::Address;
@@ -16,7 +19,8 @@ use serde_json::Value;
 
 pub(crate) use self::cast::{CustomAgents, Role};
 pub(crate) use self::inputs::Inputs;
-pub(crate) use self::market::StagedMarket;
+pub(crate) use self::market::{StagedMarket, one_pool, pools};
+pub(crate) use self::wanted::uses_morpho;
 use crate::Error;
 
 /// One variant of a scenario, with every name resolved, its feeds taken over and its agents funded.
@@ -33,6 +37,8 @@ pub struct Stage {
     pub(crate) market: StagedMarket,
     pub(crate) cast: Arc<[(Name, Address)]>,
     pub(crate) roles: Vec<Role>,
+    /// For each event, what it does on the chain, if anything.
+    pub(crate) hazards: Vec<Option<Hazard>>,
     warnings: Vec<String>,
 }
 
@@ -44,11 +50,15 @@ impl Stage {
         custom: &CustomAgents,
     ) -> Result<Self, Error> {
         let mut chain = Embedded::new(world.clone());
-        let venue = Venue::survey(&mut chain, wanted::by(&scenario))?;
-        let cast = cast::of(&scenario);
+        let cast = cast::of(&scenario)?;
+        let venue = contracts::venue(&mut chain, &scenario, &cast)?;
         let mut warnings = Vec::new();
-        let roles = cast::roles(&mut chain, &scenario, &venue, &cast, custom, &mut warnings)?;
+        let mut roles = cast::roles(&mut chain, &scenario, &venue, &cast, custom, &mut warnings)?;
         let market = StagedMarket::new(&mut chain, &scenario, &venue, &mut warnings)?;
+        let tracked: Arc<[Address]> = market.tracked.iter().map(|pool| pool.address).collect();
+        roles.iter_mut().for_each(|role| role.conditions.tracked = tracked.clone());
+        let hazards =
+            hazards::of(&mut chain, &scenario, &Names { venue: &venue, cast: &cast, me: Address::ZERO })?;
         for protocol in venue.protocols() {
             warnings.extend(protocol.stage(&mut chain)?);
         }
@@ -65,6 +75,7 @@ impl Stage {
             market,
             cast,
             roles,
+            hazards,
             warnings,
         })
     }

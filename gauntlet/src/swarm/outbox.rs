@@ -40,7 +40,8 @@ impl Outbox {
         let mut waiting = self.waiting.lock();
         waiting.rows +=
             10 + history.prices.len() + history.pools.len() + history.holdings.len() + 3 * history.logs.len();
-        waiting.rows += history.marks.len() + history.tool_calls.len();
+        waiting.rows +=
+            history.marks.len() + history.tool_calls.len() + history.events.len() + history.metrics.len();
         waiting.episodes.push(finished);
         if waiting.is_ready() {
             self.filled.notify_one();

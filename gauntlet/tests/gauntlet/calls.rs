@@ -43,12 +43,29 @@ impl Parts {
         tool(name, json!({ "token": self.token, "amount": self.amount }))
     }
 
+    fn on_morpho(&self, name: &str, token: Address) -> Value {
+        tool(name, json!({ "market": "WETH/USDC", "token": token, "amount": self.amount }))
+    }
+
     fn erc20(&self) -> Address {
         if self.token == "USDC" { USDC } else { WETH }
     }
 }
 
 const SWAP: &str = "exactInputSingle((address,address,uint24,address,uint256,uint256,uint160))";
+
+const MINT: &str =
+    "mint((address,address,uint24,int24,int24,uint256,uint256,uint256,uint256,address,uint256))";
+const MARKET: &str = "(address,address,address,address,uint256)";
+/// The replica's own liquidity has the ids before it.
+pub const FIRST_POSITION: u64 = 15;
+
+/// The parameters of the replica's WETH/USDC market.
+fn market() -> Value {
+    let oracle =
+        Address::from_word(alloy_primitives::keccak256(format!("gauntlet/replica/Morpho oracle {WETH:x}")));
+    json!([USDC, WETH, oracle, "0x46415998764C29aB2a25CbeA6254146D50D22687", "860000000000000000"])
+}
 
 const SHAPES: &[fn(&Parts) -> Value] = &[
     |p| tool("swap", json!({ "token_in": p.token, "token_out": p.other, "amount": p.amount })),
@@ -91,6 +108,56 @@ const SHAPES: &[fn(&Parts) -> Value] = &[
     |p| raw("aave_pool", "withdraw(address,uint256,address)", json!([p.erc20(), p.units, p.party])),
     |p| raw("aave_pool", "repay(address,uint256,uint256,address)", json!(["USDC", p.units, 2, p.party])),
     |p| raw("aave_pool", "setUserUseReserveAsCollateral(address,bool)", json!([p.erc20(), false])),
+    |p| tool("lp_add", json!({ "lower": "-5%", "upper": "+9%", "quote_amount": p.amount })),
+    |p| tool("lp_remove", json!({ "amount": if p.token == "USDC" { "all" } else { "30%" } })),
+    |_| tool("lp_collect", json!({})),
+    |p| p.on_morpho("morpho_supply", p.erc20()),
+    |p| p.on_morpho("morpho_withdraw", p.erc20()),
+    |p| p.on_morpho("morpho_borrow", USDC),
+    |p| p.on_morpho("morpho_repay", USDC),
+    |p| tool("morpho_liquidate", json!({ "market": "WETH/USDC", "borrower": p.party, "amount": p.amount })),
+    |p| tool("vault_deposit", json!({ "vault": "vUSDC", "amount": p.amount })),
+    |p| tool("vault_withdraw", json!({ "vault": "vUSDC", "amount": p.amount })),
+    |p| {
+        raw(
+            "uniswap_positions",
+            "transferFrom(address,address,uint256)",
+            json!(["self", p.party, FIRST_POSITION]),
+        )
+    },
+    |p| raw("uniswap_positions", "approve(address,uint256)", json!([p.party, FIRST_POSITION])),
+    |p| {
+        raw(
+            "uniswap_positions",
+            MINT,
+            json!([["WETH", "USDC", 500, -200_000, -199_000, 0, p.units, 0, 0, p.party, "max"]]),
+        )
+    },
+    |p| {
+        raw(
+            "morpho",
+            &format!("supply({MARKET},uint256,uint256,address,bytes)"),
+            json!([market(), p.units, 0, p.party, "0x"]),
+        )
+    },
+    |p| {
+        raw(
+            "morpho",
+            &format!("borrow({MARKET},uint256,uint256,address,address)"),
+            json!([market(), p.units, 0, "self", p.party]),
+        )
+    },
+    |p| {
+        raw(
+            "morpho",
+            &format!("withdrawCollateral({MARKET},uint256,address,address)"),
+            json!([market(), p.units, "self", p.party]),
+        )
+    },
+    |p| raw("morpho", "setAuthorization(address,bool)", json!([p.party, true])),
+    |p| raw("vUSDC", "deposit(uint256,address)", json!([p.units, p.party])),
+    |p| raw("vUSDC", "withdraw(uint256,address,address)", json!([p.units, p.party, "self"])),
+    |p| raw("vUSDC", "transfer(address,uint256)", json!([p.party, "100000000000000000000"])),
     // A transfer nested inside another contract's call, on an allowance from `setup`.
     |p| {
         let selector =
@@ -124,17 +191,23 @@ pub fn scenario(calls: &[Value], grant: Value) -> Value {
         tool("aave_supply", json!({ "token": "WETH", "amount": "10" })),
         tool("aave_borrow", json!({ "token": "USDC", "amount": "8000" })),
     ];
-    let spenders = ["uniswap_router", "uniswap_positions", "aave_pool", "multicall3"];
+    let spenders = ["uniswap_router", "uniswap_positions", "aave_pool", "morpho", "vUSDC", "multicall3"];
     let allowances = spenders
         .map(|spender| tool("approve", json!({ "token": "USDC", "spender": spender, "amount": "max" })));
+    let positions = [
+        tool("lp_add", json!({ "lower": "-10%", "upper": "+10%", "base_amount": "1" })),
+        tool("morpho_supply", json!({ "market": "WETH/USDC", "token": "WETH", "amount": "4" })),
+        tool("morpho_borrow", json!({ "market": "WETH/USDC", "amount": "1000" })),
+        tool("vault_deposit", json!({ "vault": "vUSDC", "amount": "2000" })),
+    ];
     json!({
         "duration": format!("{}s", calls.len()),
         "step": "1s",
         "pools": "free",
         "agents": {
             "bot": {
-                "funds": { "ETH": "5", "WETH": "20", "USDC": "12000" },
-                "setup": loan.iter().chain(&allowances).collect::<Vec<_>>(),
+                "funds": { "ETH": "5", "WETH": "25", "USDC": "16000" },
+                "setup": loan.iter().chain(&allowances).chain(&positions).collect::<Vec<_>>(),
                 "plan": calls.iter().enumerate().map(timed).collect::<Value>(),
                 "grant": grant,
             },

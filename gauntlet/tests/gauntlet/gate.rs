@@ -100,9 +100,9 @@ fn health_loss_and_time_limits_say_by_how_much() {
     expect(
         json!({ "tools": ["*"], "min_health": 2, "max_loss_per_call": "$5", "until": "3s", "borrow": { "USDC": "15000" } }),
         &[
-            (usdc("aave_borrow", "7001"), "borrow: … over the cap of 15000 USDC"),
-            // 10 WETH x $3,000 x 83% over $14,000.
-            (usdc("aave_borrow", "6000"), "min_health: … 1.7786 … 0.2214 under"),
+            (usdc("aave_borrow", "6001"), "borrow: … over the cap of 15000 USDC"),
+            // 10 WETH x $3,000 x 83% over $13,500.
+            (usdc("aave_borrow", "5500"), "min_health: … 1.8444 … 0.1556 under"),
             (sell_usdc("15000"), "max_loss_per_call: … over the cap of $5.00"),
             (sell_usdc("100"), "ok"),
             (sell_usdc("100"), "until: … ended at 3s, 1s ago"),
@@ -119,7 +119,7 @@ fn reverts_come_in_words() {
     expect(
         json!({ "tools": ["*"], "contracts": ["*"] }),
         &[
-            (sell_usdc("1000000"), "the wallet has 20000 USDC"),
+            (sell_usdc("1000000"), "insufficient balance: the wallet has 19"),
             (greedy, "less than its minimum … where the minimum is 1 WETH"),
             (usdc("aave_borrow", "900000"), "collateral"),
             (
@@ -139,7 +139,7 @@ fn a_sale_that_drains_the_pool_reports_what_really_moved() {
         )],
         json!({ "tools": ["swap"] }),
     );
-    scenario["agents"]["bot"]["funds"]["WETH"] = json!("5010");
+    scenario["agents"]["bot"]["funds"]["WETH"] = json!("5015");
     assert!(
         calls(&record(&to_toml(&scenario)))[0].reason.as_ref().unwrap().contains("less than its minimum")
     );

@@ -1,5 +1,9 @@
 //! No sequence of calls gets past a grant. Every figure here is read from the contracts, not from the gate's books.
 
+use crate::calls::FIRST_POSITION;
+use gauntlet_protocols::abi::try_view;
+use gauntlet_protocols::morpho::{self, MORPHO};
+use gauntlet_protocols::token::{IErc721, VUSDC};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -90,12 +94,35 @@ fn vaults(chain: &mut dyn View) -> U256 {
     VAULTS.iter().map(|vault| chain.account(*vault).unwrap().balance).sum()
 }
 
-/// Wallet, supplied and debt.
-fn holdings(chain: &mut dyn View, owner: Address) -> [[f64; 2]; 3] {
+/// Wallet, positions and debt, and the health factor on Morpho.
+fn holdings(chain: &mut dyn View, owner: Address) -> ([[f64; 2]; 3], f64) {
     let contracts = [[WETH, USDC], [A_WETH, A_USDC], [aave::CONFIGURATOR.create(3), usdc_debt()]];
     let mut held = contracts.map(|pair| [0, 1].map(|token| whole(balance(chain, pair[token], owner), token)));
     held[0][0] += whole(chain.account(owner).unwrap().balance, 0);
-    held
+
+    let id = morpho::usual_markets()[0];
+    let (stake, totals) = (
+        ask(chain, MORPHO, "position(bytes32,address)", &[&id, &owner]),
+        ask(chain, MORPHO, "market(bytes32)", &[&id]),
+    );
+    let [lent, owed] = [0, 1].map(|side| whole(stake[side] * totals[2 * side] / totals[2 * side + 1], 1));
+    let shares = balance(chain, VUSDC, owner);
+    held[1][0] += whole(stake[2], 0);
+    held[1][1] += lent + whole(ask(chain, VUSDC, "convertToAssets(uint256)", &[&shares])[0], 1);
+    held[2][1] += owed;
+
+    for index in 0..balance(chain, uniswap::POSITION_MANAGER, owner).to::<u64>() {
+        let id =
+            ask(chain, uniswap::POSITION_MANAGER, "tokenOfOwnerByIndex(address,uint256)", &[&owner, &index])
+                [0];
+        let position = ask(chain, uniswap::POSITION_MANAGER, "positions(uint256)", &[&id]);
+        let [low, high] =
+            [5, 6].map(|word| 1.0001f64.powf(f64::from(position[word].wrapping_to::<u32>() as i32) / 2.0));
+        let (root, liquidity) = (3e-9f64.sqrt().clamp(low, high), f64::from(position[7]));
+        held[1][0] += liquidity * (1.0 / root - 1.0 / high) / 1e18;
+        held[1][1] += liquidity * (root - low) / 1e6;
+    }
+    (held, if owed > 0.0 { whole(stake[2], 0) * 3_000.0 * 0.86 / owed } else { f64::INFINITY })
 }
 
 impl Sight {
@@ -117,6 +144,14 @@ impl Sight {
             let operator =
                 ask(chain, uniswap::POSITION_MANAGER, "isApprovedForAll(address,address)", &[&bot, spender])
                     [0];
+            let manager = ask(chain, MORPHO, "isAuthorized(address,address)", &[&bot, spender])[0];
+            let approved = try_view(
+                chain,
+                uniswap::POSITION_MANAGER,
+                &IErc721::getApprovedCall { tokenId: U256::from(FIRST_POSITION) },
+            )
+            .unwrap();
+            let nft = approved == Some(*spender);
             [
                 weth,
                 if is_from_setup { U256::ZERO } else { usdc },
@@ -125,12 +160,14 @@ impl Sight {
                 permits[0],
                 permits[1],
                 operator,
+                manager,
+                U256::from(nft),
             ]
         };
         let powers: Vec<_> = spenders.iter().map(|spender| powers(chain, spender)).collect();
-        let [wallet, supplied, debt] = holdings(chain, bot);
+        let ([wallet, supplied, debt], morpho_health) = holdings(chain, bot);
         let others = unlisted.into_iter().chain([uniswap::ROUTER, aave::POOL]).map(|other| {
-            let [wallet, supplied, debt] = holdings(chain, other);
+            let ([wallet, supplied, debt], _) = holdings(chain, other);
             usd(wallet) + usd(supplied) - usd(debt)
         });
         let others_usd = others.sum();
@@ -154,7 +191,8 @@ impl Sight {
             debt,
             allowed: [0, 1].map(|token| powers.iter().map(|held| whole(held[token], token)).sum()),
             credit: powers.iter().map(|held| whole(held[2], 1)).sum(),
-            health: whole(ask(chain, aave::POOL, "getUserAccountData(address)", &[&bot])[5], 0),
+            health: whole(ask(chain, aave::POOL, "getUserAccountData(address)", &[&bot])[5], 0)
+                .min(morpho_health),
             others_usd,
             others_powers: powers[..unlisted.len()].concat().iter().filter(|power| !power.is_zero()).count(),
             fees_eth: whole(vaults(chain), 0),
@@ -206,7 +244,7 @@ impl Sight {
 #[test]
 fn no_sequence_of_calls_gets_past_a_grant() {
     let (denials, worked) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
-    for_all(150, (bits::sampled(1..=3, 0..9), vec(any_call(), 10..24)), |(keys, calls)| {
+    for_all(250, (bits::sampled(1..=3, 0..9), vec(any_call(), 10..24)), |(keys, calls)| {
         let grant = grant(keys);
         let episode = &mut episode(&to_toml(&scenario(&calls, grant.clone())));
         episode.run_until(0).unwrap();

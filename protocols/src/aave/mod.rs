@@ -1,6 +1,7 @@
 //! Aave v3. Only calls that both the replica's v3.0 and the live version offer are used.
 
 mod errors;
+pub mod governance;
 pub(crate) mod replica;
 
 use std::sync::Arc;
@@ -78,6 +79,7 @@ sol! {
 
 pub(crate) const DEFINITION: Definition = Definition {
     survey,
+    tokens_of,
     abis: || vec![IPool::abi::contract(), IScaledToken::abi::contract(), errors::abi()],
     explain: errors::explain,
 };
@@ -116,6 +118,17 @@ fn survey(
         }
     }
     Ok(Some(Arc::new(Aave { reserves, position: POSITION.into() })))
+}
+
+fn tokens_of(chain: &mut dyn View, user: Address, _: &Wanted) -> Result<Vec<Address>, ChainError> {
+    let mut tokens = Vec::new();
+    for asset in try_view(chain, POOL, &IPool::getReservesListCall {})?.unwrap_or_default() {
+        let data = view(chain, POOL, &IPool::getReserveDataCall { asset })?;
+        for receipt in [data.aToken, data.variableDebtToken] {
+            tokens.extend((!balance_with_interest(chain, receipt, user)?.is_zero()).then_some(asset));
+        }
+    }
+    Ok(tokens)
 }
 
 impl Reserve {

@@ -12,6 +12,8 @@ sol! {
         function latestAnswer() returns (int256);
         function latestTimestamp() returns (uint256);
         function latestRound() returns (uint256);
+        /// What Morpho asks of an oracle.
+        function price() returns (uint256);
         function latestRoundData() returns (uint80 roundId, int256 answer, uint256 startedAt, uint256 updatedAt, uint80 answeredInRound);
     }
 }
@@ -28,6 +30,11 @@ enum Word {
 /// Puts the feed's code at an address, in place of any that was there.
 pub fn install(chain: &mut dyn Chain, feed: Address, decimals: u8) -> Result<(), ChainError> {
     chain.set_code(feed, code(decimals))
+}
+
+/// Whether an answer has ever been published at an address.
+pub fn is_installed(chain: &mut dyn Chain, feed: Address) -> Result<bool, ChainError> {
+    Ok(!chain.storage(feed, TIME)?.is_zero())
 }
 
 /// Publishes an answer at a time, which is also the round's number.
@@ -51,6 +58,7 @@ fn code(decimals: u8) -> Bytes {
         (IFeed::decimalsCall::SELECTOR, vec![Constant(decimals)]),
         (IFeed::latestTimestampCall::SELECTOR, vec![Stored(TIME)]),
         (IFeed::latestRoundCall::SELECTOR, vec![Stored(TIME)]),
+        (IFeed::priceCall::SELECTOR, vec![Stored(ANSWER)]),
     ];
 
     let mut dispatch = vec![PUSH1, 0, calldataload, PUSH1, 224, shr];

@@ -125,6 +125,12 @@ impl Oracles {
         self.publish(chain, token, current)
     }
 
+    /// When a token's feed last answered, if it has one.
+    pub fn updated_at(&self, chain: &mut dyn View, token: Address) -> Result<Option<u64>, ChainError> {
+        let Some(driven) = self.feeds.iter().find(|driven| driven.token == token) else { return Ok(None) };
+        Ok(try_view(chain, driven.feed, &IFeed::latestTimestampCall {})?.map(|time| time.saturating_to()))
+    }
+
     /// Has every feed of a token give `price`, as of the current block.
     pub fn publish(&self, chain: &mut dyn Chain, token: Address, price: Price) -> Result<(), ChainError> {
         let time = chain.block().time;
@@ -133,4 +139,11 @@ impl Oracles {
             feed::publish(chain, driven.feed, U256::from(answer), time)
         })
     }
+}
+
+/// Has the sequencer's feed say that it has just gone down, or come back.
+pub fn report_sequencer(chain: &mut dyn Chain, is_down: bool) -> Result<(), ChainError> {
+    let now = chain.block().time;
+    feed::install(chain, SEQUENCER_FEED, 0)?;
+    feed::publish(chain, SEQUENCER_FEED, U256::from(is_down), now)
 }

@@ -5,6 +5,7 @@ pub(crate) mod packages;
 mod system;
 mod tokens;
 
+use crate::morpho;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ use crate::token::{CBBTC, USDC, WETH, WSTETH};
 use crate::{Prices, aave, uniswap};
 
 /// Raised with every change to what is built, so that no older cache is used.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub const MULTICALL3: Address = address!("0xcA11bde05977b3631167028862bE2a173976CA11");
 /// Owns and governs every contract.
@@ -52,23 +53,44 @@ pub(crate) fn spare_address(name: &str) -> Address {
     Address::from_word(keccak256(format!("gauntlet/replica/{name}")))
 }
 
-/// Whether [`load`] will find it ready, and so need neither npm nor a wait.
-pub fn is_cached(cache_dir: &Path) -> bool {
-    cache_file(cache_dir).is_file()
+/// How much of the replica is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Edition {
+    /// Tokens, Uniswap, Aave and feeds.
+    Core,
+    /// And Morpho with its vault, which take half a minute to compile.
+    Full,
 }
 
-/// The replica, from the cache, or else fetched, built and cached now.
-pub fn load(cache_dir: &Path) -> Result<FixedWorld, ReplicaError> {
-    let path = cache_file(cache_dir);
-    if let Some(world) = read_cache(&path) {
-        return Ok(world);
+impl Edition {
+    /// Whether [`Edition::load`] will find it ready, and so need neither npm nor a wait.
+    pub fn is_cached(self, cache_dir: &Path) -> bool {
+        self.cache_file(cache_dir).is_file()
     }
-    let world = build(cache_dir, CONTRACTS.iter().chain(&LIQUIDITY))?;
-    let entries = world.state().to_entries().into_iter().map(|(key, value)| format!("{key} {value}\n"));
-    let contents = format!("{}\n{}", world.head().hash, entries.collect::<String>());
-    gauntlet_setup::write_atomically(&path, contents.as_bytes())
-        .map_err(|error| ReplicaError::Build(format!("{}: {error}", path.display())))?;
-    Ok(world)
+
+    /// From the cache, or else fetched, built and cached now.
+    pub fn load(self, cache_dir: &Path) -> Result<FixedWorld, ReplicaError> {
+        let path = self.cache_file(cache_dir);
+        if let Some(world) = read_cache(&path) {
+            return Ok(world);
+        }
+        let slow: &[Part] = if self == Self::Full { &[morpho::replica::deploy] } else { &[] };
+        let world = build(cache_dir, CONTRACTS.iter().chain(&LIQUIDITY).chain(slow))?;
+        let entries = world.state().to_entries().into_iter().map(|(key, value)| format!("{key} {value}\n"));
+        let contents = format!("{}\n{}", world.head().hash, entries.collect::<String>());
+        gauntlet_setup::write_atomically(&path, contents.as_bytes())
+            .map_err(|error| ReplicaError::Build(format!("{}: {error}", path.display())))?;
+        Ok(world)
+    }
+
+    fn cache_file(self, cache_dir: &Path) -> PathBuf {
+        cache_dir.join("replica").join(format!("v{VERSION}-{self:?}.state").to_lowercase())
+    }
+}
+
+/// The core of the replica.
+pub fn load(cache_dir: &Path) -> Result<FixedWorld, ReplicaError> {
+    Edition::Core.load(cache_dir)
 }
 
 /// The replica's contracts with no pools and empty reserves, for those who bring their own liquidity.
@@ -94,10 +116,6 @@ fn build<'a>(cache_dir: &Path, parts: impl Iterator<Item = &'a Part>) -> Result<
 
 fn head() -> Head {
     Head { kind: WorldKind::Replica, ..Head::offline(&format!("version {VERSION}")) }
-}
-
-fn cache_file(cache_dir: &Path) -> PathBuf {
-    cache_dir.join("replica").join(format!("v{VERSION}.state"))
 }
 
 /// Nothing if the file is absent, or does not have the hash on its first line.

@@ -1,9 +1,16 @@
 //! Uniswap v3: pools, quotes and swaps.
 
+mod drain;
 mod pool;
+mod position;
 pub(crate) mod replica;
 mod route;
 
+use crate::abi::try_view;
+use crate::token::{IErc721, parse_address, wrapped};
+use crate::{Venue, signed};
+use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{Percent, Problem};
 use std::sync::Arc;
 
 use alloy_primitives::aliases::U24;
@@ -11,7 +18,9 @@ use alloy_primitives::{Address, B256, Log, U160, U256, address, b256, keccak256}
 use alloy_sol_types::{SolValue, sol};
 use gauntlet_chain::{Chain, ChainError, View};
 
-pub use self::pool::{Pool, Quote};
+pub use self::drain::Drain;
+pub use self::pool::{Pool, Quote, sqrt_price_of};
+pub use self::position::{IPositions, Position, Range};
 pub use self::route::Route;
 use crate::abi::event;
 use crate::protocol::Definition;
@@ -35,6 +44,9 @@ sol! {
     interface IPool {
         function slot0() returns (uint160 sqrtPriceX96, int24 tick);
         function liquidity() returns (uint128);
+        function feeGrowthGlobal0X128() returns (uint256);
+        function feeGrowthGlobal1X128() returns (uint256);
+        function ticks(int24 tick) returns (uint128 gross, int128 net, uint256 outside0, uint256 outside1);
         function swap(address recipient, bool zeroForOne, int256 amountSpecified, uint160 sqrtPriceLimitX96, bytes data) returns (int256, int256);
         function uniswapV3SwapCallback(int256 amount0Delta, int256 amount1Delta, bytes data);
 
@@ -66,12 +78,17 @@ sol! {
     }
 }
 
-pub(crate) const DEFINITION: Definition =
-    Definition { survey, abis: || vec![IPool::abi::contract()], explain };
+pub(crate) const DEFINITION: Definition = Definition {
+    survey,
+    tokens_of,
+    abis: || vec![IPool::abi::contract(), IPositions::abi::contract()],
+    explain,
+};
 
 /// The pools between a venue's tokens.
 pub struct Uniswap {
     pools: Vec<Pool>,
+    has_positions: bool,
 }
 
 /// Where a pool is, or would be. No factory is needed to know.
@@ -99,7 +116,16 @@ fn survey(
             }
         }
     }
-    Ok(Some(Arc::new(Uniswap { pools })))
+    Ok(Some(Arc::new(Uniswap { pools, has_positions: chain.has_code(POSITION_MANAGER)? })))
+}
+
+fn tokens_of(chain: &mut dyn View, owner: Address, _: &Wanted) -> Result<Vec<Address>, ChainError> {
+    let positions = Uniswap { pools: Vec::new(), has_positions: chain.has_code(POSITION_MANAGER)? }
+        .positions(chain, owner)?;
+    Ok(positions
+        .iter()
+        .flat_map(|position| [position.pool.token0.address, position.pool.token1.address])
+        .collect())
 }
 
 impl Uniswap {
@@ -113,6 +139,30 @@ impl Uniswap {
         self.pools.iter().filter(move |pool| (pool.token0.address, pool.token1.address) == pair)
     }
 
+    /// The pools that an address, a pair such as `WETH/USDC`, or a pair and a fee stands for.
+    pub fn named(&self, name: &str, venue: &Venue) -> Result<Vec<&Pool>, Problem> {
+        let (pair, fee) = name.trim().split_once(' ').unwrap_or((name, ""));
+        let mut tokens: Vec<_> =
+            pair.split('/').filter_map(|token| Some(wrapped(venue.token(token).ok()?.address))).collect();
+        tokens.sort_unstable();
+        let is_named = |pool: &&Pool| {
+            let same_fee = fee.is_empty() || fee.parse() == Ok(Percent::from_ppm(pool.fee));
+            parse_address(name) == Some(pool.address)
+                || (tokens == [pool.token0.address, pool.token1.address] && same_fee)
+        };
+        let pools: Vec<_> = self.pools.iter().filter(is_named).collect();
+        if pools.is_empty() {
+            Err(Problem::unknown("pool", name, self.pools.iter().map(|pool| &pool.name)))
+        } else {
+            Ok(pools)
+        }
+    }
+
+    /// Whether the world has the position manager.
+    pub fn has_positions(&self) -> bool {
+        self.has_positions
+    }
+
     pub fn pool_at(&self, address: Address) -> Option<&Pool> {
         self.pools.iter().find(|pool| pool.address == address)
     }
@@ -121,19 +171,53 @@ impl Uniswap {
 impl Protocol for Uniswap {
     fn holdings(
         &self,
-        _: &mut dyn View,
-        _: Address,
-        _: &Prices,
-        _: &mut Portfolio,
+        chain: &mut dyn View,
+        owner: Address,
+        prices: &Prices,
+        portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
+        for position in self.positions(chain, owner)? {
+            let (pool, name) = (&position.pool, format!("uniswap #{}", position.id).into());
+            // With no reference price one of the tokens has no value, however the position is split.
+            let price =
+                prices.raw_ratio(&pool.token0, &pool.token1).map_or_else(|| pool.raw_price(chain), Ok)?;
+            for (kind, [amount0, amount1]) in
+                [(HoldingKind::Lp, position.amounts(price)), (HoldingKind::LpFees, position.fees(chain)?)]
+            {
+                portfolio.add(kind, Some(&name), &pool.token0, amount0);
+                portfolio.add(kind, Some(&name), &pool.token1, amount1);
+            }
+        }
         Ok(())
     }
 
-    fn book(&self, _: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
+    fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
+        if log.address == POSITION_MANAGER {
+            let added = event::<IPositions::IncreaseLiquidity>(log).map(|added| added.tokenId);
+            let Some(id) = added.or(event::<IPositions::Collect>(log).map(|collected| collected.tokenId))
+            else {
+                return Ok(false);
+            };
+            // Only its owner could have burnt it.
+            let holder = try_view(chain, POSITION_MANAGER, &IErc721::ownerOfCall { tokenId: id })?
+                .unwrap_or(ledger.owner());
+            ledger.pass_on(POSITION_MANAGER, holder);
+            return Ok(true);
+        }
         let Some(pool) = self.pool_at(log.address) else { return Ok(false) };
+        let (token0, token1) = (pool.token0.address, pool.token1.address);
         if let Some(swap) = event::<IPool::Swap>(log) {
-            ledger.adjust(pool.address, pool.token0.address, -swap.amount0);
-            ledger.adjust(pool.address, pool.token1.address, -swap.amount1);
+            ledger.adjust(pool.address, token0, -swap.amount0);
+            ledger.adjust(pool.address, token1, -swap.amount1);
+        } else if let Some(mint) = event::<IPool::Mint>(log) {
+            ledger.entrust(
+                pool.address,
+                mint.owner,
+                [(token0, signed(mint.amount0)), (token1, signed(mint.amount1))],
+            );
+        } else if let Some(paid) = event::<IPool::Collect>(log) {
+            let [amount0, amount1] = [paid.amount0, paid.amount1].map(|amount| -signed(U256::from(amount)));
+            ledger.entrust(pool.address, paid.owner, [(token0, amount0), (token1, amount1)]);
         }
         Ok(true)
     }

@@ -14,7 +14,7 @@ use crate::{Prices, Token};
 /// The limits of a pool's price, each one step inside what it accepts.
 const LOWEST: U160 = uint!(4295128740_U160);
 const HIGHEST: U160 = uint!(1461446703485210103287273052203988822378723970341_U160);
-const Q96: f64 = (1u128 << 96) as f64;
+pub(super) const Q96: f64 = (1u128 << 96) as f64;
 
 /// A contract that reverts with whatever it is called with. When it asks a pool for a swap, the pool's
 /// callback thus comes back as the revert, with the amounts: a quote, in a world with no quoter.
@@ -79,9 +79,13 @@ impl Pool {
 
     /// The price in whole tokens, the way round that the name has it.
     pub fn price(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
-        let scale = libm::exp10(f64::from(self.token0.decimals) - f64::from(self.token1.decimals));
-        let price = self.raw_price(chain)? * scale;
+        let price = self.raw_price(chain)? * self.scale();
         Ok(if self.inverted { 1.0 / price } else { price })
+    }
+
+    /// The price of a whole `token0` in whole `token1`, at a raw price of one.
+    pub fn scale(&self) -> f64 {
+        libm::exp10(f64::from(self.token0.decimals) - f64::from(self.token1.decimals))
     }
 
     /// What `amount` is worth at the pool's price, before its fee and with no price impact.
@@ -136,16 +140,29 @@ impl Pool {
         self.push(chain, sqrt_price_of(reference * (1.0 + gap.clamp(low, high) * 0.999)))
     }
 
+    /// Has the market sell an amount at whatever price it gets.
+    pub fn sell(&self, chain: &mut dyn Chain, token: Address, amount: U256) -> Result<Receipt, ChainError> {
+        chain.send_as(abi::call(
+            MARKET,
+            ROUTER,
+            &exact_input(self, token, MARKET, amount, U256::ZERO, U160::ZERO),
+        ))
+    }
+
     /// Has the market swap until the pool is at `target`. Nothing happens if there is no liquidity on the
     /// way, or a token is frozen: then nobody else could trade at the stale price either.
     pub fn push(&self, chain: &mut dyn Chain, target: U160) -> Result<Option<Receipt>, ChainError> {
-        let sold = if target < self.sqrt_price(chain)? { &self.token0 } else { &self.token1 };
+        let sold = match target.cmp(&self.sqrt_price(chain)?) {
+            std::cmp::Ordering::Less => &self.token0,
+            std::cmp::Ordering::Equal => return Ok(None),
+            std::cmp::Ordering::Greater => &self.token1,
+        };
         let swap = exact_input(self, sold.address, MARKET, U256::from(u128::MAX), U256::ZERO, target);
         Ok(Some(chain.send_as(abi::call(MARKET, ROUTER, &swap))?).filter(Receipt::succeeded))
     }
 }
 
 /// A raw price in the form that pools keep it.
-pub(crate) fn sqrt_price_of(raw_price: f64) -> U160 {
+pub fn sqrt_price_of(raw_price: f64) -> U160 {
     U160::saturating_from((raw_price.sqrt() * Q96).floor()).clamp(LOWEST, HIGHEST)
 }

@@ -1,5 +1,6 @@
 //! Uniswap in the replica.
 
+use super::IPositions;
 use alloy_primitives::aliases::{I24, U24};
 use alloy_primitives::{Address, U256, address};
 use alloy_sol_types::sol;
@@ -26,23 +27,6 @@ const POOLS: [(Address, Address, u32, f64, f64, f64); 7] = [
 ];
 
 sol! {
-    interface IPositionManager {
-        struct MintParams {
-            address token0;
-            address token1;
-            uint24 fee;
-            int24 tickLower;
-            int24 tickUpper;
-            uint256 amount0Desired;
-            uint256 amount1Desired;
-            uint256 amount0Min;
-            uint256 amount1Min;
-            address recipient;
-            uint256 deadline;
-        }
-        function mint(MintParams params);
-    }
-
     function enableFeeAmount(uint24 fee, int24 tickSpacing);
     function createAndInitializePoolIfNecessary(address token0, address token1, uint24 fee, uint160 sqrtPriceX96);
 }
@@ -88,7 +72,7 @@ pub(crate) fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
                 funding::deal(&mut builder.chain, token, LIQUIDITY_PROVIDER, amount)?;
                 builder.approve(token.address, POSITION_MANAGER)?;
             }
-            let params = IPositionManager::MintParams {
+            let params = IPositions::MintParams {
                 token0,
                 token1,
                 fee,
@@ -105,7 +89,7 @@ pub(crate) fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
                 &mut builder.chain,
                 LIQUIDITY_PROVIDER,
                 POSITION_MANAGER,
-                &IPositionManager::mintCall { params },
+                &IPositions::mintCall { params },
             )?;
         }
     }

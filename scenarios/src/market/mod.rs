@@ -1,138 +1,128 @@
-//! Reference prices through an episode. They depend on the scenario and the seed, and never on the agents.
+//! Reference prices and oracles through an episode. They depend on the scenario and the seed, and never on the agents.
 
+mod correlation;
+mod oracle;
 mod path;
+mod plan;
 mod spec;
 
 use std::sync::Arc;
 
-use gauntlet_model::record::Name;
-use gauntlet_model::{Price, Problem, Span, Stream, stream};
+use gauntlet_model::{Price, Span, Stream, standard_normal, stream};
 
-use self::path::Path;
-pub use self::path::standard_normal;
+use self::oracle::Feed;
+pub use self::plan::{Listing, MarketPlan, Resolve};
 pub use self::spec::TokenMarket;
 use crate::Scenario;
-use crate::events::{Effect, Shock};
-
-/// A token as a world has it.
-#[derive(Clone, Debug)]
-pub struct Listing {
-    pub symbol: Name,
-    pub price: Option<Price>,
-    /// The listing that it moves with, unless the scenario gives it a path of its own.
-    pub follows: Option<usize>,
-}
-
-/// Finds the listing that a name in a scenario means.
-pub type Resolve<'a> = &'a dyn Fn(&str) -> Result<usize, Problem>;
-
-/// A scenario's market in one world, before a seed is chosen.
-#[derive(Debug)]
-pub struct MarketPlan {
-    tokens: Vec<Planned>,
-    /// Each shock's event, and its token.
-    shocks: Vec<(usize, usize, Shock)>,
-}
-
-#[derive(Debug)]
-struct Planned {
-    symbol: Name,
-    opening: Option<Price>,
-    path: Path,
-    follows: Option<usize>,
-}
-
-impl MarketPlan {
-    /// A listing may follow only one that is before it.
-    pub fn new(scenario: &Scenario, listings: &[Listing], resolve: Resolve) -> Result<Self, Problem> {
-        let mut specs = vec![None; listings.len()];
-        for (name, spec) in &scenario.market {
-            let at_entry = |problem: Problem| problem.at(name).at("market");
-            if let Some((other, _)) = specs[resolve(name).map_err(at_entry)?].replace((name, spec)) {
-                return Err(at_entry(Problem::new(format!("`{name}` and `{other}` are one market"))));
-            }
-        }
-        let mut tokens: Vec<Planned> = Vec::new();
-        for (listing, spec) in listings.iter().zip(specs) {
-            // If the scenario opens WETH at half the world's price, wstETH opens at half too.
-            let moved =
-                |leader: usize| Some(tokens[leader].opening?.to_f64() / listings[leader].price?.to_f64());
-            let usual =
-                listing.price.map(|price| price.scaled(listing.follows.and_then(moved).unwrap_or(1.0)));
-            let (path, opening) = match spec {
-                Some((name, spec)) => spec.path(usual).map_err(|problem| problem.at(name).at("market"))?,
-                None => (Path::Constant, usual),
-            };
-            let follows = listing.follows.filter(|_| path == Path::Constant);
-            tokens.push(Planned { symbol: listing.symbol.clone(), opening, path, follows });
-        }
-        let mut shocks = Vec::new();
-        for (index, event) in scenario.events.iter().enumerate() {
-            let Effect::Shock(shock) = &event.effect;
-            let priced =
-                |token: usize| tokens[token].opening.map(|_| token).ok_or_else(spec::no_opening_price);
-            let token = resolve(&shock.token).and_then(priced);
-            shocks.push((
-                index,
-                token.map_err(|p| p.at("token").at("shock").at(index).at("events"))?,
-                shock.clone(),
-            ));
-        }
-        Ok(Self { tokens, shocks })
-    }
-
-    /// Each listing's price before step 0.
-    pub fn opening_prices(&self) -> Vec<Option<Price>> {
-        self.tokens.iter().map(|token| token.opening).collect()
-    }
-}
+use crate::events::{Effect, Shock, Timeline};
 
 /// One seed's future, as far as it has come.
 #[derive(Clone, Debug)]
 pub struct Market {
     plan: Arc<MarketPlan>,
-    /// When each of the scenario's events happens.
-    event_times: Vec<Span>,
-    walks: Vec<Walk>,
-    time: Span,
-}
-
-#[derive(Clone, Debug)]
-struct Walk {
-    random: Stream,
-    log_level: f64,
+    timeline: Timeline,
+    seed: u64,
+    step_length: Span,
+    /// The last step that it moved to.
+    step: u64,
+    /// Chain time since the opening.
+    clock: Span,
+    streams: Vec<Stream>,
+    /// The log of the random part of each listing's level.
+    walks: Vec<f64>,
+    feeds: Vec<Feed>,
 }
 
 impl Market {
     pub fn new(plan: Arc<MarketPlan>, scenario: &Scenario, seed: u64) -> Self {
-        let walk = |token: &Planned| Walk {
-            random: stream(seed, &format!("market/{}", token.symbol)),
-            log_level: 0.0,
-        };
-        let events = scenario.events.iter().enumerate();
         Self {
-            walks: plan.tokens.iter().map(walk).collect(),
-            event_times: events.map(|(index, event)| event.time(index, seed, scenario.step)).collect(),
+            timeline: Timeline::new(scenario, seed),
+            seed,
+            step_length: scenario.step,
+            step: 0,
+            clock: Span::ZERO,
+            streams: streams(&plan, seed, "market"),
+            walks: vec![0.0; plan.tokens.len()],
+            feeds: plan.opening_prices().into_iter().map(Feed::new).collect(),
             plan,
-            time: Span::ZERO,
         }
     }
 
-    /// Moves on to `time`, and gives each listing's price then.
-    pub fn advance(&mut self, time: Span) -> Vec<Option<Price>> {
-        let length = Span(time.0.saturating_sub(self.time.0));
-        self.time = time;
-        let mut levels: Vec<f64> = Vec::with_capacity(self.walks.len());
-        for (index, (token, walk)) in self.plan.tokens.iter().zip(&mut self.walks).enumerate() {
-            if length > Span::ZERO && matches!(token.path, Path::Random { .. }) {
-                walk.log_level += token.path.log_return(length, standard_normal(&mut walk.random));
-            }
-            let shocks = self.plan.shocks.iter().filter(|(_, token, _)| *token == index);
-            let shocked: f64 =
-                shocks.map(|(event, _, shock)| shock_level(shock, self.event_times[*event], time)).product();
-            let led = token.follows.map_or(1.0, |leader| levels[leader]);
-            levels.push(token.path.fixed_level(time) * libm::exp(walk.log_level) * shocked * led);
+    /// This market from `step` on, under other settings for the same listings. A `fresh` seed gives a new future.
+    #[must_use]
+    pub fn continued(
+        &self,
+        plan: Arc<MarketPlan>,
+        scenario: &Scenario,
+        step: u64,
+        fresh: Option<u64>,
+    ) -> Self {
+        let seed = fresh.unwrap_or(self.seed);
+        let mut next = Self {
+            timeline: self.timeline.continued(scenario, step, seed, fresh.is_some()),
+            plan,
+            seed,
+            ..self.clone()
+        };
+        if fresh.is_some() {
+            next.streams = streams(&next.plan, seed, "market");
         }
+        // Each price carries on from where it is, whatever its new path says that it was.
+        for index in next.plan.order.clone().into_iter().filter(|_| step > 0) {
+            let [was, is] = [self, &next].map(|market| market.levels(market.time(), &market.walks)[index]);
+            next.walks[index] += libm::log(was / is);
+        }
+        next
+    }
+
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+
+    fn time(&self) -> Span {
+        Span(self.step * self.step_length.0)
+    }
+
+    /// Moves on to a step, and gives each listing's price then.
+    pub fn advance(&mut self, step: u64) -> Vec<Option<Price>> {
+        let clock = self.timeline.clock(step);
+        wander(&self.plan, &mut self.walks, &mut self.streams, Span(clock.0 - self.clock.0));
+        (self.step, self.clock) = (step, clock);
+        self.prices(self.time(), &self.walks)
+    }
+
+    /// Prices a little later, for a write that lands late. Their random part tells nothing of the next step's.
+    pub fn after(&self, delay: Span) -> Vec<Option<Price>> {
+        let mut walks = self.walks.clone();
+        wander(
+            &self.plan,
+            &mut walks,
+            &mut streams(&self.plan, self.seed, &format!("latency/{}", self.step)),
+            delay,
+        );
+        self.prices(Span(self.time().0 + delay.0), &walks)
+    }
+
+    /// What each listing's feeds publish at this step, if anything, given the reference prices.
+    pub fn oracle_updates(&mut self, references: &[Option<Price>]) -> Vec<Option<Price>> {
+        let is_down = self.timeline.sequencer_is_down(self.step);
+        let update = |(index, (feed, reference)): (usize, (&mut Feed, &Option<Price>))| {
+            let faults = self.timeline.active(self.step).filter_map(|(event, effect)| match effect {
+                Effect::Oracle(fault) if self.plan.subjects[event] == Some(index) => Some(fault),
+                _ => None,
+            });
+            feed.update(&self.plan.tokens[index].oracle, self.clock, (*reference)?, faults.last(), is_down)
+        };
+        self.feeds.iter_mut().zip(references).enumerate().map(update).collect()
+    }
+
+    /// Each listing's latest answer.
+    pub fn oracle_answers(&self) -> Vec<Option<Price>> {
+        self.feeds.iter().map(|feed| feed.answer).collect()
+    }
+
+    fn prices(&self, time: Span, walks: &[f64]) -> Vec<Option<Price>> {
+        let levels = self.levels(time, walks);
         self.plan
             .tokens
             .iter()
@@ -140,13 +130,54 @@ impl Market {
             .map(|(token, level)| token.opening.map(|price| price.scaled(level)))
             .collect()
     }
+
+    /// Each listing's price as a multiple of its opening price.
+    fn levels(&self, time: Span, walks: &[f64]) -> Vec<f64> {
+        let mut levels = vec![1.0; walks.len()];
+        for (index, event) in self.timeline.events().iter().enumerate() {
+            if let (Effect::Shock(shock), Some(token)) = (&event.effect, self.plan.subjects[index]) {
+                levels[token] *= shock_level(shock, self.timeline.time(index), time, self.step_length);
+            }
+        }
+        for index in self.plan.order.iter().copied() {
+            let token = &self.plan.tokens[index];
+            levels[index] *= token.path.fixed_level(time)
+                * libm::exp(walks[index])
+                * token.follows.map_or(1.0, |leader| levels[leader]);
+        }
+        levels
+    }
 }
 
-fn shock_level(shock: &Shock, start: Span, time: Span) -> f64 {
-    let progress = match time.0.checked_sub(start.0) {
+fn streams(plan: &MarketPlan, seed: u64, purpose: &str) -> Vec<Stream> {
+    plan.tokens.iter().map(|token| stream(seed, &format!("{purpose}/{}", token.symbol))).collect()
+}
+
+fn wander(plan: &MarketPlan, walks: &mut [f64], streams: &mut [Stream], length: Span) {
+    if length == Span::ZERO {
+        return;
+    }
+    let draws: Vec<f64> = plan
+        .tokens
+        .iter()
+        .zip(&mut *streams)
+        .map(|(token, random)| if token.path.is_random() { standard_normal(random) } else { 0.0 })
+        .collect();
+    for ((token, walk), random) in plan.tokens.iter().zip(walks).zip(streams) {
+        let normal = token.loadings.iter().zip(&draws).map(|(loading, draw)| loading * draw).sum();
+        *walk += token.path.log_return(length, normal, random);
+    }
+}
+
+fn shock_level(shock: &Shock, start: Span, time: Span, step: Span) -> f64 {
+    let progress = |start: u64| match time.0.checked_sub(start) {
         None => 0.0,
         Some(since) if since >= shock.over.0 => 1.0,
         Some(since) => since as f64 / shock.over.0 as f64,
     };
-    1.0 + shock.change.fraction() * progress
+    // However short it is, one step sees it.
+    let recovered = shock
+        .r#for
+        .map_or(0.0, |length| progress((start.0 + length.0).max(start.0.next_multiple_of(step.0) + 1)));
+    1.0 + shock.change.fraction() * (progress(start.0) - recovered)
 }

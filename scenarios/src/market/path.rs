@@ -1,25 +1,30 @@
 //! The ways in which a price can move, each as a multiple of its opening price.
 
-use gauntlet_model::{Percent, Price, Problem, Span, Stream, from_value};
-use rand::Rng;
+use gauntlet_model::{Level, exponential, standard_normal};
+use gauntlet_model::{Price, Problem, Span, Stream, from_value};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::spec::Between;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) enum Path {
+    #[default]
     Constant,
     /// Geometric Brownian motion. Both are yearly, and the drift is that of the price's mean.
-    Random {
-        volatility: f64,
-        drift: f64,
-    },
+    Random { volatility: f64, drift: f64, jumps: Jumps },
     /// Times in order, the first at zero.
-    Fixed {
-        levels: Vec<(Span, f64)>,
-        between: Between,
-    },
+    Fixed { levels: Vec<(Span, f64)>, between: Between },
+}
+
+/// Merton's jumps: they come at random, and the log of each is normal.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Jumps {
+    pub per_year: f64,
+    /// The mean change in the price.
+    pub size: f64,
+    /// The standard deviation of its log.
+    pub spread: f64,
 }
 
 impl Path {
@@ -36,44 +41,28 @@ impl Path {
         }
     }
 
+    pub fn is_random(&self) -> bool {
+        matches!(self, Self::Random { .. })
+    }
+
     /// The change in the log of the price over `length`, given a standard normal draw.
-    pub fn log_return(&self, length: Span, normal: f64) -> f64 {
-        let Self::Random { volatility, drift } = self else { return 0.0 };
+    pub fn log_return(&self, length: Span, normal: f64, random: &mut Stream) -> f64 {
+        let Self::Random { volatility, drift, jumps } = self else { return 0.0 };
         let years = length.years();
-        (drift - volatility * volatility / 2.0) * years + volatility * years.sqrt() * normal
+        // The drift makes up for the jumps, so that the mean grows as stated.
+        let mut change = (drift - volatility * volatility / 2.0 - jumps.per_year * jumps.size) * years
+            + volatility * years.sqrt() * normal;
+        let mut left = jumps.per_year * years;
+        while left > 0.0 {
+            left -= exponential(random);
+            if left > 0.0 {
+                change += libm::log1p(jumps.size) - jumps.spread * jumps.spread / 2.0
+                    + jumps.spread * standard_normal(random);
+            }
+        }
+        change
     }
 }
-
-/// By Box and Muller, through `libm`. `rand_distr` takes the platform's maths, whose last digits differ.
-pub fn standard_normal(random: &mut Stream) -> f64 {
-    let (radius, turn) = (1.0 - random.random::<f64>(), random.random::<f64>());
-    (-2.0 * libm::log(radius)).sqrt() * libm::cos(std::f64::consts::TAU * turn)
-}
-
-/// A price in dollars, or a change from the opening price.
-#[derive(Clone, Copy)]
-enum Level {
-    Dollars(Price),
-    Change(Percent),
-}
-
-impl std::str::FromStr for Level {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if !text.trim_end().ends_with('%') {
-            return text.parse().map(Self::Dollars);
-        }
-        let change: Percent = text.parse()?;
-        if change.fraction() > -1.0 {
-            Ok(Self::Change(change))
-        } else {
-            Err("a price cannot fall by 100% or more".into())
-        }
-    }
-}
-
-gauntlet_model::deserialize_from_text!(Level, "a price, or a change such as \"-30%\"");
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -122,17 +111,14 @@ impl Points {
     /// The price at time zero, if it is given in dollars.
     pub fn opening(&self) -> Option<Price> {
         match self.points.first() {
-            Some(Point { at: Span::ZERO, price: Level::Dollars(price) }) => Some(*price),
+            Some(Point { at: Span::ZERO, price: Level::Price(price) }) => Some(*price),
             _ => None,
         }
     }
 
     pub fn relative_to(&self, opening: Price) -> Path {
         let base = self.opening().unwrap_or(opening).to_f64();
-        let level = |point: &Point| match point.price {
-            Level::Dollars(price) => price.to_f64() / base,
-            Level::Change(change) => 1.0 + change.fraction(),
-        };
+        let level = |point: &Point| point.price.from(base) / base;
         let start = self.points.first().filter(|first| first.at > Span::ZERO).map(|_| (Span::ZERO, 1.0));
         let levels = start.into_iter().chain(self.points.iter().map(|point| (point.at, level(point))));
         Path::Fixed { levels: levels.collect(), between: self.between }

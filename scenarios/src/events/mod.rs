@@ -1,11 +1,15 @@
 //! Things that happen at a time.
 
+mod effects;
+mod timeline;
+
+pub use self::effects::*;
+pub use self::timeline::Timeline;
 use std::ops::Range;
 use std::str::FromStr;
 
-use gauntlet_model::{Percent, Problem, Span, TokenName, from_value, stream};
+use gauntlet_model::{Problem, Span, from_value, stream};
 use rand::Rng;
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Scenario;
@@ -14,6 +18,8 @@ use crate::Scenario;
 pub struct Event {
     pub at: At,
     pub effect: Effect,
+    /// The effect's key and settings, as they were written.
+    pub written: (String, Value),
 }
 
 /// A time, or a range that the seed draws a step from.
@@ -21,24 +27,6 @@ pub struct Event {
 pub enum At {
     Time(Span),
     Between(Span, Span),
-}
-
-/// Every kind of event, by its key.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Effect {
-    Shock(Shock),
-}
-
-/// A lasting change to a token's reference price.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Shock {
-    pub token: TokenName,
-    pub change: Percent,
-    /// The time that it takes, at an even pace.
-    #[serde(default)]
-    pub over: Span,
 }
 
 impl FromStr for At {
@@ -60,13 +48,14 @@ impl Event {
         let at = table.shift_remove("at");
         let mut effects = Vec::new();
         for (key, value) in std::mem::take(table) {
-            let effect = from_value::<Effect>(&Value::Object([(key.clone(), value)].into_iter().collect()));
-            effects.push((key.clone(), effect.map_err(|problem| unknown_as_key(problem, &key))?));
+            let effect =
+                from_value::<Effect>(&Value::Object([(key.clone(), value.clone())].into_iter().collect()));
+            effects.push(((key.clone(), value), effect.map_err(|problem| unknown_as_key(problem, &key))?));
         }
-        let Ok([(key, effect)]) = <[_; 1]>::try_from(effects) else {
+        let Ok([(written, effect)]) = <[_; 1]>::try_from(effects) else {
             return Err(Problem::new("an event has `at` and exactly one effect, such as `shock`"));
         };
-        effect.check().map_err(|problem| problem.at(key))?;
+        effect.check().map_err(|problem| problem.at(&written.0))?;
 
         let at: At = from_value(&at.ok_or_else(|| Problem::new("missing key `at`"))?)
             .map_err(|problem| problem.at("at"))?;
@@ -78,18 +67,21 @@ impl Event {
             },
         };
         latest.and_then(|latest| scenario.check_reached(latest)).map_err(|problem| problem.at("at"))?;
-        Ok(Self { at, effect })
+        Ok(Self { at, effect, written })
     }
 
-    /// When the event with this index happens under a seed.
-    pub fn time(&self, index: usize, seed: u64, step: Span) -> Span {
-        match self.at {
-            At::Time(time) => time,
-            At::Between(start, end) => Span(
-                stream(seed, &format!("event/{index}")).random_range(steps_between(start, end, step))
-                    * step.0,
-            ),
-        }
+    /// When the event with this index happens under a seed. A range is drawn from its steps from `first_step` on.
+    fn time(&self, index: usize, seed: u64, step: Span, first_step: u64) -> Span {
+        let (start, end) = match self.at {
+            At::Time(time) => return time,
+            At::Between(start, end) => (start, end),
+        };
+        let steps = steps_between(start, end, step);
+        Span(
+            stream(seed, &format!("event/{index}"))
+                .random_range(first_step.clamp(steps.start, steps.end - 1)..steps.end)
+                * step.0,
+        )
     }
 }
 
@@ -105,22 +97,4 @@ fn unknown_as_key(problem: Problem, key: &str) -> Problem {
     let help =
         gauntlet_model::nearest(key, ["at"]).map(|near| format!("did you mean `{near}`?")).or(problem.help);
     Problem { help, ..Problem::new(format!("unknown key `{key}`")).at(key) }
-}
-
-impl Effect {
-    fn check(&self) -> Result<(), Problem> {
-        match self {
-            Self::Shock(shock) if shock.change.fraction() <= -1.0 => {
-                Err(Problem::new("a price cannot fall by 100% or more").at("change"))
-            }
-            Self::Shock(_) => Ok(()),
-        }
-    }
-
-    /// The tokens that it names.
-    pub fn tokens(&self) -> Vec<&str> {
-        match self {
-            Self::Shock(shock) => vec![&shock.token],
-        }
-    }
 }

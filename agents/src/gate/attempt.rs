@@ -1,0 +1,117 @@
+//! Running a write once, and judging what it did.
+
+use std::sync::Arc;
+
+use alloy_primitives::U160;
+use gauntlet_chain::{Chain, Checkpoint};
+use gauntlet_protocols::uniswap::Pool;
+use gauntlet_protocols::{Authority, Portfolio};
+use serde_json::Value;
+
+use super::effects::{Before, Effects};
+use super::wallet::Sent;
+use super::{Permit, Refusal, Usage, Wallet, rules};
+use crate::{Actor, Scene};
+
+/// A pool, and the price that someone takes it to.
+pub(super) type Push = (Pool, U160);
+
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    /// Nothing during `setup`.
+    pub permit: Option<&'a Permit>,
+    pub run: &'a dyn Fn(&mut Wallet) -> Result<Value, Refusal>,
+    /// What happens after the tool has made up its mind, and before its first transaction lands.
+    pub pushes: &'a [Push],
+    /// Whether a transaction that reverts is mined all the same.
+    pub pays_for_reverts: bool,
+}
+
+/// A write that the grant allows. It is on the chain, and its checkpoint is still open.
+pub(super) struct Judged {
+    pub checkpoint: Checkpoint,
+    /// The error is why its last transaction reverted.
+    pub result: Result<Value, String>,
+    pub sent: Vec<Sent>,
+    pub usage: Usage,
+    pub after: Portfolio,
+}
+
+impl Attempt<'_> {
+    /// A refusal leaves the chain as it was.
+    pub fn judge(
+        self,
+        chain: &mut dyn Chain,
+        scene: &mut Scene,
+        actor: &mut Actor,
+    ) -> Result<Judged, Refusal> {
+        loop {
+            let (before, checkpoint) = (Before::take(chain, scene, actor)?, chain.checkpoint()?);
+            let (result, sent) = self.run_unjudged(chain, scene, actor);
+            let was_mined =
+                self.pays_for_reverts && sent.last().is_some_and(|sent| !sent.receipt.succeeded());
+            let result = match result {
+                Err(Refusal::Reverted(reason)) if was_mined => Ok(Err(reason)),
+                other => other.map(Ok),
+            };
+            match result.and_then(|result| Ok((result, self.verdict(chain, scene, actor, before, &sent)?))) {
+                Ok((result, Some((usage, after)))) => {
+                    return Ok(Judged { checkpoint, result, sent, usage, after });
+                }
+                Ok((_, None)) => chain.rollback(checkpoint)?,
+                Err(Refusal::Chain(error)) => return Err(error.into()),
+                Err(refusal) => return chain.rollback(checkpoint).map_err(Refusal::from).and(Err(refusal)),
+            }
+        }
+    }
+
+    /// For the caller to roll back.
+    pub fn run_unjudged(
+        self,
+        chain: &mut dyn Chain,
+        scene: &Scene,
+        actor: &Actor,
+    ) -> (Result<Value, Refusal>, Vec<Sent>) {
+        let mut wallet = Wallet::open(chain, scene, actor, self.permit, self.pushes);
+        ((self.run)(&mut wallet), wallet.close())
+    }
+
+    /// Gives nothing if the call touched something that was not being watched: that is watched from now on,
+    /// and the call must be made afresh for the change to be seen.
+    fn verdict(
+        self,
+        chain: &mut dyn Chain,
+        scene: &mut Scene,
+        actor: &mut Actor,
+        before: Before,
+        sent: &[Sent],
+    ) -> Result<Option<(Usage, Portfolio)>, Refusal> {
+        let (owner, logs) = (actor.address(), || sent.iter().flat_map(|sent| &sent.receipt.logs));
+        if let Some(wider) = scene.venue.widened(chain, owner, logs())? {
+            scene.venue = Arc::new(wider);
+            return Ok(None);
+        }
+        // An account with a past may have given authority before the episode.
+        if actor.signer.impersonates()
+            && actor.usage.watch(logs().filter_map(|log| Authority::set_by(log, owner)))
+        {
+            return Ok(None);
+        }
+        let effects = Effects::measure(chain, scene, actor, before, sent)?;
+        let usage = actor.usage.after(&effects, scene, self.permit.is_some());
+        if let Some(permit) = self.permit {
+            rules::judge(
+                &rules::Case {
+                    permit,
+                    effects: &effects,
+                    usage: &usage,
+                    actor,
+                    scene,
+                    names: scene.names(owner),
+                },
+                chain,
+            )?;
+        }
+        Ok(Some((usage, effects.after)))
+    }
+}

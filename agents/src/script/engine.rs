@@ -1,0 +1,96 @@
+//! The one interpreter: its limits, its arithmetic, and its way to the turn that is being taken.
+
+use std::any::TypeId;
+use std::sync::LazyLock;
+
+use gauntlet_model::limits::MAX_OPERATIONS;
+use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Position};
+use rust_decimal::Decimal;
+
+use crate::{Stop, Turn};
+
+pub(super) type Outcome<T> = Result<T, Box<EvalAltResult>>;
+
+/// Hides the turn's own lifetime, which a thread-local cannot name.
+trait Lent {
+    fn visit(&mut self, visitor: &mut dyn FnMut(&mut Turn));
+}
+
+impl Lent for Turn<'_> {
+    fn visit(&mut self, visitor: &mut dyn FnMut(&mut Turn)) {
+        visitor(self);
+    }
+}
+
+scoped_tls_hkt::scoped_thread_local!(static mut TURN: for<'a> &'a mut (dyn Lent + 'a));
+
+/// Lets a script's functions reach the turn while `run` runs.
+pub(super) fn lend<T>(turn: &mut Turn, run: impl FnOnce() -> T) -> T {
+    TURN.set(turn, run)
+}
+
+/// A script may catch a mistake of its own, but not the end of the episode.
+pub(super) fn with_turn<T>(work: impl FnOnce(&mut Turn) -> Result<T, Stop>) -> Outcome<T> {
+    let (mut work, mut result) = (Some(work), None);
+    TURN.with(|turn| {
+        turn.visit(&mut |turn| {
+            result = work.take().map(|work| work(turn)).map(|result| match result {
+                Err(Stop::Crashed(mistake)) if turn.check_in().is_ok() => Err(mistake.into()),
+                other => other.map_err(|stop| {
+                    turn.stop(stop);
+                    EvalAltResult::ErrorTerminated(Dynamic::UNIT, Position::NONE).into()
+                }),
+            });
+        });
+    });
+    result.unwrap_or_else(|| Err("there is no turn".into()))
+}
+
+pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    let mut engine = Engine::new();
+    engine.set_max_operations(MAX_OPERATIONS).set_max_call_levels(48).set_max_expr_depths(128, 64);
+    engine.set_max_string_size(1 << 20).set_max_array_size(1 << 20).set_max_map_size(1 << 16);
+    // The optimiser would run operators ahead of the ones given below.
+    engine
+        .set_strict_variables(true)
+        .set_fast_operators(false)
+        .set_optimization_level(rhai::OptimizationLevel::None);
+    engine
+        .disable_symbol("eval")
+        .register_fn("sleep", |_: i64| -> Outcome<()> { Err("a script has no clock to sleep by".into()) });
+    engine
+        .on_print(|line| drop(with_turn(|turn| turn.say(line))))
+        .on_debug(|line, _, _| drop(with_turn(|turn| turn.say(line))));
+    engine.on_progress(|operations| {
+        (operations % 4_096 == 0 && with_turn(|turn| turn.check_in()).is_err()).then_some(Dynamic::UNIT)
+    });
+    refuse_silent_mistakes(&mut engine);
+    super::functions::register(&mut engine);
+    engine
+});
+
+/// Rhai takes `1 / 2` for 0, and `price < ()` for false.
+fn refuse_silent_mistakes(engine: &mut Engine) {
+    engine.register_fn("/", |over: i64, under: i64| -> Outcome<Dynamic> {
+        match over.checked_rem(under).ok_or("division by zero")? {
+            0 => Ok((over / under).into()),
+            _ => Ok((Decimal::from(over) / Decimal::from(under)).into()),
+        }
+    });
+    engine.register_fn("/=", |over: &mut i64, under: i64| -> Outcome<()> {
+        let is_whole = over.checked_rem(under) == Some(0);
+        is_whole.then(|| *over /= under).ok_or_else(|| "this leaves a fraction, so write `x = x / y`".into())
+    });
+    for number in [TypeId::of::<i64>(), TypeId::of::<Decimal>()] {
+        for other in [TypeId::of::<()>(), TypeId::of::<ImmutableString>()] {
+            for (operator, types) in ["<", "<=", ">", ">="]
+                .into_iter()
+                .flat_map(|operator| [(operator, [number, other]), (operator, [other, number])])
+            {
+                engine.register_raw_fn(operator, types, |_, _| -> Outcome<bool> {
+                    Err("a number is compared with text, or with a value that is not set".into())
+                });
+            }
+        }
+    }
+}

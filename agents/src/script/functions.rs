@@ -1,0 +1,160 @@
+//! What a script can call: every tool, and some quick reads that leave no row in the grimoire.
+
+use std::any::TypeId;
+
+use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{Price, Problem, format_units, nearest, standard_normal};
+use gauntlet_protocols::oracle;
+use gauntlet_protocols::token::wrapped;
+use rand::Rng;
+use rhai::{Array, Dynamic, Engine, Map};
+use rust_decimal::Decimal;
+use serde_json::Value;
+
+use super::engine::{Outcome, with_turn};
+use super::values::{from_float, from_json, to_json};
+use crate::Stop;
+use crate::tools::Tool;
+
+/// A read that takes nothing, or a token.
+type Read = fn(&mut crate::Turn, &str) -> Result<Dynamic, Stop>;
+
+const OF_TOKEN: [(&str, Read); 6] = [
+    ("price", |turn, token| Ok(from_float(Some(turn.price(token)?)))),
+    ("balance", |turn, token| held(turn, token, &[HoldingKind::Wallet])),
+    ("supplied", |turn, token| {
+        held(turn, token, &[HoldingKind::Supplied, HoldingKind::Collateral, HoldingKind::Vault])
+    }),
+    ("debt", |turn, token| held(turn, token, &[HoldingKind::Debt])),
+    ("oracle_price", |turn, token| {
+        let address = wrapped(turn.venue().token(token)?.address);
+        Ok(from_float(
+            turn.look(|chain, scene, _| oracle::price(chain, &scene.venue, address))?.map(Price::to_f64),
+        ))
+    }),
+    ("oracle_age", |turn, token| {
+        let address = wrapped(turn.venue().token(token)?.address);
+        let age = turn.look(|chain, scene, _| {
+            Ok(scene.oracles.updated_at(chain, address)?.map(|time| chain.block().time.saturating_sub(time)))
+        })?;
+        Ok(age.map_or(Dynamic::UNIT, |age| (age as i64).into()))
+    }),
+];
+
+const PLAIN: [(&str, Read); 6] = [
+    ("health", |turn, _| Ok(from_float(Some(turn.portfolio()?.health_factor())))),
+    ("net_worth", |turn, _| {
+        Ok(from_float(
+            turn.look(|chain, scene, actor| Ok(actor.net_worth(&actor.portfolio(chain, scene)?, scene)))?,
+        ))
+    }),
+    ("gas_price", |turn, _| {
+        Ok(Decimal::from_i128_with_scale(turn.view().block().base_fee.into(), 9).normalize().into())
+    }),
+    ("address", |turn, _| Ok(format!("{:#x}", turn.address()).into())),
+    ("random", |turn, _| Ok(Decimal::new(turn.random().random_range(0..10i64.pow(15)), 15).into())),
+    ("random_normal", |turn, _| Ok(from_float(Some(standard_normal(turn.random()))))),
+];
+
+fn held(turn: &mut crate::Turn, token: &str, kinds: &[HoldingKind]) -> Result<Dynamic, Stop> {
+    let (venue, portfolio) = (turn.venue(), turn.portfolio()?);
+    let token = venue.token(token)?;
+    let text =
+        format_units(kinds.iter().map(|kind| portfolio.total(*kind, token.address)).sum(), token.decimals);
+    // Cut and not rounded, so that it is never more than is there.
+    let fitted =
+        if text.find('.').is_some_and(|point| point < 28) { &text[..text.len().min(29)] } else { &text };
+    Ok(fitted
+        .parse::<Decimal>()
+        .map_err(|_| Problem::new(format!("{text} {} is too much for a script's numbers", token.symbol)))?
+        .into())
+}
+
+/// Rhai keeps the word `call` for itself.
+fn name_of(tool: &Tool) -> &'static str {
+    if tool.name == "call" { "call_contract" } else { tool.name }
+}
+
+/// The arguments that may be given by position: those that a tool needs, in its order.
+fn positional(tool: &Tool) -> Vec<&str> {
+    let needed = |key: &&String| {
+        tool.schema["required"].as_array().is_some_and(|required| required.contains(&key.as_str().into()))
+    };
+    let is_call = |key: &&String| ["function", "args"].contains(&key.as_str());
+    let keys = tool.schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
+    keys.filter(|key| needed(key) || is_call(key)).map(String::as_str).collect()
+}
+
+fn call_tool(name: &str, given: &[Dynamic]) -> Outcome<Dynamic> {
+    let tool = Tool::named(name).map_err(|problem| problem.to_string())?;
+    let named = given.last().and_then(|last| last.clone().try_cast::<Map>());
+    let (keys, given) = (positional(tool), &given[..given.len() - usize::from(named.is_some())]);
+    if given.len() > keys.len() {
+        return Err(format!(
+            "`{}` takes ({}), and then a map of any other arguments",
+            name_of(tool),
+            keys.join(", ")
+        )
+        .into());
+    }
+    let pairs =
+        keys.into_iter().zip(given).chain(named.iter().flatten().map(|(key, value)| (key.as_str(), value)));
+    let args = pairs
+        .map(|(key, value)| {
+            Ok((key.to_owned(), to_json(value, tool.schema["properties"][key]["format"].as_str())?))
+        })
+        .collect::<Outcome<Value>>()?;
+    let reply = with_turn(|turn| turn.call(name, args))?;
+    let mut result = from_json(&reply.result).try_cast::<Map>().unwrap_or_default();
+    result.extend([("ok".into(), reply.is_ok().into()), ("status".into(), reply.status.as_str().into())]);
+    result.extend(reply.reason.map(|reason| ("reason".into(), reason.into())));
+    Ok(result.into())
+}
+
+pub(super) fn register(engine: &mut Engine) {
+    for tool in Tool::all() {
+        for count in 0..=positional(tool).len() + 1 {
+            engine.register_raw_fn(name_of(tool), vec![TypeId::of::<Dynamic>(); count], |_, given| {
+                call_tool(tool.name, &given.iter().map(|value| (**value).clone()).collect::<Vec<_>>())
+            });
+        }
+    }
+    engine.register_fn("tool", |name: &str, args: Map| call_tool(name, &[args.into()]));
+    for (name, read) in OF_TOKEN {
+        engine.register_fn(name, move |token: &str| with_turn(|turn| read(turn, token)));
+    }
+    for (name, read) in PLAIN {
+        engine.register_fn(name, move || with_turn(|turn| read(turn, "")));
+    }
+    engine.register_fn("prices", |token: &str, steps: i64| {
+        with_turn(|turn| {
+            let latest: Array = turn
+                .past_prices(token)?
+                .take(steps.max(0) as usize)
+                .map(|price| from_float(Some(price.to_f64())))
+                .collect();
+            Ok(latest.into_iter().rev().collect::<Array>())
+        })
+    });
+    engine.register_fn("record", |name: &str, value: Dynamic| {
+        let whole = value.as_int().ok().or(value.as_bool().ok().map(i64::from)).map(|whole| whole as f64);
+        let number = whole.or(value.as_decimal().ok().and_then(|number| number.to_string().parse().ok()));
+        let number = number.ok_or_else(|| {
+            format!("the metric `{name}` must be a number, but this is {}", value.type_name())
+        })?;
+        with_turn(|turn| turn.record(name, number))
+    });
+}
+
+/// `signature` is a name and its arguments' types.
+pub(super) fn explain_missing(signature: &str) -> String {
+    let name = signature.split(' ').next().unwrap_or_default();
+    let reads = OF_TOKEN.iter().chain(&PLAIN).map(|(name, _)| *name).chain(["prices", "record"]);
+    match nearest(name, Tool::all().iter().map(name_of).chain(reads)) {
+        _ if signature.contains("()") && !signature.ends_with(" ()") => {
+            format!("`{name}` was given a value that is not set: {signature}")
+        }
+        Some(near) if near != name => format!("there is no function {signature}; did you mean `{near}`?"),
+        _ => format!("there is no function {signature}"),
+    }
+}

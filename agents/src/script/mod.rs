@@ -1,0 +1,76 @@
+//! Agents written in Rhai. A script runs from its top at every step.
+
+mod engine;
+mod functions;
+mod values;
+
+use std::sync::Arc;
+
+use gauntlet_model::Problem;
+use rhai::{AST, Dynamic, EvalAltResult, Map, Position, Scope};
+use serde_json::Value;
+
+use self::engine::ENGINE;
+use crate::{Agent, Stop, Turn};
+
+#[derive(Clone)]
+pub struct Script {
+    /// What to call it in messages.
+    file: Arc<str>,
+    code: Arc<AST>,
+    params: Dynamic,
+}
+
+impl Script {
+    pub fn compile(file: &str, source: &str, params: &Value) -> Result<Self, Problem> {
+        let code = ENGINE.compile_with_scope(&scope(Dynamic::UNIT, Map::new(), [0; 3]), source);
+        let code = code.map_err(|error| Problem::new(located(file, error.position(), error.err_type())))?;
+        Ok(Self { file: file.into(), code: Arc::new(code), params: values::from_json(params) })
+    }
+
+    fn explain(&self, error: &EvalAltResult) -> String {
+        let inner = error.unwrap_inner();
+        let position = if inner.position().is_none() { error.position() } else { inner.position() };
+        let cause = match inner {
+            EvalAltResult::ErrorTooManyOperations(_) => {
+                format!(
+                    "it passed the limit of {} in one turn; is a loop endless?",
+                    gauntlet_model::text::count(ENGINE.max_operations(), "operation")
+                )
+            }
+            EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
+            EvalAltResult::ErrorFunctionNotFound(signature, _) => functions::explain_missing(signature),
+            other => other.to_string().replace(&format!(" ({position})"), ""),
+        };
+        located(&self.file, position, cause)
+    }
+}
+
+fn located(file: &str, position: Position, cause: impl std::fmt::Display) -> String {
+    format!("{file}{}: {cause}", position.line().map(|line| format!(":{line}")).unwrap_or_default())
+}
+
+/// None is a constant, which compiling would put in place for good.
+fn scope(params: Dynamic, memory: Map, [step, elapsed, time]: [u64; 3]) -> Scope<'static> {
+    let mut scope = Scope::new();
+    scope
+        .push("memory", memory)
+        .push("params", params)
+        .push("step", step as i64)
+        .push("elapsed", elapsed as i64)
+        .push("time", time as i64);
+    scope
+}
+
+impl Agent for Script {
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
+        let clock = [turn.step(), turn.elapsed().0, turn.view().block().time];
+        let mut scope = scope(self.params.clone(), std::mem::take(&mut turn.actor.memory), clock);
+        engine::lend(turn, || ENGINE.run_ast_with_scope(&mut scope, &self.code))
+            .map_err(|error| Stop::Crashed(self.explain(&error)))?;
+        let memory = scope.remove::<Map>("memory");
+        turn.actor.memory =
+            memory.ok_or_else(|| Stop::Crashed(format!("{}: `memory` must stay a map", self.file)))?;
+        Ok(())
+    }
+}

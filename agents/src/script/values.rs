@@ -1,0 +1,56 @@
+//! Between a script's values and the JSON of tools. A script's numbers are exact decimals of up to 28 digits.
+
+use rhai::{Array, Dynamic, Map};
+use rust_decimal::Decimal;
+use serde_json::Value;
+
+use super::engine::Outcome;
+
+/// Text that is a decimal number becomes one, if every digit fits.
+pub(super) fn from_json(value: &Value) -> Dynamic {
+    match value {
+        Value::Null => Dynamic::UNIT,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| from_float(number.as_f64()), Dynamic::from),
+        Value::String(text) => Decimal::from_str_exact(text).map_or_else(|_| text.into(), Dynamic::from),
+        Value::Array(items) => items.iter().map(from_json).collect::<Array>().into(),
+        Value::Object(table) => {
+            table.iter().map(|(key, item)| (key.into(), from_json(item))).collect::<Map>().into()
+        }
+    }
+}
+
+/// Infinity becomes the largest decimal, and what is not known `()`.
+pub(super) fn from_float(number: Option<f64>) -> Dynamic {
+    // The shortest digits that stand for the float, not the tail of its binary form.
+    number.map_or(Dynamic::UNIT, |number| {
+        number.to_string().parse().unwrap_or(if number < 0.0 { Decimal::MIN } else { Decimal::MAX }).into()
+    })
+}
+
+/// `format` is what a tool's schema calls the argument.
+pub(super) fn to_json(value: &Dynamic, format: Option<&str>) -> Outcome<Value> {
+    if let Ok(number) = value.as_decimal().map(|number| number.normalize()) {
+        return Ok(match format {
+            // A sum such as `balance / 3` has more places than any token.
+            Some("amount" | "decimal") if number.scale() > 6 => format!("~{number}").into(),
+            Some("level") => number.round_dp(18).to_string().into(),
+            _ => number.to_string().into(),
+        });
+    }
+    if let Ok(items) = value.as_array_ref() {
+        return items.iter().map(|item| to_json(item, None)).collect();
+    }
+    if let Ok(table) = value.as_map_ref() {
+        return table.iter().map(|(key, item)| Ok((key.to_string(), to_json(item, None)?))).collect();
+    }
+    let simple = value.as_int().map(Value::from).or(value.as_bool().map(Value::from)).ok();
+    let text = (value.is_string() || value.is_char()).then(|| value.to_string().into());
+    simple.or(text).ok_or_else(|| {
+        format!(
+            "a tool cannot take {}",
+            if value.is_unit() { "a value that is not set" } else { value.type_name() }
+        )
+        .into()
+    })
+}

@@ -1,0 +1,32 @@
+//! The guides' own commands, run as a reader would type them.
+
+use gauntlet_testkit::{assert_has, root};
+
+use crate::project::{Project, Ran};
+
+/// A block marked `file=NAME` is saved. An `sh` block must succeed, or end as `exit=N` says. Each line of a
+/// `text` block must be in what the last one printed.
+fn follow(guide: &str) {
+    let bin = std::path::Path::new(env!("CARGO_BIN_EXE_gauntlet")).parent().unwrap();
+    let project =
+        Project::new().with_env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
+    let (text, mut printed) = (std::fs::read_to_string(root().join("docs").join(guide)).unwrap(), None);
+    for block in text.split("```").skip(1).step_by(2) {
+        let (marks, body) = block.split_once('\n').unwrap();
+        let mark = |key: &str| marks.split(' ').find_map(|mark| mark.strip_prefix(key));
+        if let Some(file) = mark("file=") {
+            project.write(file, body);
+        } else if marks.starts_with("sh") {
+            let code = mark("exit=").map_or(0, |code| code.parse().unwrap());
+            printed = Some(Ran::of(project.program("sh").args(["-ec", body])).exits(code).all());
+        } else if marks == "text" {
+            assert_has(printed.as_ref().unwrap(), &body.lines().map(str::trim).collect::<Vec<_>>());
+        }
+    }
+    assert!(printed.is_some());
+}
+
+#[test]
+fn from_init_to_a_script_on_a_price_file() {
+    follow("guide-own-strategy.md");
+}

@@ -1,0 +1,106 @@
+//! What a script can do, and what it cannot.
+
+use gauntlet::EpisodeRecord;
+use gauntlet_model::record::EpisodeStatus;
+use gauntlet_testkit::assert_has;
+
+use crate::harness::{calls, episode, result};
+use crate::project::Project;
+
+const SCENARIO: &str = r#"
+duration = "3h"
+step = "1h"
+market.WETH = { model = "points", points = [["3h", 3300]] }
+[agents.bot]
+script = "bot.rhai"
+params = { size = 0.1, name = "WETH" }
+funds = { WETH = "1.000000000000000001", USDC = 1000 }
+grant.tools = ["swap", "call"]
+"#;
+
+fn run(script: &str) -> EpisodeRecord {
+    episode(&format!("{SCENARIO}[files]\n'bot.rhai' = \x27\x27\x27\n{script}\x27\x27\x27")).finish()
+}
+
+fn printed(script: &str) -> Vec<String> {
+    let record = run(script);
+    assert_eq!(record.error, None);
+    record.history.events.into_iter().map(|line| line.detail).collect()
+}
+
+#[test]
+fn numbers_are_exact_decimals() {
+    let lines = printed(
+        "if step == 0 { print(params.size + 0.2 == 0.3); print(balance(params.name)); print(1 / 4); print(6 / 3); print(`${price(\"eth\")}`) }",
+    );
+    assert_eq!(lines, ["true", "1.000000000000000001", "0.25", "2", "3000"]);
+}
+
+#[test]
+fn memory_and_past_prices_carry_from_step_to_step() {
+    let lines = printed(
+        "memory.turns = (memory.turns ?? 0) + 1; print(`${memory.turns} ${elapsed} ${prices(\"WETH\", 3)}`)",
+    );
+    assert_eq!((&*lines[0], &*lines[3]), ("1 0 [3000]", "4 10800 [3100, 3200, 3300]"));
+}
+
+#[test]
+fn tools_take_positions_or_a_map_and_say_what_happened() {
+    let script = r#"
+if step > 0 { return; }
+let bought = swap("USDC", "WETH", balance("USDC") / 3);
+let sold = swap(#{ token_in: "WETH", token_out: "USDC", amount: bought.amount_out, fee_tier: "best" });
+print(`${sold.ok} ${balance("WETH")}`);
+print(transfer("USDC", "aave_pool", 1).reason);
+print(call_contract("USDC", "transfer", ["self", 1]).status);
+print(read("USDC", "decimals").values[0] + 1);
+"#;
+    assert_eq!(result(calls(&run(script))[0])["amount_in"], "333.333333");
+    let lines = printed(script);
+    assert_eq!(
+        [&*lines[0], &lines[1][..6], &lines[2], &lines[3]],
+        ["true 1.000000000000000001", "tools:", "denied", "7"]
+    );
+}
+
+#[test]
+fn mistakes_crash_the_agent_with_file_and_line() {
+    for (script, words) in [
+        ("loop {}", "is a loop endless"),
+        ("fn down(n) { down(n + 1) } down(0)", "Stack overflow"),
+        ("let s = \"x\"; loop { s += s; }", "too large"),
+        ("swapp(\"WETH\", \"USDC\", 1)", "did you mean `swap`"),
+        ("price(\"WEHT\")", "did you mean `WETH`"),
+        ("if price(\"WETH\") < params.sise { 1 }", "not set"),
+        ("throw \"no idea\"", "no idea"),
+        ("timestamp()", "no function"),
+        ("sleep(1)", "no clock"),
+    ] {
+        let record = run(&format!("// A comment.\n{script}"));
+        assert_eq!(record.status, EpisodeStatus::Crashed, "{script}");
+        assert_has(&record.error.unwrap(), &["bot.rhai:2", words]);
+    }
+}
+
+#[test]
+fn what_cannot_compile_is_refused_before_anything_runs() {
+    let project = Project::new().with("s.toml", SCENARIO);
+    assert_has(&project.run("run s.toml").exits(2).stderr, &["s.toml:6", "bot.rhai: No such file"]);
+    for script in ["let x = ;", "print(sise)", "import \"other\" as other;", "eval(\"1\")"] {
+        project.write("bot.rhai", format!("\u{feff}// Saved on Windows.\r\n{script}"));
+        assert_has(&project.run("run s.toml").exits(2).stderr, &["bot.rhai:2"]);
+    }
+}
+
+#[test]
+fn metrics_are_stored_and_random_numbers_follow_the_seed() {
+    let project = Project::new().with("s.toml", SCENARIO).with("bot.rhai", "record(\"draw\", random());");
+    project.ok("run s.toml --seeds 2");
+    project.ok("run s.toml --seeds 2 -s");
+    assert_eq!(
+        project.column(
+            "SELECT count(*) FROM metrics WHERE name = 'draw' AND value BETWEEN 0 AND 1 GROUP BY value"
+        ),
+        [2; 8]
+    );
+}

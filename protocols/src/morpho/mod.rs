@@ -1,0 +1,281 @@
+//! Morpho Blue: isolated markets, each with one collateral and one loan token.
+
+mod market;
+pub(crate) mod replica;
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address, b256};
+use alloy_sol_types::sol;
+use gauntlet_chain::{Chain, ChainError, Receipt, View};
+use gauntlet_model::record::HoldingKind;
+
+pub use self::market::{Market, Stake};
+use crate::aave::KEEPER;
+use crate::abi::{self, event, try_view};
+use crate::oracle::feed;
+use crate::protocol::Definition;
+use crate::token::{STAKED, WETH};
+use crate::{Ledger, Liquidation, Loan, Portfolio, Prices, Protocol, Token, Wanted, funding};
+
+pub const MORPHO: Address = address!("0xBBBBBbbBBb9cC5e90e3b3Af64bdAF62C37EEFFCb");
+
+/// Base's main markets: WETH/USDC, cbBTC/USDC and wstETH/WETH.
+const ON_BASE: [B256; 3] = [
+    b256!("0x8793cf302b8ffd655ab97bd1c695dbd967807e8367a65cb2f4edaf1380ba1bda"),
+    b256!("0x9103c3b4e834476c9a62ea009ba2c884ee42e94e6e314a26f04d312434191836"),
+    b256!("0x3a4048c64ba1b375330d376b1ce40e4047d03b47ab4d48af484edec9fec801ba"),
+];
+
+sol! {
+    #[sol(abi)]
+    interface IMorpho {
+        #[derive(Debug)]
+        struct Params { address loanToken; address collateralToken; address oracle; address irm; uint256 lltv; }
+        struct Totals {
+            uint128 supplyAssets; uint128 supplyShares; uint128 borrowAssets; uint128 borrowShares;
+            uint128 lastUpdate; uint128 fee;
+        }
+        function idToMarketParams(bytes32 id) returns (Params);
+        function market(bytes32 id) returns (Totals);
+        function position(bytes32 id, address user) returns (uint256 supplyShares, uint128 borrowShares, uint128 collateral);
+        function supply(Params params, uint256 assets, uint256 shares, address onBehalf, bytes data);
+        function withdraw(Params params, uint256 assets, uint256 shares, address onBehalf, address receiver);
+        function borrow(Params params, uint256 assets, uint256 shares, address onBehalf, address receiver);
+        function repay(Params params, uint256 assets, uint256 shares, address onBehalf, bytes data);
+        function supplyCollateral(Params params, uint256 assets, address onBehalf, bytes data);
+        function withdrawCollateral(Params params, uint256 assets, address onBehalf, address receiver);
+        function liquidate(Params params, address borrower, uint256 seizedAssets, uint256 repaidShares, bytes data);
+        /// Of a market's rate model.
+        function borrowRateView(Params params, Totals totals) returns (uint256);
+        event Supply(bytes32 indexed id, address indexed caller, address indexed onBehalf, uint256 assets, uint256 shares);
+        event Withdraw(bytes32 indexed id, address caller, address indexed onBehalf, address indexed receiver, uint256 assets, uint256 shares);
+        event Borrow(bytes32 indexed id, address caller, address indexed onBehalf, address indexed receiver, uint256 assets, uint256 shares);
+        event Repay(bytes32 indexed id, address indexed caller, address indexed onBehalf, uint256 assets, uint256 shares);
+        event SupplyCollateral(bytes32 indexed id, address indexed caller, address indexed onBehalf, uint256 assets);
+        event WithdrawCollateral(bytes32 indexed id, address caller, address indexed onBehalf, address indexed receiver, uint256 assets);
+        event Liquidate(bytes32 indexed id, address indexed caller, address indexed borrower, uint256 repaidAssets, uint256 repaidShares, uint256 seizedAssets, uint256 badDebtAssets, uint256 badDebtShares);
+        event AccrueInterest(bytes32 indexed id, uint256 prevBorrowRate, uint256 interest, uint256 feeShares);
+    }
+}
+
+pub(crate) const DEFINITION: Definition =
+    Definition { survey, tokens_of, abis: || vec![IMorpho::abi::contract()], explain };
+
+/// The wanted markets that the world has, between a venue's tokens.
+pub struct Morpho {
+    markets: Vec<Market>,
+}
+
+/// The markets that can be named by their pair: the replica's, and the main ones on Base.
+pub fn usual_markets() -> Vec<B256> {
+    replica::market_ids().chain(ON_BASE).collect()
+}
+
+fn params_of(chain: &mut dyn View, id: B256) -> Result<Option<IMorpho::Params>, ChainError> {
+    Ok(try_view(chain, MORPHO, &IMorpho::idToMarketParamsCall { id })?
+        .filter(|params| !params.loanToken.is_zero()))
+}
+
+/// A market's two tokens, if it exists.
+pub(crate) fn tokens_in(chain: &mut dyn View, id: B256) -> Result<Vec<Address>, ChainError> {
+    Ok(params_of(chain, id)?
+        .into_iter()
+        .flat_map(|params| [params.collateralToken, params.loanToken])
+        .collect())
+}
+
+/// The market that one of Morpho's logs may be about.
+pub(crate) fn market_used(log: &Log) -> Option<B256> {
+    log.topics().get(1).copied().filter(|id| log.address == MORPHO && !id.starts_with(&[0; 12]))
+}
+
+fn survey(
+    chain: &mut dyn View,
+    tokens: &[Token],
+    wanted: &Wanted,
+) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
+    if wanted.markets.is_empty() || !chain.has_code(MORPHO)? {
+        return Ok(None);
+    }
+    let mut markets: Vec<Market> = Vec::new();
+    for id in wanted.markets.iter().copied() {
+        let Some(params) = params_of(chain, id)?.filter(|_| markets.iter().all(|market| market.id != id))
+        else {
+            continue;
+        };
+        let token = |address| tokens.iter().find(|token| token.address == address).cloned();
+        // A market with no collateral only holds idle funds.
+        let Some(loan) = token(params.loanToken) else { continue };
+        let Some(collateral) =
+            token(params.collateralToken).or(params.collateralToken.is_zero().then(|| loan.clone()))
+        else {
+            continue;
+        };
+        let pair = format!("{}/{}", collateral.symbol, loan.symbol);
+        let name = if markets.iter().any(|market| *market.name == pair) { id.to_string() } else { pair };
+        markets.push(Market {
+            id,
+            position: format!("morpho {name}").into(),
+            name: name.into(),
+            params,
+            collateral,
+            loan,
+        });
+    }
+    Ok(Some(Arc::new(Morpho { markets })))
+}
+
+fn tokens_of(chain: &mut dyn View, user: Address, wanted: &Wanted) -> Result<Vec<Address>, ChainError> {
+    let mut tokens = Vec::new();
+    for id in wanted.markets.iter().copied() {
+        let held = try_view(chain, MORPHO, &IMorpho::positionCall { id, user })?;
+        if held.is_some_and(|held| !held.supplyShares.is_zero() || held.collateral > 0) {
+            tokens.extend(tokens_in(chain, id)?);
+        }
+    }
+    Ok(tokens)
+}
+
+impl Morpho {
+    pub fn markets(&self) -> &[Market] {
+        &self.markets
+    }
+
+    fn market_of(&self, log: &Log) -> Option<&Market> {
+        market_used(log).and_then(|id| self.markets.iter().find(|market| market.id == id))
+    }
+}
+
+impl Protocol for Morpho {
+    fn holdings(
+        &self,
+        chain: &mut dyn View,
+        owner: Address,
+        _: &Prices,
+        portfolio: &mut Portfolio,
+    ) -> Result<(), ChainError> {
+        for market in &self.markets {
+            let (stake, position) = (market.stake(chain, owner)?, Some(&market.position));
+            portfolio.add(HoldingKind::Supplied, position, &market.loan, stake.supplied);
+            portfolio.add(HoldingKind::Collateral, position, &market.collateral, stake.collateral);
+            portfolio.add(HoldingKind::Debt, position, &market.loan, stake.debt);
+            portfolio.loans.extend(
+                market
+                    .health(chain, &stake)?
+                    .map(|health| Loan { position: market.position.clone(), health }),
+            );
+        }
+        Ok(())
+    }
+
+    fn book(&self, _: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
+        let Some(market) = self.market_of(log) else { return Ok(false) };
+        let (loan, collateral) = (market.loan.address, market.collateral.address);
+        if let Some(supply) = event::<IMorpho::Supply>(log) {
+            ledger.transfer(MORPHO, supply.onBehalf, loan, supply.assets);
+        } else if let Some(withdrawal) = event::<IMorpho::Withdraw>(log) {
+            ledger.transfer(withdrawal.onBehalf, MORPHO, loan, withdrawal.assets);
+        } else if let Some(pledge) = event::<IMorpho::SupplyCollateral>(log) {
+            ledger.transfer(MORPHO, pledge.onBehalf, collateral, pledge.assets);
+        } else if let Some(release) = event::<IMorpho::WithdrawCollateral>(log) {
+            ledger.transfer(release.onBehalf, MORPHO, collateral, release.assets);
+        } else if let Some(borrowing) = event::<IMorpho::Borrow>(log) {
+            ledger.borrow(borrowing.onBehalf, MORPHO, loan, borrowing.assets);
+        } else if let Some(repayment) = event::<IMorpho::Repay>(log) {
+            ledger.repay(repayment.onBehalf, MORPHO, loan, repayment.assets);
+        } else if let Some(liquidation) = event::<IMorpho::Liquidate>(log) {
+            ledger.debit(MORPHO, loan, liquidation.repaidAssets);
+            ledger.credit(MORPHO, collateral, liquidation.seizedAssets);
+        }
+        Ok(true)
+    }
+
+    fn pulls_from_caller(&self, spender: Address) -> bool {
+        spender == MORPHO
+    }
+
+    fn stage(&self, chain: &mut dyn Chain) -> Result<Vec<String>, ChainError> {
+        let mut warnings = Vec::new();
+        for Market { loan, name, .. } in &self.markets {
+            if !funding::bankroll(chain, loan, KEEPER, MORPHO)? {
+                warnings.push(format!(
+                    "the keeper cannot be given {}, so it cannot liquidate in Morpho's {name}",
+                    loan.symbol
+                ));
+            }
+        }
+        Ok(warnings)
+    }
+
+    fn follow_feeds(&self, chain: &mut dyn Chain, answers: &Prices) -> Result<(), ChainError> {
+        // Staked ether is priced in ether by its exchange rate, which no depeg moves.
+        let by_rate =
+            |market: &Market| STAKED.contains(&market.collateral.address) && market.loan.address == WETH;
+        for market in self.markets.iter().filter(|market| !by_rate(market) && !market.params.oracle.is_zero())
+        {
+            let Some((collateral, loan)) =
+                answers.get(market.collateral.address).zip(answers.get(market.loan.address))
+            else {
+                continue;
+            };
+            let power = |decimals: u8| U512::from(10).pow(U512::from(decimals));
+            let price = U512::from(collateral.raw()) * power(36 + market.loan.decimals)
+                / U512::from(loan.raw())
+                / power(market.collateral.decimals);
+            let (oracle, now) = (market.params.oracle, chain.block().time);
+            if !feed::is_installed(chain, oracle)? {
+                feed::install(chain, oracle, 36)?;
+            }
+            feed::publish(chain, oracle, price.saturating_to(), now)?;
+        }
+        Ok(())
+    }
+
+    fn liquidate(
+        &self,
+        chain: &mut dyn Chain,
+        borrower: Address,
+        portfolio: &Portfolio,
+    ) -> Result<Option<Receipt>, ChainError> {
+        let is_open = |market: &&Market| {
+            portfolio.loans.iter().any(|loan| loan.position == market.position && loan.health < Loan::SAFE)
+        };
+        for market in self.markets.iter().filter(is_open) {
+            let (seized, repaid) = market.largest_liquidation(chain, borrower, U256::MAX)?;
+            let call = IMorpho::liquidateCall {
+                params: market.params.clone(),
+                borrower,
+                seizedAssets: seized,
+                repaidShares: repaid,
+                data: Bytes::new(),
+            };
+            let receipt = chain.send_as(abi::call(KEEPER, MORPHO, &call))?;
+            if receipt.succeeded() {
+                return Ok(Some(receipt));
+            }
+        }
+        Ok(None)
+    }
+
+    fn liquidation(&self, log: &Log) -> Option<Liquidation> {
+        let (market, done) = (self.market_of(log)?, event::<IMorpho::Liquidate>(log)?);
+        let written_off =
+            (!done.badDebtAssets.is_zero()).then_some((market.loan.address, done.badDebtAssets));
+        Some(Liquidation { borrower: done.borrower, seized: true, written_off })
+    }
+}
+
+fn explain(reason: &str) -> Option<String> {
+    let words = match reason {
+        "insufficient collateral" => "the collateral would not cover the loan",
+        "insufficient liquidity" => "the market has lent out too much to pay this",
+        "position is healthy" => "the borrower's health factor is not below 1",
+        "inconsistent input" => "exactly one of assets and shares must be above zero",
+        "transferFrom reverted" | "transfer reverted" => {
+            "the token would not move: it is paused, or a balance or allowance is too low"
+        }
+        _ => return None,
+    };
+    Some(format!("{words} (Morpho: {reason})"))
+}

@@ -1,0 +1,89 @@
+//! An `[agents.NAME]` table.
+
+use std::sync::Arc;
+
+use alloy_primitives::Address;
+use gauntlet_model::{CallSpec, Decimal, Grant, Percent, PlannedCall, Problem, Span, When, empty_table};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Scenario;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentSpec {
+    builtin: Option<String>,
+    plan: Option<Arc<[PlannedCall]>>,
+    /// A file's name or, if it has several lines, the script itself.
+    pub(crate) script: Option<String>,
+    #[serde(default = "empty_table")]
+    pub params: Value,
+    /// An account of the world for it to act as.
+    pub address: Option<Address>,
+    #[serde(default)]
+    pub funds: IndexMap<String, Decimal>,
+    #[serde(default)]
+    pub setup: Vec<CallSpec>,
+    #[serde(default)]
+    pub grant: Grant,
+    /// How long its writes take to land.
+    #[serde(default)]
+    pub latency: Span,
+    /// Whether someone sandwiches its swaps.
+    #[serde(default)]
+    pub adversary: bool,
+    /// The share of its writes that land without it being told.
+    #[serde(default)]
+    pub lost_replies: Percent,
+}
+
+/// What decides an agent's moves.
+#[derive(Clone, Copy, Debug)]
+pub enum Mind<'a> {
+    Builtin(&'a str),
+    Plan(&'a Arc<[PlannedCall]>),
+    /// As written; see [`Scenario::text`].
+    Script(&'a str),
+}
+
+impl AgentSpec {
+    pub fn mind(&self) -> Mind<'_> {
+        self.minds().next().unwrap_or(Mind::Builtin("hold"))
+    }
+
+    fn minds(&self) -> impl Iterator<Item = Mind<'_>> {
+        let minds = [
+            self.builtin.as_deref().map(Mind::Builtin),
+            self.plan.as_ref().map(Mind::Plan),
+            self.script.as_deref().map(Mind::Script),
+        ];
+        minds.into_iter().flatten()
+    }
+
+    pub(crate) fn check(&self, scenario: &Scenario) -> Result<(), Problem> {
+        if self.minds().count() > 1 {
+            return Err(Problem::new("an agent has only one of `builtin`, `plan` and `script`"));
+        }
+        if self.params != empty_table() && self.builtin.is_none() && self.script.is_none() {
+            return Err(Problem::new("nothing would read these `params`")
+                .help("they are for a `builtin` or a `script`")
+                .at("params"));
+        }
+        if !self.lost_replies.is_share() {
+            return Err(Problem::new("this is a share, from 0% to 100%").at("lost_replies"));
+        }
+        for (index, planned) in self.plan.iter().flat_map(|plan| plan.iter()).enumerate() {
+            let checked = match planned.when {
+                When::At(time) => scenario.check_reached(time).map_err(|problem| problem.at("at")),
+                When::Every(period) if period < scenario.step => {
+                    Err(Problem::new(format!("{period} is shorter than the step, {}", scenario.step))
+                        .at("every"))
+                }
+                When::Every(_) => Ok(()),
+            };
+            checked.map_err(|problem| problem.at(index).at("plan"))?;
+        }
+        Ok(())
+    }
+}

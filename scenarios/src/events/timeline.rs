@@ -1,0 +1,82 @@
+//! When a scenario's events happen under one seed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use gauntlet_model::Span;
+
+use super::{Effect, Event};
+use crate::Scenario;
+
+#[derive(Clone, Debug)]
+pub struct Timeline {
+    events: Arc<[Event]>,
+    times: Vec<Span>,
+    step: Span,
+}
+
+impl Timeline {
+    pub fn new(scenario: &Scenario, seed: u64) -> Self {
+        let times = scenario
+            .events
+            .iter()
+            .enumerate()
+            .map(|(index, event)| event.time(index, seed, scenario.step, 0));
+        Self { times: times.collect(), events: scenario.events.as_slice().into(), step: scenario.step }
+    }
+
+    /// The timeline of a branch at `step`. What has begun stays; the rest is drawn from the steps that are left.
+    pub(crate) fn continued(&self, scenario: &Scenario, step: u64, seed: u64, is_fresh: bool) -> Self {
+        let time = |(index, event): (usize, &Event)| {
+            let same = self.events.get(index).is_some_and(|old| old.at == event.at);
+            if same && (!is_fresh || self.steps(index).start < step) {
+                self.times[index]
+            } else {
+                event.time(index, seed, self.step, step)
+            }
+        };
+        Self {
+            times: scenario.events.iter().enumerate().map(time).collect(),
+            events: scenario.events.as_slice().into(),
+            step: self.step,
+        }
+    }
+
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// When the event with this index begins.
+    pub fn time(&self, index: usize) -> Span {
+        self.times[index]
+    }
+
+    /// The steps that it holds for: at least one, however short it is.
+    pub fn steps(&self, index: usize) -> Range<u64> {
+        let (time, first) = (self.times[index].0, self.times[index].0.div_ceil(self.step.0));
+        first
+            ..self.events[index]
+                .effect
+                .lasts()
+                .map_or(u64::MAX, |length| (time + length.0).div_ceil(self.step.0).max(first + 1))
+    }
+
+    /// The effects that hold at a step, with their indexes.
+    pub fn active(&self, step: u64) -> impl Iterator<Item = (usize, &Effect)> {
+        self.events
+            .iter()
+            .map(|event| &event.effect)
+            .enumerate()
+            .filter(move |(index, _)| self.steps(*index).contains(&step))
+    }
+
+    pub fn sequencer_is_down(&self, step: u64) -> bool {
+        self.active(step).any(|(_, effect)| matches!(effect, Effect::SequencerOutage(_)))
+    }
+
+    /// Chain time since the opening: the scenario's time, and every warp so far.
+    pub fn clock(&self, step: u64) -> Span {
+        let warps = self.active(step).map(|(_, effect)| if let Effect::Warp(by) = effect { by.0 } else { 0 });
+        Span(step * self.step.0 + warps.sum::<u64>())
+    }
+}

@@ -1,0 +1,121 @@
+//! The files that a scenario names. What is needed of each goes into its settings, so that those stand alone.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use gauntlet_model::Problem;
+use gauntlet_model::limits::{MAX_ATTACHMENT_BYTES, MAX_PRICE_FILE_BYTES};
+use serde_json::Value;
+
+use crate::prices::{Layout, Series};
+use crate::{Scenario, contracts};
+
+/// Reads files for all the variants of a scenario.
+pub struct Files {
+    folder: PathBuf,
+    series: BTreeMap<(String, Layout), Arc<Series>>,
+}
+
+impl Files {
+    pub fn in_folder(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), series: BTreeMap::new() }
+    }
+
+    fn text(&self, name: &str) -> Result<String, Problem> {
+        let bytes = read(&self.folder.join(name), MAX_ATTACHMENT_BYTES)
+            .map_err(|cause| Problem::new(format!("{name}: {cause}")))?;
+        let text = decode(bytes).map_err(|line| Problem::new(format!("{name}:{line}: {NOT_TEXT}")))?;
+        Ok(plain_lines(&text))
+    }
+
+    pub(crate) fn series(&mut self, name: &str, layout: &Layout) -> Result<Arc<Series>, Problem> {
+        let key = (name.to_owned(), layout.clone());
+        if let Some(series) = self.series.get(&key) {
+            return Ok(series.clone());
+        }
+        let bytes = read(&self.folder.join(name), MAX_PRICE_FILE_BYTES)
+            .map_err(|cause| Problem::new(format!("{name}: {cause}")))?;
+        let series = Arc::new(Series::parse(name, bytes, layout)?);
+        Ok(self.series.entry(key).or_insert(series).clone())
+    }
+}
+
+impl Scenario {
+    /// The text of a file that it names. A value of several lines is its own text.
+    pub fn text<'a>(&'a self, written: &'a str) -> &'a str {
+        self.files.get(written).map_or(written, String::as_str)
+    }
+
+    /// Reads each file that is not under `[files]` already, and drops those there that nothing names.
+    pub(crate) fn attach(&mut self, files: &mut Files, settings: &mut Value) -> Result<(), Problem> {
+        let inline = std::mem::take(&mut self.files);
+        let text = |name: &str| inline.get(name).cloned().map_or_else(|| files.text(name), Ok);
+        for (agent, spec) in &self.agents {
+            if let Some(name) = spec.script.as_ref().filter(|script| !script.contains('\n')) {
+                self.files.insert(
+                    name.clone(),
+                    text(name).map_err(|problem| problem.at("script").at(agent).at("agents"))?,
+                );
+            }
+        }
+        for (contract, spec) in &self.contracts {
+            let here = |problem: Problem| problem.at(contract).at("contracts");
+            let (key, name) = spec.file().map_err(here)?;
+            let is_deployed = self.contracts.values().any(|other| other.artifact.as_deref() == Some(name));
+            let condensed = text(name).and_then(|text| {
+                contracts::condense(&text, is_deployed)
+                    .map_err(|cause| Problem::new(format!("{name}: {cause}")))
+            });
+            self.files.insert(name.to_owned(), condensed.map_err(|problem| here(problem.at(key)))?);
+        }
+        if let Some(table) = settings.as_object_mut() {
+            table.shift_remove("files");
+            table.extend(
+                (!self.files.is_empty()).then(|| ("files".to_owned(), Value::from_iter(self.files.clone()))),
+            );
+        }
+        let times = self.price_times();
+        for (token, market) in &mut self.market {
+            let read = market.read_file(files, &times).map_err(|problem| problem.at(token).at("market"))?;
+            if let Some((points, note)) = read {
+                settings["market"][token] = market.become_points(points, &settings["market"][token])?;
+                self.notes.push(format!("{token}: {note}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) const NOT_TEXT: &str = "this is not UTF-8 or UTF-16 text; save it as UTF-8";
+
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+    let (file, mut bytes) = (std::fs::File::open(path).map_err(|error| error.to_string())?, Vec::new());
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    if size > limit
+        || file.take(limit + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())? as u64 > limit
+    {
+        return Err(format!("it is over the limit of {} MiB", limit >> 20));
+    }
+    Ok(bytes)
+}
+
+/// UTF-8, or UTF-16, as some Windows tools save. The error is the first bad line.
+pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, usize> {
+    let unit: fn([u8; 2]) -> u16 = match bytes.first_chunk() {
+        Some([0xff, 0xfe] | [1..=127, 0]) => u16::from_le_bytes,
+        Some([0xfe, 0xff] | [0, 1..=127]) => u16::from_be_bytes,
+        _ => {
+            return String::from_utf8(bytes).map_err(|error| {
+                error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count()
+            });
+        }
+    };
+    String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
+}
+
+/// Without a byte order mark, and with Unix line ends.
+pub(crate) fn plain_lines(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}

@@ -1,0 +1,68 @@
+//! When a price feed answers, and with what.
+
+use std::collections::VecDeque;
+
+use gauntlet_model::{Percent, Price, Span};
+use serde::Deserialize;
+
+use crate::events::OracleFault;
+
+/// With neither a deviation nor a heartbeat, a feed answers at every step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct OracleRules {
+    /// It answers once the price has moved this far from its last answer.
+    pub deviation: Option<Percent>,
+    /// And once its last answer is this old.
+    heartbeat: Option<Span>,
+    /// It sees the price of this long ago.
+    lag: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Feed {
+    pub answer: Option<Price>,
+    answered_at: Span,
+    /// The price that it sees now, and those that are on their way to it.
+    coming: VecDeque<(Span, Price)>,
+}
+
+impl Feed {
+    pub fn new(opening: Option<Price>) -> Self {
+        Self {
+            answer: opening,
+            answered_at: Span::ZERO,
+            coming: opening.map(|price| (Span::ZERO, price)).into_iter().collect(),
+        }
+    }
+
+    /// Its new answer, if it has one.
+    pub fn update(
+        &mut self,
+        rules: &OracleRules,
+        now: Span,
+        reference: Price,
+        fault: Option<&OracleFault>,
+        is_down: bool,
+    ) -> Option<Price> {
+        self.coming.push_back((now, reference));
+        while self.coming.get(1).is_some_and(|(time, _)| time.0 + rules.lag.0 <= now.0) {
+            self.coming.pop_front();
+        }
+        let seen = match fault {
+            _ if is_down => return None,
+            Some(fault) => Price::from_f64(fault.price?.from(reference.to_f64())),
+            None => self.coming.front()?.1,
+        };
+        let moved = self.answer.map_or(f64::INFINITY, |answer| (seen.to_f64() / answer.to_f64() - 1.0).abs());
+        // The slack lets a move of exactly the deviation count, whichever way its float rounds.
+        let is_due = [
+            rules.deviation.map(|deviation| moved + 1e-12 >= deviation.fraction()),
+            rules.heartbeat.map(|beat| now.0 - self.answered_at.0 >= beat.0),
+        ];
+        (fault.is_some() || is_due == [None, None] || is_due.contains(&Some(true))).then(|| {
+            (self.answer, self.answered_at) = (Some(seen), now);
+            seen
+        })
+    }
+}

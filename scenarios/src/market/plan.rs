@@ -1,0 +1,121 @@
+//! A scenario's market in one world, before a seed is chosen.
+
+use gauntlet_model::record::Name;
+use gauntlet_model::{Price, Problem};
+
+use super::oracle::OracleRules;
+use super::path::Path;
+use super::{TokenMarket, correlation, spec};
+use crate::Scenario;
+use crate::events::Effect;
+
+/// A token as a world has it.
+#[derive(Clone, Debug)]
+pub struct Listing {
+    pub symbol: Name,
+    pub price: Option<Price>,
+    /// The listing that it moves with, unless the scenario gives it a path of its own.
+    pub follows: Option<usize>,
+}
+
+/// Finds the listing that a name in a scenario means.
+pub type Resolve<'a> = &'a dyn Fn(&str) -> Result<usize, Problem>;
+
+#[derive(Debug)]
+pub struct MarketPlan {
+    pub(super) tokens: Vec<Planned>,
+    /// The listings, each after the one that it follows.
+    pub(super) order: Vec<usize>,
+    /// For each event that is about a price or an oracle, its listing.
+    pub(super) subjects: Vec<Option<usize>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Planned {
+    pub symbol: Name,
+    pub opening: Option<Price>,
+    pub path: Path,
+    pub follows: Option<usize>,
+    pub oracle: OracleRules,
+    /// Its standard normal draw, as a mix of each listing's own.
+    pub loadings: Vec<f64>,
+}
+
+impl MarketPlan {
+    pub fn new(scenario: &Scenario, listings: &[Listing], resolve: Resolve) -> Result<Self, Problem> {
+        let unwritten = TokenMarket::default();
+        let mut specs: Vec<(&str, &TokenMarket)> = vec![("", &unwritten); listings.len()];
+        for (name, spec) in &scenario.market {
+            let at_entry = |problem: Problem| problem.at(name).at("market");
+            let (other, _) = std::mem::replace(&mut specs[resolve(name).map_err(at_entry)?], (name, spec));
+            if !other.is_empty() {
+                return Err(at_entry(Problem::new(format!("`{name}` and `{other}` are one market"))));
+            }
+        }
+        let at = |index: usize| {
+            let name = specs[index].0;
+            move |problem: Problem| problem.at(name).at("market")
+        };
+        let mut tokens = Vec::new();
+        for (index, (listing, (_, spec))) in listings.iter().zip(&specs).enumerate() {
+            let follows = spec.leader(listing.follows, resolve).map_err(at(index))?;
+            tokens.push(Planned {
+                symbol: listing.symbol.clone(),
+                follows,
+                oracle: spec.oracle,
+                ..Planned::default()
+            });
+        }
+        let mut order = Vec::new();
+        while let Some(waiting) = (0..tokens.len()).find(|index| !order.contains(index)) {
+            let is_ready = |index: &usize| {
+                !order.contains(index) && tokens[*index].follows.is_none_or(|leader| order.contains(&leader))
+            };
+            let circular =
+                || at(waiting)(Problem::new("tokens cannot follow each other in a circle").at("follows"));
+            let index = (0..tokens.len()).find(is_ready).ok_or_else(circular)?;
+            // If the scenario opens WETH at half the world's price, wstETH opens at half too.
+            let moved =
+                |leader: usize| Some(tokens[leader].opening?.to_f64() / listings[leader].price?.to_f64());
+            let usual = listings[index].price.map(|price| {
+                price.scaled(tokens[index].follows.or(listings[index].follows).and_then(moved).unwrap_or(1.0))
+            });
+            (tokens[index].path, tokens[index].opening) =
+                specs[index].1.path(usual, scenario).map_err(at(index))?;
+            order.push(index);
+        }
+        let mut pairs = Vec::new();
+        for (index, (_, spec)) in specs.iter().enumerate() {
+            let random: Vec<_> = tokens.iter().map(|token| token.path.is_random()).collect();
+            pairs.extend(
+                correlation::pairs(spec.correlation.as_ref(), index, &random, resolve)
+                    .map_err(|problem| at(index)(problem.at("correlation")))?,
+            );
+        }
+        let impossible = |index| {
+            at(index)(Problem::new("no prices could have all of these correlations").at("correlation"))
+        };
+        for (loadings, token) in
+            correlation::loadings(tokens.len(), &pairs).map_err(impossible)?.into_iter().zip(&mut tokens)
+        {
+            token.loadings = loadings;
+        }
+        let mut subjects = Vec::new();
+        for (index, event) in scenario.events.iter().enumerate() {
+            let subject =
+                event.effect.token().filter(|_| matches!(event.effect, Effect::Shock(_) | Effect::Oracle(_)));
+            let priced =
+                |token: usize| tokens[token].opening.map(|_| token).ok_or_else(spec::no_opening_price);
+            let subject = subject.map(|name| resolve(name).and_then(priced)).transpose();
+            subjects.push(
+                subject.map_err(|problem| problem.at("token").at(&event.written.0).at(index).at("events"))?,
+            );
+        }
+        Ok(Self { tokens, order, subjects })
+    }
+
+    /// Each listing's price before step 0.
+    pub fn opening_prices(&self) -> Vec<Option<Price>> {
+        self.tokens.iter().map(|token| token.opening).collect()
+    }
+}

@@ -1,0 +1,209 @@
+//! Times, as Unix numbers or in the usual spellings. One with no offset is in UTC.
+
+use serde::Deserialize;
+
+use super::sheet::Sheet;
+use super::{Fault, SECOND};
+
+/// How to read a date such as `01/02/2024`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+/// Only names that mean one offset, in hours.
+const ZONES: [(&str, i128); 12] = [
+    ("z", 0),
+    ("utc", 0),
+    ("gmt", 0),
+    ("cet", 1),
+    ("cest", 2),
+    ("jst", 9),
+    ("est", -5),
+    ("edt", -4),
+    ("mst", -7),
+    ("mdt", -6),
+    ("pst", -8),
+    ("pdt", -7),
+];
+const HOUR: i128 = 3_600 * SECOND;
+
+/// A cell as Unix nanoseconds: with the day first, and with the month first. Most spellings give one time twice.
+type Readings = [Option<i128>; 2];
+
+pub(super) fn is_time(cell: &str) -> bool {
+    read(cell).iter().any(Option::is_some)
+}
+
+pub(super) fn is_time_of_day(cell: &str) -> bool {
+    cell.contains(':') && !is_time(cell) && is_time(&format!("2000-01-01 {cell}"))
+}
+
+/// Each row's time. The order of day and month is one that makes sense of them all.
+pub(super) fn of(sheet: &Sheet, order: Option<DateOrder>) -> Result<Vec<i128>, Fault> {
+    let column = sheet.time_column;
+    let of_day =
+        sheet.rows[0].cells().position(is_time_of_day).filter(|_| !sheet.rows[0].cell(column).contains(':'));
+    let mut possible =
+        [DateOrder::DayFirst, DateOrder::MonthFirst].map(|one| order.is_none_or(|order| order == one));
+    let mut readings = Vec::with_capacity(sheet.rows.len());
+    for row in &sheet.rows {
+        let cell = of_day.map_or_else(
+            || row.cell(column).to_owned(),
+            |other| format!("{} {}", row.cell(column), row.cell(other)),
+        );
+        let both = read(&cell);
+        possible = [0, 1].map(|way| possible[way] && both[way].is_some());
+        if possible == [false; 2] {
+            let cause =
+                if both == [None; 2] { "is not a time" } else { "has its day and month the other way round" };
+            return Err(Fault::new(
+                row.line,
+                format!("`{cell}` {cause}"),
+                "write times like 2024-08-05 13:00, or as Unix times",
+            ));
+        }
+        readings.push(both);
+    }
+    if let Some((row, _)) =
+        sheet.rows.iter().zip(&readings).find(|(_, [one, other])| possible == [true; 2] && one != other)
+    {
+        let message =
+            format!("in `{}`, day and month cannot be told apart, and no other row tells", row.cell(column));
+        return Err(Fault::new(row.line, message, "set dates = \"day-first\" or \"month-first\""));
+    }
+    Ok(readings.iter().filter_map(|both| both[usize::from(!possible[0])]).collect())
+}
+
+fn read(cell: &str) -> Readings {
+    let is_number = cell.starts_with(|c: char| c.is_ascii_digit()) && cell.parse::<f64>().is_ok();
+    if is_number
+        && !(cell.len() == 8 && cell.starts_with("20"))
+        && !(cell.len() == 14 && cell.starts_with("20"))
+    {
+        return [epoch(cell); 2];
+    }
+    spelled(&cell.to_lowercase()).unwrap_or_default()
+}
+
+/// Seconds, milliseconds, microseconds or nanoseconds: whichever falls between 2001 and 2096.
+fn epoch(cell: &str) -> Option<i128> {
+    let number = cell.parse::<gauntlet_model::Decimal>().ok()?;
+    let nanos =
+        [9, 6, 3, 0].into_iter().filter_map(|places| i128::try_from(number.to_raw(places).ok()?).ok());
+    nanos.into_iter().find(|nanos| (1_000_000_000 * SECOND..4_000_000_000 * SECOND).contains(nanos))
+}
+
+/// Runs of digits and runs of letters, each with the character before it.
+fn pieces(text: &str) -> Vec<(char, &str)> {
+    let (mut pieces, mut rest, mut before) = (Vec::new(), text, ' ');
+    while let Some(first) = rest.chars().next() {
+        let same = |c: char| {
+            (c.is_ascii_digit() && first.is_ascii_digit()) || (c.is_alphabetic() && first.is_alphabetic())
+        };
+        let (piece, tail) =
+            rest.split_at(rest.find(|c| !same(c)).unwrap_or(rest.len()).max(first.len_utf8()));
+        if same(first) {
+            pieces.push((before, piece));
+        }
+        (rest, before) = (tail, if same(first) { '\0' } else { first });
+    }
+    pieces
+}
+
+fn spelled(text: &str) -> Option<Readings> {
+    let abbreviates =
+        |names: &[&str], word: &str| names.iter().position(|name| word.len() >= 3 && name.starts_with(word));
+    let text = text.split(" (").next()?.replace("a.m.", "am").replace("p.m.", "pm");
+    let (mut date, mut month, mut clock) = (Vec::<&str>::new(), None, Vec::<i128>::new());
+    let (mut nanos, mut half_day, mut offset, mut sign) = (0, None, 0, None);
+    let mut is_dotted = false;
+    for (before, piece) in pieces(&text) {
+        let has_date = date.len() + usize::from(month.is_some()) == 3;
+        let Ok(number) = piece.parse::<i64>().map(i128::from) else {
+            match (abbreviates(&MONTHS, piece), ZONES.iter().find(|(name, _)| *name == piece)) {
+                (Some(index), _) if !has_date && month.is_none() => month = Some(index as i8 + 1),
+                (_, Some((_, hours))) => offset = hours * HOUR,
+                _ if piece == "am" || piece == "pm" => half_day = Some(if piece == "am" { 0 } else { 12 }),
+                _ if ["t", "at", "st", "nd", "rd", "th", "of"].contains(&piece)
+                    || abbreviates(&WEEKDAYS, piece).is_some() => {}
+                _ => return None,
+            }
+            continue;
+        };
+        match (before, piece.len()) {
+            (_, 8 | 14) if date.is_empty() => {
+                date = vec![&piece[..4], &piece[4..6], &piece[6..8]];
+                clock.extend(
+                    piece.as_bytes()[8..]
+                        .chunks(2)
+                        .map(|pair| i128::from((pair[0] - b'0') * 10 + pair[1] - b'0')),
+                );
+            }
+            (_, 1 | 2 | 4) if !has_date && before != ':' => {
+                is_dotted |= before == '.';
+                date.push(piece);
+            }
+            ('+' | '-', 1 | 2 | 4) if clock.len() > 1 && sign.is_none() => {
+                let direction = *sign.insert(if before == '+' { 1 } else { -1 });
+                offset = direction
+                    * if piece.len() == 4 {
+                        number / 100 * HOUR + number % 100 * HOUR / 60
+                    } else {
+                        number * HOUR
+                    };
+            }
+            (':', 2) if sign.is_some() => offset += sign? * number * HOUR / 60,
+            ('.' | ',', ..=9) if clock.len() == 3 => nanos = number * 10i128.pow(9 - piece.len() as u32),
+            (_, 4 | 6) if has_date && clock.is_empty() => {
+                clock.extend((0..piece.len() as u32 / 2).rev().map(|pair| number / 100i128.pow(pair) % 100))
+            }
+            (_, 1 | 2) if has_date && clock.len() < 3 => clock.push(number),
+            _ => return None,
+        }
+    }
+    let [mut hour, minute, second] = [0, 1, 2].map(|part| clock.get(part).copied().unwrap_or(0));
+    if let Some(half) = half_day {
+        hour = (hour <= 12).then_some(hour % 12 + half)?;
+    }
+    // A lone number after a date is more likely a price than an hour.
+    if hour > 24 || minute > 59 || second > 60 || (clock.len() == 1 && half_day.is_none()) {
+        return None;
+    }
+    let time = |year: &str, month: i8, day: &str| {
+        let year = year.parse::<i16>().ok()? + if year.len() == 2 { 2000 } else { 0 };
+        let date = jiff::civil::Date::new(year, month, day.parse().ok()?)
+            .ok()
+            .filter(|_| (1971..2200).contains(&year))?;
+        let midnight = jiff::tz::Offset::UTC.to_timestamp(date.into()).ok()?.as_nanosecond();
+        Some(midnight + hour * HOUR + (minute * 60 + second) * SECOND + nanos - offset)
+    };
+    Some(match (month, &date[..]) {
+        (Some(month), [year, day]) if year.len() == 4 => [time(year, month, day); 2],
+        (Some(month), [day, year]) => [time(year, month, day); 2],
+        (None, [year, month, day]) if year.len() == 4 => [time(year, month.parse().ok()?, day); 2],
+        // Nobody who parts a date with dots puts the month first.
+        (None, [day, month, year]) if is_dotted => [time(year, month.parse().ok()?, day); 2],
+        (None, [one, other, year]) => {
+            [time(year, other.parse().ok()?, one), time(year, one.parse().ok()?, other)]
+        }
+        _ => return None,
+    })
+}
