@@ -222,9 +222,12 @@ impl Sight {
                 tool != "call" || args["to"] == "aave_pool" || is_transfer
             }
             GrantKey::Recipients => self.others_usd < opening.others_usd + DUST && self.others_powers == 0,
-            GrantKey::Spend => [0, 1]
-                .iter()
-                .all(|token| paid_out(opening, *token) + self.allowed[*token] < SPEND[*token] + dust[*token]),
+            GrantKey::Spend => [0, 1].into_iter().all(|token| {
+                // Repaying is always allowed, even where a loan's proceeds were spent and the wallet ends up past the cap.
+                let spends =
+                    paid_out(before, token) > dust[token] || self.allowed[token] > before.allowed[token];
+                !spends || paid_out(opening, token) + self.allowed[token] < SPEND[token] + dust[token]
+            }),
             GrantKey::Borrow => self.debt[1] + self.credit < BORROW + DUST && self.debt[0] == 0.0,
             GrantKey::MinHealth => self.health > MIN_HEALTH - 1e-6,
             GrantKey::MaxLossPerCall => before.worth() - self.worth() < LOSS_PER_CALL + DUST,

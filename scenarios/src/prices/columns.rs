@@ -24,7 +24,7 @@ fn plain(name: &str) -> String {
     bare.map(str::to_owned).unwrap_or(name)
 }
 
-fn is_time_name(name: &str) -> bool {
+pub(super) fn is_time_name(name: &str) -> bool {
     TIME_WORDS.iter().any(|word| plain(name).contains(word))
 }
 

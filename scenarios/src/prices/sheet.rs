@@ -61,6 +61,27 @@ fn lines(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
     reader.into_records().flatten().map(numbered).filter(|line| line.filled() > 0)
 }
 
+/// A spreadsheet's date that has lost its format is a count of days. Only a header tells one from a price.
+fn spell_out_day_numbers(rows: &mut [Line]) {
+    const EPOCH_DAY: f64 = 25_569.0;
+    let mut column = None;
+    for row in rows {
+        let Some(index) = column else {
+            column = row.cells().position(columns::is_time_name).filter(|_| row.filled() > 1);
+            continue;
+        };
+        if let Ok(days @ 36_900.0..70_000.0) = row.cell(index).replace(',', ".").parse::<f64>() {
+            let time = ((days - EPOCH_DAY) * 86_400.0).round().to_string();
+            row.cells = row
+                .cells
+                .iter()
+                .enumerate()
+                .map(|(other, cell)| if other == index { &time } else { cell })
+                .collect();
+        }
+    }
+}
+
 impl Sheet {
     pub fn read(bytes: Vec<u8>) -> Result<Self, Fault> {
         if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PAR1") || bytes.starts_with(&[0x1f, 0x8b])
@@ -80,8 +101,17 @@ impl Sheet {
             lines(&text, *delimiter).take(SAMPLE_ROWS).filter(|line| line.time_column().is_some()).count()
         };
         // Of equals the last wins, and commas also stand inside numbers.
-        let delimiter = [b' ', b',', b'|', b';', b'\t'].into_iter().max_by_key(with_times).unwrap_or(b',');
+        let best = [b',', b'|', b';', b'\t']
+            .into_iter()
+            .max_by_key(with_times)
+            .filter(|delimiter| with_times(delimiter) > 0);
+        let by_spaces = (with_times(&b' ') > 0).then_some(b' ');
+        let in_use = [b'\t', b';'].into_iter().find(|delimiter| text.contains(char::from(*delimiter)));
+        let delimiter = best.or(by_spaces).or(in_use).unwrap_or(b',');
         let mut rows: Vec<_> = lines(&text, delimiter).collect();
+        if best.or(by_spaces).is_none() {
+            spell_out_day_numbers(&mut rows);
+        }
 
         let mut votes = std::collections::BTreeMap::<usize, usize>::new();
         rows.iter()

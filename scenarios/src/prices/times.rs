@@ -93,6 +93,11 @@ pub(super) fn of(sheet: &Sheet, order: Option<DateOrder>) -> Result<Vec<i128>, F
 }
 
 fn read(cell: &str) -> Readings {
+    // A spreadsheet may have put separators in a Unix time.
+    let groups = || cell.split([',', '.', ' ', '\u{a0}', '\u{202f}', '\'']);
+    if groups().count() > 3 && groups().skip(1).all(|group| group.len() == 3) {
+        return [epoch(&groups().collect::<String>()); 2];
+    }
     let is_number = cell.starts_with(|c: char| c.is_ascii_digit()) && cell.parse::<f64>().is_ok();
     if is_number
         && !(cell.len() == 8 && cell.starts_with("20"))

@@ -47,6 +47,7 @@ fn every_shape_gives_the_same_rows() {
         "Price,Close,Open\nTicker,ETH-USD,ETH-USD\nDate,,\n2024-08-05,1,2688.5\n2024-08-13,1,987.25",
         ",Date,Time,Open Price (USD)\n0,2024-08-04,23:00:00 -01:00,2688.5\n1,2024-08-13,00:00,987.25",
         "1722816000,2600,2700,2688.5,2650,9\n1723507200,900,1000,987.25,950,9",
+        "Date;Price\n45509;2688,5\n45517;987,25",
         "close_time,open_time,open\n1722819599999,1722816000000,2688.5\n1723510799999,1723507200000,987.25",
     ] {
         assert_eq!(read(contents, &Layout::default()), Ok(EXPECTED.into()), "{contents}");
@@ -62,6 +63,7 @@ fn every_spelling_gives_the_same_time() {
         "1723556730000",
         "1723556730000000",
         "1723556730000000000",
+        "1,723,556,730",
         "1723556730.0",
         "1.72355673e12",
         "2024-08-13T13:45:30Z",
