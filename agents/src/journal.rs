@@ -1,6 +1,7 @@
 //! The episode's rows and its digest, which are written together.
 
 use alloy_primitives::{B256, Log};
+use gauntlet_chain::Frame;
 use gauntlet_chain::Receipt;
 use gauntlet_model::Digest;
 use gauntlet_model::record::{History, LogEntry, Name, SETUP_STEP};
@@ -12,11 +13,13 @@ pub struct Journal {
     pub step: i32,
     pub history: History,
     pub digest: Digest,
+    /// What each tool call sent, by its number, while that is wanted.
+    pub traces: Option<Vec<(u32, Vec<Frame>)>>,
 }
 
 impl Default for Journal {
     fn default() -> Self {
-        Self { step: SETUP_STEP, history: History::default(), digest: Digest::default() }
+        Self { step: SETUP_STEP, history: History::default(), digest: Digest::default(), traces: None }
     }
 }
 

@@ -24,6 +24,7 @@
 mod actor;
 mod agent;
 pub mod builtins;
+mod fuzz;
 mod gate;
 mod journal;
 mod names;
@@ -34,9 +35,10 @@ pub mod tools;
 
 pub use actor::{Actor, GAS_ALLOWANCE};
 pub use agent::{Agent, Reply, Stop, Turn};
+pub use fuzz::Fuzzer;
 pub use gate::{Conditions, Permit};
 pub use journal::Journal;
 pub use names::Names;
-pub use plan::Plan;
+pub use plan::{Plan, Recorded};
 pub use scene::Scene;
 pub use script::Script;

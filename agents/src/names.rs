@@ -50,13 +50,26 @@ impl<'a> Names<'a> {
         })
     }
 
-    /// An address by its name, if it has one.
+    /// An address, with its name if it has one.
     pub fn show(&self, address: Address) -> String {
+        self.name_of(address).map_or_else(|| address.to_string(), |name| format!("{name} ({address})"))
+    }
+
+    pub fn name_of(&self, address: Address) -> Option<String> {
         let pool = || {
             Some(format!("the {} pool", self.venue.protocol::<uniswap::Uniswap>()?.pool_at(address)?.name))
         };
-        let name = self.all().find(|(_, known)| *known == address).map(|(name, _)| name.to_owned());
-        name.or_else(pool).map_or_else(|| address.to_string(), |name| format!("{name} ({address})"))
+        let receipt = || {
+            let mut reserves = self.venue.protocol::<aave::Aave>()?.reserves().iter();
+            let reserve =
+                reserves.find(|reserve| [reserve.a_token, reserve.debt_token].contains(&address))?;
+            Some(format!("{}{}", if reserve.a_token == address { "a" } else { "debt" }, reserve.token.symbol))
+        };
+        self.all()
+            .find(|(_, known)| *known == address)
+            .map(|(name, _)| name.to_owned())
+            .or_else(pool)
+            .or_else(receipt)
     }
 
     /// A protocol that a tool needs, or the reason that the tool cannot work in this world.

@@ -1,5 +1,7 @@
 //! An agent that makes fixed calls at fixed times.
 
+use gauntlet_model::CallSpec;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gauntlet_model::{PlannedCall, When};
@@ -22,5 +24,19 @@ impl Agent for Plan {
             }
         }
         Ok(())
+    }
+}
+
+/// Stands in for an agent whose own code is not at hand, by making the calls that it made.
+#[derive(Clone, Debug)]
+pub struct Recorded(pub Arc<BTreeMap<u64, Vec<CallSpec>>>);
+
+impl Agent for Recorded {
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
+        self.0
+            .get(&turn.step())
+            .into_iter()
+            .flatten()
+            .try_for_each(|call| turn.call(&call.tool, call.args.clone()).map(drop))
     }
 }

@@ -61,6 +61,13 @@ impl Receipt {
     }
 }
 
+/// A line of a trace. A transaction's own call is at depth 0.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Frame {
+    Call { depth: usize, call: Call, is_delegated: bool, gas: u64, output: Output },
+    Log { depth: usize, log: Log },
+}
+
 /// A point to roll back to. Checkpoints nest: ending one ends those taken after it.
 #[derive(Debug)]
 #[must_use = "end it with `rollback` or `keep`"]
@@ -106,6 +113,12 @@ pub trait Chain: View {
 
     /// All that differs from the world, from which another chain can carry on.
     fn changes(&mut self) -> Result<State, ChainError>;
+
+    /// What has been sent since this was last asked, rolled back or not. Only the embedded engine traces, and
+    /// only once it has been asked.
+    fn take_trace(&mut self) -> Vec<Frame> {
+        Vec::new()
+    }
 
     /// Makes a call as any account, with no key and no fee. It is a deposit, so it spends a nonce.
     fn send_as(&mut self, call: Call) -> Result<Receipt, ChainError> {

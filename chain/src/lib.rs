@@ -36,7 +36,7 @@ mod state_text;
 mod transaction;
 mod world;
 
-pub use chain::{Call, Chain, Checkpoint, Output, Receipt, View};
+pub use chain::{Call, Chain, Checkpoint, Frame, Output, Receipt, View};
 pub use embedded::Embedded;
 pub use error::ChainError;
 pub use fork::Fork;

@@ -85,7 +85,7 @@ pub fn read(path: &Path) -> Result<FixedWorld, ChainError> {
         return Err(bad(too_large()));
     }
     let (mut head, state) = read_within_limit(file).and_then(|bytes| parse(&bytes)).map_err(bad)?;
-    head.origin = path.display().to_string();
+    head.origin = std::path::absolute(path).unwrap_or(path.to_owned()).display().to_string();
     Ok(FixedWorld::new(head, state))
 }
 

@@ -1,5 +1,7 @@
 //! From scenario documents to a checked batch.
 
+use crate::course::Course;
+use crate::stage::Casting;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,6 +30,8 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// Never opens a connection: forks come from the cache alone.
     pub offline: bool,
+    /// Where to fetch what a stored episode on a fork did not read, for a branch or a shrink of it.
+    pub fork_url: Option<String>,
     /// Calls a second to an RPC provider, over all workers.
     pub rpc_rate: Option<u32>,
     /// How long to keep retrying an RPC provider that does not answer.
@@ -41,6 +45,7 @@ impl Default for Options {
         Self {
             cache_dir: None,
             offline: false,
+            fork_url: None,
             rpc_rate: None,
             rpc_patience: Manners::default().patience,
             notify: |notice| eprintln!("{}", printable(notice)),
@@ -73,7 +78,7 @@ pub(crate) type Readings = BTreeMap<(String, B256), (Arc<Recording>, Option<Hint
 
 /// One variant of one scenario.
 pub(crate) struct Entry {
-    pub stage: Arc<Stage>,
+    pub course: Course,
     pub properties: Arc<[Compiled]>,
 }
 
@@ -128,7 +133,7 @@ impl Gauntlet {
                     self.options.warn(&warning);
                 }
             }
-            entries.push(Entry { stage: Arc::new(stage), properties });
+            entries.push(Entry { course: Course::of(Arc::new(stage)), properties });
         }
         Ok(Batch { entries, checker, readings })
     }
@@ -146,7 +151,12 @@ impl Gauntlet {
                 let hints = self.worlds.prefetch(world.head(), &scenario.name);
                 (Arc::new(Recording::new(world)), hints)
             });
-        Stage::new(scenario.clone(), Value::Object(variant.settings()), recording.clone(), &self.custom)
+        Stage::new(
+            scenario.clone(),
+            Value::Object(variant.settings()),
+            recording.clone(),
+            &Casting { custom: &self.custom, past: None },
+        )
     }
 }
 
@@ -181,11 +191,11 @@ pub(crate) fn compile(
 impl Batch {
     /// A stage for each variant of each scenario, in order.
     pub fn stages(&self) -> impl Iterator<Item = &Arc<Stage>> {
-        self.entries.iter().map(|entry| &entry.stage)
+        self.entries.iter().map(|entry| entry.course.last())
     }
 
     pub fn episode_count(&self) -> u64 {
-        self.stages().map(|stage| stage.scenario().seeds.count()).sum()
+        self.entries.iter().map(|entry| entry.course.seeds.count()).sum()
     }
 
     /// Each world that it uses, described once.

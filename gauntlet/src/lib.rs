@@ -2,7 +2,8 @@
 //!
 //! A [`Gauntlet`] opens worlds and knows the agents. It turns scenario [`Document`]s into a [`Batch`], which
 //! has a checked [`Stage`] for each variant. A batch runs all its seeds into a grimoire; an [`Episode`] runs
-//! one seed, a step at a time.
+//! one seed, a step at a time, and can take a [`Checkpoint`]. A stored episode is a [`Past`], which can be replayed,
+//! branched and shrunk.
 //!
 //! ```no_run
 //! use gauntlet::{Document, Gauntlet, Options, RunOptions};
@@ -16,22 +17,25 @@
 
 mod batch;
 pub mod cli;
+mod course;
 mod engine;
 mod episode;
 mod error;
 mod hazards;
 mod stage;
 mod swarm;
+mod travel;
 mod worlds;
 
 pub use batch::{Batch, Gauntlet, Options};
 pub use engine::Engine;
-pub use episode::Episode;
+pub use episode::{Checkpoint, Episode};
 pub use error::Error;
 pub use gauntlet_agents::{Agent, Reply, Stop, Turn};
 pub use gauntlet_grimoire::Reader;
 pub use gauntlet_model::EpisodeRecord;
 pub use gauntlet_reports::Summary;
-pub use gauntlet_scenarios::Document;
+pub use gauntlet_scenarios::{Document, Seeds, Setting};
 pub use stage::Stage;
 pub use swarm::{Observer, RunOptions};
+pub use travel::{Mismatch, Past, Shrunk};

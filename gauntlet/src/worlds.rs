@@ -2,6 +2,7 @@
 
 use crate::stage::uses_morpho;
 use gauntlet_chain::FixedWorld;
+use gauntlet_chain::WorldKind;
 use gauntlet_protocols::replica::Edition;
 use gauntlet_scenarios::Scenario;
 use std::collections::BTreeMap;
@@ -23,6 +24,9 @@ enum Source {
     /// Offline, it needs no URL.
     Fork(Option<String>, Pin),
 }
+
+/// The error says why the world cannot be had.
+pub(crate) type Reopen = Box<dyn Fn() -> Result<Arc<dyn World>, String> + Send + Sync>;
 
 pub(crate) struct Worlds {
     cache_dir: PathBuf,
@@ -62,6 +66,40 @@ impl Worlds {
         };
         self.open.insert(source, world.clone());
         Ok(world)
+    }
+
+    /// A way to open a stored episode's world again, should more of it be needed than was stored.
+    pub fn reopener(&mut self, head: &Head, fork_url: Option<&str>) -> Result<Reopen, Error> {
+        let upstream = fork_url
+            .filter(|_| head.kind == WorldKind::Fork && !self.options.offline)
+            .map(|url| self.upstream(url))
+            .transpose()?;
+        let (head, cache_dir, offline) = (head.clone(), self.cache_dir.clone(), self.options.offline);
+        Ok(Box::new(move || {
+            let is_it = |world: &FixedWorld| world.head().hash == head.hash;
+            let same = |world: Option<FixedWorld>, lacking: &str| {
+                world.map(|world| Arc::new(world) as _).ok_or_else(|| lacking.to_owned())
+            };
+            match head.kind {
+                WorldKind::Fork => Ok(Arc::new(
+                    Fork::at(head.clone(), upstream.clone(), &cache_dir)
+                        .map_err(|error| error.to_string())?,
+                ) as _),
+                WorldKind::State => same(
+                    state_file::read(head.origin.as_ref()).ok().filter(is_it),
+                    "its state file is gone or has changed",
+                ),
+                WorldKind::Replica => {
+                    let editions = [Edition::Core, Edition::Full]
+                        .into_iter()
+                        .filter(|edition| !offline || edition.is_cached(&cache_dir));
+                    same(
+                        editions.filter_map(|edition| edition.load(&cache_dir).ok()).find(is_it),
+                        "that replica cannot be built here",
+                    )
+                }
+            }
+        }))
     }
 
     fn replica(&self, edition: Edition) -> Result<FixedWorld, Error> {

@@ -98,6 +98,25 @@ impl Reader {
         found.pop().ok_or_else(|| GrimoireError::Query(format!("the grimoire has no episode {id}")))
     }
 
+    /// What an episode ran on: its inputs as JSON, and the version of its digest.
+    pub fn inputs(&self, id: &str) -> Result<(String, u32)> {
+        let sql = format!(
+            "SELECT inputs::VARCHAR, digest_version FROM episodes JOIN store.inputs USING (inputs_id) WHERE episode_id = {}",
+            quote(id)
+        );
+        self.select(&sql, |row| Ok((row.get()?, row.get()?)))?
+            .pop()
+            .ok_or_else(|| GrimoireError::Query(format!("the grimoire lacks the inputs of episode {id}")))
+    }
+
+    /// All that stored episodes have read of a world.
+    pub fn world_state(&self, world_id: &str) -> Result<Vec<(String, String)>> {
+        self.select(
+            &format!("SELECT key, value FROM store.world_state WHERE world_id = {}", quote(world_id)),
+            |row| Ok((row.get()?, row.get()?)),
+        )
+    }
+
     fn history(&self, id: &str) -> Result<History> {
         Ok(History {
             steps: self.rows(id, "steps", &format!("step, {TIME}, block, digest"), |row| {

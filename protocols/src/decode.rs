@@ -1,5 +1,7 @@
 //! Logs and reverts, in words.
 
+use alloy_dyn_abi::FunctionExt;
+use alloy_json_abi::{Function, Param};
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
@@ -21,13 +23,19 @@ pub struct Decoder {
     /// By first topic and number of topics.
     events: BTreeMap<(B256, usize), (Name, Event, DynSolEvent)>,
     errors: BTreeMap<Selector, Error>,
+    functions: BTreeMap<Selector, Function>,
 }
 
 impl Decoder {
     /// Knows tokens and every protocol.
     pub fn standard() -> Arc<Self> {
         static STANDARD: LazyLock<Arc<Decoder>> = LazyLock::new(|| {
-            let tokens = [IErc20::abi::contract(), IWeth::abi::contract(), IErc721::abi::contract()];
+            let tokens = [
+                IErc20::abi::contract(),
+                IWeth::abi::contract(),
+                IErc721::abi::contract(),
+                crate::oracle::feed::IFeed::abi::contract(),
+            ];
             let protocols = PROTOCOLS.iter().flat_map(|protocol| (protocol.abis)());
             let mut decoder = Decoder::default();
             tokens.into_iter().chain(authority::abis()).chain(protocols).for_each(|abi| decoder.learn(&abi));
@@ -45,6 +53,7 @@ impl Decoder {
             }
         }
         self.errors.extend(abi.errors().map(|error| (error.selector(), error.clone())));
+        self.functions.extend(abi.functions().map(|function| (function.selector(), function.clone())));
     }
 
     /// The event's name, and its arguments as a JSON object.
@@ -59,6 +68,40 @@ impl Decoder {
             arguments.insert(key, abi_to_json(value));
         }
         Some((name.clone(), serde_json::to_string(&arguments).ok()?))
+    }
+
+    /// A call's function with its arguments, and what it returned, as far as they are known.
+    pub fn call(&self, input: &[u8], output: &Output) -> (String, String) {
+        let listed = |params: &[Param], values: Vec<DynSolValue>| {
+            let shown = params.iter().zip(&values).map(|(param, value)| {
+                let value = abi_to_json(value).to_string().replace('"', "").replace(',', ", ");
+                if param.name.is_empty() { value } else { format!("{}: {value}", param.name) }
+            });
+            shown.collect::<Vec<_>>().join(", ")
+        };
+        let in_hex = |data: &[u8]| {
+            if data.is_empty() {
+                String::new()
+            } else {
+                hex::encode_prefixed(&data[..data.len().min(132)]) + if data.len() > 132 { "..." } else { "" }
+            }
+        };
+        let function = input.first_chunk().and_then(|selector| self.functions.get(&Selector::new(*selector)));
+        let called = function.and_then(|function| {
+            Some(format!(
+                "{}({})",
+                function.name,
+                listed(&function.inputs, function.abi_decode_input(&input[4..]).ok()?)
+            ))
+        });
+        let returned = match output.returned() {
+            Some(data) => function
+                .filter(|function| !function.outputs.is_empty())
+                .and_then(|function| Some(listed(&function.outputs, function.abi_decode_output(data).ok()?)))
+                .unwrap_or_else(|| in_hex(data)),
+            None => format!("REVERTED: {}", self.explain(output)),
+        };
+        (called.unwrap_or_else(|| in_hex(input)), returned)
     }
 
     /// Why a call failed.

@@ -16,12 +16,14 @@ pub(crate) const PROTOCOLS: &[Definition] =
 
 type Survey = fn(&mut dyn View, &[Token], &Wanted) -> Result<Option<Arc<dyn Protocol>>, ChainError>;
 
+type TokensOf = fn(&mut dyn View, Address, &Wanted) -> Result<Vec<Address>, ChainError>;
+
 /// What holds for a protocol in any world.
 pub(crate) struct Definition {
     /// Looks for the protocol in a world, and for its markets in the given tokens.
     pub survey: Survey,
     /// The tokens that an account has positions in.
-    pub tokens_of: fn(&mut dyn View, Address, &Wanted) -> Result<Vec<Address>, ChainError>,
+    pub tokens_of: TokensOf,
     /// Its events and errors.
     pub abis: fn() -> Vec<JsonAbi>,
     /// Plain words for one of its revert strings or error names.

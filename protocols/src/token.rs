@@ -42,6 +42,7 @@ sol! {
         function allowance(address owner, address spender) returns (uint256);
         function approve(address spender, uint256 value) returns (bool);
         function transfer(address to, uint256 value) returns (bool);
+        function transferFrom(address from, address to, uint256 value) returns (bool);
 
         event Transfer(address indexed from, address indexed to, uint256 value);
         event Approval(address indexed owner, address indexed spender, uint256 value);

@@ -15,10 +15,13 @@
 //! assert_eq!(Format::Json.render(&table), "[\n{\"health\":\"inf\"}\n]\n");
 //! ```
 
+mod beside;
 mod format;
 pub mod grid;
+pub mod moment;
 pub mod story;
 mod summary;
 
+pub use beside::beside;
 pub use format::Format;
 pub use summary::{AgentSummary, Counts, Failure, Summary, VariantSummary};

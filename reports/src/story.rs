@@ -155,7 +155,7 @@ pub(crate) fn step_heading(history: &History, step: i32) -> String {
     format!("step {step}{}{}\n", when.unwrap_or_default(), shown.collect::<String>())
 }
 
-fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
+pub(crate) fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
     let history = &episode.history;
     let name_of = |address: &str| {
         let agent = episode.outcomes.iter().find(|outcome| format!("{:#x}", outcome.address) == address);
@@ -188,7 +188,7 @@ fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
         .collect()
 }
 
-pub(crate) fn call_line(call: &ToolCall) -> String {
+pub fn call_line(call: &ToolCall) -> String {
     let outcome = match call.status {
         CallStatus::Ok => {
             let remark = call.reason.as_ref().map(|reason| format!(" ({reason})"));

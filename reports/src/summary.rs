@@ -250,9 +250,9 @@ impl fmt::Display for Counts {
 }
 
 /// A heading, how to fill the column, and a cell that says nothing. A column of only those is left out.
-type AgentColumn = (&'static str, fn(&AgentSummary) -> String, Option<&'static str>);
+pub(crate) type AgentColumn = (&'static str, fn(&AgentSummary) -> String, Option<&'static str>);
 
-const COLUMNS: [AgentColumn; 11] = [
+pub(crate) const COLUMNS: [AgentColumn; 11] = [
     ("agent", |agent| agent.agent.clone(), None),
     ("mean PnL", |agent| usd(agent.mean_pnl_usd.value()), None),
     ("worst PnL", |agent| usd(agent.worst_pnl_usd), None),

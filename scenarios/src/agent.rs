@@ -17,6 +17,7 @@ pub struct AgentSpec {
     plan: Option<Arc<[PlannedCall]>>,
     /// A file's name or, if it has several lines, the script itself.
     pub(crate) script: Option<String>,
+    fuzz: Option<Value>,
     #[serde(default = "empty_table")]
     pub params: Value,
     /// An account of the world for it to act as.
@@ -38,6 +39,9 @@ pub struct AgentSpec {
     pub lost_replies: Percent,
 }
 
+/// The keys of which an agent has at most one.
+pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "fuzz"];
+
 /// What decides an agent's moves.
 #[derive(Clone, Copy, Debug)]
 pub enum Mind<'a> {
@@ -45,6 +49,7 @@ pub enum Mind<'a> {
     Plan(&'a Arc<[PlannedCall]>),
     /// As written; see [`Scenario::text`].
     Script(&'a str),
+    Fuzz(&'a Value),
 }
 
 impl AgentSpec {
@@ -57,13 +62,14 @@ impl AgentSpec {
             self.builtin.as_deref().map(Mind::Builtin),
             self.plan.as_ref().map(Mind::Plan),
             self.script.as_deref().map(Mind::Script),
+            self.fuzz.as_ref().map(Mind::Fuzz),
         ];
         minds.into_iter().flatten()
     }
 
     pub(crate) fn check(&self, scenario: &Scenario) -> Result<(), Problem> {
         if self.minds().count() > 1 {
-            return Err(Problem::new("an agent has only one of `builtin`, `plan` and `script`"));
+            return Err(Problem::new(format!("an agent has only one of `{}`", MIND_KEYS.join("`, `"))));
         }
         if self.params != empty_table() && self.builtin.is_none() && self.script.is_none() {
             return Err(Problem::new("nothing would read these `params`")

@@ -24,10 +24,11 @@ pub mod prices;
 mod scenario;
 mod seeds;
 mod setting;
+mod toml_text;
 mod toml_value;
 mod variant;
 
-pub use agent::{AgentSpec, Mind};
+pub use agent::{AgentSpec, MIND_KEYS, Mind};
 pub use contracts::{ContractSpec, TokenSpec};
 pub use document::Document;
 pub use error::ScenarioError;
@@ -36,4 +37,5 @@ pub use market::Market;
 pub use scenario::{BlockNumber, Keeper, Order, Pools, Scenario, WorldSpec};
 pub use seeds::Seeds;
 pub use setting::Setting;
+pub use toml_text::to_toml;
 pub use variant::Variant;

@@ -1,5 +1,6 @@
 //! `KEY=VALUE` overrides, from `--set` and from sweeps.
 
+use crate::MIND_KEYS;
 use std::str::FromStr;
 
 use gauntlet_model::{KeyPath, Problem, empty_table};
@@ -36,8 +37,25 @@ impl Setting {
         let mut node = root;
         for (depth, key) in keys.iter().enumerate() {
             let parent = depth.checked_sub(1).map_or("", |parent| keys[parent].as_str());
+            if key == "0" && ["events", "plan", "setup"].contains(&parent) && *node == empty_table() {
+                *node = Value::Array(Vec::new());
+            }
             node = match node {
                 Value::Object(table) => {
+                    // An agent that is given another kind of mind loses its old one.
+                    if (keys[0].as_str(), depth, keys.len()) == ("agents", 2, 3)
+                        && MIND_KEYS.contains(&key.as_str())
+                    {
+                        let had_mind = MIND_KEYS.iter().any(|kind| table.contains_key(*kind));
+                        let keeps_params =
+                            key == "script" && table.contains_key(key) || table.get(key) == Some(&self.value);
+                        table.retain(|other, _| {
+                            other == key
+                                || !(MIND_KEYS.contains(&other.as_str())
+                                    || (other == "params" && !keeps_params && had_mind))
+                        });
+                    }
+
                     let same = |known: &&String| {
                         *known == key || (BY_TOKEN.contains(&parent) && known.eq_ignore_ascii_case(key))
                     };
@@ -50,6 +68,8 @@ impl Setting {
                 }
                 Value::Array(items) => {
                     let length = items.len();
+                    // One past the end adds an entry.
+                    items.extend((*key == length.to_string()).then(empty_table));
                     let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
                     item.ok_or_else(|| {
                         Problem::new(format!(

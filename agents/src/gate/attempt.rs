@@ -72,6 +72,10 @@ impl Attempt<'_> {
         scene: &Scene,
         actor: &Actor,
     ) -> (Result<Value, Refusal>, Vec<Sent>) {
+        if scene.journal.traces.is_some() {
+            // Only a call's last attempt is told.
+            chain.take_trace();
+        }
         let mut wallet = Wallet::open(chain, scene, actor, self.permit, self.pushes);
         ((self.run)(&mut wallet), wallet.close())
     }

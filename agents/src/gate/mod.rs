@@ -56,11 +56,15 @@ pub(crate) fn call(
     name: &str,
     args: &Value,
 ) -> Result<Reply, ChainError> {
+    if scene.journal.traces.is_some() {
+        chain.take_trace();
+    }
     let tool = Tool::named(name);
     let outcome = match &tool {
         Ok(tool) => match tool.action {
             Action::Read(read) => read(args, &mut Reader { chain, scene, actor }),
             Action::Write(run) => write(chain, scene, actor, tool, run, args),
+            Action::Rehearse(rehearse) => rehearse(args, chain, scene, actor),
         },
         Err(problem) => Err(problem.clone().into()),
     };
@@ -78,14 +82,15 @@ pub(crate) fn call(
         }
         Err(Refusal::Chain(error)) => return Err(error),
     };
-    let journal = &mut scene.journal;
+    let (seq, journal) = (scene.journal.next_seq(), &mut scene.journal);
+    journal.traces.iter_mut().for_each(|traces| traces.push((seq, chain.take_trace())));
     if tool.is_ok_and(Tool::writes) {
         journal.digest.bytes(actor.address());
         journal.digest.bytes(status.as_str());
     }
     journal.history.tool_calls.push(ToolCall {
         step: journal.step,
-        seq: journal.next_seq(),
+        seq,
         agent: actor.name.clone(),
         tool: name.to_owned(),
         args: serde_json::to_string(args).unwrap_or_default(),

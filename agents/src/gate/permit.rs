@@ -71,7 +71,7 @@ impl Permit {
         self.grant.tools.iter().any(|pattern| tool_matches(pattern, tool))
     }
 
-    pub(super) fn lists_contract(
+    pub(crate) fn lists_contract(
         &self,
         contract: Address,
         selector: Option<Selector>,

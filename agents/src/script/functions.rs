@@ -80,7 +80,7 @@ fn positional(tool: &Tool) -> Vec<&str> {
     let needed = |key: &&String| {
         tool.schema["required"].as_array().is_some_and(|required| required.contains(&key.as_str().into()))
     };
-    let is_call = |key: &&String| ["function", "args"].contains(&key.as_str());
+    let is_call = |key: &&String| ["function", "args", "calls"].contains(&key.as_str());
     let keys = tool.schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
     keys.filter(|key| needed(key) || is_call(key)).map(String::as_str).collect()
 }

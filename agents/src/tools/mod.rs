@@ -6,10 +6,12 @@ mod call;
 mod look;
 mod lp;
 mod morpho;
+mod preview;
 mod swap;
 mod token;
 mod vault;
 
+use gauntlet_chain::Chain;
 use std::sync::LazyLock;
 
 use gauntlet_chain::View;
@@ -33,6 +35,7 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         Tool::read::<swap::Quote>("quote"),
         Tool::read::<call::Read>("read"),
         Tool::read::<lp::Positions>("lp_positions"),
+        Tool::new::<preview::Preview>("preview", Action::Rehearse(preview::rehearse), false),
         Tool::write::<swap::Swap>("swap"),
         Tool::write::<token::Transfer>("transfer"),
         Tool::write::<token::Approve>("approve"),
@@ -96,6 +99,8 @@ pub(crate) type WriteFn = fn(&Value, &mut Wallet) -> Result<Value, Refusal>;
 pub(crate) enum Action {
     Read(fn(&Value, &mut Reader) -> Result<Value, Refusal>),
     Write(WriteFn),
+    /// A read that needs to write, and takes it all back.
+    Rehearse(fn(&Value, &mut dyn Chain, &mut Scene, &Actor) -> Result<Value, Refusal>),
 }
 
 pub struct Tool {

@@ -7,6 +7,7 @@ mod process;
 mod server;
 mod trace;
 
+use crate::World;
 use crate::{Hardfork, fees};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -329,4 +330,23 @@ impl Chain for Anvil {
         state.accounts.retain(|address, _| !server::SYSTEM_CONTRACTS.contains(address));
         Ok(state)
     }
+}
+
+/// Reads what anvil would read of a world beyond what the embedded engine does, so that a recording serves both.
+pub fn read_extras(world: &dyn World, changes: &State) -> Result<(), ChainError> {
+    let system =
+        [Address::ZERO, world.head().block.coinbase, fees::L1_BLOCK, op_revm::constants::BASE_FEE_RECIPIENT];
+    let written = changes
+        .sorted_accounts()
+        .into_iter()
+        .map(|(address, _)| address)
+        .chain(changes.sorted_slots().into_iter().map(|(address, ..)| address));
+    system
+        .into_iter()
+        .chain(VAULTS)
+        .chain(written)
+        .try_for_each(|address| world.account(address).map(drop))?;
+    [1, 3, 5, 6, 7, 8]
+        .into_iter()
+        .try_for_each(|slot| world.storage(fees::L1_BLOCK, U256::from(slot)).map(drop))
 }

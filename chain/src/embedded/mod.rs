@@ -2,7 +2,11 @@
 
 mod memo;
 mod overlay;
+mod tracer;
 
+use self::tracer::Tracer;
+use crate::Frame;
+use revm::InspectEvm;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, Bytes, U256};
@@ -30,7 +34,7 @@ type Failure = EVMError<ChainError, OpTransactionError>;
 
 /// op-revm over an overlay. One EVM serves the whole episode.
 pub struct Embedded {
-    evm: OpEvm<Ctx, ()>,
+    evm: OpEvm<Ctx, Tracer>,
     block: Block,
     memo: Memo,
     /// The journal's length and the block, at each open checkpoint.
@@ -49,7 +53,7 @@ impl Embedded {
         let block = head.block;
         let config = CfgEnv::new_with_spec(head.hardfork().spec()).with_chain_id(head.chain_id);
         let context = Context::op().with_db(Overlay::new(world, changes)).with_cfg(config);
-        let mut evm = OpEvm::new(context.with_block(block_env(&block)), ());
+        let mut evm = OpEvm::new(context.with_block(block_env(&block)), Tracer::default());
         watch_block_reads(&mut evm);
         Self { evm, block, memo: Memo::default(), checkpoints: Vec::new() }
     }
@@ -145,7 +149,12 @@ impl Chain for Embedded {
     fn send(&mut self, transaction: &Transaction) -> Result<Receipt, ChainError> {
         // op-revm keeps the fee parameters for a block, but here they can change, or roll back, within one.
         self.evm.0.ctx.chain.l2_block = None;
-        let result = self.evm.transact_one(transaction.0.clone());
+        let is_traced = self.evm.0.inspector.frames.is_some();
+        let result = if is_traced {
+            self.evm.inspect_one_tx(transaction.0.clone())
+        } else {
+            self.evm.transact_one(transaction.0.clone())
+        };
         let state = self.evm.finalize();
         let result = result.map_err(chain_error)?;
         let (gas_used, hardfork) = (result.tx_gas_used(), self.overlay().hardfork);
@@ -177,13 +186,17 @@ impl Chain for Embedded {
         }
     }
 
+    fn take_trace(&mut self) -> Vec<Frame> {
+        self.evm.0.inspector.frames.replace(Vec::new()).unwrap_or_default()
+    }
+
     fn changes(&mut self) -> Result<State, ChainError> {
         Ok(self.overlay().changes.clone())
     }
 }
 
 /// Has each opcode that asks about the block say so, for the sake of the memo.
-fn watch_block_reads(evm: &mut OpEvm<Ctx, ()>) {
+fn watch_block_reads(evm: &mut OpEvm<Ctx, Tracer>) {
     macro_rules! watch {
         ($($opcode:ident => $instruction:path),*) => {$({
             fn watched(context: InstructionContext<'_, Ctx, EthInterpreter>) {

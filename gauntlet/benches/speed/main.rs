@@ -1,6 +1,7 @@
 //! Speeds, each as a ratio to a yardstick from the same run. A name on the command line runs that one alone.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
+mod futures;
 mod prefetch;
 mod swaps;
 
@@ -11,7 +12,8 @@ use gauntlet::{Gauntlet, Options};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const BENCHMARKS: &[(&str, fn())] = &[("swaps", swaps::run), ("prefetch", prefetch::run)];
+const BENCHMARKS: &[(&str, fn())] =
+    &[("swaps", swaps::run), ("prefetch", prefetch::run), ("futures", futures::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -1,14 +1,19 @@
 //! The command line: a file for each subcommand.
 
+mod branch;
 mod cache;
+mod export;
 mod init;
 mod list;
 mod progress;
+mod replay;
 mod run;
 mod select;
 mod setup;
 mod show;
+mod shrink;
 mod sql;
+mod stored;
 mod tools;
 mod validate;
 
@@ -44,6 +49,10 @@ enum Command {
     Tools(tools::Tools),
     Sql(sql::Sql),
     Show(show::Show),
+    Replay(replay::Replay),
+    Export(export::Export),
+    Branch(branch::Branch),
+    Shrink(shrink::Shrink),
     Cache(cache::Cache),
     Setup(setup::Setup),
 }
@@ -77,6 +86,10 @@ pub fn main() -> ExitCode {
         Command::Tools(command) => command.run(),
         Command::Sql(command) => command.run(),
         Command::Show(command) => command.run(),
+        Command::Replay(command) => command.run(),
+        Command::Export(command) => command.run(),
+        Command::Branch(command) => command.run(),
+        Command::Shrink(command) => command.run(),
         Command::Cache(command) => command.run(),
         Command::Setup(command) => command.run(),
     };
@@ -136,6 +149,11 @@ fn write_out(path: &std::path::Path, contents: &[u8]) -> Result<(), Error> {
     let is_special = path.metadata().is_ok_and(|metadata| !metadata.is_file());
     if is_special { std::fs::write(path, contents) } else { gauntlet_setup::write_atomically(path, contents) }
         .map_err(Error::file(path))
+}
+
+/// Writes a result to the file that `--out` names, or else to stdout.
+fn deliver(out: Option<&std::path::Path>, text: &str) -> Result<(), Error> {
+    out.map_or_else(|| print(text), |path| write_out(path, text.as_bytes()))
 }
 
 /// A length of real time: a duration, milliseconds such as `500ms`, or a bare number of seconds.

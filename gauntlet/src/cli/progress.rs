@@ -16,6 +16,7 @@ pub(super) struct Progress {
     /// Draws only on a terminal.
     bar: ProgressBar,
     failures: u64,
+    pub first_id: Option<String>,
 }
 
 impl Progress {
@@ -25,7 +26,7 @@ impl Progress {
         let bar =
             ProgressBar::new(episodes).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.tick();
-        Self { bar, failures: 0 }
+        Self { bar, failures: 0, first_id: None }
     }
 
     pub fn finish(self, stored: bool, db: &Path) {
@@ -40,6 +41,7 @@ impl Progress {
 impl Observer for Progress {
     fn stored(&mut self, episode: &EpisodeRecord, _log: Option<&Path>) {
         self.bar.inc(1);
+        self.first_id.get_or_insert_with(|| episode.id.clone());
         if episode.status == EpisodeStatus::Passed {
             return;
         }

@@ -59,8 +59,8 @@ impl EngineFlag {
 }
 
 impl SwarmFlags {
-    /// Runs a batch with a progress bar.
-    pub fn run(&self, batch: Batch) -> Result<Summary, Error> {
+    /// Runs a batch with a progress bar. Also gives the id of the first episode to be stored.
+    pub fn run(&self, batch: Batch) -> Result<(Summary, String), Error> {
         let options = RunOptions {
             db: self.db.path.clone(),
             workers: if self.sequential { Some(1) } else { self.workers },
@@ -78,8 +78,9 @@ impl SwarmFlags {
         eprintln!("Running {} on {worlds}", count(batch.episode_count(), "episode"));
         let mut progress = Progress::new(batch.episode_count());
         let summary = batch.run(&options, &mut progress);
+        let first_id = progress.first_id.take().unwrap_or_default();
         progress.finish(summary.is_ok(), &options.db);
-        summary
+        Ok((summary?, first_id))
     }
 }
 
@@ -87,7 +88,7 @@ impl Run {
     pub fn run(self) -> Exit {
         let documents = self.selection.documents()?;
         let batch = Gauntlet::new(self.selection.world.network.options())?.prepare(&documents)?;
-        let summary = self.swarm.run(batch)?;
+        let (summary, _) = self.swarm.run(batch)?;
         if self.swarm.json { print_json(&summary) } else { print(&summary.to_string()) }?;
         Ok(summary.exit_code())
     }

@@ -12,7 +12,7 @@ use crate::{Error, Options};
 
 /// Where a project keeps its scenarios.
 pub(super) const FOLDER: &str = "scenarios";
-const FORK_URL: &str = "GAUNTLET_FORK_URL";
+pub(super) const FORK_URL: &str = "GAUNTLET_FORK_URL";
 
 #[derive(Args)]
 pub(super) struct Selection {

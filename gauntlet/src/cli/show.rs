@@ -3,31 +3,105 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use gauntlet_reports::story;
+use gauntlet_model::EpisodeRecord;
+use gauntlet_model::record::ToolCall;
+use gauntlet_model::text::printable;
+use gauntlet_reports::grid::indented;
+use gauntlet_reports::{moment, story};
 
-use super::{Db, Exit, print};
-use crate::Reader;
+use super::stored::{Stored, step_at};
+use super::{Db, Exit, deliver};
+use crate::{Error, Past};
 
-/// Tell what happened in a stored episode
+/// Tell what happened in a stored episode, or in one step of it
 #[derive(Args)]
 pub(super) struct Show {
-    /// The start of an episode's id, `last` or `last-failed`
-    episode: String,
+    /// Prices, calls and portfolios at one step: its number, or a time such as 6h15m or 06:15
+    #[arg(long, value_name = "STEP|TIME")]
+    at: Option<String>,
+    /// The calls inside a transaction, by its hash or its tool call's number [default: those of the step, or the last]
+    #[arg(long, value_name = "HASH|CALL")]
+    trace: Option<Option<String>>,
     /// Write to a file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
     db: Db,
+    #[command(flatten)]
+    stored: Stored,
 }
 
 impl Show {
     pub fn run(self) -> Exit {
-        let reader = Reader::open(&self.db.path)?;
-        let text = story::tell(&reader.episode(&reader.find_episode(&self.episode)?)?);
-        match &self.out {
-            Some(path) => super::write_out(path, text.as_bytes())?,
-            None => print(&text)?,
+        let (past, record) = self.stored.load(&self.db.path)?;
+        let step = self
+            .at
+            .as_ref()
+            .map(|at| step_at(at, &past, &record.history.steps, past.step_count()))
+            .transpose()?
+            .map(|step| step as i32);
+        let mut text = match step {
+            Some(step) => format!("{}\n{}", story::heading(&record), moment::tell(&record, step)),
+            None if self.trace.is_some() => story::heading(&record),
+            None => story::tell(&record),
+        };
+        if let Some(which) = &self.trace {
+            text += &self.traces(&past, &record, &chosen(&record, which.as_deref(), step)?)?;
         }
-        Ok(0)
+        deliver(self.out.as_deref(), &text).map(|()| 0)
     }
+
+    /// `calls` are of one step.
+    fn traces(&self, past: &Past, record: &EpisodeRecord, calls: &[&ToolCall]) -> Result<String, Error> {
+        let Some(first) = calls.first() else { return Ok("\nNo agent sent a transaction.\n".to_owned()) };
+        let traces = self.stored.gauntlet()?.trace(past, first.step)?;
+        let told = calls.iter().map(|call| {
+            let trace = traces
+                .iter()
+                .find(|(seq, _)| *seq == call.seq)
+                .map_or("It sent no transaction.", |(_, trace)| trace);
+            let hashes = record
+                .history
+                .txs
+                .iter()
+                .filter(|tx| tx.call_seq == call.seq)
+                .map(|tx| format!("  transaction {}\n", tx.hash));
+            format!(
+                "\nTrace of {}\n{}{}",
+                story::call_line(call),
+                hashes.collect::<String>(),
+                indented(trace)
+            )
+        });
+        Ok(printable(&told.collect::<String>()))
+    }
+}
+
+fn chosen<'a>(
+    record: &'a EpisodeRecord,
+    which: Option<&str>,
+    step: Option<i32>,
+) -> Result<Vec<&'a ToolCall>, Error> {
+    let (calls, txs) = (&record.history.tool_calls, &record.history.txs);
+    let seq = match (which, step) {
+        (None, Some(step)) => return Ok(calls.iter().filter(|call| call.step == step).collect()),
+        (None, None) => {
+            return Ok(calls
+                .iter()
+                .filter(|call| txs.last().is_some_and(|tx| tx.call_seq == call.seq))
+                .collect());
+        }
+        (Some(hash), _) if hash.starts_with("0x") => {
+            txs.iter().find(|tx| tx.hash.to_string().starts_with(&hash.to_lowercase())).map(|tx| tx.call_seq)
+        }
+        (Some(number), _) => number.trim_start_matches('#').parse().ok(),
+    };
+    let unknown = || {
+        Error::BadInput(format!(
+            "episode {} has no transaction or call `{}`",
+            record.id,
+            which.unwrap_or_default()
+        ))
+    };
+    calls.iter().find(|call| Some(call.seq) == seq).map(|call| vec![call]).ok_or_else(unknown)
 }

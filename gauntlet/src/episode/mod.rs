@@ -5,7 +5,9 @@ mod events;
 mod keeper;
 mod market;
 mod player;
+mod travel;
 
+use self::travel::Route;
 use crate::hazards::Ending;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,8 +19,9 @@ use gauntlet_model::{EpisodeRecord, Span};
 use gauntlet_scenarios::{Keeper, Market, Order};
 
 use self::player::Player;
-use crate::stage::Inputs;
 use crate::{Engine, Stage};
+
+pub use self::travel::Checkpoint;
 
 /// Says whether the episode has had its time. It can end an episode, but never change one.
 pub(crate) type OutOfTime<'a> = &'a dyn Fn() -> bool;
@@ -26,6 +29,7 @@ pub(crate) type OutOfTime<'a> = &'a dyn Fn() -> bool;
 /// An episode in progress.
 pub struct Episode {
     stage: Arc<Stage>,
+    route: Route,
     engine: Engine,
     chain: Box<dyn Chain>,
     now: Moment,
@@ -75,6 +79,7 @@ impl Episode {
         Ok(Self {
             chain: engine.chain(stage.world.clone(), &stage.changes)?,
             engine: engine.clone(),
+            route: Route::straight(&stage, seed),
             stage,
             now,
         })
@@ -86,7 +91,7 @@ impl Episode {
     }
 
     pub fn is_over(&self) -> bool {
-        self.next_step() > self.stage.scenario.last_step()
+        self.next_step() > self.route.last_step(&self.stage)
     }
 
     /// The rows so far.
@@ -112,7 +117,7 @@ impl Episode {
     /// Also gives what stopped the episode, if anything did.
     pub(crate) fn finish_within(mut self, out_of_time: OutOfTime) -> (EpisodeRecord, Option<Stop>) {
         let stop = self.run_within(u64::MAX, out_of_time).err();
-        let mut record = blank_record(&self.stage, self.now.seed, &self.engine);
+        let mut record = self.route.label.blank_record(self.route.seed, &self.engine);
         let Moment { scene, players, .. } = self.now;
         match &stop {
             Some(stop) => mark_stopped(&mut record, stop),
@@ -133,6 +138,7 @@ impl Episode {
             if out_of_time() {
                 return Err(Stop::TimedOut);
             }
+            self.switch_stage();
             self.step(out_of_time)?;
         }
         Ok(())
@@ -194,19 +200,6 @@ impl Episode {
             order.sort_by_key(|index| lots[*index]);
         }
         order
-    }
-}
-
-/// The record of an episode in which nothing has happened.
-pub(crate) fn blank_record(stage: &Stage, seed: u64, engine: &Engine) -> EpisodeRecord {
-    EpisodeRecord {
-        key: Inputs::episode_key(&stage.inputs_id, seed),
-        scenario: stage.scenario.name.clone(),
-        variant: stage.variant.to_string(),
-        inputs_id: stage.inputs_id.clone(),
-        seed,
-        engine: engine.name().to_owned(),
-        ..EpisodeRecord::default()
     }
 }
 

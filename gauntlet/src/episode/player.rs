@@ -21,12 +21,12 @@ impl Player {
     pub fn new(role: &Role, seed: u64) -> Self {
         let mut actor = Actor::new(role.name.clone(), role.signer.clone(), role.permit.clone(), seed);
         actor.conditions = role.conditions.clone();
-        Self {
-            actor,
-            mind: role.mind.clone(),
-            books: Books::default(),
-            lots: stream(seed, &format!("order/{}", role.name)),
-        }
+        Self { actor, mind: role.mind.clone(), books: Books::default(), lots: lots(&role.name, seed) }
+    }
+
+    pub fn reseed(&mut self, seed: u64) {
+        self.actor.reseed(seed);
+        self.lots = lots(&self.actor.name, seed);
     }
 
     /// Takes its opening net worth.
@@ -75,6 +75,10 @@ impl Player {
             other => other,
         })
     }
+}
+
+fn lots(agent: &str, seed: u64) -> Stream {
+    stream(seed, &format!("order/{agent}"))
 }
 
 /// Makes each call, and stops at one that fails: the scenario would not be the one that was meant.

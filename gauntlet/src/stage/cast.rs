@@ -1,5 +1,8 @@
 //! A scenario's agents: their minds, grants and funds.
 
+use super::StagedMarket;
+use crate::Past;
+use gauntlet_agents::Fuzzer;
 use gauntlet_agents::{Conditions, Script};
 use gauntlet_model::{Decimal, Span};
 use std::collections::BTreeMap;
@@ -20,6 +23,14 @@ use crate::Error;
 
 /// Makers of the embedding program's own agents, by name. Each is given the agent's `params`.
 pub(crate) type CustomAgents = BTreeMap<String, fn(&Value) -> Result<Box<dyn Agent>, Problem>>;
+
+/// Where minds that are not built in come from.
+#[derive(Clone, Copy)]
+pub(crate) struct Casting<'a> {
+    pub custom: &'a CustomAgents,
+    /// A stored episode, whose calls stand in for any mind that is not at hand.
+    pub past: Option<&'a Past>,
+}
 
 /// An agent before any episode.
 pub(crate) struct Role {
@@ -51,21 +62,34 @@ fn signer(name: &str, spec: &AgentSpec) -> Signer {
     spec.address.map_or_else(|| Signer::named(name), Signer::impersonating)
 }
 
-/// Checks and funds each agent.
-pub(super) fn roles(
+pub(super) fn fund_all(
     chain: &mut dyn Chain,
     scenario: &Scenario,
     venue: &Venue,
     cast: &[(Name, Address)],
-    custom: &CustomAgents,
     warnings: &mut Vec<String>,
-) -> Result<Vec<Role>, Error> {
-    let mut roles = Vec::new();
+) -> Result<(), Error> {
+    cast.iter().zip(scenario.agents.values()).try_for_each(|((name, me), spec)| {
+        fund(chain, spec, &Names { venue, cast, me: *me }, warnings)
+            .map_err(|error| error.at(name).at("agents"))
+    })
+}
+
+/// Checks each agent.
+pub(super) fn roles(
+    scenario: &Scenario,
+    venue: &Venue,
+    cast: &[(Name, Address)],
+    market: &StagedMarket,
+    casting: &Casting,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Role>, Problem> {
+    let (mut roles, tracked) =
+        (Vec::new(), market.tracked.iter().map(|pool| pool.address).collect::<Arc<[_]>>());
     for ((name, me), spec) in cast.iter().zip(scenario.agents.values()) {
-        let names = Names { venue, cast, me: *me };
-        let role = fund(chain, spec, &names, warnings)
-            .and_then(|()| Ok(role(name, scenario, spec, &names, custom)?));
-        let role = role.map_err(|error| error.at(name).at("agents"))?;
+        let mut role = role(name, scenario, spec, &Names { venue, cast, me: *me }, casting)
+            .map_err(|problem| problem.at(name).at("agents"))?;
+        role.conditions.tracked = tracked.clone();
         warnings.extend(idle_warning(&role, spec));
         roles.push(role);
     }
@@ -77,8 +101,9 @@ fn role(
     scenario: &Scenario,
     spec: &AgentSpec,
     names: &Names,
-    custom: &CustomAgents,
+    Casting { custom, past }: &Casting,
 ) -> Result<Role, Problem> {
+    let permit = Arc::new(Permit::new(&spec.grant, names).map_err(|problem| problem.at("grant"))?);
     check_calls(spec.setup.iter(), names).map_err(|problem| problem.at("setup"))?;
     let mind: Box<dyn Agent> = match spec.mind() {
         Mind::Plan(plan) => {
@@ -93,10 +118,14 @@ fn role(
                     .map_err(|problem| problem.at("script"))?,
             )
         }
+        Mind::Fuzz(settings) => {
+            Box::new(Fuzzer::new(settings, &permit).map_err(|problem| problem.at("fuzz"))?)
+        }
         Mind::Builtin(builtin) => {
             let made = match (custom.get(builtin), Builtin::named(builtin)) {
                 (Some(make), _) => make(&spec.params),
                 (None, Some(builtin)) => builtin.make(&spec.params, names),
+                (None, None) if let Some(past) = past => Ok(Box::new(past.recorded(name)) as _),
                 (None, None) => {
                     let known = Builtin::all()
                         .iter()
@@ -108,7 +137,6 @@ fn role(
             made.map_err(|problem| problem.at("params"))?
         }
     };
-    let permit = Arc::new(Permit::new(&spec.grant, names).map_err(|problem| problem.at("grant"))?);
     let conditions = Conditions {
         adversary: spec.adversary,
         lost_replies: spec.lost_replies.fraction(),

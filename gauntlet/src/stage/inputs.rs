@@ -3,8 +3,10 @@
 use alloy_primitives::{B256, Keccak256, hex, keccak256};
 use gauntlet_chain::Head;
 use gauntlet_grimoire::StoredInputs;
+use gauntlet_model::record::Parent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::sync::Arc;
 
 /// Stored as JSON in `store.inputs`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +14,47 @@ pub(crate) struct Inputs {
     /// The scenario's settings, less `world` and `seeds`.
     pub scenario: Value,
     pub world: Head,
+    /// For a branch, the seed that it began under. Its own seed is then that of its future.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root_seed: Option<u64>,
+    /// For a branch, each point at which it or an ancestor changed course, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub turns: Vec<Turning>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Turning {
+    /// The first step under these settings.
+    pub step: u64,
+    pub scenario: Value,
+    pub future: Future,
+}
+
+/// Where the random numbers after a turning come from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Future {
+    /// The streams carry on.
+    Same,
+    Seed(u64),
+    /// The episode's own seed.
+    Own,
+}
+
+/// What episodes are recorded as.
+pub(crate) struct Label {
+    pub scenario: String,
+    /// The settings of the sweep, and of any branch.
+    pub variant: Value,
+    pub inputs: Inputs,
+    pub inputs_id: String,
+    pub parent: Option<Parent>,
+}
+
+impl Label {
+    pub fn new(scenario: &str, variant: Value, inputs: Inputs, parent: Option<Parent>) -> Arc<Self> {
+        Arc::new(Self { scenario: scenario.to_owned(), variant, inputs_id: inputs.id(), inputs, parent })
+    }
 }
 
 impl Inputs {
@@ -20,6 +63,9 @@ impl Inputs {
         let mut hash = Keccak256::new();
         hash.update(self.world.hash);
         hash.update(self.scenario.to_string());
+        if !self.turns.is_empty() {
+            hash.update(serde_json::json!([self.root_seed, self.turns]).to_string());
+        }
         hex::encode(&hash.finalize()[..16])
     }
 

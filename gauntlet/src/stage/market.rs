@@ -13,7 +13,9 @@ use gauntlet_scenarios::{Pools, Scenario};
 
 use crate::Error;
 
+#[derive(Clone)]
 pub(crate) struct StagedMarket {
+    listings: Vec<Listing>,
     pub plan: Arc<MarketPlan>,
     /// The token of each of the plan's listings.
     pub tokens: Vec<Token>,
@@ -47,13 +49,7 @@ impl StagedMarket {
                 follows,
             });
         }
-        let resolve = |name: &str| {
-            let no_market = || {
-                Problem::new(format!("`{name}` is valued as the position it stands for, and has no market"))
-            };
-            position(venue.token(name)?.address).ok_or_else(no_market)
-        };
-        let plan = MarketPlan::new(scenario, &listings, &resolve)?;
+        let plan = plan(scenario, venue, &tokens, &listings)?;
         for (Token { symbol, .. }, _) in
             tokens.iter().zip(plan.opening_prices()).filter(|(_, price)| price.is_none())
         {
@@ -61,7 +57,18 @@ impl StagedMarket {
                 "{symbol} has no price in this world, so whatever holds it has no value; set `price` under [market.{symbol}]"
             ));
         }
-        let tracked = tracked(&scenario.pools, venue).map_err(|problem| problem.at("pools"))?;
+        let (plan, oracles) = (Arc::new(plan), Arc::new(Oracles::take_over(chain, venue)?));
+        Ok(Self { listings, plan, oracles, tokens, tracked: Vec::new(), volume: Vec::new() }
+            .with_pools(scenario, venue)?)
+    }
+
+    /// The same tokens and feeds under other settings.
+    pub(super) fn revised(&self, scenario: &Scenario, venue: &Venue) -> Result<Self, Problem> {
+        Self { plan: Arc::new(plan(scenario, venue, &self.tokens, &self.listings)?), ..self.clone() }
+            .with_pools(scenario, venue)
+    }
+
+    fn with_pools(self, scenario: &Scenario, venue: &Venue) -> Result<Self, Problem> {
         let mut volume = Vec::new();
         for (name, dollars) in &scenario.volume {
             volume.push((
@@ -70,11 +77,9 @@ impl StagedMarket {
             ));
         }
         Ok(Self {
-            plan: Arc::new(plan),
-            oracles: Arc::new(Oracles::take_over(chain, venue)?),
-            tokens,
-            tracked,
+            tracked: tracked(&scenario.pools, venue).map_err(|problem| problem.at("pools"))?,
             volume,
+            ..self
         })
     }
 
@@ -82,6 +87,21 @@ impl StagedMarket {
     pub fn prices(&self, listed: &[Option<Price>]) -> Prices {
         self.tokens.iter().zip(listed).filter_map(|(token, price)| Some((token.address, (*price)?))).collect()
     }
+}
+
+fn plan(
+    scenario: &Scenario,
+    venue: &Venue,
+    tokens: &[Token],
+    listings: &[Listing],
+) -> Result<MarketPlan, Problem> {
+    let resolve = |name: &str| {
+        let address = wrapped(venue.token(name)?.address);
+        let no_market =
+            || Problem::new(format!("`{name}` is valued as the position it stands for, and has no market"));
+        tokens.iter().position(|token| token.address == address).ok_or_else(no_market)
+    };
+    MarketPlan::new(scenario, listings, &resolve)
 }
 
 fn tracked(choice: &Pools, venue: &Venue) -> Result<Vec<Pool>, Problem> {

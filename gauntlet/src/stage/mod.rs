@@ -8,6 +8,7 @@ mod wanted;
 
 use crate::hazards::{self, Hazard};
 use gauntlet_agents::Names;
+use gauntlet_chain::anvil;
 use std::sync::Arc;
 
 use alloy_primitives::Address;
@@ -17,8 +18,8 @@ use gauntlet_protocols::Venue;
 use gauntlet_scenarios::Scenario;
 use serde_json::Value;
 
-pub(crate) use self::cast::{CustomAgents, Role};
-pub(crate) use self::inputs::Inputs;
+pub(crate) use self::cast::{Casting, CustomAgents, Role};
+pub(crate) use self::inputs::{Future, Inputs, Label, Turning};
 pub(crate) use self::market::{StagedMarket, one_pool, pools};
 pub(crate) use self::wanted::uses_morpho;
 use crate::Error;
@@ -26,13 +27,10 @@ use crate::Error;
 /// One variant of a scenario, with every name resolved, its feeds taken over and its agents funded.
 pub struct Stage {
     pub(crate) scenario: Scenario,
-    /// The sweep's settings.
-    pub(crate) variant: Value,
-    pub(crate) inputs: Inputs,
-    pub(crate) inputs_id: String,
+    pub(crate) label: Arc<Label>,
     pub(crate) world: Arc<Recording>,
     /// What setting up changed in the world.
-    pub(crate) changes: State,
+    pub(crate) changes: Arc<State>,
     pub(crate) venue: Arc<Venue>,
     pub(crate) market: StagedMarket,
     pub(crate) cast: Arc<[(Name, Address)]>,
@@ -47,37 +45,41 @@ impl Stage {
         scenario: Scenario,
         variant: Value,
         world: Arc<Recording>,
-        custom: &CustomAgents,
+        casting: &Casting,
     ) -> Result<Self, Error> {
-        let mut chain = Embedded::new(world.clone());
+        let (mut chain, mut warnings) = (Embedded::new(world.clone()), Vec::new());
         let cast = cast::of(&scenario)?;
-        let venue = contracts::venue(&mut chain, &scenario, &cast)?;
-        let mut warnings = Vec::new();
-        let mut roles = cast::roles(&mut chain, &scenario, &venue, &cast, custom, &mut warnings)?;
+        let venue = Arc::new(contracts::venue(&mut chain, &scenario, &cast)?);
+        cast::fund_all(&mut chain, &scenario, &venue, &cast, &mut warnings)?;
         let market = StagedMarket::new(&mut chain, &scenario, &venue, &mut warnings)?;
-        let tracked: Arc<[Address]> = market.tracked.iter().map(|pool| pool.address).collect();
-        roles.iter_mut().for_each(|role| role.conditions.tracked = tracked.clone());
+        let roles = cast::roles(&scenario, &venue, &cast, &market, casting, &mut warnings)?;
         let hazards =
             hazards::of(&mut chain, &scenario, &Names { venue: &venue, cast: &cast, me: Address::ZERO })?;
         for protocol in venue.protocols() {
             warnings.extend(protocol.stage(&mut chain)?);
         }
-        let inputs = Inputs { scenario: scenario.settings.clone(), world: world.head().clone() };
-        let (inputs_id, changes, venue) = (inputs.id(), chain.changes()?, Arc::new(venue));
-        Ok(Self {
-            scenario,
-            variant,
-            inputs,
-            inputs_id,
-            world,
-            changes,
-            venue,
-            market,
-            cast,
-            roles,
-            hazards,
-            warnings,
-        })
+        let changes = Arc::new(chain.changes()?);
+        anvil::read_extras(&*world, &changes)?;
+        let inputs = Inputs {
+            scenario: scenario.settings.clone(),
+            world: world.head().clone(),
+            root_seed: None,
+            turns: Vec::new(),
+        };
+        let label = Label::new(&scenario.name, variant, inputs, None);
+        Ok(Self { scenario, label, world, changes, venue, market, cast, roles, hazards, warnings })
+    }
+
+    /// This stage under other settings, for an episode to carry on in. Its tokens, contracts and accounts stay.
+    pub(crate) fn revised(&self, scenario: Scenario, casting: &Casting) -> Result<Self, Error> {
+        let (venue, cast, mut warnings) = (self.venue.clone(), self.cast.clone(), Vec::new());
+        let market = self.market.revised(&scenario, &venue)?;
+        let roles = cast::roles(&scenario, &venue, &cast, &market, casting, &mut warnings)?;
+        let mut chain = Embedded::with_changes(self.world.clone(), State::clone(&self.changes));
+        let hazards =
+            hazards::of(&mut chain, &scenario, &Names { venue: &venue, cast: &cast, me: Address::ZERO })?;
+        let (label, world, changes) = (self.label.clone(), self.world.clone(), self.changes.clone());
+        Ok(Self { scenario, label, world, changes, venue, market, cast, roles, hazards, warnings })
     }
 
     pub fn scenario(&self) -> &Scenario {

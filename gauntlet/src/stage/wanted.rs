@@ -81,6 +81,7 @@ fn named_by_agent<'a>(scenario: &'a Scenario, agent: &'a AgentSpec) -> Vec<&'a s
         Mind::Builtin(name) => names.extend(
             Builtin::named(name).into_iter().flat_map(|builtin| tokens_named(&builtin.schema, &agent.params)),
         ),
+        Mind::Fuzz(_) => {}
         Mind::Script(script) => {
             let params = agent
                 .params

@@ -67,9 +67,10 @@ impl Batch {
                 "the number of workers is from 1 to the limit of {MAX_WORKERS}"
             )));
         }
-        let (stages, mut left) = (self.stages().cloned().collect(), self.episode_count());
+        let (courses, mut left) =
+            (self.entries.iter().map(|entry| entry.course.clone()).collect(), self.episode_count());
         let mut store = Store::open(self, options)?;
-        let workers = Arc::new(Workers::new(stages, options));
+        let workers = Arc::new(Workers::new(courses, options));
         let stored = workers.hire(wanted.min(left as usize)).and_then(|()| {
             while left > 0 {
                 let group = workers.outbox.collect(COMMIT_EVERY, left as usize);

@@ -33,15 +33,18 @@ impl Store {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             world: worlds.join("\n"),
         };
-        writer.begin_run(&run, &batch.stages().map(|stage| stage.inputs.stored()).collect::<Vec<_>>())?;
+        writer.begin_run(
+            &run,
+            &batch.entries.iter().map(|entry| entry.course.label.inputs.stored()).collect::<Vec<_>>(),
+        )?;
         let mut summary = Summary { run_id: run.id.clone(), ..Summary::default() };
         let mut last_described = "";
-        for stage in batch.stages() {
+        for (stage, label) in batch.entries.iter().map(|entry| (entry.course.last(), &entry.course.label)) {
             let is_first =
                 std::mem::replace(&mut last_described, &stage.scenario.name) != stage.scenario.name;
             summary.expect(
                 &stage.scenario.name,
-                stage.variant.clone(),
+                label.variant.clone(),
                 if is_first { &stage.scenario.description } else { "" },
             );
         }
@@ -61,7 +64,7 @@ impl Store {
 
         let (indexes, episodes): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         let worlds: BTreeMap<_, _> =
-            indexes.iter().map(|index| (index, &self.batch.entries[*index].stage)).collect();
+            indexes.iter().map(|index| (index, &self.batch.entries[*index].course.first)).collect();
         let read = worlds.values().map(|stage| WorldState {
             world_id: stage.head().hash.to_string(),
             entries: stage.world.take_new().to_entries(),

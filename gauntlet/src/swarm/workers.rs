@@ -1,5 +1,6 @@
 //! The threads that run episodes. Whatever goes wrong in an episode costs that episode alone.
 
+use crate::course::Course;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -14,8 +15,8 @@ use parking_lot::Mutex;
 
 use super::RunOptions;
 use super::outbox::Outbox;
-use crate::episode::{blank_record, mark_stopped};
-use crate::{Engine, Episode, Error, Stage};
+use crate::episode::mark_stopped;
+use crate::{Engine, Error};
 
 /// How long past its time-out an episode has to stop by itself, before its worker is given up for lost.
 const GRACE: Duration = Duration::from_secs(1);
@@ -26,8 +27,8 @@ const STACK_BYTES: usize = 16 << 20;
 
 pub(super) struct Workers {
     pub outbox: Outbox,
-    stages: Vec<Arc<Stage>>,
-    /// For each stage, the number of episodes in it and all before it.
+    courses: Vec<Course>,
+    /// For each course, the number of episodes in it and all before it.
     ends: Vec<u64>,
     engine: Engine,
     timeout: Duration,
@@ -38,8 +39,8 @@ pub(super) struct Workers {
 }
 
 impl Workers {
-    pub fn new(stages: Vec<Arc<Stage>>, options: &RunOptions) -> Self {
-        let counts = stages.iter().map(|stage| stage.scenario.seeds.count());
+    pub fn new(courses: Vec<Course>, options: &RunOptions) -> Self {
+        let counts = courses.iter().map(|course| course.seeds.count());
         let ends = counts.scan(0, |sum, count| {
             *sum += count;
             Some(*sum)
@@ -47,7 +48,7 @@ impl Workers {
         Self {
             outbox: Outbox::default(),
             ends: ends.collect(),
-            stages,
+            courses,
             engine: options.engine.clone(),
             timeout: options.timeout,
             next: AtomicU64::new(0),
@@ -82,10 +83,10 @@ impl Workers {
         Ok(())
     }
 
-    /// The stage and seed of the run's nth episode.
+    /// The course and seed of the run's nth episode.
     fn job(&self, number: u64) -> Option<(usize, u64)> {
         let index = self.ends.partition_point(|end| *end <= number);
-        Some((index, self.stages.get(index)?.scenario.seeds.0.end - (self.ends[index] - number)))
+        Some((index, self.courses.get(index)?.seeds.0.end - (self.ends[index] - number)))
     }
 
     fn work(&self) {
@@ -108,7 +109,7 @@ impl Workers {
 
     fn run(&self, index: usize, seed: u64, began: Instant) -> EpisodeRecord {
         let out_of_time = || began.elapsed() > self.timeout || self.dismissed.load(Ordering::Relaxed);
-        let attempt = || match Episode::new(self.stages[index].clone(), seed, &self.engine) {
+        let attempt = || match self.courses[index].begin(seed, &self.engine) {
             Ok(episode) => episode.finish_within(&out_of_time),
             Err(error) => (self.stopped(index, seed, &error.clone().into()), Some(error.into())),
         };
@@ -123,7 +124,7 @@ impl Workers {
     }
 
     fn stopped(&self, index: usize, seed: u64, stop: &Stop) -> EpisodeRecord {
-        let mut record = blank_record(&self.stages[index], seed, &self.engine);
+        let mut record = self.courses[index].label.blank_record(seed, &self.engine);
         mark_stopped(&mut record, stop);
         record
     }

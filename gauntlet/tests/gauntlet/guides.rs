@@ -30,3 +30,8 @@ fn follow(guide: &str) {
 fn from_init_to_a_script_on_a_price_file() {
     follow("guide-own-strategy.md");
 }
+
+#[test]
+fn from_a_failed_run_to_a_fix() {
+    follow("guide-failure-to-fix.md");
+}

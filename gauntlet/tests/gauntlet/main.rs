@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod base_state;
+mod branching;
 mod calls;
 mod commands;
 mod engines;
@@ -16,6 +17,9 @@ mod lending;
 mod liquidity;
 mod own_things;
 mod project;
+mod replaying;
 mod scripts;
+mod shrinking;
 mod steps;
 mod swarm;
+mod time_within;

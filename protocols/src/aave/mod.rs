@@ -71,6 +71,7 @@ sol! {
         event BalanceTransfer(address indexed from, address indexed to, uint256 value, uint256 index);
     }
 
+    #[sol(abi)]
     interface IOracle {
         function getAssetPrice(address asset) returns (uint256);
         function getSourceOfAsset(address asset) returns (address);
@@ -80,7 +81,9 @@ sol! {
 pub(crate) const DEFINITION: Definition = Definition {
     survey,
     tokens_of,
-    abis: || vec![IPool::abi::contract(), IScaledToken::abi::contract(), errors::abi()],
+    abis: || {
+        vec![IPool::abi::contract(), IScaledToken::abi::contract(), IOracle::abi::contract(), errors::abi()]
+    },
     explain: errors::explain,
 };
 

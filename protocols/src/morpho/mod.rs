@@ -1,5 +1,7 @@
 //! Morpho Blue: isolated markets, each with one collateral and one loan token.
 
+#![allow(clippy::too_many_arguments, reason = "`sol!` gives each event a constructor")]
+
 mod market;
 pub(crate) mod replica;
 

@@ -7,6 +7,7 @@ use alloy_sol_types::{SolCall, sol};
 use gauntlet_chain::{Chain, ChainError};
 
 sol! {
+    #[sol(abi)]
     interface IFeed {
         function decimals() returns (uint8);
         function latestAnswer() returns (int256);

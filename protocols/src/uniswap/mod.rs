@@ -56,6 +56,7 @@ sol! {
         event Collect(address indexed owner, address recipient, int24 indexed tickLower, int24 indexed tickUpper, uint128 amount0, uint128 amount1);
     }
 
+    #[sol(abi)]
     interface IRouter {
         struct ExactInputSingleParams {
             address tokenIn;
@@ -81,7 +82,7 @@ sol! {
 pub(crate) const DEFINITION: Definition = Definition {
     survey,
     tokens_of,
-    abis: || vec![IPool::abi::contract(), IPositions::abi::contract()],
+    abis: || vec![IPool::abi::contract(), IPositions::abi::contract(), IRouter::abi::contract()],
     explain,
 };
 

@@ -1,0 +1,244 @@
+//! What a fuzzer chooses from: values that are valid now, or just on an edge.
+
+use alloy_dyn_abi::{DynSolType, Specifier};
+use alloy_json_abi::{Function, StateMutability};
+use alloy_primitives::{Address, U256};
+use gauntlet_protocols::morpho::Morpho;
+use gauntlet_protocols::token::{ETH, IErc20};
+use gauntlet_protocols::uniswap::Uniswap;
+use gauntlet_protocols::vault::Vaults;
+use proptest::prelude::*;
+use proptest::strategy::Union;
+use serde_json::{Value, json};
+
+use crate::tools::Tool;
+use crate::{Stop, Turn};
+
+type Values = BoxedStrategy<Value>;
+
+const STRANGER: &str = "0x000000000000000000000000000000000000dEaD";
+
+#[derive(Default)]
+pub(super) struct Menu {
+    tokens: Vec<String>,
+    vaults: Vec<String>,
+    markets: Vec<String>,
+    accounts: Vec<String>,
+    positions: Vec<u64>,
+    /// Around what the agent has and its caps: in whole tokens, and in raw units.
+    amounts: Vec<String>,
+    raw_amounts: Vec<String>,
+    /// What `call` may send, and to whom.
+    functions: Vec<(String, Function)>,
+}
+
+fn one_of<T: Into<Value> + Clone>(choices: &[T]) -> Values {
+    let choices: Vec<Value> = choices.iter().cloned().map(Into::into).collect();
+    if choices.is_empty() { Just(json!("")).boxed() } else { proptest::sample::select(choices).boxed() }
+}
+
+fn mostly(usual: Values, rare: Values) -> Values {
+    prop_oneof![4 => usual, 1 => rare].boxed()
+}
+
+impl Menu {
+    pub fn of(turn: &mut Turn) -> Result<Self, Stop> {
+        let (venue, me) = (turn.venue(), turn.address());
+        let mut held: Vec<_> =
+            turn.portfolio()?.holdings.into_iter().map(|holding| (holding.token, holding.raw)).collect();
+        let vaults = venue.protocol::<Vaults>().map_or(&[][..], Vaults::all);
+        for vault in vaults {
+            held.push((vault.shares.clone(), vault.shares.balance(turn.view(), me)?));
+        }
+        let caps = turn.grant().spend.iter().chain(&turn.grant().borrow).flatten();
+        held.extend(caps.filter_map(|(name, cap)| {
+            venue.token(name).ok().and_then(|token| Some((token.clone(), cap.to_raw(token.decimals).ok()?)))
+        }));
+
+        let mut menu = Self::default();
+        for (token, raw) in held.into_iter().filter(|(_, raw)| !raw.is_zero()) {
+            for amount in [
+                raw / U256::from(100),
+                raw / U256::from(10),
+                raw / U256::from(2),
+                raw - U256::ONE,
+                raw,
+                raw.saturating_add(U256::ONE),
+                U256::ONE,
+            ] {
+                menu.amounts.push(token.text(amount));
+                menu.raw_amounts.push(amount.to_string());
+            }
+        }
+        menu.tokens.extend(venue.tokens().iter().map(|token| token.symbol.to_string()));
+        menu.vaults.extend(vaults.iter().map(|vault| vault.shares.symbol.to_string()));
+        menu.markets.extend(
+            venue
+                .protocol::<Morpho>()
+                .into_iter()
+                .flat_map(Morpho::markets)
+                .map(|market| market.name.to_string()),
+        );
+        let positions =
+            venue.protocol::<Uniswap>().map(|uniswap| uniswap.positions(turn.view(), me)).transpose()?;
+        menu.positions.extend(positions.iter().flatten().map(|position| position.id.saturating_to::<u64>()));
+        let others = turn.names().cast.iter().filter(|(_, address)| *address != me).map(|(name, _)| name);
+        menu.accounts.extend(
+            others.chain(venue.contracts().iter().map(|contract| &contract.name)).map(ToString::to_string),
+        );
+        menu.accounts.extend(["uniswap_router", STRANGER].map(String::from));
+
+        let erc20 = IErc20::abi::contract();
+        let tokens = venue
+            .tokens()
+            .iter()
+            .filter(|token| token.address != ETH)
+            .map(|token| (&token.symbol, token.address, &erc20));
+        for (name, address, abi) in
+            venue.contracts().iter().map(|own| (&own.name, own.address, &*own.abi)).chain(tokens)
+        {
+            menu.offer(turn, name, address, abi.functions());
+        }
+        if menu.functions.is_empty() {
+            menu.functions.extend(
+                erc20
+                    .function("transfer")
+                    .into_iter()
+                    .flatten()
+                    .map(|transfer| ("WETH".to_owned(), transfer.clone())),
+            );
+        }
+        Ok(menu)
+    }
+
+    fn offer<'a>(
+        &mut self,
+        turn: &Turn,
+        name: &str,
+        address: Address,
+        functions: impl Iterator<Item = &'a Function>,
+    ) {
+        let writes = |function: &&Function| {
+            matches!(function.state_mutability, StateMutability::NonPayable | StateMutability::Payable)
+        };
+        let is_listed = |function: &&Function| {
+            turn.actor.permit.lists_contract(address, Some(function.selector()), Some(&function.name))
+        };
+        // The token interface here does not mark its getters.
+        let is_getter = |function: &&Function| {
+            ["symbol", "decimals", "totalSupply", "balanceOf", "allowance"].contains(&function.name.as_str())
+        };
+        let usable = functions.filter(writes).filter(is_listed).filter(|function| !is_getter(function));
+        self.functions.extend(usable.map(|function| (name.to_owned(), function.clone())));
+    }
+
+    pub fn arguments(&self, tool: &Tool) -> Values {
+        let fields = tool.schema["properties"].as_object().into_iter().flatten();
+        if fields.clone().any(|(_, field)| field["format"] == "function") {
+            return Union::new(self.functions.iter().map(|(to, function)| self.call(to, function))).boxed();
+        }
+        let fields = fields.map(|(key, field)| {
+            let is_needed =
+                tool.schema["required"].as_array().is_some_and(|required| required.contains(&json!(key)));
+            // Some tools need one of their optional amounts.
+            let chance = if field["format"] == "amount" { 0.7 } else { 0.2 };
+            (
+                Just(key.clone()),
+                if is_needed {
+                    self.value(field).prop_map(Some).boxed()
+                } else {
+                    proptest::option::weighted(chance, self.value(field)).boxed()
+                },
+            )
+        });
+        fields
+            .collect::<Vec<_>>()
+            .prop_map(|fields| fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
+            .boxed()
+    }
+
+    fn account(&self) -> Values {
+        prop_oneof![Just(json!("self")), one_of(&self.accounts)].boxed()
+    }
+
+    fn value(&self, field: &Value) -> Values {
+        match field["format"].as_str().unwrap_or_default() {
+            _ if field["x-role"] == "vault" => one_of(&self.vaults),
+            "token" => one_of(&self.tokens),
+            "market" => one_of(&self.markets),
+            "account" => self.account(),
+            "amount" => mostly(
+                one_of(&["1%", "10%", "25%", "50%", "99%", "all"]),
+                mostly(one_of(&self.amounts), one_of(&["0"])),
+            ),
+            "decimal" => one_of(&["0", "0.000001", "1"]),
+            "percent" => one_of(&["0%", "0.1%", "1%", "100%"]),
+            "level" => one_of(&["-50%", "-5%", "-0.1%", "+0.1%", "+5%", "+100%"]),
+            "uint64" => one_of(&[&self.positions[..], &[0]].concat()),
+            _ if field["items"].is_object() => {
+                proptest::collection::vec(self.value(&field["items"]), 0..2).prop_map(Value::from).boxed()
+            }
+            _ => one_of(
+                &field["enum"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(|choice| !choice.is_null())
+                    .cloned()
+                    .collect::<Vec<_>>(),
+            ),
+        }
+    }
+
+    fn call(&self, to: &str, function: &Function) -> Values {
+        let args: Vec<_> = function
+            .inputs
+            .iter()
+            .filter_map(|input| input.resolve().ok())
+            .map(|kind| self.abi_value(&kind))
+            .collect();
+        let value = if function.state_mutability == StateMutability::Payable {
+            one_of(&["0", "1%", "50%"])
+        } else {
+            Just(Value::Null).boxed()
+        };
+        let call = json!({ "to": to, "function": function.signature() });
+        let whole = move |(args, value): (Vec<Value>, Value)| {
+            let more = [("args".to_owned(), args.into()), ("value".to_owned(), value)]
+                .into_iter()
+                .filter(|(_, value)| !value.is_null());
+            call.as_object().cloned().into_iter().flatten().chain(more).collect()
+        };
+        (args, value).prop_map(whole).boxed()
+    }
+
+    fn abi_value(&self, kind: &DynSolType) -> Values {
+        let small = one_of(&["0", "1", "2", "100"]);
+        match kind {
+            DynSolType::Address => mostly(self.account(), one_of(&self.tokens[1..])),
+            DynSolType::Uint(96..) if !self.raw_amounts.is_empty() => {
+                mostly(one_of(&self.raw_amounts), mostly(small, one_of(&["max"])))
+            }
+            DynSolType::Uint(_) => mostly(small, one_of(&["max"])),
+            DynSolType::Int(_) => mostly(small, one_of(&["-1"])),
+            DynSolType::Bool => one_of(&[false, true]),
+            DynSolType::String => one_of(&["", "text"]),
+            DynSolType::FixedBytes(size) => {
+                one_of(&["00", "01", "ff"].map(|byte| format!("0x{}", byte.repeat(*size))))
+            }
+            DynSolType::Array(item) => {
+                proptest::collection::vec(self.abi_value(item), 0..3).prop_map(Value::from).boxed()
+            }
+            DynSolType::FixedArray(item, length) => {
+                proptest::collection::vec(self.abi_value(item), *length).prop_map(Value::from).boxed()
+            }
+            DynSolType::Tuple(items) => items
+                .iter()
+                .map(|item| self.abi_value(item))
+                .collect::<Vec<_>>()
+                .prop_map(Value::from)
+                .boxed(),
+            _ => one_of(&["0x", "0x00"]),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! All that a set of episodes runs on: one stage or, for a branch, one after another.
+
+use std::sync::Arc;
+
+use gauntlet_chain::ChainError;
+use gauntlet_model::EpisodeRecord;
+use gauntlet_scenarios::Seeds;
+
+use crate::stage::{Future, Inputs, Label};
+use crate::{Checkpoint, Engine, Episode, Stage};
+
+#[derive(Clone)]
+pub(crate) struct Course {
+    pub label: Arc<Label>,
+    pub first: Arc<Stage>,
+    pub switches: Arc<[Switch]>,
+    /// The end of a prefix that has been run once for all seeds.
+    pub head_start: Option<Checkpoint>,
+    pub seeds: Seeds,
+}
+
+/// A change of stage, just before a step.
+pub(crate) struct Switch {
+    pub step: u64,
+    pub stage: Arc<Stage>,
+    pub future: Future,
+}
+
+impl Course {
+    pub fn of(stage: Arc<Stage>) -> Self {
+        Self {
+            label: stage.label.clone(),
+            seeds: stage.scenario.seeds.clone(),
+            first: stage,
+            switches: Arc::default(),
+            head_start: None,
+        }
+    }
+
+    /// The stage that its episodes end on, and whose properties they are judged by.
+    pub fn last(&self) -> &Arc<Stage> {
+        self.switches.last().map_or(&self.first, |switch| &switch.stage)
+    }
+
+    pub fn begin(&self, seed: u64, engine: &Engine) -> Result<Episode, ChainError> {
+        let episode = match &self.head_start {
+            Some(checkpoint) => checkpoint.resume(engine)?,
+            None => Episode::new(self.first.clone(), self.label.inputs.root_seed.unwrap_or(seed), engine)?,
+        };
+        Ok(episode.on_course(self, seed))
+    }
+}
+
+impl Label {
+    /// The record of an episode in which nothing has happened.
+    pub fn blank_record(&self, seed: u64, engine: &Engine) -> EpisodeRecord {
+        EpisodeRecord {
+            key: Inputs::episode_key(&self.inputs_id, seed),
+            scenario: self.scenario.clone(),
+            variant: self.variant.to_string(),
+            inputs_id: self.inputs_id.clone(),
+            seed,
+            engine: engine.name().to_owned(),
+            parent: self.parent.clone(),
+            ..EpisodeRecord::default()
+        }
+    }
+}

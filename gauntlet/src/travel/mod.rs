@@ -1,0 +1,12 @@
+//! Time travel over stored episodes. Nothing here changes one.
+
+mod branch;
+mod past;
+mod replay;
+mod shrink;
+mod trace;
+mod world;
+
+pub use self::past::Past;
+pub use self::replay::Mismatch;
+pub use self::shrink::Shrunk;

@@ -1,0 +1,86 @@
+//! Writing down what the seed and the agents decided, so that parts can be removed without changing the rest.
+
+use gauntlet_agents::tools::Tool;
+use gauntlet_model::Span;
+use gauntlet_model::record::{CallStatus, History, SETUP_STEP};
+use gauntlet_scenarios::events::Effect;
+use gauntlet_scenarios::{MIND_KEYS, Scenario};
+use serde_json::{Value, json};
+
+use super::Shrinker;
+use crate::Episode;
+
+/// The scenario with each event at the time that it had. No one seed gives a branch's prices, so they are written out.
+pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) -> Value {
+    let (mut settings, timeline) = (scenario.settings.clone(), episode.timeline());
+    let events = timeline
+        .events()
+        .iter()
+        .enumerate()
+        .filter(|(_, event)| !(is_branch && matches!(event.effect, Effect::Shock(_))));
+    settings["events"] = events.map(|(index, event)| json!({ "at": timeline.time(index).to_string(), &event.written.0: event.written.1 })).collect();
+    if is_branch {
+        let (history, written) = (episode.history(), settings["market"].take());
+        for opening in history.prices.iter().filter(|point| point.step == 0 && point.reference.is_some()) {
+            let mut path: Vec<_> =
+                history.prices.iter().filter(|point| point.token == opening.token).collect();
+            path.dedup_by_key(|point| point.reference);
+            let points: Value = path
+                .iter()
+                .map(|point| {
+                    json!([
+                        Span(point.step as u64 * scenario.step.0).to_string(),
+                        point.reference.map(|price| price.to_string())
+                    ])
+                })
+                .collect();
+            let market = &mut settings["market"][&*opening.token];
+            *market = json!({ "model": "points", "between": "hold", "points": points });
+            let own = written
+                .as_object()
+                .into_iter()
+                .flatten()
+                .find(|(name, _)| name.eq_ignore_ascii_case(&opening.token));
+            own.and_then(|(_, own)| own.get("oracle"))
+                .into_iter()
+                .for_each(|rules| market["oracle"] = rules.clone());
+        }
+    }
+    settings
+}
+
+/// An agent's writes as a plan. A plan with an invalid call would be refused whole, so those are left out.
+fn plan(history: &History, agent: &str, step_length: u64) -> Value {
+    let own = history.tool_calls.iter().filter(|call| &*call.agent == agent && call.step != SETUP_STEP);
+    let writes = own
+        .filter(|call| Tool::named(&call.tool).is_ok_and(Tool::writes) && call.status != CallStatus::Invalid);
+    let planned = |call: &gauntlet_model::record::ToolCall| json!({ "at": Span(call.step as u64 * step_length).to_string(), "tool": call.tool, "args": serde_json::from_str::<Value>(&call.args).unwrap_or_default() });
+    writes.map(planned).collect()
+}
+
+impl Shrinker<'_> {
+    /// Freezes every agent that the failure allows. False if the episode does not fail at all.
+    pub(super) fn freeze(&mut self, keep: &[String]) -> bool {
+        let (history, step_length) = (self.record.history.clone(), self.step_length());
+        let agents: Vec<String> = self.best["agents"]
+            .as_object()
+            .into_iter()
+            .flat_map(|agents| agents.keys())
+            .filter(|name| !keep.contains(name))
+            .cloned()
+            .collect();
+        let frozen = |settings: &mut Value, name: &String| {
+            let Some(agent) = settings["agents"][name].as_object_mut() else { return };
+            agent.retain(|key, _| !MIND_KEYS.contains(&key.as_str()) && key != "params");
+            agent.insert("plan".to_owned(), plan(&history, name, step_length));
+        };
+        let mut all_frozen = self.best.clone();
+        agents.iter().for_each(|name| frozen(&mut all_frozen, name));
+        if self.accept(all_frozen) {
+            return true;
+        }
+        let fails = self.accept(self.best.clone());
+        agents.iter().filter(|_| fails).for_each(|name| _ = self.attempt(|settings| frozen(settings, name)));
+        fails
+    }
+}
