@@ -140,8 +140,8 @@ impl Menu {
         let fields = fields.map(|(key, field)| {
             let is_needed =
                 tool.schema["required"].as_array().is_some_and(|required| required.contains(&json!(key)));
-            // Some tools need one of their optional amounts.
-            let chance = if field["format"] == "amount" { 0.7 } else { 0.2 };
+            // Some tools need one of their optional amounts, or do something else with another token.
+            let chance = if field["format"] == "amount" || key == "token" { 0.6 } else { 0.2 };
             (
                 Just(key.clone()),
                 if is_needed {

@@ -6,12 +6,20 @@ use gauntlet_testkit::cache_dir;
 use crate::{gauntlet, seconds};
 
 pub fn run() {
+    // With every core running episodes, the one writer is what the futures wait for: each stores its prefix too.
+    for (name, workers) in [("one worker", Some(1)), ("every core", None)] {
+        let (whole, futures) = measure(workers);
+        println!("  {name}: whole runs {whole:.1} s, futures {futures:.1} s, ratio {:.2}", futures / whole);
+    }
+}
+
+fn measure(workers: Option<usize>) -> (f64, f64) {
     let folder = tempfile::tempdir().unwrap();
-    let options = RunOptions { db: folder.path().join("grimoire.duckdb"), ..RunOptions::default() };
+    let options = RunOptions { db: folder.path().join("grimoire.duckdb"), workers, ..RunOptions::default() };
     let mut document =
         Document::parse("leveraged-crash", gauntlet_scenarios::library::text("leveraged-crash").unwrap())
             .unwrap();
-    for setting in ["duration=250h", "events.0.at=226h..240h", "properties={}"] {
+    for setting in ["duration=250h", "events=[]"] {
         document.set(setting.parse().unwrap()).unwrap();
     }
     let whole = seconds(|| {
@@ -24,8 +32,5 @@ pub fn run() {
             gauntlet(cache_dir()).branch(&past, 900, &[], Some(Seeds(0..100)), &Engine::Embedded).unwrap();
         assert_eq!(batch.run(&options, &mut ()).unwrap().counts.passed, 100);
     });
-    println!(
-        "  whole runs         {whole:>7.2} s\n  futures            {futures:>7.2} s\n  ratio              {:>7.2}",
-        futures / whole
-    );
+    (whole, futures)
 }

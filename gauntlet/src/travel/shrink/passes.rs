@@ -148,12 +148,11 @@ impl Shrinker<'_> {
                 while end > 0 {
                     let start = end.saturating_sub(size);
                     self.attempt(|settings| {
-                        drop(
-                            settings
-                                .pointer_mut(&pointer)
-                                .and_then(Value::as_array_mut)
-                                .map(|list| list.drain(start..end).count()),
-                        )
+                        settings
+                            .pointer_mut(&pointer)
+                            .and_then(Value::as_array_mut)
+                            .into_iter()
+                            .for_each(|list| drop(list.drain(start..end)))
                     });
                     end = start;
                 }
