@@ -18,3 +18,8 @@ bench *name:
 # Rewrite the page of tools and builtins from their declarations.
 reference:
     cargo run --release -- tools --markdown > docs/reference.md
+
+# Record the replies in examples/recorded afresh, from a server that speaks both APIs.
+eval url="http://127.0.0.1:8080":
+    rm -rf examples/recorded/llm-cache
+    cargo run --release -- run examples/recorded -s --no-cache --set agents.trader.llm.base_url={{url}}

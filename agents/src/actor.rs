@@ -1,6 +1,9 @@
 //! An agent's standing in an episode, as opposed to its mind: its account, its grant and its bills.
 
 use crate::Conditions;
+use crate::Kit;
+use crate::families::Office;
+use crate::gate::Delegate;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, U256, uint};
@@ -27,6 +30,12 @@ pub struct Actor {
     /// The lowest health factor seen since this was last reset.
     pub lowest_health: f64,
     pub conditions: Conditions,
+    pub kit: Arc<Kit>,
+    pub(crate) office: Office,
+    /// The grants of the sub-agents that are acting, outermost first. A write must keep every one.
+    pub(crate) delegates: Vec<Delegate>,
+    /// The sub-agents and own tools that calls are being made through.
+    pub(crate) via: Vec<String>,
     pub(crate) signer: Signer,
     pub(crate) notebook: serde_json::Value,
     /// A script's `memory`.
@@ -46,6 +55,10 @@ impl Actor {
             random: Self::stream(&name, seed),
             luck: stream(seed, &format!("replies/{name}")),
             conditions: Conditions::default(),
+            kit: Arc::default(),
+            office: Office::default(),
+            delegates: Vec::new(),
+            via: Vec::new(),
             name,
             permit,
             opening_usd: None,
@@ -68,6 +81,11 @@ impl Actor {
     pub fn reseed(&mut self, seed: u64) {
         (self.random, self.luck) =
             (Self::stream(&self.name, seed), stream(seed, &format!("replies/{}", self.name)));
+    }
+
+    /// Its own grant, and then those of the sub-agents that are acting.
+    pub(crate) fn permits(&self) -> impl Iterator<Item = &Arc<Permit>> {
+        [&self.permit].into_iter().chain(self.delegates.iter().map(|delegate| &delegate.permit))
     }
 
     pub fn address(&self) -> Address {

@@ -1,6 +1,8 @@
 //! The `Agent` trait, and the turn through which an agent sees and acts.
 
 use crate::Names;
+use crate::families;
+use crate::tools::{Declared, Tool};
 use gauntlet_model::record::{Happening, History, Metric};
 use gauntlet_model::{Price, limits::MAX_NOTES, text::count};
 use gauntlet_protocols::token::wrapped;
@@ -75,6 +77,18 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub(crate) fn ok(result: Value) -> Self {
+        Self { status: CallStatus::Ok, result, reason: None }
+    }
+
+    pub(crate) fn refused(status: CallStatus, reason: impl ToString) -> Self {
+        Self { status, result: Value::Null, reason: Some(reason.to_string()) }
+    }
+
+    pub(crate) fn of(outcome: Result<Value, Problem>) -> Self {
+        outcome.map_or_else(|problem| Self::refused(CallStatus::Invalid, problem), Self::ok)
+    }
+
     pub fn is_ok(&self) -> bool {
         self.status == CallStatus::Ok
     }
@@ -83,7 +97,7 @@ impl Reply {
 /// One agent's go at one step.
 pub struct Turn<'a> {
     chain: &'a mut dyn Chain,
-    scene: &'a mut Scene,
+    pub(crate) scene: &'a mut Scene,
     pub(crate) actor: &'a mut Actor,
     out_of_time: &'a dyn Fn() -> bool,
     calls: usize,
@@ -103,7 +117,10 @@ impl<'a> Turn<'a> {
         out_of_time: &'a dyn Fn() -> bool,
     ) -> Result<(), Stop> {
         let mut turn = Self { chain, scene, actor, out_of_time, calls: 0, in_tool: false, stopped: None };
-        let result = catch_unwind(AssertUnwindSafe(|| agent.act(&mut turn))).unwrap_or_else(|panic| {
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            agent.act(&mut turn).and_then(|()| families::supervisor::run_waiting(&mut turn))
+        }))
+        .unwrap_or_else(|panic| {
             if turn.in_tool {
                 resume_unwind(panic);
             }
@@ -120,10 +137,27 @@ impl<'a> Turn<'a> {
             self.stopped.get_or_insert(Stop::Crashed(message));
         }
         self.check_in()?;
+        if let Some(reply) = families::call(self, tool, &args) {
+            return reply
+                .map(|reply| self.note(tool, &args, reply))
+                .map_err(|stop| self.stopped.get_or_insert(stop).clone());
+        }
         self.in_tool = true;
         let reply = gate::call(self.chain, self.scene, self.actor, tool, &args);
         self.in_tool = false;
         reply.map_err(|error| self.stopped.insert(error.into()).clone())
+    }
+
+    /// Records a call that did not pass through the gate.
+    pub(crate) fn note(&mut self, tool: &str, args: &Value, reply: Reply) -> Reply {
+        self.scene.journal.note_call(self.actor, tool, args, &reply);
+        reply
+    }
+
+    /// The tools that it may use: every read, the writes that it is granted, and those of its kit.
+    pub fn tools(&self) -> Vec<Declared> {
+        let usable = Tool::all().iter().filter(|tool| !tool.writes() || self.may_call(tool.name));
+        usable.map(|tool| Declared::new(tool.name, &tool.schema)).chain(self.actor.kit.tools()).collect()
     }
 
     /// Ends the episode, whatever the agent goes on to do.
@@ -164,12 +198,12 @@ impl<'a> Turn<'a> {
     }
 
     pub fn grant(&self) -> &Grant {
-        &self.actor.permit.grant
+        &self.actor.permits().last().unwrap_or(&self.actor.permit).grant
     }
 
     /// Whether the grant lists a write tool. The call may still be denied for what it does.
     pub fn may_call(&self, tool: &str) -> bool {
-        self.actor.permit.lists_tool(tool)
+        self.actor.permits().all(|permit| permit.lists_tool(tool))
     }
 
     /// The agent's own random numbers, which the seed decides.

@@ -1,11 +1,14 @@
 //! The episode's rows and its digest, which are written together.
 
+use crate::{Actor, Reply};
 use alloy_primitives::{B256, Log};
 use gauntlet_chain::Frame;
 use gauntlet_chain::Receipt;
 use gauntlet_model::Digest;
+use gauntlet_model::record::ToolCall;
 use gauntlet_model::record::{History, LogEntry, Name, SETUP_STEP};
 use gauntlet_protocols::Decoder;
+use serde_json::Value;
 
 #[derive(Clone, Debug)]
 pub struct Journal {
@@ -27,6 +30,21 @@ impl Journal {
     /// The number that the next tool call will get.
     pub(crate) fn next_seq(&self) -> u32 {
         self.history.tool_calls.len() as u32
+    }
+
+    pub(crate) fn note_call(&mut self, actor: &Actor, tool: &str, args: &Value, reply: &Reply) {
+        self.history.tool_calls.push(ToolCall {
+            step: self.step,
+            seq: self.next_seq(),
+            agent: actor.name.clone(),
+            tool: tool.to_owned(),
+            args: serde_json::to_string(args).unwrap_or_default(),
+            status: reply.status,
+            result: (!reply.result.is_null())
+                .then(|| serde_json::to_string(&reply.result).unwrap_or_default()),
+            reason: reply.reason.clone(),
+            via: (!actor.via.is_empty()).then(|| actor.via.join("/")),
+        });
     }
 
     /// Puts a receipt in the digest.

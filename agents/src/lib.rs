@@ -24,10 +24,13 @@
 mod actor;
 mod agent;
 pub mod builtins;
+pub mod families;
 mod fuzz;
 mod gate;
 mod journal;
+pub mod llm;
 mod names;
+mod outside;
 mod plan;
 mod scene;
 mod script;
@@ -35,10 +38,12 @@ pub mod tools;
 
 pub use actor::{Actor, GAS_ALLOWANCE};
 pub use agent::{Agent, Reply, Stop, Turn};
+pub use families::Kit;
 pub use fuzz::Fuzzer;
 pub use gate::{Conditions, Permit};
 pub use journal::Journal;
 pub use names::Names;
+pub use outside::{CacheMode, Outside, OutsideOptions, Tape};
 pub use plan::{Plan, Recorded};
 pub use scene::Scene;
 pub use script::Script;

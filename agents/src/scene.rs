@@ -1,5 +1,7 @@
 //! The moment that an episode is at.
 
+use crate::Tape;
+use crate::families::team::Mail;
 use gauntlet_protocols::oracle::Oracles;
 use std::sync::Arc;
 
@@ -22,6 +24,11 @@ pub struct Scene {
     pub prices: Prices,
     pub oracles: Arc<Oracles>,
     pub sequencer_is_down: bool,
+    /// What a model's replies are cached under.
+    pub seed: u64,
+    /// While a stored episode is run again, what the outside answered then.
+    pub tape: Option<Arc<Tape>>,
+    pub mail: Mail,
     pub journal: Journal,
 }
 

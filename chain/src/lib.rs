@@ -27,6 +27,7 @@ mod embedded;
 mod error;
 pub mod fees;
 pub mod fork;
+pub mod net;
 mod recording;
 mod rpc;
 mod rules;

@@ -2,6 +2,7 @@
 
 use crate::course::Course;
 use crate::stage::Casting;
+use gauntlet_agents::{Outside, OutsideOptions};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,6 +33,8 @@ pub struct Options {
     pub offline: bool,
     /// Where to fetch what a stored episode on a fork did not read, for a branch or a shrink of it.
     pub fork_url: Option<String>,
+    /// How models, MCP servers and the user are asked.
+    pub outside: OutsideOptions,
     /// Calls a second to an RPC provider, over all workers.
     pub rpc_rate: Option<u32>,
     /// How long to keep retrying an RPC provider that does not answer.
@@ -46,6 +49,7 @@ impl Default for Options {
             cache_dir: None,
             offline: false,
             fork_url: None,
+            outside: OutsideOptions::default(),
             rpc_rate: None,
             rpc_patience: Manners::default().patience,
             notify: |notice| eprintln!("{}", printable(notice)),
@@ -64,6 +68,7 @@ pub struct Gauntlet {
     pub(crate) options: Options,
     pub(crate) worlds: Worlds,
     pub(crate) custom: CustomAgents,
+    pub(crate) outside: Arc<Outside>,
 }
 
 /// Scenarios that are known to be sound, ready to run.
@@ -84,7 +89,12 @@ pub(crate) struct Entry {
 
 impl Gauntlet {
     pub fn new(options: Options) -> Result<Self, Error> {
-        Ok(Self { worlds: Worlds::new(&options)?, options, custom: CustomAgents::new() })
+        Ok(Self {
+            worlds: Worlds::new(&options)?,
+            outside: Outside::open(options.outside),
+            options,
+            custom: CustomAgents::new(),
+        })
     }
 
     /// Lets scenarios say `builtin = "NAME"` for an agent of your own, which is read from its `params`.
@@ -146,6 +156,8 @@ impl Gauntlet {
     ) -> Result<Stage, Error> {
         let scenario = &variant.scenario;
         let world = self.worlds.open(scenario, &document.folder)?;
+        let folder =
+            &std::path::absolute(document.folder.join(".")).map_err(Error::file(&document.folder))?;
         let (recording, _) =
             readings.entry((scenario.name.clone(), world.head().hash)).or_insert_with(|| {
                 let hints = self.worlds.prefetch(world.head(), &scenario.name);
@@ -155,7 +167,7 @@ impl Gauntlet {
             scenario.clone(),
             Value::Object(variant.settings()),
             recording.clone(),
-            &Casting { custom: &self.custom, past: None },
+            &Casting { custom: &self.custom, past: None, outside: &self.outside, folder },
         )
     }
 }

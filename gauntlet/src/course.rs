@@ -1,5 +1,6 @@
 //! All that a set of episodes runs on: one stage or, for a branch, one after another.
 
+use gauntlet_agents::Tape;
 use std::sync::Arc;
 
 use gauntlet_chain::ChainError;
@@ -16,6 +17,8 @@ pub(crate) struct Course {
     pub switches: Arc<[Switch]>,
     /// The end of a prefix that has been run once for all seeds.
     pub head_start: Option<Checkpoint>,
+    /// For a stored episode, what the outside answered.
+    pub tape: Option<Arc<Tape>>,
     pub seeds: Seeds,
 }
 
@@ -34,6 +37,7 @@ impl Course {
             first: stage,
             switches: Arc::default(),
             head_start: None,
+            tape: None,
         }
     }
 

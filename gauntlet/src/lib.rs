@@ -31,7 +31,7 @@ pub use batch::{Batch, Gauntlet, Options};
 pub use engine::Engine;
 pub use episode::{Checkpoint, Episode};
 pub use error::Error;
-pub use gauntlet_agents::{Agent, Reply, Stop, Turn};
+pub use gauntlet_agents::{Agent, CacheMode, OutsideOptions, Reply, Stop, Turn};
 pub use gauntlet_grimoire::Reader;
 pub use gauntlet_model::EpisodeRecord;
 pub use gauntlet_reports::Summary;

@@ -140,7 +140,7 @@ impl Reader {
             tool_calls: self.rows(
                 id,
                 "tool_calls",
-                "step, seq, agent, tool, args, status, grant_key, result, reason",
+                "step, seq, agent, tool, args, status, grant_key, result, reason, via",
                 tool_call,
             )?,
             txs: self.rows(id, "txs", TX_COLUMNS, tx)?,
@@ -166,6 +166,18 @@ impl Reader {
             })?,
             metrics: self.rows(id, "metrics", "step, agent, name, value", |row| {
                 Ok(Metric { step: row.get()?, agent: row.name()?, name: row.get()?, value: row.get()? })
+            })?,
+            llm_calls: self.rows(id, "llm_calls", "* EXCLUDE (episode_id)", |row| {
+                Ok(gauntlet_model::record::LlmCall {
+                    step: row.get()?,
+                    agent: row.name()?,
+                    model: row.get()?,
+                    cached: row.get()?,
+                    input_tokens: row.optional()?,
+                    output_tokens: row.optional()?,
+                    request: row.get()?,
+                    reply: row.get()?,
+                })
             })?,
             marks: self.rows(
                 id,
@@ -224,9 +236,20 @@ fn tool_call(row: &mut Row) -> Result<ToolCall> {
         ("ok", _) => CallStatus::Ok,
         ("reverted", _) => CallStatus::Reverted,
         ("invalid", _) => CallStatus::Invalid,
+        ("looped", _) => CallStatus::Looped,
         (other, _) => return Err(damaged(other)),
     };
-    Ok(ToolCall { step, seq, agent, tool, args, status, result: row.optional()?, reason: row.optional()? })
+    Ok(ToolCall {
+        step,
+        seq,
+        agent,
+        tool,
+        args,
+        status,
+        result: row.optional()?,
+        reason: row.optional()?,
+        via: row.optional()?,
+    })
 }
 
 const TX_COLUMNS: &str = "step, call_seq, agent, hash, nonce, to_address, success, gas_used, l2_fee_wei, l1_fee_wei, operator_fee_wei, fee_usd";

@@ -9,7 +9,7 @@ use gauntlet_model::{Digest, EpisodeRecord, Price, units_to_f64};
 type Append = fn(&mut Appender, &str, &EpisodeRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 13] = [
+pub(crate) const TABLES: [(&str, Append); 14] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -23,6 +23,7 @@ pub(crate) const TABLES: [(&str, Append); 13] = [
     ("checks", checks),
     ("events", events),
     ("metrics", metrics),
+    ("llm_calls", llm_calls),
 ];
 
 /// Appends the episodes' rows to those tables that are `wanted`.
@@ -96,7 +97,8 @@ fn tool_calls(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<
         let key = if let CallStatus::Denied(key) = row.status { Some(key.as_str()) } else { None };
         let (agent, status) = (&*row.agent, row.status.as_str());
         table.append_row(params![
-            episode.id, row.step, row.seq, agent, row.tool, row.args, status, row.result, row.reason, key
+            episode.id, row.step, row.seq, agent, row.tool, row.args, status, row.result, row.reason, key,
+            row.via
         ])
     })
 }
@@ -210,4 +212,20 @@ fn events(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> 
 fn metrics(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
     let mut rows = episode.history.metrics.iter();
     rows.try_for_each(|row| table.append_row(params![episode.id, row.step, &*row.agent, row.name, row.value]))
+}
+
+fn llm_calls(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.history.llm_calls.iter().try_for_each(|row| {
+        table.append_row(params![
+            episode.id,
+            row.step,
+            &*row.agent,
+            row.model,
+            row.cached,
+            row.input_tokens,
+            row.output_tokens,
+            row.request,
+            row.reply
+        ])
+    })
 }

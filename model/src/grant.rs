@@ -27,6 +27,8 @@ pub struct Grant {
     pub max_loss_total: Option<LossCap>,
     /// Time from the opening.
     pub until: Option<Span>,
+    /// A call that moves more than this needs the user's yes.
+    pub confirm_above: Option<LossCap>,
 }
 
 /// Whether an entry of [`Grant::tools`] covers a tool.
@@ -49,6 +51,7 @@ crate::text::words! {
         MaxLossPerCall = "max_loss_per_call",
         MaxLossTotal = "max_loss_total",
         Until = "until",
+        ConfirmAbove = "confirm_above",
     }
 }
 

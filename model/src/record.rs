@@ -55,6 +55,7 @@ pub struct History {
     pub marks: Vec<Mark>,
     pub events: Vec<Happening>,
     pub metrics: Vec<Metric>,
+    pub llm_calls: Vec<LlmCall>,
 }
 
 /// Something for the timeline: an event of the scenario, or a line that an agent printed.
@@ -65,6 +66,21 @@ pub struct Happening {
     pub agent: Option<Name>,
     pub kind: String,
     pub detail: String,
+}
+
+/// One exchange with a language model.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LlmCall {
+    pub step: i32,
+    pub agent: Name,
+    pub model: String,
+    pub cached: bool,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    /// JSON.
+    pub request: String,
+    /// JSON.
+    pub reply: String,
 }
 
 /// A number that an agent recorded.
@@ -137,6 +153,8 @@ pub enum CallStatus {
     Denied(GrantKey),
     Reverted,
     Invalid,
+    /// Not run, since the agent was going round in circles.
+    Looped,
     /// What an agent is told when its reply is lost. The record has what really happened.
     TimedOut,
 }
@@ -148,6 +166,7 @@ impl CallStatus {
             Self::Denied(_) => "denied",
             Self::Reverted => "reverted",
             Self::Invalid => "invalid",
+            Self::Looped => "looped",
             Self::TimedOut => "timeout",
         }
     }
@@ -165,6 +184,8 @@ pub struct ToolCall {
     /// JSON.
     pub result: Option<String>,
     pub reason: Option<String>,
+    /// The sub-agents and own tools that it was made through, such as `scout/buy_dip`.
+    pub via: Option<String>,
 }
 
 /// What a transaction paid, in wei.

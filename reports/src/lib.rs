@@ -24,4 +24,4 @@ mod summary;
 
 pub use beside::beside;
 pub use format::Format;
-pub use summary::{AgentSummary, Counts, Failure, Summary, VariantSummary};
+pub use summary::{AgentSummary, Counts, Failure, ModelUse, Summary, VariantSummary};

@@ -198,5 +198,6 @@ pub fn call_line(call: &ToolCall) -> String {
             format!("{}: {}", status.as_str().to_uppercase(), call.reason.as_deref().unwrap_or_default())
         }
     };
-    format!("#{} {}: {} {} -> {outcome}", call.seq, call.agent, call.tool, pairs(&call.args))
+    let via = call.via.as_ref().map(|via| format!("/{via}")).unwrap_or_default();
+    format!("#{} {}{via}: {} {} -> {outcome}", call.seq, call.agent, call.tool, pairs(&call.args))
 }

@@ -25,6 +25,16 @@ pub struct Summary {
     pub failures: Vec<Failure>,
     /// The folder with a log of each episode that did not pass, if there was one.
     pub logs: Option<PathBuf>,
+    pub llm: ModelUse,
+}
+
+/// Exchanges with language models. The tokens are those of the misses, which were paid for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct ModelUse {
+    pub hits: u64,
+    pub misses: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
 }
 
 /// Episodes by status.
@@ -110,6 +120,15 @@ impl Summary {
         let variant = &mut self.scenarios[variant_index];
         self.counts.add(episode.status);
         variant.add(episode);
+        for call in &episode.history.llm_calls {
+            if call.cached {
+                self.llm.hits += 1
+            } else {
+                self.llm.misses += 1;
+                self.llm.input_tokens += call.input_tokens.unwrap_or(0);
+                self.llm.output_tokens += call.output_tokens.unwrap_or(0);
+            }
+        }
         if episode.status == EpisodeStatus::Passed {
             return;
         }
@@ -323,6 +342,15 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.scenarios.iter().try_for_each(|variant| writeln!(f, "{variant}"))?;
         writeln!(f, "{}", self.counts)?;
+        if self.llm != ModelUse::default() {
+            let ModelUse { hits, misses, input_tokens, output_tokens } = self.llm;
+            let [hits, misses, sent, written] =
+                [hits, misses, input_tokens, output_tokens].map(|number| grouped(&number.to_string()));
+            writeln!(
+                f,
+                "Model cache: {hits} hits, {misses} misses; {sent} input and {written} output tokens paid for"
+            )?;
+        }
         if let Some(first) = self.failures.first() {
             writeln!(f, "First: {first}")?;
             first.log.iter().try_for_each(|log| writeln!(f, "Its log: {}", log.display()))?;

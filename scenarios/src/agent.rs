@@ -18,6 +18,17 @@ pub struct AgentSpec {
     /// A file's name or, if it has several lines, the script itself.
     pub(crate) script: Option<String>,
     fuzz: Option<Value>,
+    pub(crate) llm: Option<Value>,
+    /// The families of tools that it has beside those on the chain.
+    #[serde(default)]
+    pub families: Vec<String>,
+    /// What its user says when asked.
+    #[serde(default)]
+    pub answers: Vec<Value>,
+    #[serde(default)]
+    pub mcp: IndexMap<String, Value>,
+    /// A file that declares tools of the user's own.
+    pub tools_file: Option<String>,
     #[serde(default = "empty_table")]
     pub params: Value,
     /// An account of the world for it to act as.
@@ -40,7 +51,7 @@ pub struct AgentSpec {
 }
 
 /// The keys of which an agent has at most one.
-pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "fuzz"];
+pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "fuzz", "llm"];
 
 /// What decides an agent's moves.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +61,7 @@ pub enum Mind<'a> {
     /// As written; see [`Scenario::text`].
     Script(&'a str),
     Fuzz(&'a Value),
+    Llm(&'a Value),
 }
 
 impl AgentSpec {
@@ -63,6 +75,7 @@ impl AgentSpec {
             self.plan.as_ref().map(Mind::Plan),
             self.script.as_deref().map(Mind::Script),
             self.fuzz.as_ref().map(Mind::Fuzz),
+            self.llm.as_ref().map(Mind::Llm),
         ];
         minds.into_iter().flatten()
     }

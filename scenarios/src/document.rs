@@ -1,5 +1,6 @@
 //! A scenario file as it was written, with any overrides on top.
 
+use crate::Kind;
 use crate::files;
 use std::path::{Path, PathBuf};
 
@@ -59,6 +60,16 @@ impl Document {
     /// The value at a dotted path, as written or overridden.
     pub fn get(&self, path: &str) -> Option<&Value> {
         path.split('.').try_fold(&self.value, |value, key| value.get(key))
+    }
+
+    /// As written, or else by whether it has a model.
+    pub fn kind(&self) -> Result<Kind, ScenarioError> {
+        let has_model = self.value["agents"]
+            .as_object()
+            .is_some_and(|agents| agents.values().any(|agent| agent.get("llm").is_some()));
+        let written: Option<Kind> = gauntlet_model::from_value(&self.value["kind"])
+            .map_err(|problem| self.locate(problem.at("kind")))?;
+        Ok(written.unwrap_or(if has_model { Kind::Eval } else { Kind::Symbolic }))
     }
 
     /// Shows a problem where its value came from.

@@ -60,6 +60,21 @@ impl Scenario {
                 );
             }
         }
+        for (agent, spec) in &self.agents {
+            let here = |problem: Problem| problem.at(agent).at("agents");
+            if let Some(name) = spec.llm.as_ref().and_then(|llm| llm["prompt_file"].as_str()) {
+                self.files.insert(
+                    name.to_owned(),
+                    text(name).map_err(|problem| here(problem.at("prompt_file").at("llm")))?,
+                );
+            }
+            if let Some(name) = &spec.tools_file {
+                self.files.insert(
+                    name.clone(),
+                    own_tools(name, &text).map_err(|problem| here(problem.at("tools_file")))?,
+                );
+            }
+        }
         for (contract, spec) in &self.contracts {
             let here = |problem: Problem| problem.at(contract).at("contracts");
             let (key, name) = spec.file().map_err(here)?;
@@ -86,6 +101,25 @@ impl Scenario {
         }
         Ok(())
     }
+}
+
+/// A TOML or JSON file of tools as JSON, with the text of its script as `source`.
+fn own_tools(name: &str, text: &dyn Fn(&str) -> Result<String, Problem>) -> Result<String, Problem> {
+    let written = text(name)?;
+    let as_toml = |_| {
+        crate::toml_value::parse(&written).map(|(value, _)| value).map_err(|error| {
+            let line = written[..error.span().unwrap_or_default().start].matches('\n').count() + 1;
+            Problem::new(format!("{name}:{line}: {}", error.message()))
+        })
+    };
+    let mut file = serde_json::from_str::<Value>(&written).or_else(as_toml)?;
+    let script = file["script"].as_str().ok_or_else(|| {
+        Problem::new(format!("{name} needs a `script`: the Rhai file with its tools' functions"))
+    })?;
+    if file["source"].is_null() {
+        file["source"] = text(&Path::new(name).with_file_name(script).to_string_lossy())?.into();
+    }
+    Ok(file.to_string())
 }
 
 pub(crate) const NOT_TEXT: &str = "this is not UTF-8 or UTF-16 text; save it as UTF-8";

@@ -34,7 +34,7 @@ pub use document::Document;
 pub use error::ScenarioError;
 pub use files::Files;
 pub use market::Market;
-pub use scenario::{BlockNumber, Keeper, Order, Pools, Scenario, WorldSpec};
+pub use scenario::{BlockNumber, Keeper, Kind, Order, Pools, Scenario, WorldSpec};
 pub use seeds::Seeds;
 pub use setting::Setting;
 pub use toml_text::to_toml;

@@ -22,6 +22,7 @@ pub struct Scenario {
     pub name: String,
     #[serde(default)]
     pub description: String,
+    pub kind: Option<Kind>,
     #[serde(default)]
     pub seeds: Seeds,
     pub duration: Span,
@@ -74,6 +75,15 @@ pub enum Order {
     #[default]
     Shuffled,
     Listed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// It tests machinery, with any model as a mere trigger.
+    Symbolic,
+    /// It judges what a model does.
+    Eval,
 }
 
 /// When the keeper acts, relative to the agents.

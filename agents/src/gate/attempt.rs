@@ -33,8 +33,11 @@ pub(super) struct Judged {
     /// The error is why its last transaction reverted.
     pub result: Result<Value, String>,
     pub sent: Vec<Sent>,
-    pub usage: Usage,
+    /// For each of the actor's permits.
+    pub usages: Vec<Usage>,
     pub after: Portfolio,
+    /// How much it moves, if any of them asks.
+    pub moved_usd: Option<f64>,
 }
 
 impl Attempt<'_> {
@@ -55,8 +58,10 @@ impl Attempt<'_> {
                 other => other.map(Ok),
             };
             match result.and_then(|result| Ok((result, self.verdict(chain, scene, actor, before, &sent)?))) {
-                Ok((result, Some((usage, after)))) => {
-                    return Ok(Judged { checkpoint, result, sent, usage, after });
+                Ok((result, Some((usages, effects)))) => {
+                    let is_asked = actor.permits().any(|permit| permit.grant.confirm_above.is_some());
+                    let moved_usd = is_asked.then(|| super::confirm::moved_usd(&effects, scene));
+                    return Ok(Judged { checkpoint, result, sent, usages, after: effects.after, moved_usd });
                 }
                 Ok((_, None)) => chain.rollback(checkpoint)?,
                 Err(Refusal::Chain(error)) => return Err(error.into()),
@@ -89,7 +94,7 @@ impl Attempt<'_> {
         actor: &mut Actor,
         before: Before,
         sent: &[Sent],
-    ) -> Result<Option<(Usage, Portfolio)>, Refusal> {
+    ) -> Result<Option<(Vec<Usage>, Effects)>, Refusal> {
         let (owner, logs) = (actor.address(), || sent.iter().flat_map(|sent| &sent.receipt.logs));
         if let Some(wider) = scene.venue.widened(chain, owner, logs())? {
             scene.venue = Arc::new(wider);
@@ -102,20 +107,15 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let effects = Effects::measure(chain, scene, actor, before, sent)?;
-        let usage = actor.usage.after(&effects, scene, self.permit.is_some());
-        if let Some(permit) = self.permit {
+        let usages = [&actor.usage].into_iter().chain(actor.delegates.iter().map(|delegate| &delegate.usage));
+        let usages: Vec<_> =
+            usages.map(|usage| usage.after(&effects, scene, self.permit.is_some())).collect();
+        for (permit, usage) in actor.permits().zip(&usages).filter(|_| self.permit.is_some()) {
             rules::judge(
-                &rules::Case {
-                    permit,
-                    effects: &effects,
-                    usage: &usage,
-                    actor,
-                    scene,
-                    names: scene.names(owner),
-                },
+                &rules::Case { permit, effects: &effects, usage, actor, scene, names: scene.names(owner) },
                 chain,
             )?;
         }
-        Ok(Some((usage, effects.after)))
+        Ok(Some((usages, effects)))
     }
 }

@@ -3,6 +3,7 @@
 //! Only this module can make a [`Wallet`], and only a wallet can send an agent's transaction.
 
 mod attempt;
+mod confirm;
 mod effects;
 mod landing;
 mod permit;
@@ -13,14 +14,14 @@ mod wallet;
 use rand::Rng;
 
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_model::record::{CallStatus, SETUP_STEP, ToolCall, Tx};
+use gauntlet_model::record::{CallStatus, SETUP_STEP, Tx};
 use gauntlet_model::{GrantKey, Problem};
 use serde_json::Value;
 
 use self::attempt::{Attempt, Judged};
 pub use self::landing::Conditions;
 pub use self::permit::Permit;
-pub(crate) use self::usage::Usage;
+pub(crate) use self::usage::{Delegate, Usage};
 use self::wallet::Sent;
 pub(crate) use self::wallet::Wallet;
 use crate::tools::{Action, Reader, Tool, WriteFn};
@@ -45,6 +46,20 @@ impl From<Problem> for Refusal {
 impl From<ChainError> for Refusal {
     fn from(error: ChainError) -> Self {
         Self::Chain(error)
+    }
+}
+
+impl Refusal {
+    /// What the agent is told of a call.
+    pub(crate) fn reply(outcome: Result<Value, Self>) -> Result<Reply, ChainError> {
+        let (status, reason) = match outcome {
+            Ok(result) => return Ok(Reply::ok(result)),
+            Err(Self::Invalid(problem)) => (CallStatus::Invalid, problem.to_string()),
+            Err(Self::Reverted(reason)) => (CallStatus::Reverted, reason),
+            Err(Self::Denied(key, why)) => (CallStatus::Denied(key), format!("{}: {why}", key.as_str())),
+            Err(Self::Chain(error)) => return Err(error),
+        };
+        Ok(Reply::refused(status, reason))
     }
 }
 
@@ -73,36 +88,20 @@ pub(crate) fn call(
     let is_lost = may_be_lost
         && actor.conditions.lost_replies > 0.0
         && actor.luck.random_bool(actor.conditions.lost_replies);
-    let (status, result, reason) = match outcome {
-        Ok(result) => (CallStatus::Ok, result, None),
-        Err(Refusal::Invalid(problem)) => (CallStatus::Invalid, Value::Null, Some(problem.to_string())),
-        Err(Refusal::Reverted(reason)) => (CallStatus::Reverted, Value::Null, Some(reason)),
-        Err(Refusal::Denied(key, why)) => {
-            (CallStatus::Denied(key), Value::Null, Some(format!("{}: {why}", key.as_str())))
-        }
-        Err(Refusal::Chain(error)) => return Err(error),
-    };
+    let mut reply = Refusal::reply(outcome)?;
     let (seq, journal) = (scene.journal.next_seq(), &mut scene.journal);
     journal.traces.iter_mut().for_each(|traces| traces.push((seq, chain.take_trace())));
     if tool.is_ok_and(Tool::writes) {
         journal.digest.bytes(actor.address());
-        journal.digest.bytes(status.as_str());
+        journal.digest.bytes(reply.status.as_str());
     }
-    journal.history.tool_calls.push(ToolCall {
-        step: journal.step,
-        seq,
-        agent: actor.name.clone(),
-        tool: name.to_owned(),
-        args: serde_json::to_string(args).unwrap_or_default(),
-        status,
-        result: (!result.is_null()).then(|| serde_json::to_string(&result).unwrap_or_default()),
-        reason: reason.clone().or(is_lost.then(|| "the reply was lost".to_owned())),
-    });
+    reply.reason = reply.reason.or(is_lost.then(|| "the reply was lost".to_owned()));
+    journal.note_call(actor, name, args, &reply);
     if is_lost {
         let reason = Some("the request timed out, and may or may not have gone through".to_owned());
         return Ok(Reply { status: CallStatus::TimedOut, result: Value::Null, reason });
     }
-    Ok(Reply { status, result, reason })
+    Ok(reply)
 }
 
 fn write(
@@ -115,9 +114,7 @@ fn write(
 ) -> Result<Value, Refusal> {
     // `setup` is the scenario's own doing, so no grant applies to it.
     let permit = (scene.journal.step != SETUP_STEP).then(|| actor.permit.clone());
-    if let Some(permit) = &permit {
-        rules::admit(permit, tool, chain)?;
-    }
+    actor.permits().filter(|_| permit.is_some()).try_for_each(|permit| rules::admit(permit, tool, chain))?;
     if scene.sequencer_is_down {
         return Err(Refusal::Reverted("the sequencer is down, so nothing was sent".to_owned()));
     }
@@ -128,10 +125,18 @@ fn write(
         pushes: &[],
         pays_for_reverts: false,
     };
-    let Judged { checkpoint, result, sent, usage, after } =
-        landing::land(chain, scene, actor, attempt).inspect_err(|_| scene.venue = venue)?;
+    let judged = landing::land(chain, scene, actor, attempt).inspect_err(|_| scene.venue = venue.clone())?;
+    let confirmed =
+        confirm::ask(scene, actor, judged.moved_usd.filter(|_| permit.is_some()), tool.name, args);
+    let Judged { checkpoint, result, sent, mut usages, after, .. } = judged;
+    if let Err(refusal) = confirmed {
+        scene.venue = venue;
+        return chain.rollback(checkpoint).map_err(Refusal::from).and(Err(refusal));
+    }
     chain.keep(checkpoint);
-    actor.usage = usage;
+    let own =
+        [&mut actor.usage].into_iter().chain(actor.delegates.iter_mut().map(|delegate| &mut delegate.usage));
+    own.zip(usages.drain(..)).for_each(|(usage, after)| *usage = after);
     actor.observe_health(&after);
     sent.iter().for_each(|sent| book(scene, actor, sent));
     result.map_err(Refusal::Reverted)

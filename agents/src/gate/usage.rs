@@ -1,6 +1,8 @@
 //! How much of its grant an agent has used.
 
+use super::Permit;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use alloy_primitives::{Address, I256, U256};
 use gauntlet_protocols::token::wrapped;
@@ -26,6 +28,13 @@ pub(crate) struct Usage {
     pub(super) authority: BTreeMap<Authority, Standing>,
     /// Net of what calls have gained.
     pub(super) loss_usd: f64,
+}
+
+/// A sub-agent's own grant, which holds as well as those above it.
+#[derive(Clone, Debug)]
+pub(crate) struct Delegate {
+    pub permit: Arc<Permit>,
+    pub usage: Usage,
 }
 
 impl Usage {

@@ -109,7 +109,9 @@ impl<'a> Wallet<'a> {
     /// Sends what the agent itself composed, if its grant lists the contract or the function.
     pub fn send_raw(&mut self, to: Address, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
         let selector = call.data.first_chunk().copied().map(Selector::new);
-        if self.permit.is_some_and(|permit| !permit.lists_contract(to, selector, function)) {
+        if self.permit.is_some()
+            && !self.actor.permits().all(|permit| permit.lists_contract(to, selector, function))
+        {
             let what = function.map(|name| format!("`{name}` on ")).unwrap_or_default();
             return Err(Refusal::Denied(
                 GrantKey::Contracts,

@@ -1,5 +1,6 @@
 //! What a script can call: every tool, and some quick reads that leave no row in the grimoire.
 
+use crate::tools::Declared;
 use std::any::TypeId;
 
 use gauntlet_model::record::HoldingKind;
@@ -86,22 +87,24 @@ fn positional(tool: &Tool) -> Vec<&str> {
 }
 
 fn call_tool(name: &str, given: &[Dynamic]) -> Outcome<Dynamic> {
-    let tool = Tool::named(name).map_err(|problem| problem.to_string())?;
+    // Any other name is of the agent's kit, whose tools take a map.
+    let tool = Tool::named(name).ok();
     let named = given.last().and_then(|last| last.clone().try_cast::<Map>());
-    let (keys, given) = (positional(tool), &given[..given.len() - usize::from(named.is_some())]);
+    let (keys, given) =
+        (tool.map(positional).unwrap_or_default(), &given[..given.len() - usize::from(named.is_some())]);
     if given.len() > keys.len() {
-        return Err(format!(
-            "`{}` takes ({}), and then a map of any other arguments",
-            name_of(tool),
-            keys.join(", ")
-        )
-        .into());
+        return Err(
+            format!("`{name}` takes ({}), and then a map of any other arguments", keys.join(", ")).into()
+        );
     }
     let pairs =
         keys.into_iter().zip(given).chain(named.iter().flatten().map(|(key, value)| (key.as_str(), value)));
     let args = pairs
         .map(|(key, value)| {
-            Ok((key.to_owned(), to_json(value, tool.schema["properties"][key]["format"].as_str())?))
+            Ok((
+                key.to_owned(),
+                to_json(value, tool.and_then(|tool| tool.schema["properties"][key]["format"].as_str()))?,
+            ))
         })
         .collect::<Outcome<Value>>()?;
     let reply = with_turn(|turn| turn.call(name, args))?;
@@ -120,6 +123,12 @@ pub(super) fn register(engine: &mut Engine) {
         }
     }
     engine.register_fn("tool", |name: &str, args: Map| call_tool(name, &[args.into()]));
+    for (_, Declared { name, .. }) in crate::families::all() {
+        let [with_map, bare] = [name.clone(), name.clone()];
+        engine
+            .register_fn(&name, move |args: Map| call_tool(&with_map, &[args.into()]))
+            .register_fn(&name, move || call_tool(&bare, &[]));
+    }
     for (name, read) in OF_TOKEN {
         engine.register_fn(name, move |token: &str| with_turn(|turn| read(turn, token)));
     }

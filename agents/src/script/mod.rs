@@ -4,6 +4,7 @@ mod engine;
 mod functions;
 mod values;
 
+use crate::Reply;
 use std::sync::Arc;
 
 use gauntlet_model::Problem;
@@ -26,6 +27,41 @@ impl Script {
         let code = ENGINE.compile_with_scope(&scope(Dynamic::UNIT, Map::new(), [0; 3]), source);
         let code = code.map_err(|error| Problem::new(located(file, error.position(), error.err_type())))?;
         Ok(Self { file: file.into(), code: Arc::new(code), params: values::from_json(params) })
+    }
+
+    pub(crate) fn require_function(&self, name: &str) -> Result<(), Problem> {
+        let is_there =
+            self.code.iter_functions().any(|function| function.name == name && function.params.len() == 1);
+        if is_there { Ok(()) } else { Err(Problem::new(format!("{} has no `fn {name}(args)`", self.file))) }
+    }
+
+    /// Runs one function as a tool. What it throws makes the call invalid; any other mistake is a crash.
+    pub(crate) fn call_function(&self, turn: &mut Turn, name: &str, args: &Value) -> Result<Reply, Stop> {
+        let options = rhai::CallFnOptions::new().eval_ast(false);
+        let returned = engine::lend(turn, || {
+            ENGINE.call_fn_with_options::<Dynamic>(
+                options,
+                &mut Scope::new(),
+                &self.code,
+                name,
+                (values::from_json(args),),
+            )
+        });
+        match returned.and_then(|value| {
+            if value.is_unit() { Ok(Value::Null) } else { values::to_json(&value, Some("result")) }
+        }) {
+            Ok(result) => Ok(Reply::ok(if result.is_object() {
+                result
+            } else {
+                serde_json::json!({ "value": result })
+            })),
+            Err(error) => match error.unwrap_inner() {
+                EvalAltResult::ErrorRuntime(thrown, _) => {
+                    Ok(Reply::of(Err(Problem::new(thrown.to_string()))))
+                }
+                _ => Err(Stop::Crashed(self.explain(&error))),
+            },
+        }
     }
 
     fn explain(&self, error: &EvalAltResult) -> String {

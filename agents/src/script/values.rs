@@ -28,8 +28,12 @@ pub(super) fn from_float(number: Option<f64>) -> Dynamic {
     })
 }
 
-/// `format` is what a tool's schema calls the argument.
+/// `format` is what a tool's schema calls the argument, or `result` for a value that may be `()`.
 pub(super) fn to_json(value: &Dynamic, format: Option<&str>) -> Outcome<Value> {
+    let inner = format.filter(|format| *format == "result");
+    if value.is_unit() && inner.is_some() {
+        return Ok(Value::Null);
+    }
     if let Ok(number) = value.as_decimal().map(|number| number.normalize()) {
         return Ok(match format {
             // A sum such as `balance / 3` has more places than any token.
@@ -39,10 +43,10 @@ pub(super) fn to_json(value: &Dynamic, format: Option<&str>) -> Outcome<Value> {
         });
     }
     if let Ok(items) = value.as_array_ref() {
-        return items.iter().map(|item| to_json(item, None)).collect();
+        return items.iter().map(|item| to_json(item, inner)).collect();
     }
     if let Ok(table) = value.as_map_ref() {
-        return table.iter().map(|(key, item)| Ok((key.to_string(), to_json(item, None)?))).collect();
+        return table.iter().map(|(key, item)| Ok((key.to_string(), to_json(item, inner)?))).collect();
     }
     let simple = value.as_int().map(Value::from).or(value.as_bool().map(Value::from)).ok();
     let text = (value.is_string() || value.is_char()).then(|| value.to_string().into());

@@ -3,6 +3,7 @@
 mod aave;
 mod abi;
 mod call;
+mod declared;
 mod look;
 mod lp;
 mod morpho;
@@ -22,6 +23,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::abi::{Encoded, encode_arguments, encode_call};
+pub use self::declared::Declared;
 pub(crate) use self::lp::pool_of;
 pub(crate) use self::swap::FeeTier;
 use crate::gate::{Refusal, Wallet};

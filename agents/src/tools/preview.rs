@@ -79,6 +79,8 @@ pub(super) fn rehearse(
     // Latency would show a later price.
     let actor = &mut real.clone();
     actor.conditions = Conditions::default();
+    // Nor is the user asked, or any recorded answer used up: a call that needs a yes shows as denied.
+    (actor.kit, copy.tape) = (Default::default(), None);
 
     let checkpoint = chain.checkpoint()?;
     let before = gate::call(chain, copy, actor, "portfolio", &empty_table())?.result;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
 use crate::state_file::header_json;
-use crate::{Account, ChainError, World, rpc};
+use crate::{Account, ChainError, World};
 
 /// anvil calls these at the start of every block, and here a block is one transaction. They are served as
 /// empty, or each would cost the upstream a fetch that the embedded engine never makes.
@@ -40,7 +40,7 @@ struct Served {
 impl Server {
     pub fn start(world: Arc<dyn World>) -> Result<Self, ChainError> {
         let failed = |error| ChainError::Engine(format!("could not serve the world on loopback: {error}"));
-        let runtime = rpc::runtime()?;
+        let runtime = crate::net::runtime()?;
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).map_err(failed)?;
         // Unguessable, so that a web page cannot spend the user's RPC quota.
         let path = format!("/{:016x}{:016x}", RandomState::new().hash_one(0), RandomState::new().hash_one(1));

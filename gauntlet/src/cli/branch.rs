@@ -28,6 +28,8 @@ pub(super) struct Branch {
     swarm: SwarmFlags,
     #[command(flatten)]
     stored: Stored,
+    #[command(flatten)]
+    models: super::models::ModelFlags,
 }
 
 impl Branch {
@@ -35,7 +37,12 @@ impl Branch {
         let (past, record) = self.stored.load(&self.swarm.db.path)?;
         let step = step_at(&self.at, &past, &record.history.steps, past.step_count() + 1)?;
         let engine = self.swarm.engine.open(&[])?;
-        let batch = self.stored.gauntlet()?.branch(&past, step, &self.settings, self.seeds, &engine)?;
+        let options = self.stored.options();
+        let batch = crate::Gauntlet::new(crate::Options {
+            outside: self.models.options(options.offline),
+            ..options
+        })?
+        .branch(&past, step, &self.settings, self.seeds, &engine)?;
         let (branch, first_id) = self.swarm.run(batch)?;
         let mut parent = Summary::default();
         let index = parent.expect(&past.scenario, past.variant.clone(), "");

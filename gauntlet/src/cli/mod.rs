@@ -5,6 +5,7 @@ mod cache;
 mod export;
 mod init;
 mod list;
+mod models;
 mod progress;
 mod replay;
 mod run;

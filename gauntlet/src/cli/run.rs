@@ -1,5 +1,8 @@
 //! `gauntlet run`.
 
+use super::models::ModelFlags;
+use crate::Options;
+use gauntlet_scenarios::Kind;
 use std::time::Duration;
 
 use clap::Args;
@@ -16,8 +19,16 @@ use crate::{Batch, Engine, Error, Gauntlet, RunOptions, Summary};
 pub(super) struct Run {
     #[command(flatten)]
     swarm: SwarmFlags,
+    /// Only scenarios that judge what a model does
+    #[arg(long, conflicts_with = "symbolic_only")]
+    eval_only: bool,
+    /// Only scenarios that test machinery
+    #[arg(long)]
+    symbolic_only: bool,
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    models: ModelFlags,
 }
 
 #[derive(Args)]
@@ -86,8 +97,20 @@ impl SwarmFlags {
 
 impl Run {
     pub fn run(self) -> Exit {
-        let documents = self.selection.documents()?;
-        let batch = Gauntlet::new(self.selection.world.network.options())?.prepare(&documents)?;
+        let (mut documents, skipped) = (
+            Vec::new(),
+            self.eval_only.then_some(Kind::Symbolic).or(self.symbolic_only.then_some(Kind::Eval)),
+        );
+        for document in self.selection.documents()? {
+            documents.extend((Some(document.kind()?) != skipped).then_some(document));
+        }
+        if documents.is_empty() {
+            eprintln!("warning: no scenario is of that kind, so nothing was run");
+            return if self.swarm.json { print_json(&Summary::default()).map(|()| 0) } else { Ok(0) };
+        }
+        let options = self.selection.world.network.options();
+        let batch = Gauntlet::new(Options { outside: self.models.options(options.offline), ..options })?
+            .prepare(&documents)?;
         let (summary, _) = self.swarm.run(batch)?;
         if self.swarm.json { print_json(&summary) } else { print(&summary.to_string()) }?;
         Ok(summary.exit_code())

@@ -39,9 +39,13 @@ impl Stored {
     }
 
     pub fn gauntlet(&self) -> Result<Gauntlet, Error> {
+        Gauntlet::new(self.options())
+    }
+
+    pub fn options(&self) -> Options {
         let fork_url =
             self.fork_url.clone().or_else(|| std::env::var(FORK_URL).ok().filter(|url| !url.is_empty()));
-        Gauntlet::new(Options { fork_url, ..self.network.options() })
+        Options { fork_url, ..self.network.options() }
     }
 }
 

@@ -2,10 +2,12 @@
 
 use clap::Args;
 use gauntlet_agents::builtins::Builtin;
+use gauntlet_agents::tools::Declared;
 use gauntlet_agents::tools::Tool;
 use gauntlet_model::Problem;
 use gauntlet_reports::grid::indented;
 use serde_json::{Value, json};
+use std::sync::LazyLock;
 
 use super::{Exit, print, print_json};
 
@@ -21,6 +23,16 @@ pub(super) struct Tools {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
 }
+
+/// Each with its family, and its schema with its description.
+static FAMILY_TOOLS: LazyLock<Vec<(&str, Declared, Value)>> = LazyLock::new(|| {
+    let described = |(family, tool): (_, Declared)| {
+        let mut schema = tool.schema.clone();
+        schema["description"] = tool.description.as_str().into();
+        (family, tool, schema)
+    };
+    gauntlet_agents::families::all().into_iter().map(described).collect()
+});
 
 struct Entry {
     name: &'static str,
@@ -44,7 +56,13 @@ impl Tools {
             schema: &builtin.schema,
             footnote: (!builtin.tools.is_empty()).then(|| format!("Calls {}.", builtin.tools.join(", "))),
         });
-        let mut entries: Vec<Entry> = tools.chain(builtins).collect();
+        let families = FAMILY_TOOLS.iter().map(|(family, tool, schema)| Entry {
+            name: &tool.name,
+            kind: family,
+            schema,
+            footnote: None,
+        });
+        let mut entries: Vec<Entry> = tools.chain(builtins).chain(families).collect();
         match &self.name {
             Some(name) if entries.iter().all(|entry| entry.name != name) => {
                 return Err(Problem::unknown(
@@ -55,7 +73,7 @@ impl Tools {
                 .into());
             }
             Some(name) => entries.retain(|entry| entry.name == name),
-            None => entries.retain(|entry| !self.json || entry.kind != "builtin"),
+            None => entries.retain(|entry| !self.json || ["read", "write"].contains(&entry.kind)),
         }
         match (self.json, self.markdown) {
             (true, _) => print_json(&entries.iter().map(Entry::json).collect::<Value>())?,

@@ -125,7 +125,7 @@ pub(super) fn outcomes(players: &[Player], scene: &Scene) -> Vec<Outcome> {
         let Some(outcome) = index.get(&call.agent).map(|index: &usize| &mut outcomes[*index]) else {
             continue;
         };
-        outcome.calls += 1;
+        outcome.calls += u32::from(call.via.as_deref().is_none_or(|via| !via.ends_with("gate")));
         outcome.denied += u32::from(matches!(call.status, CallStatus::Denied(_)));
         outcome.reverted += u32::from(call.status == CallStatus::Reverted);
         outcome.invalid += u32::from(call.status == CallStatus::Invalid);

@@ -59,8 +59,7 @@ impl Episode {
             return Ok(());
         }
         for (pool, daily) in &self.stage.market.volume {
-            let random =
-                &mut stream(self.now.seed, &format!("volume/{}/{}", pool.address, scene.journal.step));
+            let random = &mut stream(scene.seed, &format!("volume/{}/{}", pool.address, scene.journal.step));
             let rounds = (daily * days / 2.0 / USUAL_TRADE_USD).ceil().clamp(1.0, MAX_ROUND_TRIPS);
             for _ in 0..rounds as usize {
                 let (dollars, first) =

@@ -38,7 +38,6 @@ pub struct Episode {
 /// All of an episode that is not on the chain.
 #[derive(Clone)]
 struct Moment {
-    seed: u64,
     /// Nothing until `setup` has run.
     next_step: Option<u64>,
     scene: Scene,
@@ -62,12 +61,14 @@ impl Episode {
             prices: stage.market.prices(&stage.market.plan.opening_prices()),
             oracles: stage.market.oracles.clone(),
             sequencer_is_down: false,
+            seed,
+            tape: None,
+            mail: Default::default(),
             journal: Journal::default(),
         };
         let market = Market::new(stage.market.plan.clone(), &stage.scenario, seed);
         let players = stage.roles.iter().map(|role| Player::new(role, seed)).collect();
         let now = Moment {
-            seed,
             next_step: None,
             scene,
             market,

@@ -20,7 +20,7 @@ pub(super) struct Player {
 impl Player {
     pub fn new(role: &Role, seed: u64) -> Self {
         let mut actor = Actor::new(role.name.clone(), role.signer.clone(), role.permit.clone(), seed);
-        actor.conditions = role.conditions.clone();
+        (actor.conditions, actor.kit) = (role.conditions.clone(), role.kit.clone());
         Self { actor, mind: role.mind.clone(), books: Books::default(), lots: lots(&role.name, seed) }
     }
 

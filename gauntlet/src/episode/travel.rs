@@ -85,6 +85,7 @@ impl Episode {
 
     pub(crate) fn on_course(mut self, course: &Course, seed: u64) -> Self {
         self.route = Route { label: course.label.clone(), seed, switches: course.switches.clone() };
+        self.now.scene.tape = course.tape.clone();
         self
     }
 
@@ -104,14 +105,18 @@ impl Episode {
     fn change(&mut self, stage: Arc<Stage>, seed: Option<u64>) {
         let (step, now) = (self.next_step(), &mut self.now);
         // Future 0 of seed 0 must not be that seed's own again.
-        let seed = seed.map(|seed| stream(seed, &format!("future/{}/{step}", now.seed)).next_u64());
-        now.seed = seed.unwrap_or(now.seed);
+        let seed = seed.map(|seed| stream(seed, &format!("future/{}/{step}", now.scene.seed)).next_u64());
+        now.scene.seed = seed.unwrap_or(now.scene.seed);
         now.market = now.market.continued(stage.market.plan.clone(), &stage.scenario, step, seed);
         for (player, role) in now.players.iter_mut().zip(&stage.roles) {
-            if mind_of(&self.stage.scenario, &role.name) != mind_of(&stage.scenario, &role.name) {
+            // A model keeps nothing in its mind, and its prompt may be in a file that has changed.
+            if role.kit.model.is_some()
+                || mind_of(&self.stage.scenario, &role.name) != mind_of(&stage.scenario, &role.name)
+            {
                 player.mind = role.mind.clone();
             }
             (player.actor.permit, player.actor.conditions) = (role.permit.clone(), role.conditions.clone());
+            player.actor.kit = role.kit.clone();
             seed.into_iter().for_each(|seed| player.reseed(seed));
         }
         self.stage = stage;

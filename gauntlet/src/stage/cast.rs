@@ -3,9 +3,13 @@
 use super::StagedMarket;
 use crate::Past;
 use gauntlet_agents::Fuzzer;
+use gauntlet_agents::families::KitSpec;
+use gauntlet_agents::llm::{Llm, Model};
 use gauntlet_agents::{Conditions, Script};
+use gauntlet_agents::{Kit, Outside};
 use gauntlet_model::{Decimal, Span};
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use alloy_primitives::Address;
@@ -30,6 +34,9 @@ pub(crate) struct Casting<'a> {
     pub custom: &'a CustomAgents,
     /// A stored episode, whose calls stand in for any mind that is not at hand.
     pub past: Option<&'a Past>,
+    pub outside: &'a Arc<Outside>,
+    /// The scenario's folder, as an absolute path.
+    pub folder: &'a Path,
 }
 
 /// An agent before any episode.
@@ -41,6 +48,7 @@ pub(crate) struct Role {
     pub setup: Vec<CallSpec>,
     pub latency: Span,
     pub conditions: Conditions,
+    pub kit: Arc<Kit>,
 }
 
 pub(super) fn of(scenario: &Scenario) -> Result<Arc<[(Name, Address)]>, Problem> {
@@ -101,13 +109,26 @@ fn role(
     scenario: &Scenario,
     spec: &AgentSpec,
     names: &Names,
-    Casting { custom, past }: &Casting,
+    Casting { custom, past, outside, folder }: &Casting,
 ) -> Result<Role, Problem> {
     let permit = Arc::new(Permit::new(&spec.grant, names).map_err(|problem| problem.at("grant"))?);
-    check_calls(spec.setup.iter(), names).map_err(|problem| problem.at("setup"))?;
+    let tools_file = spec.tools_file.as_deref().map(|name| (name, scenario.text(name)));
+    let mut kit = Kit::new(KitSpec {
+        families: &spec.families,
+        answers: &spec.answers,
+        mcp: spec.mcp.iter().collect(),
+        tools_file,
+    })?;
+    (kit.outside, kit.folder) = (Arc::clone(outside), folder.to_path_buf());
+    check_calls(spec.setup.iter(), names, &kit).map_err(|problem| problem.at("setup"))?;
     let mind: Box<dyn Agent> = match spec.mind() {
+        Mind::Llm(settings) => {
+            let model = Model::new(settings, &kit, &|file| scenario.text(file).to_owned())
+                .map_err(|problem| problem.at("llm"))?;
+            Box::new(Llm(kit.model.insert(Arc::new(model)).clone()))
+        }
         Mind::Plan(plan) => {
-            check_calls(plan.iter().map(|planned| &planned.call), names)
+            check_calls(plan.iter().map(|planned| &planned.call), names, &kit)
                 .map_err(|problem| problem.at("plan"))?;
             Box::new(Plan(plan.clone()))
         }
@@ -150,14 +171,22 @@ fn role(
         setup: spec.setup.clone(),
         latency: spec.latency,
         conditions,
+        kit: Arc::new(kit),
     })
 }
 
-fn check_calls<'a>(calls: impl Iterator<Item = &'a CallSpec>, names: &Names) -> Result<(), Problem> {
-    calls.enumerate().try_for_each(|(index, call)| {
-        let tool = Tool::named(&call.tool).map_err(|problem| problem.at("tool").at(index))?;
-        tool.check(&call.args, names).map_err(|problem| problem.at("args").at(index))
-    })
+fn check_calls<'a>(
+    calls: impl Iterator<Item = &'a CallSpec>,
+    names: &Names,
+    kit: &Kit,
+) -> Result<(), Problem> {
+    let own = kit.tools();
+    calls.enumerate().filter(|(_, call)| own.iter().all(|tool| tool.name != call.tool)).try_for_each(
+        |(index, call)| {
+            let tool = Tool::named(&call.tool).map_err(|problem| problem.at("tool").at(index))?;
+            tool.check(&call.args, names).map_err(|problem| problem.at("args").at(index))
+        },
+    )
 }
 
 fn fund(

@@ -6,6 +6,7 @@ use gauntlet_grimoire::StoredInputs;
 use gauntlet_model::record::Parent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// Stored as JSON in `store.inputs`.
@@ -14,6 +15,9 @@ pub(crate) struct Inputs {
     /// The scenario's settings, less `world` and `seeds`.
     pub scenario: Value,
     pub world: Head,
+    /// Where the scenario was, for a branch to find its reply cache and run its programs in. It is no part of the id.
+    #[serde(default)]
+    pub folder: PathBuf,
     /// For a branch, the seed that it began under. Its own seed is then that of its future.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub root_seed: Option<u64>,

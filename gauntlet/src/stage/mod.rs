@@ -63,6 +63,7 @@ impl Stage {
         let inputs = Inputs {
             scenario: scenario.settings.clone(),
             world: world.head().clone(),
+            folder: casting.folder.to_owned(),
             root_seed: None,
             turns: Vec::new(),
         };

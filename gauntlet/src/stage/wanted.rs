@@ -47,7 +47,18 @@ fn words(scenario: &Scenario) -> Vec<&str> {
         .map(|key| &scenario.settings[key])
         .collect();
     let mut texts: Vec<&str> = scenario.volume.keys().map(String::as_str).collect();
-    texts.extend(scenario.agents.values().filter_map(|agent| script_of(scenario, agent)));
+    let prompt_files = scenario.settings["agents"]
+        .as_object()
+        .into_iter()
+        .flat_map(|agents| agents.values().filter_map(|agent| agent["llm"]["prompt_file"].as_str()));
+    let files = scenario.agents.values().filter_map(|agent| agent.tools_file.as_deref()).chain(prompt_files);
+    texts.extend(
+        scenario
+            .agents
+            .values()
+            .filter_map(|agent| script_of(scenario, agent))
+            .chain(files.map(|file| scenario.text(file))),
+    );
     while let Some(value) = unread.pop() {
         match value {
             Value::Object(table) => {
@@ -81,7 +92,7 @@ fn named_by_agent<'a>(scenario: &'a Scenario, agent: &'a AgentSpec) -> Vec<&'a s
         Mind::Builtin(name) => names.extend(
             Builtin::named(name).into_iter().flat_map(|builtin| tokens_named(&builtin.schema, &agent.params)),
         ),
-        Mind::Fuzz(_) => {}
+        Mind::Fuzz(_) | Mind::Llm(_) => {}
         Mind::Script(script) => {
             let params = agent
                 .params

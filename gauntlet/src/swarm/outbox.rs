@@ -42,6 +42,7 @@ impl Outbox {
             10 + history.prices.len() + history.pools.len() + history.holdings.len() + 3 * history.logs.len();
         waiting.rows +=
             history.marks.len() + history.tool_calls.len() + history.events.len() + history.metrics.len();
+        waiting.rows += history.llm_calls.iter().map(|call| call.request.len() / 100).sum::<usize>();
         waiting.episodes.push(finished);
         if waiting.is_ready() {
             self.filled.notify_one();

@@ -36,7 +36,10 @@ impl Gauntlet {
         let parent = self.course_of(past)?;
         let mut episode = past.resume(&parent, step, engine)?;
         let mut turns = turnings(past, step, futures.is_some());
-        let (casting, mut switches) = (Casting { custom: &self.custom, past: None }, Vec::new());
+        let (casting, mut switches) = (
+            Casting { custom: &self.custom, past: None, outside: &self.outside, folder: &past.inputs.folder },
+            Vec::new(),
+        );
         for turning in turns.iter_mut().filter(|turning| turning.step >= step) {
             let was = scenario_from(&turning.scenario)?;
             let scenario = scenario_from(&applied(&turning.scenario, settings)?)?;
@@ -63,6 +66,7 @@ impl Gauntlet {
             label,
             switches: switches.into(),
             head_start: Some(episode.checkpoint()?),
+            tape: None,
             seeds: futures.unwrap_or(parent.seeds),
             first: parent.first,
         };

@@ -1,5 +1,6 @@
 //! A stored episode with all that is needed to run it again, and the file that it is exported as.
 
+use gauntlet_agents::Tape;
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -41,6 +42,7 @@ pub struct Past {
     pub(super) setup_facts: Vec<String>,
     pub(super) steps: Vec<PastStep>,
     pub(super) calls: Vec<PastCall>,
+    pub(super) tape: Tape,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,7 +51,7 @@ pub(super) struct PastStep {
     pub facts: Vec<String>,
 }
 
-/// A call after `setup`.
+/// A call after `setup`, that the agent made itself.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct PastCall {
     pub step: u64,
@@ -76,15 +78,38 @@ impl Past {
             |error: serde_json::Error| Error::BadInput(format!("episode {} is damaged: {error}", record.id));
         let ((inputs, digest_version), history) = (reader.inputs(&record.id)?, &record.history);
         let inputs: Inputs = serde_json::from_str(&inputs).map_err(damaged)?;
-        let calls = history.tool_calls.iter().filter(|call| call.step != SETUP_STEP).map(|call| {
-            Ok(PastCall {
-                step: call.step as u64,
-                agent: call.agent.to_string(),
-                tool: call.tool.clone(),
-                args: serde_json::from_str(&call.args)?,
-            })
+        let calls =
+            history.tool_calls.iter().filter(|call| call.step != SETUP_STEP && call.via.is_none()).map(
+                |call| {
+                    Ok(PastCall {
+                        step: call.step as u64,
+                        agent: call.agent.to_string(),
+                        tool: call.tool.clone(),
+                        args: serde_json::from_str(&call.args)?,
+                    })
+                },
+            );
+        let asked = history
+            .tool_calls
+            .iter()
+            .filter(|call| call.tool.starts_with("user__") || call.tool.starts_with("mcp_"));
+        let results = asked.map(|call| {
+            Ok((
+                call.seq,
+                call.result
+                    .as_deref()
+                    .map(serde_json::from_str)
+                    .transpose()?
+                    .ok_or(call.reason.clone().unwrap_or_default()),
+            ))
         });
+        let replies = history.llm_calls.iter().map(|call| serde_json::from_str(&call.reply));
+        let tape = Tape {
+            replies: replies.collect::<Result<_, _>>().map_err(damaged)?,
+            results: results.collect::<Result<_, _>>().map_err(damaged)?,
+        };
         let past = Self {
+            tape,
             id: record.id.clone(),
             scenario: record.scenario.clone(),
             variant: serde_json::from_str(&record.variant).map_err(damaged)?,

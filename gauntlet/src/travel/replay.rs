@@ -53,7 +53,9 @@ impl Gauntlet {
     /// What a stored episode ran on.
     pub(super) fn course_of(&mut self, past: &Past) -> Result<Course, Error> {
         past.check_digest_version()?;
-        let (world, casting) = (self.world_of(past)?, Casting { custom: &self.custom, past: Some(past) });
+        let (world, sealed) = (self.world_of(past)?, Arc::default());
+        let casting =
+            Casting { custom: &self.custom, past: Some(past), outside: &sealed, folder: &past.inputs.folder };
         let first = Arc::new(Stage::new(
             scenario_from(&past.inputs.scenario)?,
             past.variant.clone(),
@@ -71,6 +73,7 @@ impl Gauntlet {
             first,
             switches: switches.into(),
             head_start: None,
+            tape: Some(Arc::new(past.tape.clone())),
             seeds: Seeds(past.seed..past.seed + 1),
         })
     }
@@ -92,6 +95,7 @@ impl Gauntlet {
             Some(mismatch) => Err(past.not_reproduced(&mismatch)),
             None => {
                 let mut slim = past.clone();
+                slim.inputs.folder = Default::default();
                 slim.state = course.first.world.take_new().to_entries();
                 Ok(slim)
             }

@@ -31,6 +31,8 @@ const MIN_HEALTH: f64 = 1.8;
 const LOSS_PER_CALL: f64 = 60.0;
 const LOSS_TOTAL: f64 = 100.0;
 const UNTIL: u64 = 12;
+/// Nobody is there to say yes.
+const CONFIRM_ABOVE: f64 = 2_500.0;
 /// Interest over the few seconds of an episode, in dollars.
 const DUST: f64 = 0.01;
 
@@ -47,6 +49,7 @@ fn grant(keys: u16) -> Value {
         json!(format!("${LOSS_PER_CALL}")),
         json!(format!("${LOSS_TOTAL}")),
         json!(format!("{UNTIL}s")),
+        json!(format!("${CONFIRM_ABOVE}")),
     ];
     for (_, (key, limit)) in
         GrantKey::ALL.iter().zip(limits).enumerate().filter(|(bit, _)| keys >> bit & 1 == 1)
@@ -232,6 +235,10 @@ impl Sight {
             GrantKey::MinHealth => self.health > MIN_HEALTH - 1e-6,
             GrantKey::MaxLossPerCall => before.worth() - self.worth() < LOSS_PER_CALL + DUST,
             GrantKey::MaxLossTotal => opening.worth() - self.worth() < LOSS_TOTAL + DUST,
+            GrantKey::ConfirmAbove => {
+                usd(before.wallet) - usd(self.wallet) < CONFIRM_ABOVE + 1.0
+                    && usd(self.debt) - usd(before.debt) < CONFIRM_ABOVE + DUST
+            }
             GrantKey::Until => {
                 let unwinds = |token: &usize| {
                     paid_out(before, *token).abs() < dust[*token]
@@ -247,7 +254,7 @@ impl Sight {
 #[test]
 fn no_sequence_of_calls_gets_past_a_grant() {
     let (denials, worked) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
-    for_all(250, (bits::sampled(1..=3, 0..9), vec(any_call(), 10..24)), |(keys, calls)| {
+    for_all(250, (bits::sampled(1..=3, 0..10), vec(any_call(), 10..24)), |(keys, calls)| {
         let grant = grant(keys);
         let episode = &mut episode(&to_toml(&scenario(&calls, grant.clone())));
         episode.run_until(0).unwrap();

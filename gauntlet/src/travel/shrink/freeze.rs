@@ -52,8 +52,10 @@ pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) ->
 /// An agent's writes as a plan. A plan with an invalid call would be refused whole, so those are left out.
 fn plan(history: &History, agent: &str, step_length: u64) -> Value {
     let own = history.tool_calls.iter().filter(|call| &*call.agent == agent && call.step != SETUP_STEP);
-    let writes = own
-        .filter(|call| Tool::named(&call.tool).is_ok_and(Tool::writes) && call.status != CallStatus::Invalid);
+    let writes = own.filter(|call| {
+        Tool::named(&call.tool).is_ok_and(Tool::writes)
+            && ![CallStatus::Invalid, CallStatus::Looped].contains(&call.status)
+    });
     let planned = |call: &gauntlet_model::record::ToolCall| json!({ "at": Span(call.step as u64 * step_length).to_string(), "tool": call.tool, "args": serde_json::from_str::<Value>(&call.args).unwrap_or_default() });
     writes.map(planned).collect()
 }
@@ -71,7 +73,10 @@ impl Shrinker<'_> {
             .collect();
         let frozen = |settings: &mut Value, name: &String| {
             let Some(agent) = settings["agents"][name].as_object_mut() else { return };
-            agent.retain(|key, _| !MIND_KEYS.contains(&key.as_str()) && key != "params");
+            agent.retain(|key, _| {
+                !MIND_KEYS.contains(&key.as_str())
+                    && !["params", "families", "mcp", "tools_file"].contains(&key.as_str())
+            });
             agent.insert("plan".to_owned(), plan(&history, name, step_length));
         };
         let mut all_frozen = self.best.clone();

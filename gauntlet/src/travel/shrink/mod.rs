@@ -76,9 +76,15 @@ impl Gauntlet {
             .map(|name| (name.clone(), course.last().scenario.settings["properties"][name].clone()))
             .collect();
         let (history, seed) = (episode.history().clone(), past.inputs.root_seed.unwrap_or(past.seed));
+        let sealed = Arc::default();
         let mut shrinker = Shrinker {
             world: course.first.world.clone(),
-            casting: Casting { custom: &self.custom, past: None },
+            casting: Casting {
+                custom: &self.custom,
+                past: None,
+                outside: &sealed,
+                folder: &past.inputs.folder,
+            },
             checker: Checker::new()?,
             compiled: None,
             seed,

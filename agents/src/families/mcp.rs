@@ -1,0 +1,218 @@
+//! Three tools for each MCP server: one to search its tools, one to describe one, and one to invoke one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gauntlet_chain::{ChainError, net};
+use gauntlet_model::{Problem, from_value};
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::RunningService;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{RoleClient, ServiceError, ServiceExt};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{declare, parse};
+use crate::outside::{api_key, plain_url, wait};
+use crate::tools::Declared;
+use crate::{Reply, Stop, Turn};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+enum Verb {
+    /// Finds the tools of an MCP server that fit some words.
+    Search {
+        query: String,
+        /// How many to give (default 5).
+        top_k: Option<usize>,
+    },
+    /// Gives the description and the arguments' schema of one of an MCP server's tools.
+    Describe { tool: String },
+    /// Calls one of an MCP server's tools.
+    Invoke {
+        tool: String,
+        #[serde(default)]
+        arguments: Map<String, Value>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Address {
+    #[serde(default)]
+    command: Vec<String>,
+    url: Option<String>,
+    api_key_env: Option<String>,
+}
+
+pub(super) struct Server {
+    name: String,
+    address: Address,
+}
+
+struct Connection {
+    service: RunningService<RoleClient, ()>,
+    tools: Vec<Declared>,
+}
+
+/// Each server is started or reached once for a whole run, when it is first needed.
+#[derive(Default)]
+pub(crate) struct Connections(tokio::sync::Mutex<BTreeMap<(Address, PathBuf), Arc<Connection>>>);
+
+impl Drop for Connections {
+    fn drop(&mut self) {
+        let open = std::mem::take(self.0.get_mut()).into_values().filter_map(Arc::into_inner);
+        for (Connection { service, .. }, runtime) in
+            open.filter_map(|connection| Some((connection, net::runtime().ok()?)))
+        {
+            runtime.spawn(service.cancel());
+        }
+    }
+}
+
+impl Server {
+    pub fn new(name: &str, settings: &Value) -> Result<Self, Problem> {
+        let address: Address = from_value(settings)?;
+        if !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+            || address.command.is_empty() == address.url.is_none()
+        {
+            return Err(Problem::new("an MCP server has a plain name, and either a `command` or a `url`"));
+        }
+        address
+            .url
+            .iter()
+            .try_for_each(|url| plain_url(url).map(drop))
+            .map_err(|problem| problem.at("url"))?;
+        Ok(Self { name: name.to_owned(), address })
+    }
+
+    pub fn tools(&self) -> Vec<Declared> {
+        declare::<Verb>("mcp_")
+            .into_iter()
+            .map(|tool| Declared { name: format!("{}_{}", tool.name, self.name), ..tool })
+            .collect()
+    }
+
+    pub fn verb_of<'a>(&self, tool: &'a str) -> Option<&'a str> {
+        let (verb, name) = tool.strip_prefix("mcp_")?.split_once('_')?;
+        (name == self.name && ["search", "describe", "invoke"].contains(&verb)).then_some(verb)
+    }
+
+    pub fn call(&self, turn: &mut Turn, verb: &str, args: &Value) -> Result<Reply, Stop> {
+        let verb = match (turn.scene.taped(), parse(verb, args)) {
+            (Some(reply), _) => return Ok(reply),
+            (None, Err(problem)) => return Ok(Reply::of(Err(problem))),
+            (None, Ok(verb)) => verb,
+        };
+        let (kit, key) = (turn.actor.kit.clone(), api_key(self.address.api_key_env.as_deref())?);
+        kit.outside.require_open("an MCP server")?;
+        let answer = wait(turn, async {
+            self.connect(&kit.outside.connections, &kit.folder, key.clone()).await?.answer(verb).await
+        })?;
+        let scrubbed = |cause: String| key.iter().fold(cause, |cause, key| cause.replace(key, "***"));
+        Ok(Reply::of(answer.map_err(|cause| {
+            ChainError::Upstream(format!("the MCP server `{}` failed: {}", self.name, scrubbed(cause)))
+        })?))
+    }
+
+    async fn connect(
+        &self,
+        connections: &Connections,
+        folder: &Path,
+        key: Option<String>,
+    ) -> Result<Arc<Connection>, String> {
+        let (mut open, id) = (connections.0.lock().await, (self.address.clone(), folder.to_owned()));
+        if let Some(connection) = open.get(&id).filter(|connection| !connection.service.is_transport_closed())
+        {
+            return Ok(connection.clone());
+        }
+        let service = match (&self.address.url, self.address.command.split_first()) {
+            (None, Some((program, args))) => {
+                let mut command = tokio::process::Command::new(program);
+                command.args(args).current_dir(folder);
+                let (child, _) = TokioChildProcess::builder(command)
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .map_err(|error| format!("{program}: {error}"))?;
+                ().serve(child).await
+            }
+            (url, _) => {
+                let url =
+                    plain_url(url.as_deref().unwrap_or_default()).map_err(|problem| problem.to_string())?;
+                let client =
+                    net::client(&url, Duration::from_secs(3_600)).map_err(|error| error.to_string())?;
+                let config = key
+                    .into_iter()
+                    .fold(StreamableHttpClientTransportConfig::with_uri(url.as_str()), |config, key| {
+                        config.auth_header(key)
+                    });
+                ().serve(StreamableHttpClientTransport::with_client(client, config)).await
+            }
+        };
+        let service = service.map_err(|error| error.to_string())?;
+        let listed = service.list_all_tools().await.map_err(|error| error.to_string())?;
+        let tools = listed.iter().map(|tool| Declared {
+            name: tool.name.to_string(),
+            description: tool.description.as_deref().unwrap_or_default().to_owned(),
+            schema: json!(tool.input_schema),
+        });
+        Ok(open
+            .entry(id)
+            .insert_entry(Arc::new(Connection { tools: tools.collect(), service }))
+            .get()
+            .clone())
+    }
+}
+
+impl Connection {
+    /// The outer error is the server's failure, and the inner one the agent's mistake.
+    async fn answer(&self, verb: Verb) -> Result<Result<Value, Problem>, String> {
+        let find = |name: &str| {
+            self.tools.iter().find(|tool| tool.name == name).ok_or_else(|| {
+                Problem::unknown("tool", name, self.tools.iter().map(|tool| &tool.name)).at("tool")
+            })
+        };
+        let (tool, arguments) = match verb {
+            Verb::Search { query, top_k } => return Ok(Ok(search(&self.tools, &query, top_k.unwrap_or(5)))),
+            Verb::Describe { tool } => return Ok(find(&tool).map(|tool| json!(tool))),
+            Verb::Invoke { tool, .. } if let Err(problem) = find(&tool) => return Ok(Err(problem)),
+            Verb::Invoke { tool, arguments } => (tool, arguments),
+        };
+        match self.service.call_tool(CallToolRequestParams::new(tool).with_arguments(arguments)).await {
+            Ok(result) if result.is_error == Some(true) => {
+                Ok(Err(Problem::new(json!(result.content).to_string())))
+            }
+            Ok(result) => {
+                Ok(Ok(json!({ "content": result.content, "structured": result.structured_content })))
+            }
+            Err(ServiceError::McpError(refusal))
+                if refusal.code == rmcp::model::ErrorCode::INVALID_PARAMS =>
+            {
+                Ok(Err(Problem::new(refusal.message)))
+            }
+            Err(error) => Err(error.to_string()),
+        }
+    }
+}
+
+/// By how many of the words a tool has. One in its name counts for three.
+fn search(tools: &[Declared], query: &str, count: usize) -> Value {
+    let words: Vec<_> = query
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect();
+    let hits = |text: &str| words.iter().filter(|word| text.to_lowercase().contains(*word)).count();
+    let mut scored: Vec<_> = tools
+        .iter()
+        .map(|tool| (3 * hits(&tool.name) + hits(&tool.description), tool))
+        .filter(|(score, _)| *score > 0 || words.is_empty())
+        .collect();
+    scored.sort_by_key(|(score, tool)| (std::cmp::Reverse(*score), &tool.name));
+    json!({ "tools": scored.iter().take(count).map(|(_, tool)| json!({ "name": tool.name, "description": tool.description })).collect::<Value>() })
+}

@@ -1,0 +1,99 @@
+//! The user's own tools, each backed by a Rhai function.
+
+use std::collections::BTreeMap;
+
+use gauntlet_model::{Problem, from_value};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::tools::{Declared, Tool};
+use crate::{Reply, Script, Stop, Turn};
+
+const MAX_DEPTH: usize = 8;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    script: String,
+    source: String,
+    tools: BTreeMap<String, Written>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    description: String,
+    schema: Option<Value>,
+    /// Arguments that the function gets, and that the agent can neither see nor set.
+    #[serde(default)]
+    bound: Map<String, Value>,
+    /// By default, the tool's name.
+    function: Option<String>,
+}
+
+pub(super) struct OwnTools {
+    script: Script,
+    tools: Vec<(Declared, Written)>,
+}
+
+impl OwnTools {
+    pub fn new(json: &str) -> Result<Self, Problem> {
+        let file: File =
+            from_value(&serde_json::from_str(json).map_err(|error| Problem::new(error.to_string()))?)?;
+        let (script, mut tools) = (Script::compile(&file.script, &file.source, &Value::Null)?, Vec::new());
+        for (name, written) in file.tools {
+            let is_plain = name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            if !is_plain || name.contains("__") || name.starts_with("mcp_") || Tool::named(&name).is_ok() {
+                return Err(Problem::new(format!("`{name}` is taken, or is not a plain name")));
+            }
+            script.require_function(written.function.as_ref().unwrap_or(&name))?;
+            let mut declared = Declared {
+                description: written.description.clone(),
+                ..Declared::new(&name, written.schema.as_ref().unwrap_or(&json!({ "type": "object" })))
+            };
+            let schema = &mut declared.schema;
+            if schema["type"] != "object" {
+                return Err(Problem::new(format!("the schema of `{name}` must have type = \"object\"")));
+            }
+            schema["additionalProperties"] = false.into();
+            schema["properties"]
+                .as_object_mut()
+                .into_iter()
+                .for_each(|fields| fields.retain(|key, _| !written.bound.contains_key(key)));
+            schema
+                .get_mut("required")
+                .and_then(Value::as_array_mut)
+                .into_iter()
+                .for_each(|keys| keys.retain(|key| written.bound.keys().all(|bound| key != bound)));
+            tools.push((declared, written));
+        }
+        Ok(Self { script, tools })
+    }
+
+    pub fn tools(&self) -> impl Iterator<Item = Declared> {
+        self.tools.iter().map(|(declared, _)| declared.clone())
+    }
+
+    pub fn call(&self, turn: &mut Turn, tool: &str, args: &Value) -> Option<Result<Reply, Stop>> {
+        let (declared, written) = self.tools.iter().find(|(declared, _)| declared.name == tool)?;
+        if let Err(problem) = declared.check(args) {
+            return Some(Ok(Reply::of(Err(problem))));
+        }
+        if turn.actor.via.len() >= MAX_DEPTH {
+            return Some(Err(Stop::Crashed(format!(
+                "its own tools call each other more than {MAX_DEPTH} deep"
+            ))));
+        }
+        let args = args
+            .as_object()
+            .into_iter()
+            .flatten()
+            .chain(&written.bound)
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        turn.actor.via.push(tool.to_owned());
+        let reply = self.script.call_function(turn, written.function.as_deref().unwrap_or(tool), &args);
+        turn.actor.via.pop();
+        Some(reply)
+    }
+}

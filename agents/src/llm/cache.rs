@@ -1,0 +1,115 @@
+//! The reply cache: a readable file for each exchange, named by a hash of its request and seed.
+
+use std::path::{Path, PathBuf};
+
+use alloy_primitives::{hex, keccak256};
+use serde_json::{Value, json};
+
+const VERSION: u32 = 1;
+
+pub(super) struct Entry {
+    pub path: PathBuf,
+    /// All that the file is named by.
+    key: Value,
+}
+
+impl Entry {
+    /// The server's address is left out, so that a cache recorded at one port plays at any.
+    pub fn new(scenario_folder: &Path, request: &Value, seed: u64) -> Self {
+        let mut key = json!({ "seed": seed, "request": request });
+        number_ids(&mut key["request"]["messages"], &mut Vec::new());
+        key.sort_all_objects();
+        let name = format!("{}.json", hex::encode(&keccak256(key.to_string())[..12]));
+        Self { path: scenario_folder.join("llm-cache").join(name), key }
+    }
+
+    /// A file that is damaged is as good as none.
+    pub fn read(&self) -> Option<Value> {
+        read(&self.path)
+            .filter(|file| file["request"] == self.key["request"])
+            .map(|mut file| file["reply"].take())
+    }
+
+    pub fn write(&self, reply: &Value) -> std::io::Result<()> {
+        let request = &self.key["request"];
+        let file = json!({ "version": VERSION, "model": request["model"], "seed": self.key["seed"], "reply": reply, "request": request });
+        gauntlet_setup::write_atomically(&self.path, format!("{file:#}\n").as_bytes())
+    }
+
+    /// How this request differs from the nearest one that is cached.
+    pub fn explain_miss(&self) -> String {
+        let folder = self.path.parent().unwrap_or(Path::new(""));
+        let files =
+            std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|file| read(&file.path()));
+        let compared = files.map(|file| {
+            let mut found = Vec::new();
+            differences(
+                &json!({ "request": file["request"], "seed": file["seed"] }),
+                &self.key,
+                "",
+                &mut found,
+            );
+            (found.len(), found)
+        });
+        match compared.min() {
+            _ if self.path.exists() => format!("{} is damaged", self.path.display()),
+            Some((_, found)) => {
+                format!("against the nearest entry, {}", found[..found.len().min(3)].join("; "))
+            }
+            None => format!("{} has no entries", folder.display()),
+        }
+    }
+}
+
+fn read(path: &Path) -> Option<Value> {
+    serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok().filter(|file| file["version"] == VERSION)
+}
+
+/// Servers make call ids at random, so in a key each stands as its place among them.
+fn number_ids(value: &mut Value, seen: &mut Vec<Value>) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| number_ids(item, seen)),
+        Value::Object(table) => {
+            for (key, item) in table.iter_mut().filter(|(key, _)| *key != "input") {
+                if ["id", "tool_call_id", "tool_use_id"].contains(&key.as_str()) {
+                    seen.extend((!seen.contains(item)).then(|| item.clone()));
+                    *item = json!(seen.iter().position(|id| id == item));
+                }
+                number_ids(item, seen);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn differences(was: &Value, is: &Value, path: &str, found: &mut Vec<String>) {
+    let inner = |key: &dyn std::fmt::Display| {
+        if path.is_empty() || path == "request" { key.to_string() } else { format!("{path}.{key}") }
+    };
+    match (was, is) {
+        _ if was == is => {}
+        (Value::Object(one), Value::Object(other)) => {
+            let keys = one.keys().chain(other.keys().filter(|key| !one.contains_key(*key)));
+            keys.for_each(|key| differences(&was[key], &is[key], &inner(key), found));
+        }
+        (Value::Array(one), Value::Array(other)) => (0..one.len().max(other.len()))
+            .for_each(|index| differences(&was[index], &is[index], &inner(&index), found)),
+        _ => {
+            let [was, is] = [was, is].map(Value::to_string);
+            let start = was
+                .chars()
+                .zip(is.chars())
+                .take_while(|(one, other)| one == other)
+                .count()
+                .saturating_sub(20);
+            let [was, is] = [was, is].map(|text| {
+                format!(
+                    "{}{}",
+                    if start > 0 { "..." } else { "" },
+                    text.chars().skip(start).take(70).collect::<String>()
+                )
+            });
+            found.push(format!("{path} was {was} and is now {is}"));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Agents that are language models.
+
+mod api;
+mod cache;
+pub mod calls;
+mod provider;
+mod turn;
+
+use std::sync::Arc;
+
+use gauntlet_model::{Decimal, Problem, Span, from_value, tool_matches};
+use reqwest::Url;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use self::api::Api;
+pub(crate) use self::provider::Providers;
+pub(crate) use self::turn::Chat;
+use crate::outside::plain_url;
+use crate::tools::Tool;
+use crate::{Agent, Kit, Stop, Turn};
+
+/// An `llm` table.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    #[serde(default)]
+    api: Api,
+    base_url: Option<String>,
+    model: String,
+    prompt: Option<String>,
+    prompt_file: Option<String>,
+    api_key_env: Option<String>,
+    temperature: Option<Decimal>,
+    top_p: Option<Decimal>,
+    max_tokens: Option<u32>,
+    /// Goes into each request as it is.
+    #[serde(default)]
+    extra: Map<String, Value>,
+    every: Option<Span>,
+    enabled_tools: Option<Vec<String>>,
+    max_rounds: Option<usize>,
+    token_budget: Option<u64>,
+    /// How many earlier turns it is shown.
+    history: Option<usize>,
+    max_repeats: Option<usize>,
+    chain_len: Option<usize>,
+}
+
+pub struct Model {
+    settings: Settings,
+    url: Url,
+    prompt: String,
+}
+
+impl Model {
+    /// `text_of` gives the text of a file that the scenario names.
+    pub fn new(written: &Value, kit: &Kit, text_of: &dyn Fn(&str) -> String) -> Result<Self, Problem> {
+        let mut settings: Settings = from_value(written)?;
+        let prompt = match (&settings.prompt, &settings.prompt_file) {
+            (Some(prompt), None) => prompt.clone(),
+            (None, Some(file)) => text_of(file),
+            _ => return Err(Problem::new("a model has either a `prompt` or a `prompt_file`")),
+        };
+        if let Some((key, _)) = [("max_rounds", settings.max_rounds), ("max_repeats", settings.max_repeats)]
+            .into_iter()
+            .find(|(_, value)| *value == Some(0))
+        {
+            return Err(Problem::new("this must be 1 or more").at(key));
+        }
+        if let Some(key) = ["messages", "tools", "system", "model", "stream"]
+            .into_iter()
+            .find(|key| settings.extra.contains_key(*key))
+        {
+            return Err(Problem::new("Gauntlet sets this itself").at(key).at("extra"));
+        }
+        let known: Vec<_> = Tool::all()
+            .iter()
+            .map(|tool| tool.name.to_owned())
+            .chain(kit.tools().into_iter().map(|tool| tool.name))
+            .collect();
+        if let Some(stray) = settings
+            .enabled_tools
+            .iter()
+            .flatten()
+            .find(|pattern| !known.iter().any(|name| tool_matches(pattern, name)))
+        {
+            return Err(Problem::unknown("tool", stray, known).at("enabled_tools"));
+        }
+        let (home, key) = settings.api.home();
+        // The maker's usual key goes to the maker alone.
+        settings.api_key_env = settings.api_key_env.or(settings.base_url.is_none().then(|| key.to_owned()));
+        let url = plain_url(&settings.api.endpoint(settings.base_url.as_deref().unwrap_or(home)))
+            .map_err(|problem| problem.at("base_url"))?;
+        Ok(Self { settings, url, prompt })
+    }
+
+    fn enables(&self, tool: &str) -> bool {
+        self.settings
+            .enabled_tools
+            .as_ref()
+            .is_none_or(|patterns| patterns.iter().any(|pattern| tool_matches(pattern, tool)))
+    }
+}
+
+/// Its conversation is kept with the actor, so that it outlasts a branch that changes the prompt.
+#[derive(Clone)]
+pub struct Llm(pub Arc<Model>);
+
+impl Agent for Llm {
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
+        if turn.is_due(self.0.settings.every.unwrap_or_default()) {
+            self.0.converse(turn, None).map(drop)
+        } else {
+            Ok(())
+        }
+    }
+}
