@@ -1,6 +1,7 @@
 //! What the tests and benchmarks of several crates share. Every server here listens on loopback alone.
 #![allow(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
+pub mod clients;
 pub mod http;
 mod node;
 mod proxy;
@@ -29,13 +30,18 @@ pub fn cache_dir() -> PathBuf {
 pub fn data(path: &str) -> Option<PathBuf> {
     let folder =
         std::env::var_os("GAUNTLET_TEST_DATA").map_or_else(|| root().join("../shared/data"), PathBuf::from);
-    if !folder.is_dir() {
-        // Not `eprintln!`, which the test runner would swallow.
-        let _ =
-            writeln!(std::io::stderr(), "skipped: a test needs {path}, and there is no folder of test data");
-        return None;
+    if folder.is_dir() {
+        Some(folder.join(path))
+    } else {
+        skip(&format!("a test needs {path}, and there is no folder of test data"))
     }
-    Some(folder.join(path))
+}
+
+/// Says why a test cannot run here.
+pub fn skip<T>(why: &str) -> Option<T> {
+    // Not `eprintln!`, which the test runner would swallow.
+    let _ = writeln!(std::io::stderr(), "skipped: {why}");
+    None
 }
 
 pub fn read_json(path: &Path) -> Value {

@@ -42,6 +42,20 @@ impl Project {
         self
     }
 
+    /// With a copy of the files in a folder of the repository, and of its folders.
+    pub fn with_copy_of(self, folder: &str) -> Self {
+        Ran::of(self.program("cp").arg("-R").arg(gauntlet_testkit::root().join(folder).join(".")).arg("."))
+            .exits(0);
+        self
+    }
+
+    /// With other people's npm packages at hand.
+    pub fn with_node_modules(self) -> Self {
+        std::os::unix::fs::symlink(gauntlet_testkit::clients::node_modules(), self.path("node_modules"))
+            .unwrap();
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -112,6 +126,7 @@ impl Project {
         let (mut files, mut unread) = (Vec::new(), vec![self.path("")]);
         while let Some(path) = unread.pop() {
             match std::fs::read_dir(&path) {
+                Ok(_) if path.is_symlink() => {}
                 Ok(entries) => unread.extend(entries.map(|entry| entry.unwrap().path())),
                 Err(_) => files.push(path),
             }
@@ -128,6 +143,16 @@ impl Project {
                 file.display()
             );
         }
+    }
+}
+
+/// A process that ends with its test.
+pub struct Running(pub std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 

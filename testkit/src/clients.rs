@@ -1,0 +1,58 @@
+//! Other people's clients, at pinned versions, from npm and PyPI. Each set is installed once.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{cache_dir, skip};
+
+const NPM: &str = "viem@2.58.13 ethers@6.17.0 @modelcontextprotocol/sdk@1.32.3 zod@4.6.7 playwright-core@1.66.1 \
+    @foundry-rs/cast@1.7.1";
+const PYPI: &str = "web3==8.0.0 scipy==1.17.1 duckdb==1.5.6 duckdb-cli==1.5.6";
+
+/// Fills a folder, unless it was filled with these packages before. Other tests wait meanwhile.
+fn installed(name: &str, packages: &str, install: impl FnOnce(&Path)) -> PathBuf {
+    let folder = cache_dir().join(name);
+    std::fs::create_dir_all(&folder).unwrap();
+    let lock = std::fs::File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+    if std::fs::read_to_string(folder.join("installed")).ok().as_deref() != Some(packages) {
+        install(&folder);
+        std::fs::write(folder.join("installed"), packages).unwrap();
+    }
+    folder
+}
+
+fn run(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// viem, ethers, the official MCP SDK, Playwright, and cast in `.bin`.
+pub fn node_modules() -> PathBuf {
+    let install = |folder: &Path| {
+        let flags = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"];
+        run(Command::new("npm").args(flags).arg(folder).args(NPM.split_whitespace()));
+    };
+    installed("node", NPM, install).join("node_modules")
+}
+
+/// The `bin` folder of a Python environment with these packages. Without Python, the test is said to be skipped.
+pub fn python_with(name: &str, packages: &str) -> Option<PathBuf> {
+    if !Command::new("python3")
+        .args(["-c", "import ensurepip"])
+        .output()
+        .is_ok_and(|ran| ran.status.success())
+    {
+        return skip("a test needs Python 3 with venv, and there is none");
+    }
+    let install = |folder: &Path| {
+        run(Command::new("python3").args(["-m", "venv"]).arg(folder));
+        run(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages.split(' ')));
+    };
+    Some(installed(name, packages, install).join("bin"))
+}
+
+/// With web3.py, scipy, and DuckDB's own client and command line.
+pub fn python() -> Option<PathBuf> {
+    python_with("python", PYPI)
+}
