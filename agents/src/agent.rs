@@ -19,6 +19,9 @@ use serde_json::Value;
 
 use crate::{Actor, Scene, gate};
 
+/// The `via` of a call that came to a live session from outside.
+pub const VISITOR: &str = "live";
+
 /// A strategy. Each episode gets its own clone, so whatever it keeps in `self` is its memory.
 ///
 /// To keep episodes repeatable, it must take time and randomness from the [`Turn`] alone.
@@ -89,6 +92,20 @@ impl Reply {
         outcome.map_or_else(|problem| Self::refused(CallStatus::Invalid, problem), Self::ok)
     }
 
+    /// As an outside program is told it: `status`, and then `result`, or else `reason` and any `grant_key`.
+    pub fn to_json(&self) -> Value {
+        let mut told = serde_json::json!({ "status": self.status.as_str() });
+        if let CallStatus::Denied(key) = self.status {
+            told["grant_key"] = key.as_str().into();
+        }
+        if self.is_ok() {
+            told["result"] = self.result.clone()
+        } else {
+            told["reason"] = self.reason.clone().into()
+        }
+        told
+    }
+
     pub fn is_ok(&self) -> bool {
         self.status == CallStatus::Ok
     }
@@ -96,7 +113,7 @@ impl Reply {
 
 /// One agent's go at one step.
 pub struct Turn<'a> {
-    chain: &'a mut dyn Chain,
+    pub(crate) chain: &'a mut dyn Chain,
     pub(crate) scene: &'a mut Scene,
     pub(crate) actor: &'a mut Actor,
     out_of_time: &'a dyn Fn() -> bool,
@@ -116,9 +133,32 @@ impl<'a> Turn<'a> {
         actor: &'a mut Actor,
         out_of_time: &'a dyn Fn() -> bool,
     ) -> Result<(), Stop> {
+        Self::run(|turn| agent.act(turn), chain, scene, actor, out_of_time)
+    }
+
+    /// Lends an agent's wallet to someone in a live session. Their calls are recorded as made via [`VISITOR`].
+    pub fn visit(
+        act: impl FnOnce(&mut Turn) -> Result<(), Stop>,
+        chain: &mut dyn Chain,
+        scene: &mut Scene,
+        actor: &mut Actor,
+    ) -> Result<(), Stop> {
+        actor.via.push(VISITOR.to_owned());
+        let result = Turn::run(act, chain, scene, actor, &|| false);
+        actor.via.pop();
+        result
+    }
+
+    fn run(
+        act: impl FnOnce(&mut Turn) -> Result<(), Stop>,
+        chain: &'a mut dyn Chain,
+        scene: &'a mut Scene,
+        actor: &'a mut Actor,
+        out_of_time: &'a dyn Fn() -> bool,
+    ) -> Result<(), Stop> {
         let mut turn = Self { chain, scene, actor, out_of_time, calls: 0, in_tool: false, stopped: None };
         let result = catch_unwind(AssertUnwindSafe(|| {
-            agent.act(&mut turn).and_then(|()| families::supervisor::run_waiting(&mut turn))
+            act(&mut turn).and_then(|()| families::supervisor::run_waiting(&mut turn))
         }))
         .unwrap_or_else(|panic| {
             if turn.in_tool {
@@ -195,6 +235,10 @@ impl<'a> Turn<'a> {
 
     pub fn address(&self) -> Address {
         self.actor.address()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.actor.name
     }
 
     pub fn grant(&self) -> &Grant {

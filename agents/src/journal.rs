@@ -18,11 +18,19 @@ pub struct Journal {
     pub digest: Digest,
     /// What each tool call sent, by its number, while that is wanted.
     pub traces: Option<Vec<(u32, Vec<Frame>)>>,
+    /// Kept only where an agent has an RPC endpoint.
+    pub explorer: Option<crate::rpc::Explorer>,
 }
 
 impl Default for Journal {
     fn default() -> Self {
-        Self { step: SETUP_STEP, history: History::default(), digest: Digest::default(), traces: None }
+        Self {
+            step: SETUP_STEP,
+            history: History::default(),
+            digest: Digest::default(),
+            traces: None,
+            explorer: None,
+        }
     }
 }
 
@@ -49,6 +57,7 @@ impl Journal {
 
     /// Puts a receipt in the digest.
     pub fn witness(&mut self, receipt: &Receipt) {
+        self.explorer.iter_mut().for_each(|explorer| explorer.add(receipt));
         self.digest.number(receipt.succeeded());
         self.digest.number(receipt.gas_used);
         self.digest.word(receipt.fees.total());

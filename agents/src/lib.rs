@@ -32,12 +32,13 @@ pub mod llm;
 mod names;
 mod outside;
 mod plan;
+pub mod rpc;
 mod scene;
 mod script;
 pub mod tools;
 
 pub use actor::{Actor, GAS_ALLOWANCE};
-pub use agent::{Agent, Reply, Stop, Turn};
+pub use agent::{Agent, Reply, Stop, Turn, VISITOR};
 pub use families::Kit;
 pub use fuzz::Fuzzer;
 pub use gate::{Conditions, Permit};

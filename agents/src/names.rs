@@ -102,3 +102,13 @@ pub(crate) fn raw_amount(token: &Token, amount: Amount, whole: U256) -> Result<U
         }),
     }
 }
+
+pub(crate) fn no_contract(world: &gauntlet_chain::Head, address: Address) -> Problem {
+    let problem = Problem::new(format!("there is no contract at {address}"));
+    let is_replica = world.kind == gauntlet_chain::WorldKind::Replica;
+    if is_replica {
+        problem.help("the replica has only Base's main protocols; a fork has the rest")
+    } else {
+        problem
+    }
+}

@@ -44,5 +44,5 @@ pub use fork::Fork;
 pub use recording::Recording;
 pub use rules::{BASE, BASE_SEPOLIA, Block, Hardfork};
 pub use state::{Account, Code, State, StateKey};
-pub use transaction::{Signer, Transaction};
+pub use transaction::{GAS_LIMIT, PRIORITY_FEE, Signer, Transaction};
 pub use world::{FixedWorld, Head, World, WorldKind};

@@ -161,7 +161,7 @@ pub fn dump(block: &Block, state: &State) -> Value {
 }
 
 /// A header with the block's values, and zeros for its roots.
-pub(crate) fn header_json(block: &Block) -> Value {
+pub fn header_json(block: &Block) -> Value {
     json!({
         "parentHash": B256::ZERO,
         "sha3Uncles": alloy_consensus::EMPTY_OMMER_ROOT_HASH,

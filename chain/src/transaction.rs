@@ -4,6 +4,7 @@ use crate::{Chain, Receipt};
 use alloy_consensus::{SignableTransaction, Transaction as _, TxEip1559, TxEnvelope};
 use alloy_eips::Typed2718;
 use alloy_eips::eip2718::{Decodable2718, Encodable2718};
+use alloy_primitives::U64;
 use alloy_primitives::{Address, B256, Bytes, Signature, TxKind, U256, keccak256};
 use alloy_rlp::Encodable;
 use op_revm::OpTransaction;
@@ -15,9 +16,9 @@ use secp256k1::{Message, PublicKey, SECP256K1, SecretKey};
 use crate::{Call, ChainError, View};
 
 /// Just under Azul's cap of 2^24. Unused gas costs nothing.
-pub(crate) const GAS_LIMIT: u64 = 16_000_000;
+pub const GAS_LIMIT: u64 = 16_000_000;
 /// The tip on every transaction that Gauntlet signs: 0.001 gwei.
-const PRIORITY_FEE: u128 = 1_000_000;
+pub const PRIORITY_FEE: u128 = 1_000_000;
 
 /// A transaction with its sender known, so that no engine has to recover it again.
 #[derive(Clone, Debug)]
@@ -81,6 +82,54 @@ impl Transaction {
         Call { from: base.caller, to: base.kind.to().copied(), value: base.value, data: base.data.clone() }
     }
 
+    /// Its EIP-2718 type.
+    pub fn kind(&self) -> u8 {
+        self.0.base.tx_type
+    }
+
+    /// Nothing if it could be replayed on any chain.
+    pub fn chain_id(&self) -> Option<u64> {
+        self.0.base.chain_id
+    }
+
+    /// What it pays for a unit of gas in a block with this base fee.
+    pub fn gas_price(&self, base_fee: u64) -> u128 {
+        revm::context::Transaction::effective_gas_price(&self.0, base_fee.into())
+    }
+
+    /// The fields that JSON-RPC gives a signed transaction, wherever it is mined.
+    pub fn to_json(&self) -> serde_json::Value {
+        let (base, Call { from, to, value, data }) = (&self.0.base, self.call());
+        let mut fields = serde_json::json!({
+            "hash": self.hash(), "type": U64::from(base.tx_type), "chainId": base.chain_id.map(U64::from), "nonce": U64::from(base.nonce),
+            "from": from, "to": to, "value": value, "input": data, "gas": U64::from(base.gas_limit),
+        });
+        let mut set = |key: &str, number: U256| fields[key] = serde_json::json!(number);
+        if let Ok(signature) = TxEnvelope::decode_2718_exact(self.raw()).map(|envelope| *envelope.signature())
+        {
+            let legacy = base.chain_id.filter(|_| base.tx_type == 0).map_or(0, |id| 35 + 2 * id);
+            [
+                ("r", signature.r()),
+                ("s", signature.s()),
+                ("v", U256::from(legacy + u64::from(signature.v()))),
+            ]
+            .into_iter()
+            .for_each(|(key, number)| set(key, number));
+        }
+        if let Some(tip) = base.gas_priority_fee {
+            set("maxFeePerGas", U256::from(base.gas_price));
+            set("maxPriorityFeePerGas", U256::from(tip));
+        }
+        if base.tx_type > 0 {
+            let listed = base
+                .access_list
+                .iter()
+                .map(|item| serde_json::json!({ "address": item.address, "storageKeys": item.storage_keys }));
+            (fields["accessList"], fields["yParity"]) = (listed.collect(), fields["v"].clone());
+        }
+        fields
+    }
+
     /// As `eth_sendRawTransaction` takes it. A deposit is told from others like it by `source`.
     pub(crate) fn encoded(&self, source: B256) -> Bytes {
         if !self.is_deposit() {
@@ -133,6 +182,11 @@ impl Signer {
 
     pub fn impersonates(&self) -> bool {
         self.impersonates
+    }
+
+    /// Nothing if the account's key is not at hand.
+    pub fn private_key(&self) -> Option<B256> {
+        (!self.impersonates).then(|| self.key.secret_bytes().into())
     }
 
     /// Signs and sends. Without the key, the call goes as a deposit, and is charged what the stand-in's bytes would cost.

@@ -73,7 +73,7 @@ impl Head {
     }
 
     /// The stand-in for a block hash that the world does not have.
-    pub(crate) fn invented_hash(number: u64) -> B256 {
+    pub fn invented_hash(number: u64) -> B256 {
         keccak256(number.to_be_bytes())
     }
 }

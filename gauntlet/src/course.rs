@@ -20,9 +20,12 @@ pub(crate) struct Course {
     /// For a stored episode, what the outside answered.
     pub tape: Option<Arc<Tape>>,
     pub seeds: Seeds,
+    /// Whether its agents are to have endpoints.
+    pub is_live: bool,
 }
 
 /// A change of stage, just before a step.
+#[derive(Clone)]
 pub(crate) struct Switch {
     pub step: u64,
     pub stage: Arc<Stage>,
@@ -38,6 +41,7 @@ impl Course {
             switches: Arc::default(),
             head_start: None,
             tape: None,
+            is_live: false,
         }
     }
 
@@ -47,11 +51,12 @@ impl Course {
     }
 
     pub fn begin(&self, seed: u64, engine: &Engine) -> Result<Episode, ChainError> {
-        let episode = match &self.head_start {
+        let mut episode = match &self.head_start {
             Some(checkpoint) => checkpoint.resume(engine)?,
             None => Episode::new(self.first.clone(), self.label.inputs.root_seed.unwrap_or(seed), engine)?,
         };
-        Ok(episode.on_course(self, seed))
+        episode.take_course(self, seed);
+        Ok(episode)
     }
 }
 

@@ -22,6 +22,7 @@ mod engine;
 mod episode;
 mod error;
 mod hazards;
+mod live;
 mod stage;
 mod swarm;
 mod travel;

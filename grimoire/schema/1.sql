@@ -105,7 +105,7 @@ COMMENT ON COLUMN tool_calls.args IS 'As the agent gave them';
 COMMENT ON COLUMN tool_calls.status IS 'ok, denied (by the gate), reverted (on chain), invalid (bad arguments) or looped';
 COMMENT ON COLUMN tool_calls.result IS 'What the agent got back, if the call went through';
 COMMENT ON COLUMN tool_calls.reason IS 'Why it did not, or that its reply was lost';
-COMMENT ON COLUMN tool_calls.via IS 'The sub-agents or own tools that it was made through, or gate for a question of the gate; else NULL';
+COMMENT ON COLUMN tool_calls.via IS 'The sub-agents or own tools that it was made through, gate for a question of the gate, or live for one that came to a live session; else NULL';
 COMMENT ON COLUMN tool_calls.grant_key IS 'For a denial, the key of the grant that stopped it';
 
 CREATE TABLE txs (

@@ -70,6 +70,11 @@ impl Decoder {
         Some((name.clone(), serde_json::to_string(&arguments).ok()?))
     }
 
+    /// The name of the function that call data is for, if that is known.
+    pub fn function_name(&self, input: &[u8]) -> Option<&str> {
+        Some(&self.functions.get(&Selector::new(*input.first_chunk()?))?.name)
+    }
+
     /// A call's function with its arguments, and what it returned, as far as they are known.
     pub fn call(&self, input: &[u8], output: &Output) -> (String, String) {
         let listed = |params: &[Param], values: Vec<DynSolValue>| {

@@ -32,7 +32,7 @@ pub fn tell(episode: &EpisodeRecord, step: i32) -> String {
     printable(&format!(
         "{}{}\nPrices\n{}\nPortfolios\n{}",
         step_heading(history, step),
-        indented(&happenings(episode, step).join("\n")),
+        indented(&happenings(episode, step, usize::MAX).join("\n")),
         indented(&grid(&["", "price", "oracle"], prices.chain(pools), |column| column > 0)),
         indented(&grid(&["agent", "held as", "token", "amount", "worth"], holdings, |column| column > 2)),
     ))

@@ -130,12 +130,7 @@ fn timeline(episode: &EpisodeRecord) -> String {
             );
         }
         text += &step_heading(history, *step);
-        let mut lines = happenings(episode, *step);
-        if lines.len() > LINES_A_STEP {
-            let more = lines.split_off(LINES_A_STEP).len();
-            lines.push(format!("... and {more} more"));
-        }
-        text += &indented(&lines.join("\n"));
+        text += &indented(&happenings(episode, *step, LINES_A_STEP).join("\n"));
     }
     text
 }
@@ -155,7 +150,8 @@ pub(crate) fn step_heading(history: &History, step: i32) -> String {
     format!("step {step}{}{}\n", when.unwrap_or_default(), shown.collect::<String>())
 }
 
-pub(crate) fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
+/// Printed lines, calls and marks each have `limit` lines, so that none of them can crowd out the others.
+pub(crate) fn happenings(episode: &EpisodeRecord, step: i32, limit: usize) -> Vec<String> {
     let history = &episode.history;
     let name_of = |address: &str| {
         let agent = episode.outcomes.iter().find(|outcome| format!("{:#x}", outcome.address) == address);
@@ -181,11 +177,16 @@ pub(crate) fn happenings(episode: &EpisodeRecord, step: i32) -> Vec<String> {
     });
     failures
         .map(|check| format!("✗ {}", failure(check)))
-        .chain(events)
+        .chain(at_most(limit, events))
         .chain(liquidations)
-        .chain(calls)
-        .chain(marks)
+        .chain(at_most(limit, calls))
+        .chain(at_most(limit, marks))
         .collect()
+}
+
+fn at_most(limit: usize, lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
+    let more = lines.len().checked_sub(limit).filter(|more| *more > 0);
+    lines.take(limit).chain(more.map(|more| format!("... and {more} more")))
 }
 
 pub fn call_line(call: &ToolCall) -> String {
@@ -199,5 +200,7 @@ pub fn call_line(call: &ToolCall) -> String {
         }
     };
     let via = call.via.as_ref().map(|via| format!("/{via}")).unwrap_or_default();
-    format!("#{} {}{via}: {} {} -> {outcome}", call.seq, call.agent, call.tool, pairs(&call.args))
+    // Signed bytes tell a reader nothing.
+    let args = if call.tool == "raw_transaction" { String::new() } else { format!(" {}", pairs(&call.args)) };
+    format!("#{} {}{via}: {}{args} -> {outcome}", call.seq, call.agent, call.tool)
 }

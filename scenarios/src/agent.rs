@@ -19,6 +19,8 @@ pub struct AgentSpec {
     pub(crate) script: Option<String>,
     fuzz: Option<Value>,
     pub(crate) llm: Option<Value>,
+    /// A program and its arguments.
+    command: Option<Vec<String>>,
     /// The families of tools that it has beside those on the chain.
     #[serde(default)]
     pub families: Vec<String>,
@@ -51,7 +53,7 @@ pub struct AgentSpec {
 }
 
 /// The keys of which an agent has at most one.
-pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "fuzz", "llm"];
+pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "fuzz", "llm", "command"];
 
 /// What decides an agent's moves.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +64,7 @@ pub enum Mind<'a> {
     Script(&'a str),
     Fuzz(&'a Value),
     Llm(&'a Value),
+    Command(&'a [String]),
 }
 
 impl AgentSpec {
@@ -76,6 +79,7 @@ impl AgentSpec {
             self.script.as_deref().map(Mind::Script),
             self.fuzz.as_ref().map(Mind::Fuzz),
             self.llm.as_ref().map(Mind::Llm),
+            self.command.as_deref().map(Mind::Command),
         ];
         minds.into_iter().flatten()
     }
@@ -84,10 +88,18 @@ impl AgentSpec {
         if self.minds().count() > 1 {
             return Err(Problem::new(format!("an agent has only one of `{}`", MIND_KEYS.join("`, `"))));
         }
-        if self.params != empty_table() && self.builtin.is_none() && self.script.is_none() {
+        if self.params != empty_table()
+            && self.builtin.is_none()
+            && self.script.is_none()
+            && self.command.is_none()
+        {
             return Err(Problem::new("nothing would read these `params`")
-                .help("they are for a `builtin` or a `script`")
+                .help("they are for a `builtin`, a `script` or a `command`")
                 .at("params"));
+        }
+        if self.command.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Problem::new("this is a program and its arguments, such as [\"node\", \"bot.js\"]")
+                .at("command"));
         }
         if !self.lost_replies.is_share() {
             return Err(Problem::new("this is a share, from 0% to 100%").at("lost_replies"));

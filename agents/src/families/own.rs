@@ -43,7 +43,12 @@ impl OwnTools {
         let (script, mut tools) = (Script::compile(&file.script, &file.source, &Value::Null)?, Vec::new());
         for (name, written) in file.tools {
             let is_plain = name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            if !is_plain || name.contains("__") || name.starts_with("mcp_") || Tool::named(&name).is_ok() {
+            if !is_plain
+                || name.contains("__")
+                || name.starts_with("mcp_")
+                || [crate::VISITOR, "end_turn"].contains(&name.as_str())
+                || Tool::named(&name).is_ok()
+            {
                 return Err(Problem::new(format!("`{name}` is taken, or is not a plain name")));
             }
             script.require_function(written.function.as_ref().unwrap_or(&name))?;
@@ -52,8 +57,9 @@ impl OwnTools {
                 ..Declared::new(&name, written.schema.as_ref().unwrap_or(&json!({ "type": "object" })))
             };
             let schema = &mut declared.schema;
+            // Models and MCP take only objects.
             if schema["type"] != "object" {
-                return Err(Problem::new(format!("the schema of `{name}` must have type = \"object\"")));
+                *schema = json!({ "type": "object", "properties": { "value": schema.take() }, "required": ["value"] });
             }
             schema["additionalProperties"] = false.into();
             schema["properties"]

@@ -121,8 +121,8 @@ fn spawn(
             format!("an agent may have at most {MAX_HELPERS} sub-agents in all"),
         ),
         (
-            actor.office.desk.helpers.iter().any(|helper| helper.name == name),
-            format!("there is a sub-agent `{name}` already"),
+            name == crate::VISITOR || actor.office.desk.helpers.iter().any(|helper| helper.name == name),
+            format!("the name `{name}` is taken"),
         ),
         (
             calls.is_none() && actor.kit.model.is_none(),

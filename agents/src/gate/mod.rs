@@ -123,7 +123,7 @@ fn write(
         permit: permit.as_deref(),
         run: &|wallet| run(args, wallet),
         pushes: &[],
-        pays_for_reverts: false,
+        pays_for_reverts: tool.name == crate::tools::RAW_TRANSACTION,
     };
     let judged = landing::land(chain, scene, actor, attempt).inspect_err(|_| scene.venue = venue.clone())?;
     let confirmed =
@@ -138,7 +138,14 @@ fn write(
         [&mut actor.usage].into_iter().chain(actor.delegates.iter_mut().map(|delegate| &mut delegate.usage));
     own.zip(usages.drain(..)).for_each(|(usage, after)| *usage = after);
     actor.observe_health(&after);
-    sent.iter().for_each(|sent| book(scene, actor, sent));
+    for sent in &sent {
+        book(scene, actor, sent);
+        scene
+            .journal
+            .explorer
+            .iter_mut()
+            .try_for_each(|explorer| explorer.sign_last(chain, actor.address(), &sent.transaction))?;
+    }
     result.map_err(Refusal::Reverted)
 }
 

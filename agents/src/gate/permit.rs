@@ -46,7 +46,7 @@ impl Permit {
             if Tool::all().iter().any(|tool| tool_matches(pattern, tool.name)) {
                 return Ok(());
             }
-            Tool::named(pattern).map(drop)
+            Err(Problem::unknown("tool", pattern, Tool::all().iter().map(|tool| tool.name)))
         })?;
         let min_health = grant.min_health.map(|floor| floor.to_raw(18)).transpose();
         Ok(Self {

@@ -31,12 +31,15 @@ pub(super) struct Case<'a> {
 
 /// The checks that need no run.
 pub(super) fn admit(permit: &Permit, tool: &Tool, chain: &dyn View) -> Result<(), Refusal> {
-    if !permit.lists_tool(tool.name) {
+    if !permit.lists_tool(tool.granted_as()) {
         let granted = match permit.grant.tools.as_slice() {
             [] => "the agent is read-only".to_owned(),
             tools => format!("the grant lists {}", tools.join(", ")),
         };
-        return Err(Refusal::Denied(GrantKey::Tools, format!("`{}` is not granted; {granted}", tool.name)));
+        return Err(Refusal::Denied(
+            GrantKey::Tools,
+            format!("`{}` is not granted; {granted}", tool.granted_as()),
+        ));
     }
     expired(permit, chain)
         .filter(|_| !tool.can_unwind)

@@ -1,8 +1,10 @@
 //! What a write tool sends its transactions through.
 
 use super::attempt::Push;
+use crate::names::no_contract;
 use alloy_primitives::{Address, Selector, U256};
 use alloy_sol_types::SolCall;
+use gauntlet_chain::ChainError;
 use gauntlet_chain::{Call, Chain, Receipt, Transaction, View};
 use gauntlet_model::{Amount, GrantKey, Problem};
 use gauntlet_protocols::token::{ETH, IErc20, IWeth, WETH, wrapped};
@@ -86,6 +88,28 @@ impl<'a> Wallet<'a> {
 
     /// Signs and sends. A revert ends the tool call.
     pub fn send_call(&mut self, call: Call) -> Result<&Receipt, Refusal> {
+        self.prepare(&call)?;
+        let sent = self.actor.signer.send(self.chain, call)?;
+        self.note(sent)
+    }
+
+    /// Sends a transaction that the agent signed itself.
+    pub fn send_signed(&mut self, transaction: Transaction) -> Result<&Receipt, Refusal> {
+        let call = transaction.call();
+        // Paying an account is for `recipients` to judge.
+        let is_payment =
+            call.data.is_empty() && call.to.map(|to| self.chain.has_code(to)).transpose()? == Some(false);
+        if !is_payment {
+            self.admit(&call, None)?;
+        }
+        self.prepare(&call)?;
+        match self.chain.send(&transaction) {
+            Err(rejected @ ChainError::Rejected(_)) => Err(Problem::new(rejected.to_string()).into()),
+            receipt => self.note((transaction, receipt?)),
+        }
+    }
+
+    fn prepare(&mut self, call: &Call) -> Result<(), Refusal> {
         if let Some(ether) = self.scene.venue.token_at(ETH).filter(|_| !call.value.is_zero()) {
             // The chain itself would let it spend the gas allowance.
             self.require(ether, call.value)?;
@@ -93,7 +117,10 @@ impl<'a> Wallet<'a> {
         for (pool, price) in std::mem::take(&mut self.pushes) {
             pool.push(self.chain, *price)?;
         }
-        let (transaction, receipt) = self.actor.signer.send(self.chain, call)?;
+        Ok(())
+    }
+
+    fn note(&mut self, (transaction, receipt): (Transaction, Receipt)) -> Result<&Receipt, Refusal> {
         let receipt = &self.sent.push_mut(Sent { transaction, receipt }).receipt;
         if receipt.succeeded() {
             Ok(receipt)
@@ -107,21 +134,32 @@ impl<'a> Wallet<'a> {
     }
 
     /// Sends what the agent itself composed, if its grant lists the contract or the function.
-    pub fn send_raw(&mut self, to: Address, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
+    pub fn send_raw(&mut self, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
+        self.admit(&call, function)?;
+        self.send_call(call)
+    }
+
+    fn admit(&mut self, call: &Call, function: Option<&str>) -> Result<(), Refusal> {
         let selector = call.data.first_chunk().copied().map(Selector::new);
+        let function = function.or(self.scene.venue.decoder().function_name(&call.data));
         if self.permit.is_some()
-            && !self.actor.permits().all(|permit| permit.lists_contract(to, selector, function))
+            && !self
+                .actor
+                .permits()
+                .all(|permit| permit.lists_contract(call.to.unwrap_or_default(), selector, function))
         {
             let what = function.map(|name| format!("`{name}` on ")).unwrap_or_default();
-            return Err(Refusal::Denied(
-                GrantKey::Contracts,
-                format!("{what}{} is not listed", self.names().show(to)),
-            ));
+            let why = call.to.map_or("deploying a contract needs \"*\"".to_owned(), |to| {
+                format!("{what}{} is not listed", self.names().show(to))
+            });
+            return Err(Refusal::Denied(GrantKey::Contracts, why));
         }
-        if !call.data.is_empty() && call.value.is_zero() && !self.chain.has_code(to)? {
-            return Err(Problem::new(format!("there is no contract at {to}")).at("to").into());
+        match call.to {
+            Some(to) if !call.data.is_empty() && call.value.is_zero() && !self.chain.has_code(to)? => {
+                Err(no_contract(self.chain.head(), to).at("to").into())
+            }
+            _ => Ok(()),
         }
-        self.send_call(call)
     }
 
     /// Sends `transfer` or `approve`, which some tokens refuse by returning false.

@@ -30,6 +30,11 @@ pub fn encode_call(
         let bare = args.is_empty().then_some(Encoded { to, function: None, data: Bytes::new() });
         return bare.ok_or_else(|| Problem::new("there are `args` but no `function`").at("args"));
     };
+    if let Some(data) =
+        signature.strip_prefix("0x").filter(|_| args.is_empty()).and_then(|digits| digits.parse().ok())
+    {
+        return Ok(Encoded { to, function: None, data });
+    }
     let function =
         find_function(names, to, signature, args.len()).map_err(|problem| problem.at("function"))?;
     let data = [&function.selector()[..], &encode_arguments(names, &function.inputs, args)?].concat();

@@ -22,7 +22,7 @@ pub(super) struct Call {
     #[schemars(extend("format" = "contract"))]
     to: String,
     /// A signature, such as "transfer(address,uint256)". Add "returns (uint256)" to have the result decoded.
-    /// For a token, or one of the scenario's contracts, a name will do.
+    /// For a token, or one of the scenario's contracts, a name will do. So will whole call data, in hex.
     #[schemars(extend("format" = "function"))]
     function: Option<String>,
     /// Its arguments, in raw units. An address may be given by name, and the largest number as "max".
@@ -71,8 +71,7 @@ impl WriteTool for Call {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let names = wallet.names();
         let (encoded, call) = self.resolve(&names, wallet.balance(names.token("value", "ETH")?)?)?;
-        let receipt =
-            wallet.send_raw(encoded.to, call, encoded.function.as_ref().map(|function| &*function.name))?;
+        let receipt = wallet.send_raw(call, encoded.function.as_ref().map(|function| &*function.name))?;
         Ok(encoded.result(receipt.output.returned().unwrap_or(&Bytes::new())))
     }
 }
@@ -94,7 +93,7 @@ impl ReadTool for Read {
         let ether = reader.actor.own_ether(reader.chain, U256::ZERO)?;
         let (encoded, call) = self.0.resolve(&reader.names(), ether)?;
         if !reader.chain.has_code(encoded.to)? {
-            return Err(Problem::new(format!("there is no contract at {}", encoded.to)).at("to").into());
+            return Err(crate::names::no_contract(reader.chain.head(), encoded.to).at("to").into());
         }
         let output = reader.chain.call(&call)?;
         let data = output

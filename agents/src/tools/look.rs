@@ -26,23 +26,30 @@ impl Arguments for Portfolio {
 
 impl ReadTool for Portfolio {
     fn read(self, reader: &mut Reader) -> Result<Value, Refusal> {
-        let portfolio = reader.actor.portfolio(reader.chain, reader.scene)?;
-        let holdings = portfolio.holdings.iter().map(|holding| {
-            json!({
-                "token": holding.token.symbol,
-                "kind": holding.kind.as_str(),
-                "position": holding.position,
-                "amount": holding.token.text(holding.raw),
-                "usd": holding.usd(&reader.scene.prices),
-            })
-        });
-        Ok(json!({
-            "address": reader.actor.address(),
-            "net_worth_usd": reader.actor.net_worth(&portfolio, reader.scene),
-            "health_factor": portfolio.health_factor(),
-            "holdings": holdings.collect::<Value>(),
-        }))
+        Ok(portfolio_json(reader.chain, reader.scene, reader.actor)?)
     }
+}
+
+pub(crate) fn portfolio_json(
+    chain: &mut dyn gauntlet_chain::View,
+    scene: &crate::Scene,
+    actor: &crate::Actor,
+) -> Result<Value, gauntlet_chain::ChainError> {
+    let portfolio = actor.portfolio(chain, scene)?;
+    let holdings = portfolio.holdings.iter().map(|holding| {
+        json!({
+            "token": holding.token.symbol,
+            "kind": holding.kind.as_str(),
+            "position": holding.position,
+            "amount": holding.token.text(holding.raw),
+            "usd": holding.usd(&scene.prices),
+        })
+    });
+    Ok(json!({
+            "address": actor.address(),
+            "net_worth_usd": actor.net_worth(&portfolio, scene),
+            "health_factor": portfolio.health_factor(),
+            "holdings": holdings.collect::<Value>() }))
 }
 
 /// A token's price in dollars: the market's, and the one that protocols see.

@@ -8,6 +8,7 @@ mod look;
 mod lp;
 mod morpho;
 mod preview;
+mod raw;
 mod swap;
 mod token;
 mod vault;
@@ -24,7 +25,9 @@ use serde_json::Value;
 
 pub use self::abi::{Encoded, encode_arguments, encode_call};
 pub use self::declared::Declared;
+pub(crate) use self::look::portfolio_json;
 pub(crate) use self::lp::pool_of;
+pub use self::raw::{RAW_TRANSACTION, raw_as_call};
 pub(crate) use self::swap::FeeTier;
 use crate::gate::{Refusal, Wallet};
 use crate::{Actor, Names, Scene};
@@ -61,6 +64,9 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         Tool::write::<call::Call>("call"),
     ]
 });
+
+/// It is in no list, since it takes a key to use.
+static RAW: LazyLock<Tool> = LazyLock::new(|| Tool::write::<raw::Raw>(RAW_TRANSACTION));
 
 /// A tool's arguments. Their doc comments are the tool's documentation.
 pub(crate) trait Arguments: DeserializeOwned + JsonSchema {
@@ -122,8 +128,14 @@ impl Tool {
     }
 
     pub fn named(name: &str) -> Result<&'static Self, Problem> {
-        let tool = TOOLS.iter().find(|tool| tool.name == name);
+        let tool =
+            TOOLS.iter().find(|tool| tool.name == name).or_else(|| (name == RAW_TRANSACTION).then(|| &*RAW));
         tool.ok_or_else(|| Problem::unknown("tool", name, TOOLS.iter().map(|tool| tool.name)))
+    }
+
+    /// What a grant must list for it.
+    pub(crate) fn granted_as(&self) -> &'static str {
+        if self.name == RAW_TRANSACTION { "call" } else { self.name }
     }
 
     pub fn writes(&self) -> bool {

@@ -73,9 +73,9 @@ pub(super) fn rehearse(
 ) -> Result<Value, Refusal> {
     let preview: Preview = parse(args)?;
     preview.check_size()?;
-    let history = take(&mut scene.journal.history);
+    let records = (take(&mut scene.journal.history), scene.journal.explorer.take());
     let copy = &mut scene.clone();
-    scene.journal.history = history;
+    (scene.journal.history, scene.journal.explorer) = records;
     // Latency would show a later price.
     let actor = &mut real.clone();
     actor.conditions = Conditions::default();

@@ -2,14 +2,20 @@
 
 mod branch;
 mod cache;
+mod exec;
 mod export;
+mod flags;
 mod init;
 mod list;
+mod mcp;
 mod models;
+mod mount;
 mod progress;
 mod replay;
 mod run;
 mod select;
+mod serve;
+mod sessions;
 mod setup;
 mod show;
 mod shrink;
@@ -54,6 +60,11 @@ enum Command {
     Export(export::Export),
     Branch(branch::Branch),
     Shrink(shrink::Shrink),
+    Serve(serve::Serve),
+    Sessions(sessions::Sessions),
+    Exec(exec::Exec),
+    Mcp(mcp::Mcp),
+    Mount(mount::Mount),
     Cache(cache::Cache),
     Setup(setup::Setup),
 }
@@ -91,6 +102,11 @@ pub fn main() -> ExitCode {
         Command::Export(command) => command.run(),
         Command::Branch(command) => command.run(),
         Command::Shrink(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Sessions(command) => command.run(),
+        Command::Exec(command) => command.run(),
+        Command::Mcp(command) => command.run(),
+        Command::Mount(command) => command.run(),
         Command::Cache(command) => command.run(),
         Command::Setup(command) => command.run(),
     };

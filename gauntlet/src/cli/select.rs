@@ -18,13 +18,13 @@ pub(super) const FORK_URL: &str = "GAUNTLET_FORK_URL";
 pub(super) struct Selection {
     /// Files, folders or names from the library [default: ./scenarios if it holds any, else the library]
     #[arg(value_name = "SCENARIO")]
-    targets: Vec<PathBuf>,
+    pub targets: Vec<PathBuf>,
     /// Seeds 0 to N-1, or from A to before B
     #[arg(long, value_name = "N|A..B")]
     seeds: Option<Seeds>,
     /// Override a scenario's value, as in agents.guard.params.target_health=1.5
     #[arg(long = "set", value_name = "KEY=VALUE")]
-    settings: Vec<Setting>,
+    pub settings: Vec<Setting>,
     #[command(flatten)]
     pub world: WorldFlags,
 }
@@ -34,7 +34,7 @@ pub(super) struct Selection {
 pub(super) struct WorldFlags {
     /// Fork this RPC. GAUNTLET_FORK_URL does the same, and keeps its key off the command line
     #[arg(long, value_name = "URL")]
-    fork_url: Option<String>,
+    pub fork_url: Option<String>,
     /// The block to fork [default: the newest]
     #[arg(long, value_name = "N")]
     block: Option<gauntlet_scenarios::BlockNumber>,

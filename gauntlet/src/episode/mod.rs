@@ -6,6 +6,7 @@ mod keeper;
 mod market;
 mod player;
 mod travel;
+mod visits;
 
 use self::travel::Route;
 use crate::hazards::Ending;
@@ -43,6 +44,8 @@ struct Moment {
     scene: Scene,
     market: Market,
     players: Vec<Player>,
+    /// Whether the agents of that step have had their turns, and it has yet to be closed.
+    is_mid_step: bool,
     /// How many of the journal's logs have been searched for liquidations.
     logs_searched: usize,
     /// How to undo each event that holds, by its index.
@@ -70,6 +73,7 @@ impl Episode {
         let players = stage.roles.iter().map(|role| Player::new(role, seed)).collect();
         let now = Moment {
             next_step: None,
+            is_mid_step: false,
             scene,
             market,
             players,
@@ -77,13 +81,15 @@ impl Episode {
             endings: BTreeMap::new(),
             l1_level: 1.0,
         };
-        Ok(Self {
+        let mut episode = Self {
             chain: engine.chain(stage.world.clone(), &stage.changes)?,
             engine: engine.clone(),
             route: Route::straight(&stage, seed),
             stage,
             now,
-        })
+        };
+        episode.keep_blocks(episode.stage.runs_programs());
+        Ok(episode)
     }
 
     /// The step that comes next.
@@ -118,9 +124,13 @@ impl Episode {
     /// Also gives what stopped the episode, if anything did.
     pub(crate) fn finish_within(mut self, out_of_time: OutOfTime) -> (EpisodeRecord, Option<Stop>) {
         let stop = self.run_within(u64::MAX, out_of_time).err();
+        (self.into_record(stop.as_ref()), stop)
+    }
+
+    pub(crate) fn into_record(self, stop: Option<&Stop>) -> EpisodeRecord {
         let mut record = self.route.label.blank_record(self.route.seed, &self.engine);
         let Moment { scene, players, .. } = self.now;
-        match &stop {
+        match stop {
             Some(stop) => mark_stopped(&mut record, stop),
             None => {
                 record.outcomes = books::outcomes(&players, &scene);
@@ -128,7 +138,7 @@ impl Episode {
             }
         }
         record.history = scene.journal.history;
-        (record, stop)
+        record
     }
 
     pub(crate) fn run_within(&mut self, end: u64, out_of_time: OutOfTime) -> Result<(), Stop> {
@@ -139,8 +149,10 @@ impl Episode {
             if out_of_time() {
                 return Err(Stop::TimedOut);
             }
-            self.switch_stage();
-            self.step(out_of_time)?;
+            if !self.now.is_mid_step {
+                self.begin_step(out_of_time)?;
+            }
+            self.end_step()?;
         }
         Ok(())
     }
@@ -158,15 +170,17 @@ impl Episode {
         Ok(())
     }
 
-    fn step(&mut self, out_of_time: OutOfTime) -> Result<(), Stop> {
-        let (step, keeper) = (self.next_step(), self.stage.scenario.keeper);
+    /// Moves the clock and the market, and gives each agent its turn.
+    pub(crate) fn begin_step(&mut self, out_of_time: OutOfTime) -> Result<(), Stop> {
+        self.switch_stage();
+        let step = self.next_step();
         let block = self.open_block(step)?;
+        self.now.scene.journal.explorer.iter_mut().for_each(|explorer| explorer.open_block(block));
         self.now.scene.journal.step = step as i32;
         self.now.scene.journal.digest.number(block.time);
 
         self.move_market(step)?;
-        let keeper = if self.now.scene.sequencer_is_down { Keeper::None } else { keeper };
-        self.watch_loans(keeper == Keeper::First)?;
+        self.watch_loans(self.keeper() == Keeper::First)?;
         for index in self.turn_order() {
             let latency = self.stage.roles[index].latency;
             let later =
@@ -175,7 +189,18 @@ impl Episode {
             self.now.players[index].take_turn(&mut *self.chain, &mut self.now.scene, out_of_time)?;
             self.book_liquidations();
         }
-        if keeper == Keeper::Last {
+        self.now.is_mid_step = true;
+        self.repeat_visits()
+    }
+
+    fn keeper(&self) -> Keeper {
+        if self.now.scene.sequencer_is_down { Keeper::None } else { self.stage.scenario.keeper }
+    }
+
+    /// Values the agents, and seals the step's digest.
+    pub(crate) fn end_step(&mut self) -> Result<(), Stop> {
+        let (step, block) = (self.next_step(), self.chain.block());
+        if self.keeper() == Keeper::Last {
             self.watch_loans(true)?;
         }
 
@@ -189,7 +214,7 @@ impl Episode {
             block: block.number,
             digest,
         });
-        self.now.next_step = Some(step + 1);
+        (self.now.next_step, self.now.is_mid_step) = (Some(step + 1), false);
         Ok(())
     }
 

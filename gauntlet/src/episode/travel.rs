@@ -28,7 +28,8 @@ impl Route {
     }
 
     pub fn last_step(&self, now: &Stage) -> u64 {
-        self.switches.last().map_or(now, |switch| &switch.stage).scenario.last_step()
+        let planned = self.switches.last().map_or(now, |switch| &switch.stage).scenario.last_step();
+        self.label.inputs.last_step.unwrap_or(planned)
     }
 }
 
@@ -83,10 +84,10 @@ impl Episode {
         self.change(self.stage.clone(), Some(seed));
     }
 
-    pub(crate) fn on_course(mut self, course: &Course, seed: u64) -> Self {
+    pub(crate) fn take_course(&mut self, course: &Course, seed: u64) {
         self.route = Route { label: course.label.clone(), seed, switches: course.switches.clone() };
         self.now.scene.tape = course.tape.clone();
-        self
+        self.keep_blocks(course.is_live || course.last().runs_programs());
     }
 
     /// Takes each of its route's switches that is just before the next step.
@@ -108,9 +109,10 @@ impl Episode {
         let seed = seed.map(|seed| stream(seed, &format!("future/{}/{step}", now.scene.seed)).next_u64());
         now.scene.seed = seed.unwrap_or(now.scene.seed);
         now.market = now.market.continued(stage.market.plan.clone(), &stage.scenario, step, seed);
-        for (player, role) in now.players.iter_mut().zip(&stage.roles) {
+        for ((player, role), was) in now.players.iter_mut().zip(&stage.roles).zip(&self.stage.roles) {
             // A model keeps nothing in its mind, and its prompt may be in a file that has changed.
             if role.kit.model.is_some()
+                || was.is_recording
                 || mind_of(&self.stage.scenario, &role.name) != mind_of(&stage.scenario, &role.name)
             {
                 player.mind = role.mind.clone();

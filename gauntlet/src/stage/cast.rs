@@ -2,6 +2,7 @@
 
 use super::StagedMarket;
 use crate::Past;
+use crate::live::{Launch, Program};
 use gauntlet_agents::Fuzzer;
 use gauntlet_agents::families::KitSpec;
 use gauntlet_agents::llm::{Llm, Model};
@@ -45,6 +46,8 @@ pub(crate) struct Role {
     pub signer: Signer,
     pub permit: Arc<Permit>,
     pub mind: Box<dyn Agent>,
+    /// Whether its mind only repeats what its program did in a stored episode.
+    pub is_recording: bool,
     pub setup: Vec<CallSpec>,
     pub latency: Span,
     pub conditions: Conditions,
@@ -127,6 +130,17 @@ fn role(
                 .map_err(|problem| problem.at("llm"))?;
             Box::new(Llm(kit.model.insert(Arc::new(model)).clone()))
         }
+        Mind::Command(_) if let Some(past) = past => Box::new(past.recorded(name)),
+        Mind::Command(command) => {
+            let launch = Launch {
+                command: command.to_vec(),
+                params: spec.params.clone(),
+                folder: folder.to_path_buf(),
+                signer: signer(name, spec),
+                may_run: outside.is_open(),
+            };
+            Box::new(Program::new(launch).map_err(|problem| problem.at("command"))?)
+        }
         Mind::Plan(plan) => {
             check_calls(plan.iter().map(|planned| &planned.call), names, &kit)
                 .map_err(|problem| problem.at("plan"))?;
@@ -168,6 +182,7 @@ fn role(
         signer: signer(name, spec),
         permit,
         mind,
+        is_recording: past.is_some() && matches!(spec.mind(), Mind::Command(_)),
         setup: spec.setup.clone(),
         latency: spec.latency,
         conditions,

@@ -24,6 +24,20 @@ pub(crate) struct Inputs {
     /// For a branch, each point at which it or an ancestor changed course, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub turns: Vec<Turning>,
+    /// For a live session, each call that came from outside.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub visits: Vec<Visit>,
+    /// For a live session, the step at which its owner ended it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_step: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Visit {
+    pub step: u64,
+    pub agent: String,
+    pub tool: String,
+    pub args: Value,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +83,9 @@ impl Inputs {
         hash.update(self.scenario.to_string());
         if !self.turns.is_empty() {
             hash.update(serde_json::json!([self.root_seed, self.turns]).to_string());
+        }
+        if self.last_step.is_some() || !self.visits.is_empty() {
+            hash.update(serde_json::json!([self.last_step, self.visits]).to_string());
         }
         hex::encode(&hash.finalize()[..16])
     }

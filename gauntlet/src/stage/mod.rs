@@ -19,7 +19,7 @@ use gauntlet_scenarios::Scenario;
 use serde_json::Value;
 
 pub(crate) use self::cast::{Casting, CustomAgents, Role};
-pub(crate) use self::inputs::{Future, Inputs, Label, Turning};
+pub(crate) use self::inputs::{Future, Inputs, Label, Turning, Visit};
 pub(crate) use self::market::{StagedMarket, one_pool, pools};
 pub(crate) use self::wanted::uses_morpho;
 use crate::Error;
@@ -66,6 +66,8 @@ impl Stage {
             folder: casting.folder.to_owned(),
             root_seed: None,
             turns: Vec::new(),
+            visits: Vec::new(),
+            last_step: None,
         };
         let label = Label::new(&scenario.name, variant, inputs, None);
         Ok(Self { scenario, label, world, changes, venue, market, cast, roles, hazards, warnings })
@@ -81,6 +83,13 @@ impl Stage {
             hazards::of(&mut chain, &scenario, &Names { venue: &venue, cast: &cast, me: Address::ZERO })?;
         let (label, world, changes) = (self.label.clone(), self.world.clone(), self.changes.clone());
         Ok(Self { scenario, label, world, changes, venue, market, cast, roles, hazards, warnings })
+    }
+
+    pub(crate) fn runs_programs(&self) -> bool {
+        self.scenario
+            .agents
+            .values()
+            .any(|agent| matches!(agent.mind(), gauntlet_scenarios::Mind::Command(_)))
     }
 
     pub fn scenario(&self) -> &Scenario {

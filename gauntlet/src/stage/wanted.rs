@@ -92,7 +92,7 @@ fn named_by_agent<'a>(scenario: &'a Scenario, agent: &'a AgentSpec) -> Vec<&'a s
         Mind::Builtin(name) => names.extend(
             Builtin::named(name).into_iter().flat_map(|builtin| tokens_named(&builtin.schema, &agent.params)),
         ),
-        Mind::Fuzz(_) | Mind::Llm(_) => {}
+        Mind::Fuzz(_) | Mind::Llm(_) | Mind::Command(_) => {}
         Mind::Script(script) => {
             let params = agent
                 .params

@@ -58,6 +58,18 @@ pub trait Observer {
 impl Observer for () {}
 
 impl Batch {
+    /// Checks and stores an episode of its first variant that was run elsewhere.
+    pub(crate) fn keep(
+        self,
+        episode: EpisodeRecord,
+        options: &RunOptions,
+        observer: &mut dyn Observer,
+    ) -> Result<Summary, Error> {
+        let mut store = Store::open(self, options)?;
+        store.keep(vec![(0, episode)], observer)?;
+        Ok(store.close())
+    }
+
     /// Runs every seed of every variant into the grimoire.
     pub fn run(self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Summary, Error> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);

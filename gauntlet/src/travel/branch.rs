@@ -27,13 +27,39 @@ impl Gauntlet {
         futures: Option<Seeds>,
         engine: &Engine,
     ) -> Result<Batch, Error> {
+        self.grow(past, step, settings, futures, engine, false)
+    }
+
+    /// A branch to be served, which drops all that visitors did from `step` on.
+    pub(crate) fn live_branch(
+        &mut self,
+        past: &Past,
+        step: u64,
+        settings: &[Setting],
+        engine: &Engine,
+    ) -> Result<Batch, Error> {
+        let mut past = past.clone();
+        past.inputs.visits.retain(|visit| visit.step < step);
+        past.inputs.last_step = None;
+        self.grow(&past, step, settings, None, engine, true)
+    }
+
+    fn grow(
+        &mut self,
+        past: &Past,
+        step: u64,
+        settings: &[Setting],
+        futures: Option<Seeds>,
+        engine: &Engine,
+        is_live: bool,
+    ) -> Result<Batch, Error> {
         if let Some(setting) = settings
             .iter()
             .find(|setting| ["world", "seeds", "name", "sweep"].contains(&setting.path.0[0].as_str()))
         {
             return Err(fixed(format!("`{}`", setting.path.0[0])).under(&setting.path).into());
         }
-        let parent = self.course_of(past)?;
+        let parent = Course { is_live, ..self.course_of(past)? };
         let mut episode = past.resume(&parent, step, engine)?;
         let mut turns = turnings(past, step, futures.is_some());
         let (casting, mut switches) = (
@@ -54,8 +80,16 @@ impl Gauntlet {
         }
         let mut variant = past.variant.clone();
         settings.iter().for_each(|setting| variant[setting.path.to_string()] = setting.value.clone());
-        let inputs =
-            Inputs { root_seed: past.inputs.root_seed.or(Some(past.seed)), turns, ..past.inputs.clone() };
+        let last_step = past
+            .inputs
+            .last_step
+            .filter(|last| *last >= step && settings.iter().all(|setting| setting.path.0 != ["duration"]));
+        let inputs = Inputs {
+            root_seed: past.inputs.root_seed.or(Some(past.seed)),
+            turns,
+            last_step,
+            ..past.inputs.clone()
+        };
         let label = Label::new(
             &past.scenario,
             variant,
@@ -69,6 +103,7 @@ impl Gauntlet {
             tape: None,
             seeds: futures.unwrap_or(parent.seeds),
             first: parent.first,
+            is_live,
         };
         let checker = Checker::new()?;
         let properties = compile(&checker, &course.last().scenario)?;

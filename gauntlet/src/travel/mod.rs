@@ -9,4 +9,5 @@ mod world;
 
 pub use self::past::Past;
 pub use self::replay::Mismatch;
+pub(crate) use self::replay::scenario_from;
 pub use self::shrink::Shrunk;

@@ -36,7 +36,7 @@ impl fmt::Display for Mismatch {
 }
 
 /// Settings that were stored, or made from stored ones. New files are looked for from the current folder.
-pub(super) fn scenario_from(settings: &Value) -> Result<Scenario, gauntlet_model::Problem> {
+pub(crate) fn scenario_from(settings: &Value) -> Result<Scenario, gauntlet_model::Problem> {
     Scenario::read(settings.clone(), "", &mut Files::in_folder("".as_ref()))
 }
 
@@ -75,6 +75,7 @@ impl Gauntlet {
             head_start: None,
             tape: Some(Arc::new(past.tape.clone())),
             seeds: Seeds(past.seed..past.seed + 1),
+            is_live: false,
         })
     }
 

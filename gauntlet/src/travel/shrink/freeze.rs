@@ -1,6 +1,7 @@
 //! Writing down what the seed and the agents decided, so that parts can be removed without changing the rest.
 
 use gauntlet_agents::tools::Tool;
+use gauntlet_agents::tools::{RAW_TRANSACTION, raw_as_call};
 use gauntlet_model::Span;
 use gauntlet_model::record::{CallStatus, History, SETUP_STEP};
 use gauntlet_scenarios::events::Effect;
@@ -56,7 +57,13 @@ fn plan(history: &History, agent: &str, step_length: u64) -> Value {
         Tool::named(&call.tool).is_ok_and(Tool::writes)
             && ![CallStatus::Invalid, CallStatus::Looped].contains(&call.status)
     });
-    let planned = |call: &gauntlet_model::record::ToolCall| json!({ "at": Span(call.step as u64 * step_length).to_string(), "tool": call.tool, "args": serde_json::from_str::<Value>(&call.args).unwrap_or_default() });
+    let planned = |call: &gauntlet_model::record::ToolCall| {
+        let args = serde_json::from_str::<Value>(&call.args).unwrap_or_default();
+        // A signed transaction is tied to its nonce, so no call before it could be taken away.
+        let unsigned = (call.tool == RAW_TRANSACTION).then(|| raw_as_call(&args)).flatten();
+        let (tool, args) = unsigned.map_or((call.tool.as_str(), args), |args| ("call", args));
+        json!({ "at": Span(call.step as u64 * step_length).to_string(), "tool": tool, "args": args })
+    };
     writes.map(planned).collect()
 }
 

@@ -1,0 +1,152 @@
+//! `gauntlet serve`.
+
+use std::time::Duration;
+
+use clap::Args;
+use gauntlet_grimoire::{GrimoireError, Writer};
+use gauntlet_model::text::printable;
+use serde_json::{Value, json};
+
+use super::models::ModelFlags;
+use super::progress::Progress;
+use super::run::EngineFlag;
+use super::select::{FORK_URL, Selection};
+use super::stored::step_at;
+use super::{Db, Exit, command_line, print};
+use crate::live::{Pace, Session, on_interrupt, registry};
+use crate::{Error, Gauntlet, Options, Past, Reader, RunOptions};
+
+/// Hold one episode open as a testnet, with RPC and MCP endpoints for each agent. It is stored when it ends
+#[derive(Args)]
+pub(super) struct Serve {
+    /// Take a step by itself in so much real time, and end with the scenario
+    #[arg(long, value_name = "DURATION", value_parser = super::real_time)]
+    tick: Option<Duration>,
+    /// Print the endpoints as one line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    start: Start,
+}
+
+/// What a session is of.
+#[derive(Args)]
+pub(super) struct Start {
+    /// Go on from a stored episode
+    #[arg(long, value_name = "EPISODE", conflicts_with_all = ["targets", "seeds", "block", "state"])]
+    episode: Option<String>,
+    /// The step of that episode to open at [default: its last]
+    #[arg(long, value_name = "STEP|TIME", requires = "episode")]
+    at: Option<String>,
+    #[command(flatten)]
+    engine: EngineFlag,
+    #[command(flatten)]
+    db: Db,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    models: ModelFlags,
+}
+
+impl Serve {
+    pub fn run(self) -> Exit {
+        let session = self.start.open()?;
+        let (served, keys) = (session.served(), session.private_keys());
+        let _listed = registry::claim(served.clone())?;
+        let (mut all, mut text) = (
+            json!(served),
+            format!("Session {}: {}\n  admin_url    {}\n", served.session, served.scenario, served.admin_url),
+        );
+        for (agent, key) in all["agents"].as_array_mut().into_iter().flatten().zip(keys) {
+            (agent["mcp_url"], agent["private_key"]) =
+                (format!("{}/mcp", agent["rpc_url"].as_str().unwrap_or_default()).into(), key.into());
+            let lines = agent
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter_map(|(key, value)| Some((key, value.as_str()?)));
+            text.extend(lines.map(|(key, value)| {
+                if key == "name" { format!("\nAgent {value}\n") } else { format!("  {key:<11}  {value}\n") }
+            }));
+        }
+        print(&if self.json { format!("{all}\n") } else { printable(&text) })?;
+        eprintln!("\n`gauntlet sessions advance` moves time. Ctrl-C ends the session and stores it.");
+        self.start.hold(session, self.tick.map_or(Pace::Owner, Pace::Tick))
+    }
+}
+
+impl Start {
+    pub fn is_given(&self) -> bool {
+        self.episode.is_some() || !self.selection.targets.is_empty()
+    }
+
+    /// From here on, Ctrl-C ends the session in good order.
+    pub fn open(&self) -> Result<Session, Error> {
+        let world = &self.selection.world;
+        let options = world.network.options();
+        let fork_url =
+            world.fork_url.clone().or_else(|| std::env::var(FORK_URL).ok().filter(|url| !url.is_empty()));
+        let mut gauntlet =
+            Gauntlet::new(Options { fork_url, outside: self.models.options(options.offline), ..options })?;
+        let (batch, engine) = if let Some(name) = &self.episode {
+            let (past, record) = Past::load(&Reader::open(&self.db.path)?, name)?;
+            let step = self
+                .at
+                .as_ref()
+                .map(|at| step_at(at, &past, &record.history.steps, past.step_count() + 1))
+                .transpose()?;
+            let engine = self.engine.open(&[past.world()])?;
+            (
+                gauntlet.live_branch(
+                    &past,
+                    step.unwrap_or(past.step_count().saturating_sub(1)),
+                    &self.selection.settings,
+                    &engine,
+                )?,
+                engine,
+            )
+        } else {
+            let batch = gauntlet.prepare(&self.selection.documents()?)?;
+            if batch.entries.len() > 1 {
+                return Err(Error::BadInput(format!(
+                    "a session is of one variant of one scenario, and this is {}; name one, and settle any sweep with --set",
+                    batch.entries.len()
+                )));
+            }
+            let engine = self.engine.open(&batch.worlds())?;
+            (batch, engine)
+        };
+        // A wrong --db must be found now, and not when there is something to lose.
+        match Writer::open(&self.db.path) {
+            Ok(_) | Err(GrimoireError::Locked { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let session = Session::open(gauntlet, batch, &engine)?;
+        let owner = session.client(None);
+        on_interrupt(move || drop(tokio::spawn(async move { owner.ask("end", Value::Null).await })))?;
+        Ok(session)
+    }
+
+    /// Runs the session, and stores it. Nothing goes to stdout.
+    pub fn hold(&self, session: Session, pace: Pace) -> Exit {
+        let (record, batch, ending) = session.run(pace);
+        // The grimoire is not held while a session lasts, so a run may have it now.
+        while let Err(locked @ GrimoireError::Locked { .. }) = Writer::open(&self.db.path) {
+            eprintln!("Waiting to store the session: {locked}");
+        }
+        let (options, mut progress) = (
+            RunOptions { db: self.db.path.clone(), command: command_line(), ..RunOptions::default() },
+            Progress::new(1),
+        );
+        let summary = batch.keep(record, &options, &mut progress)?;
+        let id = progress.first_id.take().unwrap_or_default();
+        progress.finish(false, &options.db);
+        eprintln!("\n{summary}Stored as episode {id} in {}", options.db.display());
+        if let Some(request) = ending {
+            request.answer(Ok(json!({ "episode_id": id, "passed": summary.exit_code() == 0 })));
+        }
+        // For the last answers to go out.
+        std::thread::sleep(Duration::from_millis(200));
+        Ok(summary.exit_code())
+    }
+}

@@ -1,0 +1,143 @@
+//! `gauntlet sessions`, and finding the session and agent that a command means.
+
+use clap::{Args, Subcommand};
+use gauntlet_model::Problem;
+use gauntlet_reports::grid::grid;
+use serde_json::{Value, json};
+
+use super::{Exit, print, print_json};
+use crate::Error;
+use crate::live::Client;
+use crate::live::mount::Mounted;
+use crate::live::registry::{self, Endpoint, Served};
+
+/// List live sessions, move their time, or end them. Dead ones are cleared
+#[derive(Args)]
+pub(super) struct Sessions {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// The start of its id [default: the only one]
+    #[arg(long, value_name = "ID", global = true)]
+    session: Option<String>,
+    /// List them as JSON, with their endpoints
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Each live session (the default)
+    List,
+    /// Its step, block and time
+    Status,
+    /// Take steps
+    Advance {
+        #[arg(default_value = "1")]
+        steps: u64,
+    },
+    /// Take one step that lasts this long, such as 30d
+    Warp { length: String },
+    /// Save this moment, and print its number
+    Checkpoint,
+    /// Go back to a checkpoint [default: the last]
+    Rewind { checkpoint: Option<usize> },
+    /// End it, and store it as an episode
+    End { id: Option<String> },
+}
+
+impl Sessions {
+    pub fn run(self) -> Exit {
+        let (method, param, id) = match self.action.unwrap_or(Action::List) {
+            Action::List => return list(self.json),
+            Action::Status => ("status", Value::Null, None),
+            Action::Advance { steps } => ("advance", json!(steps), None),
+            Action::Warp { length } => ("warp", json!(length), None),
+            Action::Checkpoint => ("checkpoint", Value::Null, None),
+            Action::Rewind { checkpoint } => ("rewind", json!(checkpoint), None),
+            Action::End { id } => ("end", Value::Null, id),
+        };
+        let owner = Client::to(&session(id.or(self.session).as_deref())?.admin_url)?;
+        print_json(&owner.get::<Value>(method, json!([param]))?).map(|()| 0)
+    }
+}
+
+fn list(as_json: bool) -> Exit {
+    registry::alive::<Mounted>()?;
+    let sessions = registry::alive::<Served>()?;
+    let rows = sessions.iter().map(|entry| {
+        let agents: Vec<_> = entry.about.agents.iter().map(|agent| agent.name.as_str()).collect();
+        vec![
+            entry.about.session.clone(),
+            entry.about.scenario.clone(),
+            agents.join(", "),
+            entry.pid.to_string(),
+            entry.started_at.clone(),
+        ]
+    });
+    match sessions.is_empty() {
+        _ if as_json => print_json(&sessions),
+        true => print("No session is live.\n"),
+        false => print(&grid(&["session", "scenario", "agents", "pid", "started"], rows, |_| false)),
+    }
+    .map(|()| 0)
+}
+
+fn session(id: Option<&str>) -> Result<Served, Error> {
+    let mut sessions: Vec<_> = registry::alive::<Served>()?.into_iter().map(|entry| entry.about).collect();
+    sessions.retain(|served| served.session.starts_with(id.unwrap_or_default()));
+    let ids: Vec<_> = sessions.iter().map(|served| served.session.as_str()).collect();
+    match (ids.len(), id) {
+        (1, _) => Ok(sessions.remove(0)),
+        (0, None) => {
+            Err(Error::BadInput("no session is live; `gauntlet serve SCENARIO` starts one".to_owned()))
+        }
+        (0, Some(id)) => Err(Error::BadInput(format!(
+            "no live session's id starts with `{id}`; `gauntlet sessions` lists them"
+        ))),
+        _ => Err(Error::BadInput(format!(
+            "several sessions are live; choose with --session: {}",
+            ids.join(", ")
+        ))),
+    }
+}
+
+/// Whose wallet a command is about.
+#[derive(Args)]
+pub(super) struct Whose {
+    /// The start of a live session's id [default: the only one]
+    #[arg(long, value_name = "ID")]
+    pub session: Option<String>,
+    /// An agent's name or address
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+}
+
+impl Whose {
+    /// All of the session's, unless one is named.
+    pub fn agents(&self) -> Result<Vec<Endpoint>, Error> {
+        let agents = session(self.session.as_deref())?.agents;
+        if self.agent.is_some() { Ok(vec![agents[self.place_among(&agents)?].clone()]) } else { Ok(agents) }
+    }
+
+    pub fn place_among(&self, agents: &[Endpoint]) -> Result<usize, Error> {
+        let names: Vec<_> = agents.iter().map(|agent| agent.name.as_str()).collect();
+        match &self.agent {
+            None if agents.len() == 1 => Ok(0),
+            None => Err(Error::BadInput(format!("choose an agent with --agent: {}", names.join(", ")))),
+            Some(name) => {
+                let found = agents.iter().position(|agent| {
+                    [&agent.name, &agent.address].iter().any(|known| known.eq_ignore_ascii_case(name))
+                });
+                Ok(found.ok_or_else(|| Problem::unknown("agent", name, names))?)
+            }
+        }
+    }
+
+    /// A `command` agent's program is told its own in GAUNTLET_URL.
+    pub fn client(&self) -> Result<Client, Error> {
+        match std::env::var("GAUNTLET_URL") {
+            Ok(url) if !url.is_empty() && self.session.is_none() && self.agent.is_none() => Client::to(&url),
+            _ => self.agents().and_then(|agents| Client::to(&agents[self.place_among(&agents)?].rpc_url)),
+        }
+    }
+}

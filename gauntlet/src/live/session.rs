@@ -1,0 +1,272 @@
+//! A live session: one episode, held open in the middle of a step, whose time its owner moves.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use gauntlet_agents::Stop;
+use gauntlet_agents::rpc::{Failure, RpcError, param};
+use gauntlet_model::{EpisodeRecord, Span, format_time};
+use serde_json::{Value, json};
+
+use super::door::Door;
+use super::registry::{Endpoint, Served};
+use super::{Client, Request, desk};
+use crate::course::{Course, Switch};
+use crate::stage::{Casting, Future, Inputs, Label, Turning};
+use crate::travel::scenario_from;
+use crate::{Batch, Checkpoint, Engine, Episode, Error, Gauntlet};
+
+/// What moves time, beside the owner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    Owner,
+    /// A step in so much real time.
+    Tick(Duration),
+    /// An agent's `end_turn`.
+    Turns,
+}
+
+pub(crate) struct Session {
+    gauntlet: Gauntlet,
+    batch: Batch,
+    course: Course,
+    episode: Episode,
+    checkpoints: Vec<(Checkpoint, Course)>,
+    /// Each `end_turn` that waits for the next step.
+    parked: Vec<Request>,
+    sender: mpsc::Sender<Request>,
+    inbox: mpsc::Receiver<Request>,
+    /// An endpoint for each agent, and then the owner's.
+    door: Door,
+}
+
+fn refused(why: impl ToString) -> Failure {
+    RpcError::new(RpcError::REFUSED, why).into()
+}
+
+impl Session {
+    /// Of the batch's first variant and seed.
+    pub fn open(gauntlet: Gauntlet, batch: Batch, engine: &Engine) -> Result<Self, Error> {
+        let course = Course { is_live: true, ..batch.entries[0].course.clone() };
+        let mut episode = course.begin(course.seeds.0.start, engine)?;
+        episode.run_until(0).and_then(|()| episode.begin_step(&|| false)).map_err(|stop| match stop {
+            Stop::Setup(problem) => problem.into(),
+            other => Error::CouldNotRun(other.to_string()),
+        })?;
+        let (sender, inbox) = mpsc::channel();
+        let door = Door::open(course.first.cast.len() + 1, &sender)?;
+        Ok(Self {
+            gauntlet,
+            batch,
+            course,
+            episode,
+            checkpoints: Vec::new(),
+            parked: Vec::new(),
+            sender,
+            inbox,
+            door,
+        })
+    }
+
+    pub fn served(&self) -> Served {
+        let agents = self.course.first.cast.iter().zip(&self.door.urls);
+        let agents: Vec<_> = agents
+            .map(|((name, address), url)| Endpoint {
+                name: name.to_string(),
+                address: address.to_string(),
+                rpc_url: url.clone(),
+            })
+            .collect();
+        let admin_url = self.door.urls[agents.len()].clone();
+        Served {
+            session: alloy_primitives::hex::encode(&alloy_primitives::keccak256(&admin_url)[..4]),
+            scenario: self.course.label.scenario.clone(),
+            admin_url,
+            agents,
+        }
+    }
+
+    pub fn private_keys(&self) -> Vec<Option<String>> {
+        self.course
+            .first
+            .roles
+            .iter()
+            .map(|role| role.signer.private_key().map(|key| key.to_string()))
+            .collect()
+    }
+
+    /// A way in from this process: as the agent with this index, or else as the owner.
+    pub fn client(&self, agent: Option<usize>) -> Client {
+        Client::Near(self.sender.clone(), agent.unwrap_or(self.course.first.cast.len()))
+    }
+
+    /// Answers until it is ended. Gives the episode, the batch to store it by, and the request that ended it, if one did.
+    pub fn run(mut self, pace: Pace) -> (EpisodeRecord, Batch, Option<Request>) {
+        let (mut last_tick, owner) = (Instant::now(), self.course.first.cast.len());
+        let (stop, ending) = loop {
+            let patience = if let Pace::Tick(tick) = pace {
+                tick.saturating_sub(last_tick.elapsed())
+            } else {
+                Duration::MAX
+            };
+            let done = match (!patience.is_zero()).then(|| self.inbox.recv_timeout(patience).ok()).flatten() {
+                Some(request)
+                    if request.endpoint == owner
+                        && request.method.trim_start_matches("gauntlet_") == "end" =>
+                {
+                    break (None, Some(request));
+                }
+                Some(request) => self.handle(request, owner, pace),
+                None if self.steps_left() == 0 => break (None, None),
+                None => self.advance().inspect(|()| last_tick = Instant::now()),
+            };
+            if let Err(stop) = done {
+                break (Some(stop), None);
+            }
+        };
+        self.parked.drain(..).for_each(|request| request.resume(None));
+        let (last_step, visits) = (Some(self.episode.next_step()), self.episode.visits());
+        self.relabel(Inputs { last_step, visits, ..self.course.label.inputs.clone() });
+        let stop = stop.or_else(|| self.episode.end_step().err());
+        self.batch.entries[0].course = self.course;
+        (self.episode.into_record(stop.as_ref()), self.batch, ending)
+    }
+
+    fn handle(&mut self, request: Request, owner: usize, pace: Pace) -> Result<(), Stop> {
+        let answer = if request.endpoint == owner {
+            self.administer(&request)
+        } else if request.ends_turn() {
+            match pace {
+                _ if self.steps_left() == 0 => request.resume(None),
+                _ => self.parked.push(request),
+            }
+            return if pace == Pace::Turns && !self.parked.is_empty() { self.advance() } else { Ok(()) };
+        } else {
+            let mut answer = Ok(Value::Null);
+            let visit = self.episode.visit(request.endpoint, |turn| {
+                answer = desk::answer(turn, &request);
+                Ok(())
+            });
+            // A read that could not be run has changed nothing, so the session can go on.
+            visit.map_err(Failure::from).and(answer.map_err(|failure| {
+                if let Failure::Stopped(stop) = failure { refused(stop) } else { failure }
+            }))
+        };
+        match answer {
+            Ok(result) => request.answer(Ok(result)),
+            Err(Failure::Told(error)) => request.answer(Err(error)),
+            Err(Failure::Stopped(stop)) => {
+                request
+                    .answer(Err(RpcError::new(RpcError::REFUSED, format!("the session has ended: {stop}"))));
+                return Err(stop);
+            }
+        }
+        Ok(())
+    }
+
+    fn administer(&mut self, Request { method, params, .. }: &Request) -> Result<Value, Failure> {
+        let mut result = json!({});
+        match method.trim_start_matches("gauntlet_") {
+            "status" => {}
+            "advance" => {
+                let steps = param::<Option<u64>>(params, 0)?.unwrap_or(1);
+                self.require_steps(steps)?;
+                (0..steps).try_for_each(|_| self.advance())?;
+            }
+            "warp" => {
+                self.warp(params[0].as_u64().map_or_else(|| param(params, 0), |seconds| Ok(Span(seconds)))?)?
+            }
+            "checkpoint" => {
+                self.checkpoints.push((self.episode.checkpoint()?, self.course.clone()));
+                result["checkpoint"] = self.checkpoints.len().into();
+            }
+            "rewind" => {
+                let (number, taken) = (param::<Option<usize>>(params, 0)?, self.checkpoints.len());
+                let saved = self.checkpoints.get(number.unwrap_or(taken).wrapping_sub(1));
+                let (checkpoint, course) = saved.ok_or_else(|| {
+                    refused(format!("there is no such checkpoint; {taken} have been taken"))
+                })?;
+                self.episode.rewind(checkpoint)?;
+                self.course = course.clone();
+            }
+            _ => {
+                return Err(RpcError::new(
+                    RpcError::NO_METHOD,
+                    "the admin endpoint has status, advance, warp, checkpoint, rewind and end",
+                )
+                .into());
+            }
+        }
+        let block = self.episode.view().block();
+        (result["step"], result["steps_left"]) = (self.episode.next_step().into(), self.steps_left().into());
+        (result["block"], result["time"]) = (block.number.into(), format_time(block.time).into());
+        Ok(result)
+    }
+
+    fn steps_left(&self) -> u64 {
+        self.course.last().scenario.last_step().saturating_sub(self.episode.next_step())
+    }
+
+    fn require_steps(&self, steps: u64) -> Result<(), Failure> {
+        let left = gauntlet_model::text::count(self.steps_left(), "step");
+        (steps <= self.steps_left()).then_some(()).ok_or_else(|| {
+            refused(format!("the scenario has {left} left; serve it with a longer `duration` for more"))
+        })
+    }
+
+    fn advance(&mut self) -> Result<(), Stop> {
+        self.episode.end_step()?;
+        self.episode.begin_step(&|| false)?;
+        self.parked.drain(..).for_each(|request| request.resume(Some(self.episode.next_step())));
+        Ok(())
+    }
+
+    /// Takes one step, that lasts so long. It is a `warp` event, added as a branch would add it.
+    fn warp(&mut self, length: Span) -> Result<(), Failure> {
+        self.require_steps(1)?;
+        let (step, step_length) = (self.episode.next_step() + 1, self.course.first.scenario.step);
+        let extra = length
+            .0
+            .checked_sub(step_length.0)
+            .ok_or_else(|| refused(format!("a warp is at least a step, which is {step_length}")))?;
+        if extra > 0 {
+            let (mut inputs, mut settings) =
+                (self.course.label.inputs.clone(), self.course.last().scenario.settings.clone());
+            let event =
+                json!({ "at": Span(step * step_length.0).to_string(), "warp": Span(extra).to_string() });
+            settings["events"] =
+                settings["events"].as_array().into_iter().flatten().cloned().chain([event]).collect();
+            let casting = Casting {
+                custom: &self.gauntlet.custom,
+                past: None,
+                outside: &self.gauntlet.outside,
+                folder: &inputs.folder,
+            };
+            let stage = Arc::new(
+                self.course
+                    .first
+                    .revised(scenario_from(&settings).map_err(refused)?, &casting)
+                    .map_err(refused)?,
+            );
+            // Its settings are the latest, so it replaces any change of course that lay ahead.
+            inputs.turns.retain(|turning| turning.step < step);
+            inputs.turns.push(Turning {
+                step,
+                scenario: stage.scenario.settings.clone(),
+                future: Future::Same,
+            });
+            let earlier = self.course.switches.iter().filter(|switch| switch.step < step).cloned();
+            self.course.switches = earlier.chain([Switch { step, stage, future: Future::Same }]).collect();
+            self.relabel(inputs);
+        }
+        Ok(self.advance()?)
+    }
+
+    fn relabel(&mut self, inputs: Inputs) {
+        let label = &self.course.label;
+        let mut variant = label.variant.clone();
+        variant["live"] = true.into();
+        self.course.label = Label::new(&label.scenario, variant, inputs, label.parent.clone());
+        self.episode.take_course(&self.course, self.course.seeds.0.start);
+    }
+}
