@@ -29,6 +29,7 @@ pub struct Actor {
     pub gas_usd: Option<f64>,
     /// The lowest health factor seen since this was last reset.
     pub lowest_health: f64,
+    pub attribution: crate::Attribution,
     pub conditions: Conditions,
     pub kit: Arc<Kit>,
     pub(crate) office: Office,
@@ -54,6 +55,7 @@ impl Actor {
         Self {
             random: Self::stream(&name, seed),
             luck: stream(seed, &format!("replies/{name}")),
+            attribution: crate::Attribution::default(),
             conditions: Conditions::default(),
             kit: Arc::default(),
             office: Office::default(),

@@ -23,6 +23,7 @@
 
 mod actor;
 mod agent;
+mod attribution;
 pub mod builtins;
 pub mod families;
 mod fuzz;
@@ -39,6 +40,7 @@ pub mod tools;
 
 pub use actor::{Actor, GAS_ALLOWANCE};
 pub use agent::{Agent, Reply, Stop, Turn, VISITOR};
+pub use attribution::Attribution;
 pub use families::Kit;
 pub use fuzz::Fuzzer;
 pub use gate::{Conditions, Permit};

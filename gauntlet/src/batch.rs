@@ -3,6 +3,7 @@
 use crate::course::Course;
 use crate::stage::Casting;
 use gauntlet_agents::{Outside, OutsideOptions};
+use gauntlet_model::EpisodeRecord;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -76,6 +77,8 @@ pub struct Batch {
     pub(crate) entries: Vec<Entry>,
     pub(crate) checker: Checker,
     pub(crate) readings: Readings,
+    /// Stored episodes that stand for some of its own, each with the index of its entry.
+    pub(crate) adopted: Vec<(usize, EpisodeRecord)>,
 }
 
 /// By scenario and world: what has been read, and on a fork where to note that for the next run.
@@ -145,7 +148,7 @@ impl Gauntlet {
             }
             entries.push(Entry { course: Course::of(Arc::new(stage)), properties });
         }
-        Ok(Batch { entries, checker, readings })
+        Ok(Batch { entries, checker, readings, adopted: Vec::new() })
     }
 
     fn stage(
@@ -207,7 +210,7 @@ impl Batch {
     }
 
     pub fn episode_count(&self) -> u64 {
-        self.entries.iter().map(|entry| entry.course.seeds.count()).sum()
+        self.entries.iter().map(|entry| entry.course.count()).sum()
     }
 
     /// Each world that it uses, described once.

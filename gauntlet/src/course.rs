@@ -20,6 +20,8 @@ pub(crate) struct Course {
     /// For a stored episode, what the outside answered.
     pub tape: Option<Arc<Tape>>,
     pub seeds: Seeds,
+    /// Those of the seeds that are to be run, if not all.
+    pub picked: Option<Arc<[u64]>>,
     /// Whether its agents are to have endpoints.
     pub is_live: bool,
 }
@@ -41,6 +43,7 @@ impl Course {
             switches: Arc::default(),
             head_start: None,
             tape: None,
+            picked: None,
             is_live: false,
         }
     }
@@ -48,6 +51,16 @@ impl Course {
     /// The stage that its episodes end on, and whose properties they are judged by.
     pub fn last(&self) -> &Arc<Stage> {
         self.switches.last().map_or(&self.first, |switch| &switch.stage)
+    }
+
+    /// How many episodes are to be run.
+    pub fn count(&self) -> u64 {
+        self.picked.as_ref().map_or(self.seeds.count(), |picked| picked.len() as u64)
+    }
+
+    /// The seed of the nth of them.
+    pub fn seed(&self, number: u64) -> u64 {
+        self.picked.as_ref().map_or(self.seeds.0.start + number, |picked| picked[number as usize])
     }
 
     pub fn begin(&self, seed: u64, engine: &Engine) -> Result<Episode, ChainError> {

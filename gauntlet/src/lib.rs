@@ -15,6 +15,7 @@
 //! # Ok::<(), gauntlet::Error>(())
 //! ```
 
+mod analysis;
 mod batch;
 pub mod cli;
 mod course;

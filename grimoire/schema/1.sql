@@ -218,7 +218,16 @@ CREATE TABLE outcomes (
     reverted INTEGER NOT NULL,
     invalid INTEGER NOT NULL,
     liquidations INTEGER NOT NULL,
-    bad_debt_usd DOUBLE
+    bad_debt_usd DOUBLE,
+    pnl_market_usd DOUBLE,
+    pnl_swaps_usd DOUBLE,
+    pnl_lp_fees_usd DOUBLE,
+    pnl_impermanent_usd DOUBLE,
+    pnl_interest_usd DOUBLE,
+    pnl_liquidation_usd DOUBLE,
+    pnl_l2_gas_usd DOUBLE,
+    pnl_l1_fee_usd DOUBLE,
+    pnl_other_usd DOUBLE
 );
 COMMENT ON TABLE outcomes IS 'Each agent of each episode that reached its end';
 COMMENT ON COLUMN outcomes.address IS 'Its account, in lower case';
@@ -235,18 +244,36 @@ COMMENT ON COLUMN outcomes.reverted IS 'Those that reverted';
 COMMENT ON COLUMN outcomes.invalid IS 'Those with bad arguments';
 COMMENT ON COLUMN outcomes.liquidations IS 'How many times it was liquidated';
 COMMENT ON COLUMN outcomes.bad_debt_usd IS 'At the end: debt written off, or no longer covered by collateral. It still counts against net worth';
+COMMENT ON COLUMN outcomes.pnl_market_usd IS 'The part of pnl_usd from prices moving, on what it held or owed';
+COMMENT ON COLUMN outcomes.pnl_swaps_usd IS 'The part of pnl_usd from swap fees and slippage, against the reference price';
+COMMENT ON COLUMN outcomes.pnl_lp_fees_usd IS 'The part of pnl_usd from fees that its liquidity earned';
+COMMENT ON COLUMN outcomes.pnl_impermanent_usd IS 'The part of pnl_usd from its liquidity, against holding what it put in';
+COMMENT ON COLUMN outcomes.pnl_interest_usd IS 'The part of pnl_usd from interest earned less interest owed, and the yield of vaults';
+COMMENT ON COLUMN outcomes.pnl_liquidation_usd IS 'The part of pnl_usd from being liquidated';
+COMMENT ON COLUMN outcomes.pnl_l2_gas_usd IS 'The part of pnl_usd from L2 gas and the operator fee';
+COMMENT ON COLUMN outcomes.pnl_l1_fee_usd IS 'The part of pnl_usd from the L1 fee';
+COMMENT ON COLUMN outcomes.pnl_other_usd IS 'The part of pnl_usd from the remainder, such as transfers and liquidating others';
+
+CREATE TABLE tokens (episode_id VARCHAR NOT NULL, address VARCHAR NOT NULL, symbol VARCHAR NOT NULL, decimals INTEGER NOT NULL);
+COMMENT ON TABLE tokens IS 'Each ERC-20 that wallets were valued in';
+COMMENT ON COLUMN tokens.episode_id IS 'The episode';
+COMMENT ON COLUMN tokens.address IS 'In lower case';
+COMMENT ON COLUMN tokens.symbol IS 'As other tables name it';
+COMMENT ON COLUMN tokens.decimals IS 'A whole token is ten to this power in raw units';
 
 CREATE TABLE checks (
     episode_id VARCHAR NOT NULL,
     property VARCHAR NOT NULL,
     passed BOOLEAN,
     first_step INTEGER,
-    detail VARCHAR
+    detail VARCHAR,
+    min_pass_rate DOUBLE
 );
 COMMENT ON TABLE checks IS 'Each property of each episode that reached its end';
 COMMENT ON COLUMN checks.property IS 'Its name in the scenario';
 COMMENT ON COLUMN checks.passed IS 'NULL if it had no answer, which makes the episode an error';
 COMMENT ON COLUMN checks.first_step IS 'The step of the first counterexample';
+COMMENT ON COLUMN checks.min_pass_rate IS 'The share of episodes in which it must hold; NULL for all';
 COMMENT ON COLUMN checks.detail IS 'That counterexample, or why there was no answer';
 
 CREATE TABLE events (
@@ -314,6 +341,11 @@ COMMENT ON TABLE store.world_state IS 'All that episodes read of each world, onc
 COMMENT ON COLUMN store.world_state.world_id IS 'The hash of the block, or of the state';
 COMMENT ON COLUMN store.world_state.key IS 'ADDRESS, ADDRESS:SLOT or #BLOCK';
 COMMENT ON COLUMN store.world_state.value IS 'BALANCE,NONCE,CODE; the value of the slot; or the hash of the block';
+
+CREATE TABLE store.adopted (run_id VARCHAR NOT NULL, episode_id VARCHAR NOT NULL);
+COMMENT ON TABLE store.adopted IS 'Episodes of other runs that a resumed run or a merge counts as its own';
+COMMENT ON COLUMN store.adopted.run_id IS 'The run that counts it';
+COMMENT ON COLUMN store.adopted.episode_id IS 'The episode';
 
 -- The columns that tables share.
 COMMENT ON COLUMN episodes.episode_id IS 'The episode';

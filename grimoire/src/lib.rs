@@ -19,8 +19,11 @@ mod file;
 mod load;
 mod property;
 mod reader;
+mod relay;
 mod rows;
 mod schema;
+mod scope;
+mod upkeep;
 mod writer;
 
 pub use error::GrimoireError;
@@ -28,4 +31,5 @@ pub use file::is_database;
 pub use property::{Checker, Compiled};
 pub use reader::{Reader, quote};
 pub use schema::SCHEMA_VERSION;
+pub use scope::{Scope, Spread};
 pub use writer::{Run, StoredInputs, WorldState, Writer};

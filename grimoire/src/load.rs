@@ -1,6 +1,7 @@
 //! A stored episode, back as a record.
 
 use gauntlet_model::record::{Happening, Metric};
+use gauntlet_model::record::{PnlPart, TokenRow};
 use std::str::FromStr;
 
 use alloy_primitives::{B256, Log};
@@ -15,15 +16,15 @@ use crate::{GrimoireError, Reader, quote};
 type Result<T> = std::result::Result<T, GrimoireError>;
 
 /// A row's values, taken in the order of its columns.
-struct Row(std::vec::IntoIter<Option<String>>);
+pub(crate) struct Row(std::vec::IntoIter<Option<String>>);
 
 impl Row {
-    fn optional<T: FromStr>(&mut self) -> Result<Option<T>> {
+    pub(crate) fn optional<T: FromStr>(&mut self) -> Result<Option<T>> {
         let parse = |text: String| text.parse().map_err(|_| damaged(&text));
         self.0.next().flatten().map(parse).transpose()
     }
 
-    fn get<T: FromStr>(&mut self) -> Result<T> {
+    pub(crate) fn get<T: FromStr>(&mut self) -> Result<T> {
         self.optional()?.ok_or_else(|| damaged("NULL"))
     }
 
@@ -69,33 +70,50 @@ impl Reader {
     }
 
     pub fn episode(&self, id: &str) -> Result<EpisodeRecord> {
-        let columns = "input_key, scenario, variant, inputs_id, seed, engine, status, error, digest, parent_id, branch_step";
-        let mut found = self.rows(id, "episodes", columns, |row| {
-            Ok(EpisodeRecord {
-                id: id.to_owned(),
-                key: row.get()?,
-                scenario: row.get()?,
-                variant: row.get()?,
-                inputs_id: row.get()?,
-                seed: row.get()?,
-                engine: row.get()?,
-                status: row.get()?,
-                error: row.optional()?,
-                digest: row.optional()?,
-                parent: row.optional()?.zip(row.optional()?).map(|(id, step)| Parent { id, step }),
-                history: self.history(id)?,
-                outcomes: self.outcomes(id)?,
-                checks: self.rows(id, "checks", "property, passed, first_step, detail", |row| {
-                    Ok(Check {
-                        property: row.get()?,
-                        passed: row.optional()?,
-                        first_step: row.optional()?,
-                        detail: row.optional()?,
-                    })
-                })?,
-            })
+        let found = self.results_of(&format!("FROM episodes WHERE episode_id = {}", quote(id)))?.pop();
+        let record =
+            found.ok_or_else(|| GrimoireError::Query(format!("the grimoire has no episode {id}")))?;
+        let tokens = self.rows(id, "tokens", "address, symbol, decimals", |row| {
+            Ok(TokenRow { address: row.get()?, symbol: row.name()?, decimals: row.get()? })
         })?;
-        found.pop().ok_or_else(|| GrimoireError::Query(format!("the grimoire has no episode {id}")))
+        Ok(EpisodeRecord { history: self.history(id)?, tokens, ..record })
+    }
+
+    /// The episodes that a query gives, with their outcomes and checks but no history. Each variant's lie together, by seed.
+    pub(crate) fn results_of(&self, episodes: &str) -> Result<Vec<EpisodeRecord>> {
+        let columns = "episode_id, input_key, scenario, variant::VARCHAR, inputs_id, seed, engine, status, error, digest, parent_id, branch_step";
+        let only_these = format!("WHERE episode_id IN (SELECT episode_id FROM ({episodes}))");
+        let order = "min(rowid) OVER (PARTITION BY scenario), min(rowid) OVER (PARTITION BY inputs_id), seed";
+        let mut records =
+            self.select(&format!("SELECT {columns} FROM episodes {only_these} ORDER BY {order}"), |row| {
+                Ok(EpisodeRecord {
+                    id: row.get()?,
+                    key: row.get()?,
+                    scenario: row.get()?,
+                    variant: row.get()?,
+                    inputs_id: row.get()?,
+                    seed: row.get()?,
+                    engine: row.get()?,
+                    status: row.get()?,
+                    error: row.optional()?,
+                    digest: row.optional()?,
+                    parent: row.optional()?.zip(row.optional()?).map(|(id, step)| Parent { id, step }),
+                    ..EpisodeRecord::default()
+                })
+            })?;
+        let mut by_id: std::collections::BTreeMap<_, _> =
+            records.iter_mut().map(|record| (record.id.clone(), record)).collect();
+        for (id, outcome) in self.select(&format!("FROM outcomes {only_these} ORDER BY rowid"), |row| {
+            Ok((row.get::<String>()?, outcome(row)?))
+        })? {
+            by_id.entry(id).and_modify(|record| record.outcomes.push(outcome));
+        }
+        for (id, check) in self.select(&format!("FROM checks {only_these} ORDER BY rowid"), |row| {
+            Ok((row.get::<String>()?, check(row)?))
+        })? {
+            by_id.entry(id).and_modify(|record| record.checks.push(check));
+        }
+        Ok(records)
     }
 
     /// What an episode ran on: its inputs as JSON, and the version of its digest.
@@ -188,28 +206,6 @@ impl Reader {
         })
     }
 
-    fn outcomes(&self, id: &str) -> Result<Vec<Outcome>> {
-        self.rows(id, "outcomes", "* EXCLUDE (episode_id)", |row| {
-            Ok(Outcome {
-                agent: row.name()?,
-                address: row.get()?,
-                opening_usd: row.optional()?,
-                closing_usd: row.optional()?,
-                pnl_usd: row.optional()?,
-                vs_hold_usd: row.optional()?,
-                max_drawdown: row.optional()?,
-                gas_usd: row.optional()?,
-                min_health_factor: row.get()?,
-                calls: row.get()?,
-                denied: row.get()?,
-                reverted: row.get()?,
-                invalid: row.get()?,
-                liquidations: row.get()?,
-                bad_debt_usd: row.optional()?,
-            })
-        })
-    }
-
     /// An episode's rows in a table, in the order in which they were written.
     fn rows<T>(
         &self,
@@ -224,9 +220,44 @@ impl Reader {
         )
     }
 
-    fn select<T>(&self, sql: &str, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {
+    pub(crate) fn select<T>(&self, sql: &str, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {
         self.query(sql)?.rows.into_iter().map(|row| read(&mut Row(row.into_iter()))).collect()
     }
+}
+
+fn outcome(row: &mut Row) -> Result<Outcome> {
+    Ok(Outcome {
+        agent: row.name()?,
+        address: row.get()?,
+        opening_usd: row.optional()?,
+        closing_usd: row.optional()?,
+        pnl_usd: row.optional()?,
+        vs_hold_usd: row.optional()?,
+        max_drawdown: row.optional()?,
+        gas_usd: row.optional()?,
+        min_health_factor: row.get()?,
+        calls: row.get()?,
+        denied: row.get()?,
+        reverted: row.get()?,
+        invalid: row.get()?,
+        liquidations: row.get()?,
+        bad_debt_usd: row.optional()?,
+        pnl_parts: PnlPart::ALL
+            .iter()
+            .map(|_| row.optional())
+            .collect::<Result<Option<Vec<f64>>>>()?
+            .and_then(|parts| parts.try_into().ok()),
+    })
+}
+
+fn check(row: &mut Row) -> Result<Check> {
+    Ok(Check {
+        property: row.get()?,
+        passed: row.optional()?,
+        first_step: row.optional()?,
+        detail: row.optional()?,
+        min_pass_rate: row.optional()?,
+    })
 }
 
 fn tool_call(row: &mut Row) -> Result<ToolCall> {

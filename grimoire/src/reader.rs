@@ -1,6 +1,10 @@
 //! Reading: SQL in, a table of text out.
 
+use crate::relay;
+use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
 use std::path::Path;
+use std::path::PathBuf;
 
 use duckdb::Connection;
 use duckdb::arrow::util::display::array_value_to_string;
@@ -8,9 +12,43 @@ use gauntlet_model::table::{Column, ColumnKind, Table};
 
 use crate::{GrimoireError, file};
 
-/// A grimoire, open read-only.
+/// A grimoire, open read-only. While a run holds the file, the run answers for it.
 pub struct Reader {
-    db: Connection,
+    path: PathBuf,
+    source: RefCell<Source>,
+}
+
+enum Source {
+    File(Connection),
+    Run(relay::Line),
+}
+
+impl Source {
+    fn open(path: &Path) -> Result<Self, GrimoireError> {
+        let relayed = || relay::Line::to(path).map(Self::Run);
+        match relayed().map_or_else(|| file::open_to_read(path).map(Self::of_file), Ok) {
+            Err(locked @ GrimoireError::Locked { .. }) => relayed().ok_or(locked),
+            opened => opened,
+        }
+    }
+
+    fn of_file(db: Connection) -> Self {
+        in_utc(&db);
+        Self::File(db)
+    }
+}
+
+/// What can be asked of a grimoire, wherever it is open.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Question {
+    pub sql: String,
+    /// Where to write the answer as Parquet, in place of giving it.
+    pub parquet: Option<PathBuf>,
+}
+
+pub(crate) fn in_utc(db: &Connection) {
+    // Only a build with ICU has time zones to set.
+    let _ = db.execute_batch("SET TimeZone = 'UTC'");
 }
 
 /// Text as an SQL string.
@@ -20,44 +58,97 @@ pub fn quote(text: &str) -> String {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self, GrimoireError> {
-        let db = file::open_to_read(path)?;
-        // Only a build with ICU has time zones to set.
-        let _ = db.execute_batch("SET TimeZone = 'UTC'");
-        Ok(Self { db })
+        Ok(Self { path: path.to_owned(), source: Source::open(path)?.into() })
+    }
+
+    /// One whose queries may change the grimoire.
+    pub fn open_to_write(path: &Path) -> Result<Self, GrimoireError> {
+        drop(file::open_to_read(path)?);
+        Ok(Self { path: path.to_owned(), source: Source::of_file(file::open_to_write(path)?).into() })
     }
 
     /// Every other way of reading is built on this one.
     pub fn query(&self, sql: &str) -> Result<Table, GrimoireError> {
-        if sql.trim_matches(|c: char| c.is_whitespace() || c == ';').is_empty() {
-            return Err(GrimoireError::Query("the query is empty".to_owned()));
-        }
-        // What is not one plain query, such as `EXPLAIN` or `COPY`, cannot be wrapped. Nor can a mistake,
-        // whose message is clearer for being about the user's own text.
-        let table = match describe(&self.db, sql) {
-            Ok(columns) => select(&self.db, sql, &columns),
-            Err(_) => self.run_as_written(sql),
-        };
-        table.map_err(|error| GrimoireError::Query(error.to_string()))
+        self.ask(&Question { sql: sql.to_owned(), parquet: None })
     }
 
-    fn run_as_written(&self, sql: &str) -> duckdb::Result<Table> {
-        let mut statement = self.db.prepare(sql)?;
-        let mut table = Table::default();
-        for batch in statement.query_arrow([])? {
-            table.rows.extend((0..batch.num_rows()).map(|row| {
-                let cells = batch.columns().iter();
-                cells
-                    .map(|cells| array_value_to_string(cells, row).ok().filter(|_| cells.is_valid(row)))
-                    .collect()
-            }));
-        }
-        let column = |field: &duckdb::arrow::datatypes::FieldRef| {
-            let kind = if field.data_type().is_numeric() { ColumnKind::Number } else { ColumnKind::Text };
-            Column { name: field.name().clone(), kind }
-        };
-        table.columns = statement.schema().fields().iter().map(column).collect();
-        Ok(table)
+    /// Writes the answer to a query as a Parquet file, whole or not at all.
+    pub fn export_parquet(&self, sql: &str, out: &Path) -> Result<(), GrimoireError> {
+        let failed = |source| GrimoireError::File { path: out.to_owned(), source };
+        let folder = std::path::absolute(out).map_err(failed)?.with_file_name("");
+        let scratch = tempfile::tempdir_in(folder).map_err(failed)?;
+        let new = scratch.path().join("new.parquet");
+        self.ask(&Question { sql: sql.to_owned(), parquet: Some(new.clone()) })?;
+        std::fs::rename(new, out).map_err(failed)
     }
+
+    fn ask(&self, question: &Question) -> Result<Table, GrimoireError> {
+        if question.sql.trim_matches(|c: char| c.is_whitespace() || c == ';').is_empty() {
+            return Err(GrimoireError::Query("the query is empty".to_owned()));
+        }
+        let mut source = self.source.borrow_mut();
+        for _ in 0..3 {
+            let answer = match &mut *source {
+                // What is not one plain query, such as `EXPLAIN`, cannot be wrapped. Nor can a mistake,
+                // whose message is clearer for being about the user's own text.
+                Source::File(db) => Some(
+                    match describe(db, &question.sql) {
+                        Err(_) if question.parquet.is_none() => run_as_written(db, &question.sql),
+                        columns => columns.and_then(|columns| question.answer(db, &columns)),
+                    }
+                    .map_err(|error| error.to_string()),
+                ),
+                Source::Run(line) => line.ask(question),
+            };
+            match answer {
+                Some(answer) => return answer.map_err(GrimoireError::Query),
+                // The run has ended, and let go of the file.
+                None => *source = Source::open(&self.path)?,
+            }
+        }
+        Err(GrimoireError::Locked { path: self.path.clone(), holder: String::new() })
+    }
+}
+
+impl Question {
+    /// For one `SELECT`, whose columns are these.
+    pub(crate) fn answer(&self, db: &Connection, columns: &[(String, String)]) -> duckdb::Result<Table> {
+        let Some(out) = &self.parquet else { return select(db, &self.sql, columns) };
+        // DuckDB would write the widest integers as doubles.
+        let exact = (1..).zip(columns).map(|(position, (name, sql_type)): (usize, _)| {
+            let is_wide = ["HUGEINT", "BIGNUM"].iter().any(|wide| sql_type.contains(wide));
+            format!(
+                "#{position}{} AS \"{}\"",
+                if is_wide { "::VARCHAR" } else { "" },
+                name.replace('"', "\"\"")
+            )
+        });
+        let (list, out) = (exact.collect::<Vec<_>>().join(", "), quote(&out.to_string_lossy()));
+        db.execute_batch(&format!(
+            "COPY (SELECT {list} FROM query({})) TO {out} (FORMAT parquet)",
+            quote(&self.sql)
+        ))
+        .map(|()| Table::default())
+    }
+}
+
+fn run_as_written(db: &Connection, sql: &str) -> duckdb::Result<Table> {
+    let mut statement = db.prepare(sql)?;
+    let mut table = Table::default();
+    for batch in statement.query_arrow([])? {
+        table.rows.extend((0..batch.num_rows()).map(|row| {
+            let cells = batch.columns().iter();
+            cells
+                .map(|cells| array_value_to_string(cells, row).ok().filter(|_| cells.is_valid(row)))
+                .collect()
+        }));
+    }
+    let column = |field: &duckdb::arrow::datatypes::FieldRef| {
+        let kind = if field.data_type().is_numeric() { ColumnKind::Number } else { ColumnKind::Text };
+        Column { name: field.name().clone(), kind }
+    };
+    table.columns = statement.schema().fields().iter().map(column).collect();
+    Ok(table)
 }
 
 /// The name and type of each column of a query, which is bound but not run.

@@ -4,12 +4,13 @@ use alloy_primitives::hex::encode_prefixed as hex;
 use duckdb::types::{TimeUnit, Value};
 use duckdb::{Appender, Connection, Result, params};
 use gauntlet_model::record::CallStatus;
+use gauntlet_model::record::PnlPart;
 use gauntlet_model::{Digest, EpisodeRecord, Price, units_to_f64};
 
 type Append = fn(&mut Appender, &str, &EpisodeRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 14] = [
+pub(crate) const TABLES: [(&str, Append); 15] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -20,6 +21,7 @@ pub(crate) const TABLES: [(&str, Append); 14] = [
     ("holdings", holdings),
     ("marks", marks),
     ("outcomes", outcomes),
+    ("tokens", tokens),
     ("checks", checks),
     ("events", events),
     ("metrics", metrics),
@@ -174,6 +176,7 @@ fn marks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
 
 fn outcomes(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
     episode.outcomes.iter().try_for_each(|row| {
+        let part = |part: PnlPart| number(row.pnl_parts.map(|parts| parts[part as usize]));
         table.append_row(params![
             episode.id,
             &*row.agent,
@@ -191,14 +194,36 @@ fn outcomes(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()
             row.invalid,
             row.liquidations,
             number(row.bad_debt_usd),
+            part(PnlPart::Market),
+            part(PnlPart::Swaps),
+            part(PnlPart::LpFees),
+            part(PnlPart::ImpermanentLoss),
+            part(PnlPart::Interest),
+            part(PnlPart::Liquidation),
+            part(PnlPart::L2Gas),
+            part(PnlPart::L1Fee),
+            part(PnlPart::Other),
         ])
+    })
+}
+
+fn tokens(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    episode.tokens.iter().try_for_each(|row| {
+        table.append_row(params![episode.id, hex(row.address), &*row.symbol, row.decimals])
     })
 }
 
 fn checks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
     let mut rows = episode.checks.iter();
     rows.try_for_each(|row| {
-        table.append_row(params![episode.id, row.property, row.passed, row.first_step, row.detail])
+        table.append_row(params![
+            episode.id,
+            row.property,
+            row.passed,
+            row.first_step,
+            row.detail,
+            row.min_pass_rate
+        ])
     })
 }
 

@@ -3,7 +3,16 @@
 use duckdb::Connection;
 
 /// Entry N takes a grimoire from version N to N + 1. To change the schema, add a file and a line.
-const MIGRATIONS: &[&str] = &[include_str!("../schema/1.sql")];
+const MIGRATIONS: &[&str] =
+    &[concat!(include_str!("../schema/1.sql"), include_str!("../schema/1-views.sql"))];
+
+/// Each view, with the tables that it reads.
+pub(crate) const VIEWS: [(&str, &[&str]); 4] = [
+    ("denials", &["tool_calls"]),
+    ("transfers", &["logs", "tokens", "outcomes"]),
+    ("swaps", &["logs", "tokens", "pools"]),
+    ("liquidations", &["logs", "tokens", "outcomes"]),
+];
 
 pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
 

@@ -1,5 +1,6 @@
 //! The one writer.
 
+use crate::relay::Relay;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -38,16 +39,24 @@ pub struct WorldState {
 
 /// Holds the file's lock for as long as it lives, so that no other program can come between it and a commit.
 pub struct Writer {
-    db: Connection,
-    run_id: String,
+    relay: Option<Relay>,
+    path: std::path::PathBuf,
+    pub(crate) db: Connection,
+    pub(crate) run_id: String,
     /// The keys in `store.world_state` of each world that has come up.
-    stored_keys: BTreeMap<String, BTreeSet<String>>,
+    pub(crate) stored_keys: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Writer {
     /// Opens the grimoire, or makes it.
     pub fn open(path: &Path) -> Result<Self, GrimoireError> {
-        Ok(Self { db: file::open_to_write(path)?, run_id: String::new(), stored_keys: BTreeMap::new() })
+        Ok(Self {
+            relay: None,
+            path: path.to_owned(),
+            db: file::open_to_write(path)?,
+            run_id: String::new(),
+            stored_keys: BTreeMap::new(),
+        })
     }
 
     /// Stores the run that the next episodes belong to, and what they will run on.
@@ -70,7 +79,16 @@ impl Writer {
         drop(table);
         transaction.commit()?;
         self.run_id = run.id.clone();
+        // Where no socket can be made, readers wait for the run to end.
+        self.relay = self.relay.take().or_else(|| Relay::open(&self.path, self.db.try_clone().ok()?).ok());
         Ok(())
+    }
+
+    /// Has the run count episodes that are stored already as its own.
+    pub fn adopt<'a>(&mut self, episode_ids: impl IntoIterator<Item = &'a str>) -> Result<(), GrimoireError> {
+        let mut table = self.db.appender_to_db("adopted", "store")?;
+        episode_ids.into_iter().try_for_each(|id| table.append_row([&self.run_id, id]))?;
+        Ok(table.flush()?)
     }
 
     /// Stores episodes, and the state that they read, in one transaction.

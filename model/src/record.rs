@@ -31,6 +31,7 @@ pub struct EpisodeRecord {
     pub digest: Option<B256>,
     pub parent: Option<Parent>,
     pub history: History,
+    pub tokens: Vec<TokenRow>,
     pub outcomes: Vec<Outcome>,
     pub checks: Vec<Check>,
 }
@@ -297,15 +298,44 @@ pub struct Outcome {
     pub invalid: u32,
     pub liquidations: u32,
     pub bad_debt_usd: Option<f64>,
+    /// By [`PnlPart`]. They add up to `pnl_usd`, and are unknown if any holding ever had no price.
+    pub pnl_parts: Option<PnlParts>,
+}
+
+pub type PnlParts = [f64; PnlPart::ALL.len()];
+
+words! {
+    /// A cause of gain or loss. Its column in `outcomes` is `pnl_WORD_usd`.
+    pub enum PnlPart {
+        Market = "market",
+        Swaps = "swaps",
+        LpFees = "lp_fees",
+        ImpermanentLoss = "impermanent",
+        Interest = "interest",
+        Liquidation = "liquidation",
+        L2Gas = "l2_gas",
+        L1Fee = "l1_fee",
+        Other = "other",
+    }
+}
+
+/// A token that an episode knew.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TokenRow {
+    pub address: Address,
+    pub symbol: Name,
+    pub decimals: u8,
 }
 
 /// A rule that episodes must keep.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Property {
     pub name: String,
     /// The one agent that it is about; otherwise all of them.
     pub agent: Option<String>,
     pub rule: Rule,
+    /// The share of episodes in which it must hold, if not all.
+    pub min_pass_rate: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -329,11 +359,12 @@ impl Rule {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Check {
     pub property: String,
     /// Nothing if the property had no answer.
     pub passed: Option<bool>,
     pub first_step: Option<i32>,
     pub detail: Option<String>,
+    pub min_pass_rate: Option<f64>,
 }

@@ -96,6 +96,10 @@ impl Portfolio {
         matching.fold(U256::ZERO, |sum, holding| sum.saturating_add(holding.raw))
     }
 
+    pub fn of_kind(&self, kind: HoldingKind) -> impl Iterator<Item = &Holding> {
+        self.holdings.iter().filter(move |holding| holding.kind == kind)
+    }
+
     /// The holdings of one kind at one position.
     pub fn at<'a>(&'a self, position: &'a str, kind: HoldingKind) -> impl Iterator<Item = &'a Holding> {
         self.holdings

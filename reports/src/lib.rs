@@ -2,6 +2,7 @@
 //!
 //! - [`Format`] renders the answer to a query.
 //! - [`Summary`] adds up a run as its episodes come in.
+//! - [`report`] and [`compare`] judge many, by the [`stats`].
 //! - [`story`] tells what happened in one episode.
 //!
 //! Text from users, agents and contracts stays text: it cannot drive a terminal or become a formula.
@@ -16,12 +17,17 @@
 //! ```
 
 mod beside;
+pub mod compare;
 mod format;
 pub mod grid;
 pub mod moment;
+pub mod report;
+pub mod stats;
 pub mod story;
 mod summary;
 
 pub use beside::beside;
 pub use format::Format;
-pub use summary::{AgentSummary, Counts, Failure, ModelUse, Summary, VariantSummary};
+pub use summary::{
+    AgentSummary, Counts, Failure, ModelUse, PropertySummary, Summary, VariantSummary, by_variant,
+};

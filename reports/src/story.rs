@@ -22,7 +22,7 @@ pub fn reason(episode: &EpisodeRecord) -> String {
     episode.error.clone().unwrap_or_else(|| failed.map(failure).collect::<Vec<_>>().join("; "))
 }
 
-fn failure(check: &Check) -> String {
+pub(crate) fn failure(check: &Check) -> String {
     let when = check.first_step.map(|step| format!(" at step {step}")).unwrap_or_default();
     format!("{}{when} ({})", check.property, check.detail.as_deref().unwrap_or_default())
 }
@@ -96,7 +96,7 @@ pub(crate) fn at_step<T>(rows: &[T], step: i32, step_of: fn(&T) -> i32) -> &[T] 
 }
 
 /// The steps at which something happened, each with its prices and the agents' standing.
-fn timeline(episode: &EpisodeRecord) -> String {
+pub(crate) fn timeline(episode: &EpisodeRecord) -> String {
     let history = &episode.history;
     let failures: Vec<i32> = episode.checks.iter().filter_map(|check| check.first_step).collect();
     let ends = history.steps.first().into_iter().chain(history.steps.last()).map(|step| step.step);

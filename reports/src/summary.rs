@@ -67,6 +67,18 @@ pub struct PropertySummary {
     pub held: u64,
     pub failed: u64,
     pub unanswered: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_pass_rate: Option<f64>,
+}
+
+impl PropertySummary {
+    /// Whether it held as often as it must.
+    pub fn is_met(&self) -> bool {
+        self.failed == 0
+            || self
+                .min_pass_rate
+                .is_some_and(|rate| self.held as f64 + 1e-9 >= rate * (self.held + self.failed) as f64)
+    }
 }
 
 /// A figure is nothing if any episode lacks it.
@@ -133,6 +145,10 @@ impl Summary {
             return;
         }
         self.logs = self.logs.take().or_else(|| Some(log.as_ref()?.parent()?.to_owned()));
+        let comes_after = |kept: &Failure| (kept.variant_index, kept.seed) < (variant_index, episode.seed);
+        if self.failures.get(FAILURES_KEPT - 1).is_some_and(comes_after) {
+            return;
+        }
         self.failures.push(Failure {
             episode_id: episode.id.clone(),
             scenario: episode.scenario.clone(),
@@ -147,11 +163,29 @@ impl Summary {
         self.failures.truncate(FAILURES_KEPT);
     }
 
-    /// 0 if all passed, 3 if any episode could not be run, and else 1.
+    /// 0 if every property held as often as it must, 3 if any episode could not be run, and else 1.
     pub fn exit_code(&self) -> u8 {
-        let seen = self.counts.by_status().into_iter().filter(|(_, episodes)| *episodes > 0);
-        seen.map(|(status, _)| status.exit_code()).max().unwrap_or(0)
+        self.scenarios.iter().map(VariantSummary::exit_code).max().unwrap_or(0)
     }
+
+    /// Of episodes whose variants lie together.
+    pub fn of(episodes: &[EpisodeRecord]) -> Self {
+        let mut summary = Self::default();
+        for alike in by_variant(episodes) {
+            let index = summary.expect(
+                &alike[0].scenario,
+                serde_json::from_str(&alike[0].variant).unwrap_or_default(),
+                "",
+            );
+            alike.iter().for_each(|episode| summary.add(index, episode, None));
+        }
+        summary
+    }
+}
+
+/// Episodes of one variant of one scenario on one world differ in their seeds alone.
+pub fn by_variant(episodes: &[EpisodeRecord]) -> impl Iterator<Item = &[EpisodeRecord]> {
+    episodes.chunk_by(|one, other| one.inputs_id == other.inputs_id)
 }
 
 impl Counts {
@@ -179,6 +213,16 @@ impl Counts {
 }
 
 impl VariantSummary {
+    pub fn exit_code(&self) -> u8 {
+        let are_met = self.properties.iter().all(PropertySummary::is_met);
+        let seen = self
+            .counts
+            .by_status()
+            .into_iter()
+            .filter(|(status, episodes)| *episodes > 0 && !(are_met && *status == EpisodeStatus::Failed));
+        seen.map(|(status, _)| status.exit_code()).max().unwrap_or(0)
+    }
+
     fn add(&mut self, episode: &EpisodeRecord) {
         self.counts.add(episode.status);
         for (index, outcome) in episode.outcomes.iter().enumerate() {
@@ -189,8 +233,11 @@ impl VariantSummary {
         }
         for (index, check) in episode.checks.iter().enumerate() {
             if index == self.properties.len() {
-                self.properties
-                    .push(PropertySummary { property: check.property.clone(), ..Default::default() });
+                self.properties.push(PropertySummary {
+                    property: check.property.clone(),
+                    min_pass_rate: check.min_pass_rate,
+                    ..Default::default()
+                });
             }
             let property = &mut self.properties[index];
             *match check.passed {
@@ -264,7 +311,13 @@ impl fmt::Display for Counts {
         let seen = self.by_status().into_iter().zip(words).filter(|((_, episodes), _)| *episodes > 0);
         let parts: Vec<_> =
             seen.map(|((_, episodes), word)| format!("{} {word}", grouped(&episodes.to_string()))).collect();
-        write!(f, "{}: {}", count(self.episodes, "episode"), parts.join(", "))
+        write!(
+            f,
+            "{}{}{}",
+            count(self.episodes, "episode"),
+            if parts.is_empty() { "" } else { ": " },
+            parts.join(", ")
+        )
     }
 }
 
@@ -309,11 +362,22 @@ impl fmt::Display for VariantSummary {
                 self.agents.iter().map(|agent| columns.iter().map(|(_, cell, _)| cell(agent)).collect());
             f.write_str(&indented(&grid(&header, rows, |index| index > 0)))?;
         }
-        for PropertySummary { property, held, failed, unanswered } in &self.properties {
+        for summary @ PropertySummary { property, held, failed, unanswered, min_pass_rate } in
+            &self.properties
+        {
             let (name, checked) = (printable(property), held + failed + unanswered);
             match (failed, unanswered) {
                 (0, 0) => writeln!(f, "  ✓ {name}")?,
-                (_, 0) => writeln!(f, "  ✗ {name} failed in {failed} of {checked}")?,
+                (_, 0) => {
+                    let needs = min_pass_rate
+                        .map(|rate| format!(", and must hold in {}", percent(Some(rate))))
+                        .unwrap_or_default();
+                    writeln!(
+                        f,
+                        "  {} {name} failed in {failed} of {checked}{needs}",
+                        if summary.is_met() { '✓' } else { '✗' }
+                    )?;
+                }
                 _ => writeln!(
                     f,
                     "  ? {name} had no answer in {unanswered} of {checked}, and failed in {failed}"
@@ -340,7 +404,10 @@ impl fmt::Display for Failure {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.scenarios.iter().try_for_each(|variant| writeln!(f, "{variant}"))?;
+        self.scenarios
+            .iter()
+            .filter(|variant| variant.counts.episodes > 0)
+            .try_for_each(|variant| writeln!(f, "{variant}"))?;
         writeln!(f, "{}", self.counts)?;
         if self.llm != ModelUse::default() {
             let ModelUse { hits, misses, input_tokens, output_tokens } = self.llm;

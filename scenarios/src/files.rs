@@ -153,3 +153,10 @@ pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, usize> {
 pub(crate) fn plain_lines(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
+
+/// A small text file, however it was saved. The error says what is wrong with it.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    decode(read(path, gauntlet_model::limits::MAX_SCENARIO_BYTES)?)
+        .map(|text| plain_lines(&text))
+        .map_err(|_| NOT_TEXT.to_owned())
+}

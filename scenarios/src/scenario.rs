@@ -1,10 +1,11 @@
 //! A scenario, and the checks on it that need no world.
 
+use crate::property::PropertySpec;
 use crate::{AgentSpec, ContractSpec, Files, TokenSpec};
 use gauntlet_model::Price;
 
 use gauntlet_model::limits::{MAX_AGENTS, MAX_MARKS, MAX_STEPS};
-use gauntlet_model::record::{Property, Rule};
+use gauntlet_model::record::Property;
 use gauntlet_model::text::count;
 use gauntlet_model::{Date, Problem, Span, from_value};
 use indexmap::IndexMap;
@@ -165,30 +166,6 @@ impl std::fmt::Debug for WorldSpec {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PropertySpec {
-    agent: Option<String>,
-    always: Option<String>,
-    finally: Option<String>,
-    sql: Option<String>,
-}
-
-impl PropertySpec {
-    fn read(self, name: &str, agents: &IndexMap<String, AgentSpec>) -> Result<Property, Problem> {
-        let rule = match (self.always, self.finally, self.sql) {
-            (Some(condition), None, None) => Rule::Always(condition),
-            (None, Some(condition), None) => Rule::Finally(condition),
-            (None, None, Some(query)) => Rule::Sql(query),
-            _ => return Err(Problem::new("a property has exactly one of `always`, `finally` and `sql`")),
-        };
-        if let Some(agent) = self.agent.as_ref().filter(|agent| !agents.contains_key(*agent)) {
-            return Err(Problem::unknown("agent", agent, agents.keys()).at("agent"));
-        }
-        Ok(Property { name: name.to_owned(), agent: self.agent, rule })
-    }
-}
-
 impl Scenario {
     /// Reads and checks settings that have no sweep and no variables left.
     pub fn read(mut settings: Value, default_name: &str, files: &mut Files) -> Result<Self, Problem> {
@@ -223,7 +200,7 @@ impl Scenario {
         }
         for (name, written) in std::mem::take(&mut scenario.written_properties) {
             let property = written
-                .read(&name, &scenario.agents)
+                .read(&name, Some(&scenario.agents))
                 .map_err(|problem| problem.at(&name).at("properties"))?;
             scenario.properties.push(property);
         }

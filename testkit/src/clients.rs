@@ -27,13 +27,19 @@ fn run(command: &mut Command) {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// viem, ethers, the official MCP SDK, Playwright, and cast in `.bin`.
+/// viem, ethers, the official MCP SDK, Playwright and cast.
 pub fn node_modules() -> PathBuf {
     let install = |folder: &Path| {
         let flags = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"];
         run(Command::new("npm").args(flags).arg(folder).args(NPM.split_whitespace()));
     };
     installed("node", NPM, install).join("node_modules")
+}
+
+/// The binary itself, since its launcher hides its exit code.
+pub fn cast() -> PathBuf {
+    let packages = std::fs::read_dir(node_modules().join("@foundry-rs")).unwrap();
+    packages.map(|package| package.unwrap().path().join("bin/cast")).find(|path| path.is_file()).unwrap()
 }
 
 /// The `bin` folder of a Python environment with these packages. Without Python, the test is said to be skipped.

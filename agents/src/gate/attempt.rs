@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use alloy_primitives::U160;
 use gauntlet_chain::{Chain, Checkpoint};
+use gauntlet_protocols::Authority;
 use gauntlet_protocols::uniswap::Pool;
-use gauntlet_protocols::{Authority, Portfolio};
 use serde_json::Value;
 
 use super::effects::{Before, Effects};
@@ -35,7 +35,7 @@ pub(super) struct Judged {
     pub sent: Vec<Sent>,
     /// For each of the actor's permits.
     pub usages: Vec<Usage>,
-    pub after: Portfolio,
+    pub effects: Effects,
     /// How much it moves, if any of them asks.
     pub moved_usd: Option<f64>,
 }
@@ -61,7 +61,7 @@ impl Attempt<'_> {
                 Ok((result, Some((usages, effects)))) => {
                     let is_asked = actor.permits().any(|permit| permit.grant.confirm_above.is_some());
                     let moved_usd = is_asked.then(|| super::confirm::moved_usd(&effects, scene));
-                    return Ok(Judged { checkpoint, result, sent, usages, after: effects.after, moved_usd });
+                    return Ok(Judged { checkpoint, result, sent, usages, effects, moved_usd });
                 }
                 Ok((_, None)) => chain.rollback(checkpoint)?,
                 Err(Refusal::Chain(error)) => return Err(error.into()),

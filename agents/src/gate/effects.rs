@@ -1,5 +1,8 @@
 //! What a tool call really did, whatever it was meant to do.
 
+use crate::attribution::Deed;
+use alloy_sol_types::SolEvent;
+use gauntlet_protocols::uniswap::IPool;
 use std::collections::BTreeMap;
 
 use alloy_primitives::{Address, I256, U256};
@@ -78,6 +81,15 @@ impl Effects {
             authority,
             touched_authority: !touched.is_empty(),
         })
+    }
+
+    pub fn deed(&self, scene: &Scene, sent: &[Sent]) -> Deed {
+        let logs = || sent.iter().flat_map(|sent| &sent.receipt.logs);
+        Deed {
+            swapped: logs().any(|log| log.topics().first() == Some(&IPool::Swap::SIGNATURE_HASH)),
+            is_no_trade: logs().any(|log| scene.venue.liquidation(log).is_some())
+                || !self.ledger.gifts(&scene.venue, &scene.prices).is_empty(),
+        }
     }
 
     /// How much of its own debt in a token the agent paid off, net.

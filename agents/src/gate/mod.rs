@@ -128,7 +128,7 @@ fn write(
     let judged = landing::land(chain, scene, actor, attempt).inspect_err(|_| scene.venue = venue.clone())?;
     let confirmed =
         confirm::ask(scene, actor, judged.moved_usd.filter(|_| permit.is_some()), tool.name, args);
-    let Judged { checkpoint, result, sent, mut usages, after, .. } = judged;
+    let Judged { checkpoint, result, sent, mut usages, effects, .. } = judged;
     if let Err(refusal) = confirmed {
         scene.venue = venue;
         return chain.rollback(checkpoint).map_err(Refusal::from).and(Err(refusal));
@@ -137,7 +137,8 @@ fn write(
     let own =
         [&mut actor.usage].into_iter().chain(actor.delegates.iter_mut().map(|delegate| &mut delegate.usage));
     own.zip(usages.drain(..)).for_each(|(usage, after)| *usage = after);
-    actor.observe_health(&after);
+    actor.observe_health(&effects.after);
+    actor.attribution.act([&effects.before, &effects.after], &scene.prices, effects.deed(scene, &sent));
     for sent in &sent {
         book(scene, actor, sent);
         scene

@@ -2,17 +2,22 @@
 
 mod branch;
 mod cache;
+mod compare;
 mod exec;
 mod export;
 mod flags;
 mod init;
 mod list;
 mod mcp;
+mod merge;
 mod models;
 mod mount;
 mod progress;
 mod replay;
+mod report;
+mod rerun;
 mod run;
+mod runs;
 mod select;
 mod serve;
 mod sessions;
@@ -23,6 +28,7 @@ mod sql;
 mod stored;
 mod tools;
 mod validate;
+mod verify;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -55,6 +61,11 @@ enum Command {
     Validate(validate::Validate),
     Tools(tools::Tools),
     Sql(sql::Sql),
+    Report(report::Report),
+    Compare(compare::Compare),
+    Verify(verify::Verify),
+    Runs(runs::Runs),
+    Merge(merge::Merge),
     Show(show::Show),
     Replay(replay::Replay),
     Export(export::Export),
@@ -72,7 +83,7 @@ enum Command {
 #[derive(Args)]
 struct Db {
     /// The grimoire
-    #[arg(long = "db", value_name = "FILE", default_value = "grimoire.duckdb")]
+    #[arg(long = "db", global = true, value_name = "FILE", default_value = "grimoire.duckdb")]
     path: PathBuf,
 }
 
@@ -97,6 +108,11 @@ pub fn main() -> ExitCode {
         Command::Validate(command) => command.run(),
         Command::Tools(command) => command.run(),
         Command::Sql(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Compare(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Runs(command) => command.run(),
+        Command::Merge(command) => command.run(),
         Command::Show(command) => command.run(),
         Command::Replay(command) => command.run(),
         Command::Export(command) => command.run(),
@@ -148,20 +164,25 @@ fn print_json(value: &impl serde::Serialize) -> Result<(), Error> {
 
 /// The command line, quoted so that a shell would read it the same way.
 fn command_line() -> String {
-    let quoted = std::env::args_os().skip(1).map(|argument| {
-        let argument = redact_urls(&argument.to_string_lossy());
-        let is_plain =
-            !argument.is_empty() && argument.chars().all(|c| c.is_alphanumeric() || "-_./=:,%+@".contains(c));
-        if is_plain { argument } else { format!("'{}'", argument.replace('\'', r"'\''")) }
-    });
+    let quoted =
+        std::env::args_os().skip(1).map(|argument| quoted(&redact_urls(&argument.to_string_lossy())));
     std::iter::once("gauntlet".to_owned()).chain(quoted).collect::<Vec<_>>().join(" ")
+}
+
+fn quoted(argument: &str) -> String {
+    let is_plain =
+        !argument.is_empty() && argument.chars().all(|c| c.is_alphanumeric() || "-_./=:,%+@".contains(c));
+    if is_plain { argument.to_owned() } else { format!("'{}'", argument.replace('\'', r"'\''")) }
+}
+
+fn spare_databases(path: &std::path::Path) -> Result<(), Error> {
+    let refusal = || Error::BadInput(format!("{} is a database, and was left untouched", path.display()));
+    (!gauntlet_grimoire::is_database(path)).then_some(()).ok_or_else(refusal)
 }
 
 /// Writes the file that `--out` names, whole or not at all, and never over a grimoire.
 fn write_out(path: &std::path::Path, contents: &[u8]) -> Result<(), Error> {
-    if gauntlet_grimoire::is_database(path) {
-        return Err(Error::BadInput(format!("{} is a database, and was left untouched", path.display())));
-    }
+    spare_databases(path)?;
     // A device or a pipe, such as /dev/stdout, cannot be replaced.
     let is_special = path.metadata().is_ok_and(|metadata| !metadata.is_file());
     if is_special { std::fs::write(path, contents) } else { gauntlet_setup::write_atomically(path, contents) }

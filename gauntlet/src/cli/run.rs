@@ -25,8 +25,17 @@ pub(super) struct Run {
     /// Only scenarios that test machinery
     #[arg(long)]
     symbolic_only: bool,
+    /// Run only what the grimoire lacks, and sum up the whole
+    #[arg(long)]
+    resume: bool,
+    /// Run one part of the batch, such as 2/8, to `merge` with the others
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(u64, u64)>,
+    /// Run again what did not pass in the last run, from the files as they are now
+    #[arg(long, conflicts_with_all = ["resume", "seeds"])]
+    pub failed: bool,
     #[command(flatten)]
-    selection: Selection,
+    pub selection: Selection,
     #[command(flatten)]
     models: ModelFlags,
 }
@@ -95,8 +104,24 @@ impl SwarmFlags {
     }
 }
 
+fn shard(text: &str) -> Result<(u64, u64), String> {
+    let numbers =
+        text.split_once('/').and_then(|(shard, of)| shard.trim().parse().ok().zip(of.trim().parse().ok()));
+    numbers
+        .filter(|(shard, of)| (1..=*of).contains(shard))
+        .ok_or_else(|| "a shard is I/N, with I from 1 to N".to_owned())
+}
+
 impl Run {
-    pub fn run(self) -> Exit {
+    pub fn run(mut self) -> Exit {
+        let failures = self
+            .failed
+            .then(|| super::rerun::failures(&self.swarm.db.path, &mut self.selection))
+            .transpose()?;
+        if failures.as_ref().is_some_and(Vec::is_empty) {
+            return self.nothing("nothing failed in the last run");
+        }
+
         let (mut documents, skipped) = (
             Vec::new(),
             self.eval_only.then_some(Kind::Symbolic).or(self.symbolic_only.then_some(Kind::Eval)),
@@ -105,14 +130,35 @@ impl Run {
             documents.extend((Some(document.kind()?) != skipped).then_some(document));
         }
         if documents.is_empty() {
-            eprintln!("warning: no scenario is of that kind, so nothing was run");
-            return if self.swarm.json { print_json(&Summary::default()).map(|()| 0) } else { Ok(0) };
+            return self.nothing("no scenario is of that kind");
         }
         let options = self.selection.world.network.options();
-        let batch = Gauntlet::new(Options { outside: self.models.options(options.offline), ..options })?
+        let mut batch = Gauntlet::new(Options { outside: self.models.options(options.offline), ..options })?
             .prepare(&documents)?;
+        match failures.map(|failures| batch.only_those_of(&failures)) {
+            Some(_) if batch.episode_count() == 0 => {
+                return Err(Error::BadInput(
+                    "none of the last run's failures is of these scenarios and variants".to_owned(),
+                ));
+            }
+            Some(lacking @ 1..) => eprintln!(
+                "warning: {} that failed, of other scenarios or variants, will not be run",
+                count(lacking, "episode")
+            ),
+            _ => {}
+        }
+        self.shard.into_iter().for_each(|(shard, of)| batch.shard(shard, of));
+        if self.resume {
+            batch.resume(&self.swarm.db.path)?;
+            eprintln!("Resuming after {}", count(batch.adopted.len(), "stored episode"));
+        }
         let (summary, _) = self.swarm.run(batch)?;
         if self.swarm.json { print_json(&summary) } else { print(&summary.to_string()) }?;
         Ok(summary.exit_code())
+    }
+
+    fn nothing(&self, why: &str) -> Exit {
+        eprintln!("warning: {why}, so nothing was run");
+        if self.swarm.json { print_json(&Summary::default()).map(|()| 0) } else { Ok(0) }
     }
 }

@@ -37,10 +37,10 @@ pub(super) struct WorldFlags {
     pub fork_url: Option<String>,
     /// The block to fork [default: the newest]
     #[arg(long, value_name = "N")]
-    block: Option<gauntlet_scenarios::BlockNumber>,
+    pub block: Option<gauntlet_scenarios::BlockNumber>,
     /// Start from an anvil dump or a genesis file
     #[arg(long, value_name = "FILE", conflicts_with_all = ["fork_url", "block"])]
-    state: Option<PathBuf>,
+    pub state: Option<PathBuf>,
     #[command(flatten)]
     pub network: NetworkFlags,
 }

@@ -1,26 +1,108 @@
 //! `gauntlet sql`.
 
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
 use clap::Args;
+use gauntlet_grimoire::{GrimoireError, Writer};
 use gauntlet_reports::Format;
+use gauntlet_reports::grid::{grid, indented};
 
-use super::{Db, Exit, print};
-use crate::Reader;
+use super::{Db, Exit, deliver, spare_databases};
+use crate::{Error, Reader};
 
-/// Query the grimoire, read-only
+/// Query the grimoire, read-only unless --write is given. It works while a run is writing
 #[derive(Args)]
 pub(super) struct Sql {
-    /// DuckDB SQL, such as "SELECT agent, avg(pnl_usd) FROM outcomes GROUP BY ALL"
-    #[arg(allow_hyphen_values = true)]
-    query: String,
-    /// table, csv or json
-    #[arg(long, default_value = "table")]
-    format: Format,
+    /// DuckDB SQL, such as "SELECT agent, avg(pnl_usd) FROM outcomes GROUP BY ALL". With none, or -, it is read from stdin
+    #[arg(allow_hyphen_values = true, conflicts_with_all = ["file", "schema"])]
+    query: Option<String>,
+    /// Read the query from a file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "schema")]
+    file: Option<PathBuf>,
+    /// Describe each table and view
+    #[arg(long)]
+    schema: bool,
+    /// [default: by the ending of --out, or else table]
+    #[arg(long, value_parser = ["table", "csv", "json", "parquet"], ignore_case = true)]
+    format: Option<String>,
+    /// Write the answer to a file
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Let the query change the grimoire
+    #[arg(long)]
+    write: bool,
     #[command(flatten)]
     db: Db,
 }
 
 impl Sql {
     pub fn run(self) -> Exit {
-        print(&self.format.render(&Reader::open(&self.db.path)?.query(&self.query)?)).map(|()| 0)
+        let ending = self.out.as_ref().and_then(|out| out.extension()?.to_str());
+        let name = self.format.as_deref().or(ending).unwrap_or_default().to_lowercase();
+        let format = name.parse().unwrap_or(Format::Table);
+        if self.schema {
+            return deliver(self.out.as_deref(), &self.describe(format)?).map(|()| 0);
+        }
+        let query = self.text()?;
+        let reader =
+            if self.write { Reader::open_to_write(&self.db.path) } else { Reader::open(&self.db.path) }?;
+        if name == "parquet" {
+            let out = self
+                .out
+                .ok_or_else(|| Error::BadInput("Parquet needs a file; name one with --out".to_owned()))?;
+            spare_databases(&out)?;
+            return Ok(reader.export_parquet(&query, &out).map(|()| 0)?);
+        }
+        let table = reader.query(&query).map_err(|error| match error.to_string() {
+            message if message.contains("read-only mode") => {
+                Error::BadInput(format!("{message}; --write allows changes"))
+            }
+            _ => error.into(),
+        })?;
+        deliver(self.out.as_deref(), &format.render(&table)).map(|()| 0)
+    }
+
+    fn text(&self) -> Result<String, Error> {
+        match (&self.file, self.query.as_deref()) {
+            (Some(file), _) => gauntlet_scenarios::read_text(file)
+                .map_err(|cause| Error::BadInput(format!("{}: {cause}", file.display()))),
+            (None, None) if std::io::stdin().is_terminal() => {
+                Err(Error::BadInput("give a query, --file or --schema".to_owned()))
+            }
+            (None, None | Some("-")) => Ok(std::io::read_to_string(std::io::stdin())
+                .map_err(Error::file("stdin".as_ref()))?
+                .trim_start_matches('\u{feff}')
+                .to_owned()),
+            (None, Some(query)) => Ok(query.to_owned()),
+        }
+    }
+
+    /// It needs no grimoire of the user's.
+    fn describe(&self, format: Format) -> Result<String, Error> {
+        let table = match Reader::open(&self.db.path) {
+            Err(GrimoireError::Missing(_)) => {
+                let folder = tempfile::tempdir().map_err(Error::file(&std::env::temp_dir()))?;
+                let blank = folder.path().join("blank.duckdb");
+                drop(Writer::open(&blank)?);
+                Reader::open(&blank)?.schema()?
+            }
+            reader => reader?.schema()?,
+        };
+        let text = |cell: &Option<String>| cell.clone().unwrap_or_default();
+        let tables = table.rows.chunk_by(|one, other| one[0] == other[0]).map(|columns| {
+            let rows = columns.iter().map(|row| row[2..].iter().map(text).collect());
+            format!(
+                "{}: {}\n{}",
+                text(&columns[0][0]),
+                text(&columns[0][1]),
+                indented(&grid(&["column", "type", ""], rows, |_| false))
+            )
+        });
+        Ok(if format == Format::Table {
+            tables.collect::<Vec<_>>().join("\n")
+        } else {
+            format.render(&table)
+        })
     }
 }

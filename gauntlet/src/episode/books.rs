@@ -2,6 +2,7 @@
 
 use gauntlet_agents::Scene;
 use gauntlet_chain::{Chain, ChainError};
+use gauntlet_model::record::PnlPart;
 use gauntlet_model::record::{CallStatus, HoldingPoint, Mark, Outcome, SETUP_STEP};
 use gauntlet_protocols::{Holding, Portfolio};
 
@@ -54,6 +55,7 @@ impl Player {
         let portfolio = actor.portfolio(chain, scene)?;
         let net_worth_usd = actor.net_worth(&portfolio, scene);
         actor.observe_health(&portfolio);
+        actor.attribution.observe(&portfolio, &scene.prices, false);
         let min_health_factor = std::mem::replace(&mut actor.lowest_health, f64::INFINITY);
         books.min_health = books.min_health.min(min_health_factor);
         books.note_worth(net_worth_usd);
@@ -114,6 +116,7 @@ pub(super) fn outcomes(players: &[Player], scene: &Scene) -> Vec<Outcome> {
             gas_usd: actor.gas_usd,
             min_health_factor: books.min_health,
             liquidations: books.liquidations,
+            pnl_parts: actor.attribution.parts(),
             bad_debt_usd: books.latest.bad_debt_usd(&scene.prices),
             ..Outcome::default()
         }
@@ -129,6 +132,21 @@ pub(super) fn outcomes(players: &[Player], scene: &Scene) -> Vec<Outcome> {
         outcome.denied += u32::from(matches!(call.status, CallStatus::Denied(_)));
         outcome.reverted += u32::from(call.status == CallStatus::Reverted);
         outcome.invalid += u32::from(call.status == CallStatus::Invalid);
+    }
+    for tx in &scene.journal.history.txs {
+        let Some(parts) = index.get(&tx.agent).and_then(|index| outcomes[*index].pnl_parts.as_mut()) else {
+            continue;
+        };
+        let usd = tx.fee_usd.unwrap_or_default();
+        let l1 = usd * f64::from(tx.fees.l1) / f64::from(tx.fees.total()).max(1.0);
+        parts[PnlPart::L1Fee as usize] -= l1;
+        parts[PnlPart::L2Gas as usize] -= usd - l1;
+    }
+    for outcome in &mut outcomes {
+        outcome.pnl_parts = outcome.pnl_parts.zip(outcome.pnl_usd).map(|(mut parts, pnl)| {
+            parts[PnlPart::Other as usize] = pnl - parts[..PnlPart::Other as usize].iter().sum::<f64>();
+            parts
+        });
     }
     outcomes
 }

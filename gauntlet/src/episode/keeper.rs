@@ -15,9 +15,12 @@ impl Episode {
             if player.books.latest.loans.is_empty() && player.actor.lowest_health.is_infinite() {
                 continue;
             }
-            for _ in 0..MAX_LIQUIDATIONS_A_STEP {
+            for round in 0..MAX_LIQUIDATIONS_A_STEP {
                 let portfolio = player.actor.portfolio(chain, scene)?;
                 player.actor.observe_health(&portfolio);
+                if round == 0 {
+                    player.actor.attribution.observe(&portfolio, &scene.prices, false);
+                }
                 let done = if liquidate {
                     scene.venue.liquidate(chain, player.actor.address(), &portfolio)?
                 } else {
@@ -27,17 +30,25 @@ impl Episode {
                 scene.journal.record(&"keeper".into(), None, &receipt, scene.venue.decoder());
             }
         }
-        self.book_liquidations();
-        Ok(())
+        self.book_liquidations()
     }
 
     /// Counts the liquidations in the newest logs, whoever made them, and keeps any debt that they wrote off.
-    pub(super) fn book_liquidations(&mut self) {
+    pub(super) fn book_liquidations(&mut self) -> Result<(), ChainError> {
         let Moment { scene, players, logs_searched, .. } = &mut self.now;
         let logs = &scene.journal.history.logs;
         let new = &logs[std::mem::replace(logs_searched, logs.len())..];
-        for liquidation in new.iter().filter_map(|entry| scene.venue.liquidation(&entry.log)) {
-            for player in players.iter_mut().filter(|player| player.actor.address() == liquidation.borrower) {
+        let liquidations: Vec<_> =
+            new.iter().filter_map(|entry| scene.venue.liquidation(&entry.log)).collect();
+        for borrower in liquidations
+            .iter()
+            .map(|liquidation| liquidation.borrower)
+            .collect::<std::collections::BTreeSet<_>>()
+        {
+            let Some(player) = players.iter_mut().find(|player| player.actor.address() == borrower) else {
+                continue;
+            };
+            for liquidation in liquidations.iter().filter(|liquidation| liquidation.borrower == borrower) {
                 player.books.liquidations += u32::from(liquidation.seized);
                 if let Some((token, amount)) = liquidation.written_off
                     && let Some(token) = scene.venue.token_at(token)
@@ -45,6 +56,9 @@ impl Episode {
                     player.actor.write_off(token, amount);
                 }
             }
+            let portfolio = player.actor.portfolio(&mut *self.chain, scene)?;
+            player.actor.attribution.observe(&portfolio, &scene.prices, true);
         }
+        Ok(())
     }
 }

@@ -137,6 +137,14 @@ impl Episode {
                 record.digest = scene.journal.history.steps.last().map(|step| step.digest);
             }
         }
+        let tokens = scene.venue.tokens().iter().skip(1);
+        record.tokens = tokens
+            .map(|token| gauntlet_model::record::TokenRow {
+                address: token.address,
+                symbol: token.symbol.clone(),
+                decimals: token.decimals,
+            })
+            .collect();
         record.history = scene.journal.history;
         record
     }
@@ -187,7 +195,7 @@ impl Episode {
                 (latency > Span::ZERO).then(|| self.stage.market.prices(&self.now.market.after(latency)));
             self.now.players[index].actor.conditions.landing_prices = later;
             self.now.players[index].take_turn(&mut *self.chain, &mut self.now.scene, out_of_time)?;
-            self.book_liquidations();
+            self.book_liquidations()?;
         }
         self.now.is_mid_step = true;
         self.repeat_visits()

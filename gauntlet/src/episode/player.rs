@@ -33,6 +33,7 @@ impl Player {
     pub fn open(&mut self, chain: &mut dyn Chain, scene: &Scene) -> Result<(), ChainError> {
         let funds = self.actor.portfolio(chain, scene)?;
         self.actor.opening_usd = funds.usd(&scene.prices);
+        self.actor.attribution = gauntlet_agents::Attribution::open(&funds, &scene.prices);
         self.books.open(funds, self.actor.opening_usd);
         Ok(())
     }

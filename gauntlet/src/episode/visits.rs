@@ -22,8 +22,7 @@ impl Episode {
     ) -> Result<(), Stop> {
         let Moment { scene, players, .. } = &mut self.now;
         Turn::visit(act, &mut *self.chain, scene, &mut players[agent].actor)?;
-        self.book_liquidations();
-        Ok(())
+        Ok(self.book_liquidations()?)
     }
 
     /// Each such call so far, in order.

@@ -6,9 +6,11 @@
 
 mod logs;
 mod outbox;
+mod picking;
 mod store;
 mod workers;
 
+pub(crate) use self::store::new_run;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;

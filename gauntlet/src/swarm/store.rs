@@ -20,19 +20,25 @@ pub(super) struct Store {
     summary: Summary,
 }
 
+/// One that starts now.
+pub(crate) fn new_run(command: &str, world: String) -> Run {
+    let now = jiff::Timestamp::now();
+    Run {
+        id: now.strftime("%Y%m%d-%H%M%S-%6f").to_string(),
+        started_micros: now.as_microsecond(),
+        command: redact_urls(command),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        world,
+    }
+}
+
 impl Store {
     /// Takes the grimoire's lock, and stores the run.
-    pub fn open(batch: Batch, options: &RunOptions) -> Result<Self, Error> {
+    pub fn open(mut batch: Batch, options: &RunOptions) -> Result<Self, Error> {
         let mut writer = Writer::open(&options.db)?;
-        let now = jiff::Timestamp::now();
+
         let worlds: Vec<_> = batch.worlds().iter().map(|head| format!("{head} {}", head.hash)).collect();
-        let run = Run {
-            id: now.strftime("%Y%m%d-%H%M%S-%6f").to_string(),
-            started_micros: now.as_microsecond(),
-            command: redact_urls(&options.command),
-            version: env!("CARGO_PKG_VERSION").to_owned(),
-            world: worlds.join("\n"),
-        };
+        let run = new_run(&options.command, worlds.join("\n"));
         writer.begin_run(
             &run,
             &batch.entries.iter().map(|entry| entry.course.label.inputs.stored()).collect::<Vec<_>>(),
@@ -48,6 +54,10 @@ impl Store {
                 if is_first { &stage.scenario.description } else { "" },
             );
         }
+        writer.adopt(batch.adopted.iter().map(|(_, episode)| episode.id.as_str()))?;
+        std::mem::take(&mut batch.adopted)
+            .iter()
+            .for_each(|(index, episode)| summary.add(*index, episode, None));
         Ok(Self { logs: Logs::new(&options.db, &run.id), batch, writer, summary })
     }
 

@@ -40,7 +40,7 @@ pub(super) struct Workers {
 
 impl Workers {
     pub fn new(courses: Vec<Course>, options: &RunOptions) -> Self {
-        let counts = courses.iter().map(|course| course.seeds.count());
+        let counts = courses.iter().map(|course| course.count());
         let ends = counts.scan(0, |sum, count| {
             *sum += count;
             Some(*sum)
@@ -86,7 +86,8 @@ impl Workers {
     /// The course and seed of the run's nth episode.
     fn job(&self, number: u64) -> Option<(usize, u64)> {
         let index = self.ends.partition_point(|end| *end <= number);
-        Some((index, self.courses.get(index)?.seeds.0.end - (self.ends[index] - number)))
+        let course = self.courses.get(index)?;
+        Some((index, course.seed(course.count() - (self.ends[index] - number))))
     }
 
     fn work(&self) {

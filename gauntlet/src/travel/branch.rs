@@ -103,11 +103,17 @@ impl Gauntlet {
             tape: None,
             seeds: futures.unwrap_or(parent.seeds),
             first: parent.first,
+            picked: None,
             is_live,
         };
         let checker = Checker::new()?;
         let properties = compile(&checker, &course.last().scenario)?;
-        Ok(Batch { entries: vec![Entry { course, properties }], checker, readings: Default::default() })
+        Ok(Batch {
+            entries: vec![Entry { course, properties }],
+            checker,
+            readings: Default::default(),
+            adopted: Vec::new(),
+        })
     }
 }
 

@@ -75,6 +75,7 @@ impl Gauntlet {
             head_start: None,
             tape: Some(Arc::new(past.tape.clone())),
             seeds: Seeds(past.seed..past.seed + 1),
+            picked: None,
             is_live: false,
         })
     }

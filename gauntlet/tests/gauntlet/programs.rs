@@ -17,7 +17,7 @@ fn a_viem_bot_swaps_and_replay_branch_and_shrink_know_what_it_did() {
     assert_has(&project.run("run viem.toml --set duration=2h").exits(1).stdout, &["crashed", "at step 2"]);
     assert_has(&project.ok("show last"), &["DENIED: spend", "denied by the grant's spend"]);
 
-    project.run("run viem.toml --set properties.cheap.finally=gas_usd<0.002").exits(1);
+    project.run("run viem.toml --set properties.cheap={finally='gas_usd<0.002'}").exits(1);
     std::fs::remove_file(project.path("viem-bot.mjs")).unwrap();
     project.ok("replay last");
     project.ok("shrink last --out small.toml");

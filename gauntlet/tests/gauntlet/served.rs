@@ -71,7 +71,7 @@ impl Served {
     pub fn cast(&self, project: &Project, agent: usize, args: &str) -> Ran {
         Ran::of(
             project
-                .program("node_modules/.bin/cast")
+                .program(gauntlet_testkit::clients::cast().to_str().unwrap())
                 .env("ETH_RPC_URL", self.of(agent, "rpc_url"))
                 .args(args.split_whitespace()),
         )

@@ -14,7 +14,24 @@ const MAY_BE_UNKNOWN: [(&str, &[&str]); 5] = [
     ("marks", &["net_worth_usd", "hold_usd"]),
     (
         "outcomes",
-        &["opening_usd", "closing_usd", "pnl_usd", "vs_hold_usd", "max_drawdown", "gas_usd", "bad_debt_usd"],
+        &[
+            "opening_usd",
+            "closing_usd",
+            "pnl_usd",
+            "vs_hold_usd",
+            "max_drawdown",
+            "gas_usd",
+            "bad_debt_usd",
+            "pnl_market_usd",
+            "pnl_swaps_usd",
+            "pnl_lp_fees_usd",
+            "pnl_impermanent_usd",
+            "pnl_interest_usd",
+            "pnl_liquidation_usd",
+            "pnl_l2_gas_usd",
+            "pnl_l1_fee_usd",
+            "pnl_other_usd",
+        ],
     ),
     ("holdings", &["usd"]),
     ("prices", &["reference", "oracle"]),
@@ -22,9 +39,10 @@ const MAY_BE_UNKNOWN: [(&str, &[&str]); 5] = [
 ];
 
 /// A property that is known to make sense.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Compiled {
     pub name: String,
+    pub(super) min_pass_rate: Option<f64>,
     /// Gives `episode_id`, `answered`, `step` and `detail`: at most one row an episode, and none if it held.
     pub(super) query: String,
     /// The tables that must be filled for it.
@@ -47,7 +65,7 @@ impl Checker {
              QUALIFY row_number() OVER (PARTITION BY episode_id ORDER BY answered, step, detail) = 1"
         );
         describe(&self.db, &query).map_err(|error| self.explain(&error, &tables).at(property.rule.key()))?;
-        Ok(Compiled { name: property.name.clone(), query, tables })
+        Ok(Compiled { name: property.name.clone(), min_pass_rate: property.min_pass_rate, query, tables })
     }
 
     fn of_condition(
@@ -123,9 +141,15 @@ impl Checker {
 
     fn inspect(&self, sql: &str, agents: &[&str]) -> Result<Inspected, Problem> {
         let syntax = Syntax::parse(&self.db, sql).map_err(Problem::new)?;
-        let read = syntax.tables();
-        if let Some(table) =
-            read.iter().find(|table| ["runs", "checks", "inputs", "world_state"].contains(&table.as_str()))
+        let mut read = syntax.tables();
+        for (_, tables) in
+            crate::schema::VIEWS.iter().filter(|(view, _)| syntax.tables().iter().any(|name| name == view))
+        {
+            read.extend(tables.iter().map(|table| (*table).to_owned()));
+        }
+        if let Some(table) = read
+            .iter()
+            .find(|table| ["runs", "checks", "inputs", "world_state", "adopted"].contains(&table.as_str()))
         {
             return Err(Problem::new(format!(
                 "a property cannot read `{table}`, which is empty while it is checked"

@@ -3,6 +3,7 @@
 mod compile;
 mod syntax;
 
+use crate::Reader;
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -16,6 +17,8 @@ use crate::{GrimoireError, file, rows, schema};
 
 /// For one property over one group of episodes.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+const STORED_AT_A_TIME: usize = 250;
 
 /// Runs properties in a database of its own, in memory, which holds one group of episodes at a time.
 /// So their cost does not grow with the grimoire, and their SQL can reach no file and no network.
@@ -42,21 +45,42 @@ impl Checker {
         properties: &[Compiled],
         episodes: &mut [&mut EpisodeRecord],
     ) -> Result<(), GrimoireError> {
+        self.judge(properties, episodes, None)
+    }
+
+    /// As `check`, for episodes whose rows are in a grimoire and not in their records.
+    pub fn check_stored(
+        &mut self,
+        properties: &[Compiled],
+        episodes: &mut [&mut EpisodeRecord],
+        reader: &Reader,
+    ) -> Result<(), GrimoireError> {
+        episodes
+            .chunks_mut(STORED_AT_A_TIME)
+            .try_for_each(|group| self.judge(properties, group, Some(reader)))
+    }
+
+    fn judge(
+        &mut self,
+        properties: &[Compiled],
+        episodes: &mut [&mut EpisodeRecord],
+        stored: Option<&Reader>,
+    ) -> Result<(), GrimoireError> {
         if properties.is_empty() || episodes.is_empty() {
             return Ok(());
         }
-        let findings = self.run(properties, episodes)?;
+        let findings = self.run(properties, episodes, stored)?;
         // One episode's bad value must not cost the others their answers.
         if episodes.len() > 1 && findings.iter().any(Result::is_err) {
-            return episodes.chunks_mut(1).try_for_each(|alone| self.check(properties, alone));
+            return episodes.chunks_mut(1).try_for_each(|alone| self.judge(properties, alone, stored));
         }
         for episode in episodes {
             let verdict = |(property, findings): (&Compiled, &Result<Findings, String>)| {
                 let held = Check {
                     property: property.name.clone(),
                     passed: Some(true),
-                    first_step: None,
-                    detail: None,
+                    min_pass_rate: property.min_pass_rate,
+                    ..Check::default()
                 };
                 match findings {
                     Ok(findings) => findings.get(&episode.id).cloned().unwrap_or(held),
@@ -83,14 +107,20 @@ impl Checker {
         &self,
         properties: &[Compiled],
         episodes: &[&mut EpisodeRecord],
-    ) -> duckdb::Result<Vec<Result<Findings, String>>> {
+        stored: Option<&Reader>,
+    ) -> Result<Vec<Result<Findings, String>>, GrimoireError> {
         let mut results = Vec::new();
         // A query that fails ends its transaction, and with it the rows, which the rest then need again.
         while results.len() < properties.len() {
             let rest = &properties[results.len()..];
             let never_committed = self.db.unchecked_transaction()?;
             let needed = |table: &str| rest.iter().any(|property| property.tables.contains(&table));
-            rows::append(&never_committed, "", episodes.iter().map(|episode| &**episode), needed)?;
+            match stored {
+                Some(reader) => copy_rows(reader, &never_committed, episodes, needed)?,
+                None => {
+                    rows::append(&never_committed, "", episodes.iter().map(|episode| &**episode), needed)?
+                }
+            }
             for property in rest {
                 if results.push_mut(self.find(property, episodes)).is_err() {
                     break;
@@ -108,6 +138,7 @@ impl Checker {
                 passed,
                 first_step: row.get(2)?,
                 detail: row.get(3)?,
+                min_pass_rate: property.min_pass_rate,
             };
             Ok((row.get::<_, Option<String>>(0)?.unwrap_or_else(|| "NULL".to_owned()), check))
         };
@@ -137,4 +168,21 @@ impl Checker {
             false => error.to_string().lines().next().unwrap_or_default().to_owned(),
         })
     }
+}
+
+/// As text, which holds every value exactly.
+fn copy_rows(
+    from: &Reader,
+    to: &Connection,
+    episodes: &[&mut EpisodeRecord],
+    wanted: impl Fn(&str) -> bool,
+) -> Result<(), GrimoireError> {
+    let ids = episodes.iter().map(|episode| crate::quote(&episode.id)).collect::<Vec<_>>().join(", ");
+    for (table, _) in rows::TABLES.into_iter().filter(|(table, _)| wanted(table)) {
+        let mut appender = to.appender(table)?;
+        let rows = from.query(&format!("FROM {table} WHERE episode_id IN ({ids})"))?.rows;
+        rows.into_iter().try_for_each(|row| appender.append_row(duckdb::appender_params_from_iter(row)))?;
+        appender.flush()?;
+    }
+    Ok(())
 }

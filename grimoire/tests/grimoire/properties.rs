@@ -10,7 +10,9 @@ use crate::episode;
 /// The verdicts on an episode that grows, one that falls below zero at step 1, and one with an unknown worth.
 fn verdicts(rule: Rule) -> [(EpisodeStatus, Option<i32>); 3] {
     let mut checker = Checker::new().unwrap();
-    let compiled = checker.compile(&Property { name: "rule".into(), agent: None, rule }, &["bot"]).unwrap();
+    let compiled = checker
+        .compile(&Property { name: "rule".into(), agent: None, rule, min_pass_rate: None }, &["bot"])
+        .unwrap();
     let mut episodes = [
         episode("grows", &[Some(1.0), Some(2.0)]),
         episode("falls", &[Some(0.0), Some(-1.0), Some(-2.0)]),
@@ -53,8 +55,9 @@ fn a_rule_that_could_not_mean_what_it_says_is_refused() {
         (Rule::Sql("DELETE FROM marks".into()), "one SELECT"),
         (Rule::Sql("SELECT 'x' AS episode_id FROM read_text('Cargo.toml')".into()), "disabled"),
     ] {
-        let problem =
-            checker.compile(&Property { name: "rule".into(), agent: None, rule }, &["bot"]).unwrap_err();
+        let problem = checker
+            .compile(&Property { name: "rule".into(), agent: None, rule, min_pass_rate: None }, &["bot"])
+            .unwrap_err();
         assert_has(&problem.to_string(), &[cause]);
     }
 }

@@ -1,0 +1,69 @@
+//! What a scenario's figures take for granted, in words.
+
+use gauntlet_chain::WorldKind;
+use gauntlet_reports::grid::pairs;
+use serde_json::Value;
+
+use crate::stage::Inputs;
+
+fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
+}
+
+pub(super) fn of(inputs: &Inputs) -> Vec<String> {
+    let settings = inputs.turns.last().map_or(&inputs.scenario, |turning| &turning.scenario);
+    let text = |key: &str| settings[key].as_str().unwrap_or_default();
+    let caveat = if inputs.world.kind == WorldKind::Replica {
+        " Its bytecode is real, and its liquidity is invented."
+    } else {
+        ""
+    };
+    let mut lines = vec![
+        format!("The world is {}.{caveat}", inputs.world),
+        format!(
+            "It runs for {}, in steps of {}. Nothing happens between steps.",
+            text("duration"),
+            text("step")
+        ),
+    ];
+    for (token, market) in entries(&settings["market"]) {
+        let model = match market["model"].as_str() {
+            Some("gbm") => {
+                "follows geometric Brownian motion, which has no jumps, fat tails or changes of volatility"
+            }
+            Some("jump") => "follows geometric Brownian motion with random jumps",
+            Some("points" | "file") => "follows one fixed path on every seed",
+            _ => "has no random path of its own",
+        };
+        let details: Value = entries(market)
+            .filter(|(key, _)| !["model", "points"].contains(&key.as_str()))
+            .map(|(key, value)| (key, value.clone()))
+            .collect();
+        lines.push(format!("{token} {model}. {}", pairs(&details.to_string())).trim_end().to_owned());
+    }
+    lines.push("Other tokens keep their opening price, or follow WETH if they are ETH. An oracle with no rules of its own is exact at every step.".to_owned());
+    for event in settings["events"].as_array().into_iter().flatten() {
+        let effects = entries(event)
+            .filter(|(key, _)| *key != "at")
+            .map(|(key, value)| format!("{key} {}", pairs(&value.to_string())));
+        lines.push(format!(
+            "At {}: {}.",
+            event["at"].as_str().unwrap_or_default(),
+            effects.collect::<String>()
+        ));
+    }
+    lines.push(match &settings["pools"] {
+        Value::Array(_) => format!("Arbitrage keeps only these pools at the market's price: {}.", settings["pools"]),
+        pools if pools == "free" => "No arbitrage moves the pools.".to_owned(),
+        _ => "Arbitrage brings every pool to the market's price at each step, and agents' trades never move that price.".to_owned(),
+    });
+    lines.push(
+        match text("keeper") {
+            "none" => "No keeper liquidates anyone.",
+            "last" => "A keeper liquidates any loan that it can, after the agents' turns.",
+            _ => "A keeper liquidates any loan that it can, before the agents' turns.",
+        }
+        .to_owned(),
+    );
+    lines
+}

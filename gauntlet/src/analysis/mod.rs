@@ -1,0 +1,85 @@
+//! From a grimoire to what reports, comparisons and verdicts are made of.
+
+mod assumptions;
+pub mod pairing;
+pub mod verify;
+
+use std::collections::BTreeMap;
+
+use gauntlet_grimoire::{Reader, Scope};
+use gauntlet_model::EpisodeRecord;
+use gauntlet_reports::by_variant;
+use gauntlet_reports::report::{Denials, Exhibits, Form, Report};
+
+use crate::Error;
+use crate::stage::Inputs;
+
+const FAN_POINTS: usize = 100;
+
+/// What each set of episodes ran on, by its id.
+fn inputs_of(reader: &Reader, episodes: &[EpisodeRecord]) -> Result<BTreeMap<String, Inputs>, Error> {
+    let ids: Vec<_> = by_variant(episodes).map(|alike| alike[0].inputs_id.as_str()).collect();
+    let parse = |(id, json): (String, String)| {
+        Ok((
+            id,
+            serde_json::from_str(&json)
+                .map_err(|error| Error::BadInput(format!("a stored scenario is damaged: {error}")))?,
+        ))
+    };
+    reader.inputs_by_id(&ids)?.into_iter().map(parse).collect()
+}
+
+/// `episodes` are of the `scope`, perhaps not all.
+pub fn report(
+    reader: &Reader,
+    scope: &Scope,
+    episodes: &[EpisodeRecord],
+    form: Form,
+    db_flag: String,
+) -> Result<(Report, String), Error> {
+    let denials = reader.denials(scope)?.rows.into_iter().filter_map(|row| {
+        let [scenario, agent, grant_key, calls, episodes, example] =
+            row.into_iter().flatten().collect::<Vec<_>>().try_into().ok()?;
+        Some(Denials {
+            scenario,
+            agent,
+            grant_key,
+            calls: calls.parse().ok()?,
+            episodes: episodes.parse().ok()?,
+            example,
+        })
+    });
+    let variants: Vec<_> = by_variant(episodes).map(|alike| &alike[0]).collect();
+    let denials = denials.filter(|row| variants.iter().any(|one| one.scenario == row.scenario)).collect();
+    let about = if let Scope::Run(id) = scope { format!("run {id}") } else { "all runs".to_owned() };
+    let (mut report, inputs) = (Report::new(about, episodes, denials), inputs_of(reader, episodes)?);
+    for (figures, inputs) in report
+        .scenarios
+        .iter_mut()
+        .zip(&variants)
+        .filter_map(|(figures, one)| Some((figures, inputs.get(&one.inputs_id)?)))
+    {
+        figures.description = inputs.scenario["description"].as_str().unwrap_or_default().to_owned();
+        figures.assumptions = assumptions::of(inputs);
+    }
+    let mut exhibits = Exhibits { episodes, db_flag, ..Exhibits::default() };
+    if form == Form::Html {
+        let charted: Vec<_> =
+            report.in_detail().into_iter().map(|index| variants[index].inputs_id.as_str()).collect();
+        for spread in reader.spreads(scope, &charted, FAN_POINTS)? {
+            exhibits
+                .fans
+                .entry((spread.inputs_id, spread.agent))
+                .or_default()
+                .push((spread.seconds, spread.usd));
+        }
+        exhibits.told = report
+            .worth_telling(episodes)
+            .into_iter()
+            .map(|id| reader.episode(id))
+            .collect::<Result<_, _>>()?;
+        exhibits.branches = reader.branches()?;
+    }
+    let text = report.render(form, &exhibits).map_err(Error::CouldNotRun)?;
+    Ok((report, text))
+}

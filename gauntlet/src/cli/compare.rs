@@ -1,0 +1,73 @@
+//! `gauntlet compare`.
+
+use clap::Args;
+use gauntlet_reports::compare::{Comparison, Metric, Verdict};
+use serde_json::json;
+
+use super::report::Which;
+use super::{Exit, print, print_json};
+use crate::analysis::pairing::Chosen;
+use crate::{Error, Reader};
+
+/// Tell whether B does better than A on the seeds that they share
+#[derive(Args)]
+pub(super) struct Compare {
+    /// A run (its id, `last` or `previous`), a scenario, an agent or a swept KEY=VALUE; or several, with commas between
+    a: String,
+    /// The same, for the challenger
+    b: String,
+    #[arg(long, default_value = "pnl", value_parser = Metric::NAMED.map(|(name, _)| name))]
+    metric: String,
+    /// Exit 1 if B is worse, and 3 if a shared seed could not be run
+    #[arg(long)]
+    fail_on_regression: bool,
+    /// Only this agent
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Compare {
+    pub fn run(self) -> Exit {
+        let reader = Reader::open(&self.which.db.path)?;
+        let shared =
+            [&self.which.run, &self.agent, &self.which.scenario].into_iter().flatten().map(String::as_str);
+        let [a, b] = [&self.a, &self.b].map(|side| {
+            Chosen::find(&reader, &side.split(',').map(str::trim).chain(shared.clone()).collect::<Vec<_>>())
+        });
+        let (a, b) = (a?, b?);
+        let (pairs, metric) = (
+            a.pairs(&b),
+            Metric::NAMED
+                .iter()
+                .find(|(name, _)| *name == self.metric)
+                .map_or(Metric::Pnl, |(_, metric)| *metric),
+        );
+        let mut comparisons: Vec<_> = pairs.iter().map(|[a, b]| Comparison::new(a, b, metric, 1)).collect();
+        // A pair that is equal throughout, such as a bystander, cannot give a false finding.
+        let at_risk = comparisons.iter().filter(|comparison| comparison.verdict != Verdict::Same).count();
+        comparisons = pairs.iter().map(|[a, b]| Comparison::new(a, b, metric, at_risk)).collect();
+        if comparisons.iter().all(|one| one.seeds + one.errors + one.unfinished[0] + one.unfinished[1] == 0) {
+            return Err(Error::BadInput(format!(
+                "`{}` and `{}` have no scenario, agent and seed in common; add a term to each, as in last,guard",
+                self.a, self.b
+            )));
+        }
+        let has_regressed = comparisons.iter().any(|comparison| comparison.verdict == Verdict::Worse);
+        if self.json {
+            print_json(&json!({ "regression": has_regressed, "comparisons": comparisons }))?;
+        } else {
+            print(&comparisons.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))?;
+        }
+        let exit = if comparisons.iter().any(|comparison| comparison.errors > 0) {
+            3
+        } else {
+            u8::from(has_regressed)
+        };
+        Ok(if self.fail_on_regression { exit } else { 0 })
+    }
+}

@@ -1,0 +1,87 @@
+//! `gauntlet report`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use gauntlet_grimoire::Scope;
+use gauntlet_model::text::printable;
+use gauntlet_model::{EpisodeRecord, Problem};
+use gauntlet_reports::report::Form;
+
+use super::{Db, Exit, deliver, print, quoted};
+use crate::{Error, Reader, analysis};
+
+/// Write a run's verdict, statistics and charts as one HTML file, or in another format
+#[derive(Args)]
+pub(super) struct Report {
+    /// [default: by the ending of --out, or else html]
+    #[arg(long, value_parser = Form::NAMED.map(|(_, name, _)| name))]
+    format: Option<String>,
+    /// [default: report.html for HTML, or else stdout]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Every run, and not just the last
+    #[arg(long, conflicts_with = "run")]
+    all: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+/// Which stored episodes a command is about.
+#[derive(Args)]
+pub(super) struct Which {
+    /// Only this run: its id, the start or end of that, `last` or `previous`
+    #[arg(long, value_name = "RUN")]
+    pub run: Option<String>,
+    /// Only this scenario
+    #[arg(long, value_name = "NAME")]
+    pub scenario: Option<String>,
+    #[command(flatten)]
+    pub db: Db,
+}
+
+impl Which {
+    /// `otherwise` is the scope if no run is named.
+    pub fn episodes(&self, reader: &Reader, otherwise: Scope) -> Result<(Scope, Vec<EpisodeRecord>), Error> {
+        let scope =
+            self.run.as_ref().map(|run| reader.find_run(run)).transpose()?.map_or(otherwise, Scope::Run);
+        let mut episodes = reader.results(&scope)?;
+        if let Some(name) = &self.scenario {
+            if episodes.iter().all(|episode| episode.scenario != *name) {
+                return Err(Problem::unknown(
+                    "scenario",
+                    name,
+                    episodes
+                        .iter()
+                        .map(|episode| &episode.scenario)
+                        .collect::<std::collections::BTreeSet<_>>(),
+                )
+                .into());
+            }
+            episodes.retain(|episode| episode.scenario == *name);
+        }
+        Ok((scope, episodes))
+    }
+}
+
+impl Report {
+    pub fn run(self) -> Exit {
+        let ending = self.out.as_ref().and_then(|out| out.extension()?.to_str()).map(str::to_lowercase);
+        let named = Form::NAMED.iter().find(|(_, name, usual)| {
+            self.format.as_ref().map_or(ending.as_deref() == Some(usual), |format| format == name)
+        });
+        let form = named.map_or(Form::Html, |(form, ..)| *form);
+        let reader = Reader::open(&self.which.db.path)?;
+        let last = reader.runs_named("last")?.pop().filter(|_| !self.all).map_or(Scope::All, Scope::Run);
+        let (scope, episodes) = self.which.episodes(&reader, last)?;
+        let db = self.which.db.path.to_string_lossy();
+        let db_flag = if db == "grimoire.duckdb" { String::new() } else { format!(" --db {}", quoted(&db)) };
+        let (report, text) = analysis::report(&reader, &scope, &episodes, form, db_flag)?;
+        let out = self.out.or((form == Form::Html).then(|| "report.html".into()));
+        deliver(out.as_deref(), &text)?;
+        out.iter()
+            .filter(|out| out.is_file())
+            .try_for_each(|out| print(&printable(&format!("{}\nWrote {}\n", report.verdict, out.display()))))
+            .map(|()| 0)
+    }
+}

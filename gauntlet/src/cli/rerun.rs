@@ -1,0 +1,49 @@
+//! `gauntlet run --failed`.
+
+use std::path::Path;
+
+use clap::Parser;
+use gauntlet_grimoire::Scope;
+use gauntlet_model::EpisodeRecord;
+use gauntlet_model::record::EpisodeStatus;
+
+use super::select::{FORK_URL, Selection};
+use super::{Cli, Command};
+use crate::{Error, Reader};
+
+/// The last run's episodes that did not pass. A `selection` that names no scenario takes on those of that run, with
+/// its settings and world.
+pub(super) fn failures(db: &Path, selection: &mut Selection) -> Result<Vec<EpisodeRecord>, Error> {
+    let reader = Reader::open(db)?;
+    let mut episodes = reader.results(&Scope::Run(reader.find_run("last")?))?;
+    episodes.retain(|episode| episode.status != EpisodeStatus::Passed);
+    if !selection.targets.is_empty() || episodes.is_empty() {
+        return Ok(episodes);
+    }
+    for (_, command) in reader.batches()? {
+        let Some(Cli { command: Command::Run(earlier) }) =
+            shlex::split(&command).and_then(|words| Cli::try_parse_from(words).ok())
+        else {
+            continue;
+        };
+        let (was_rerun, Selection { targets, mut settings, world, .. }) = (earlier.failed, earlier.selection);
+        // A URL is stored without its key.
+        let had_secret = world.fork_url.is_some()
+            || settings.iter().any(|setting| setting.value.to_string().contains("***"));
+        settings.retain(|setting| !setting.value.to_string().contains("***"));
+        if had_secret && selection.world.fork_url.is_none() && std::env::var_os(FORK_URL).is_none() {
+            return Err(Error::BadInput("the last run was given a URL, which is not stored; give --fork-url again, or its scenarios and flags".to_owned()));
+        }
+        selection.settings.splice(0..0, settings);
+        let own = &mut selection.world;
+        if own.state.is_none() {
+            own.block = own.block.or(world.block);
+            own.state = world.state.filter(|_| own.fork_url.is_none());
+        }
+        if !was_rerun || !targets.is_empty() {
+            selection.targets = targets;
+            break;
+        }
+    }
+    Ok(episodes)
+}

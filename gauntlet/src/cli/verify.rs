@@ -1,0 +1,45 @@
+//! `gauntlet verify`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use gauntlet_grimoire::Scope;
+use gauntlet_model::text::printable;
+
+use super::report::Which;
+use super::{Exit, print, print_json};
+use crate::analysis::verify::verify;
+use crate::{Document, Error, Reader, Summary};
+
+/// Judge stored episodes by the properties of a file, without running them again. Exits as `run` does
+#[derive(Args)]
+pub(super) struct Verify {
+    /// A file of [properties], or a scenario. A scenario is applied to its own episodes, if there are any
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Verify {
+    pub fn run(self) -> Exit {
+        let (document, reader) = (Document::load(&self.file)?, Reader::open(&self.which.db.path)?);
+        let (_, mut episodes) = self.which.episodes(&reader, Scope::All)?;
+        let stem =
+            self.file.file_stem().and_then(|stem| stem.to_str()).filter(|_| document.get("agents").is_some());
+        let own = document.get("name").and_then(|name| name.as_str()).or(stem);
+        if episodes.iter().any(|episode| Some(episode.scenario.as_str()) == own) {
+            episodes.retain(|episode| Some(episode.scenario.as_str()) == own);
+        }
+        if episodes.is_empty() {
+            return Err(Error::BadInput("there are no episodes to verify".to_owned()));
+        }
+        verify(&reader, &document, &mut episodes, |warning| eprintln!("warning: {}", printable(&warning)))?;
+        let summary = Summary::of(&episodes);
+        if self.json { print_json(&summary) } else { print(&summary.to_string()) }
+            .map(|()| summary.exit_code())
+    }
+}

@@ -1,0 +1,157 @@
+//! Which episodes an analysis is about, and the queries that it makes of them.
+
+use gauntlet_model::EpisodeRecord;
+use gauntlet_model::table::Table;
+
+use crate::{GrimoireError, Reader, quote};
+
+type Result<T> = std::result::Result<T, GrimoireError>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// A run's own episodes, and those that it resumed from or merged.
+    Run(String),
+    /// All but branches.
+    All,
+}
+
+impl Scope {
+    /// A query for its rows of `episodes`. Twins count once, and an error not at all once it has been made good.
+    pub(crate) fn episodes(&self) -> String {
+        let chosen = match self {
+            Self::Run(id) => format!(
+                "run_id = {0} OR episode_id IN (SELECT episode_id FROM store.adopted WHERE run_id = {0})",
+                quote(id)
+            ),
+            Self::All => "parent_id IS NULL".to_owned(),
+        };
+        format!(
+            "FROM episodes WHERE {chosen} QUALIFY row_number() OVER (PARTITION BY input_key, digest ORDER BY status = 'error', run_id DESC) = 1 \
+             AND (status <> 'error' OR bool_and(status = 'error') OVER (PARTITION BY input_key))"
+        )
+    }
+}
+
+/// For `IN`, which cannot be empty.
+fn listed(ids: &[&str]) -> String {
+    ids.iter().chain(&[""]).map(|id| quote(id)).collect::<Vec<_>>().join(", ")
+}
+
+/// The spread of an agent's net worth at one step.
+pub struct Spread {
+    pub inputs_id: String,
+    pub agent: String,
+    pub seconds: f64,
+    /// The 5th, 25th, 50th, 75th and 95th percentiles, and then the median of holding.
+    pub usd: [f64; 6],
+}
+
+impl Reader {
+    /// Each run's id and command, the newest first. Runs of branches, and those that stored nothing, are left out.
+    pub fn batches(&self) -> Result<Vec<(String, String)>> {
+        let has_episodes =
+            "SELECT run_id FROM episodes WHERE parent_id IS NULL UNION SELECT run_id FROM store.adopted";
+        self.select(
+            &format!(
+                "SELECT run_id, command FROM runs WHERE run_id IN ({has_episodes}) ORDER BY run_id DESC"
+            ),
+            |row| Ok((row.get()?, row.get()?)),
+        )
+    }
+
+    /// The ids of the runs that `name` may mean: `last`, `previous`, or the start or end of an id.
+    pub fn runs_named(&self, name: &str) -> Result<Vec<String>> {
+        if let Some(place) = ["last", "previous"].iter().position(|word| *word == name) {
+            return Ok(self.batches()?.into_iter().nth(place).map(|(id, _)| id).into_iter().collect());
+        }
+        let fits =
+            format!("length({0}) >= 4 AND (starts_with(run_id, {0}) OR ends_with(run_id, {0}))", quote(name));
+        self.select(&format!("SELECT run_id FROM runs WHERE {fits} ORDER BY run_id"), |row| row.get())
+    }
+
+    pub fn find_run(&self, name: &str) -> Result<String> {
+        match self.runs_named(name)?.as_slice() {
+            [id] => Ok(id.clone()),
+            [] => Err(GrimoireError::Query(format!("there is no run `{name}`; `gauntlet runs` lists them"))),
+            ids => Err(GrimoireError::Query(format!(
+                "`{name}` is ambiguous: it fits the runs {}",
+                ids.join(", ")
+            ))),
+        }
+    }
+
+    /// Each run, with its episodes by status.
+    pub fn runs(&self) -> Result<Table> {
+        let counts = ["passed", "failed", "crashed", "timeout", "error"]
+            .map(|status| format!("count(*) FILTER (status = '{status}') AS {status}"));
+        let counted = "SELECT run_id, status FROM episodes UNION ALL SELECT a.run_id, status FROM store.adopted a JOIN episodes USING (episode_id)";
+        self.query(&format!("SELECT run_id, count(status) AS episodes, {}, command FROM runs LEFT JOIN ({counted}) USING (run_id) GROUP BY ALL ORDER BY run_id", counts.join(", ")))
+    }
+
+    /// Its episodes with their outcomes and checks, but no history. Each variant's lie together, in order of seed.
+    pub fn results(&self, scope: &Scope) -> Result<Vec<EpisodeRecord>> {
+        self.results_of(&scope.episodes())
+    }
+
+    /// As `results`, for the episodes with these inputs that were run and judged: the newest of each seed.
+    pub fn results_on(&self, inputs_ids: &[&str]) -> Result<Vec<EpisodeRecord>> {
+        let ids = listed(inputs_ids);
+        self.results_of(&format!("FROM episodes WHERE inputs_id IN ({ids}) AND status <> 'error' QUALIFY row_number() OVER (PARTITION BY input_key ORDER BY run_id DESC) = 1"))
+    }
+
+    /// Each id with its inputs, as JSON.
+    pub fn inputs_by_id(&self, inputs_ids: &[&str]) -> Result<Vec<(String, String)>> {
+        self.select(
+            &format!(
+                "SELECT inputs_id, inputs::VARCHAR FROM store.inputs WHERE inputs_id IN ({})",
+                listed(inputs_ids)
+            ),
+            |row| Ok((row.get()?, row.get()?)),
+        )
+    }
+
+    /// As `results`, for every branch.
+    pub fn branches(&self) -> Result<Vec<EpisodeRecord>> {
+        self.results_of("FROM episodes WHERE parent_id IS NOT NULL")
+    }
+
+    /// Over the episodes that reached their end, at about `points` steps. A step at which any worth is unknown is left out.
+    pub fn spreads(&self, scope: &Scope, inputs_ids: &[&str], points: usize) -> Result<Vec<Spread>> {
+        let ids = listed(inputs_ids);
+        let sql = format!(
+            "WITH ended AS MATERIALIZED (SELECT episode_id, inputs_id FROM ({}) WHERE digest IS NOT NULL AND inputs_id IN ({ids})),
+             lengths AS (SELECT inputs_id, max(step) AS last FROM steps JOIN (SELECT min(episode_id) AS episode_id, inputs_id FROM ended GROUP BY ALL) USING (episode_id) GROUP BY ALL),
+             spreads AS (SELECT inputs_id, agent, step, avg(epoch(time)) AS time, quantile_cont(net_worth_usd, [0.05, 0.25, 0.5, 0.75, 0.95]) AS usd, median(hold_usd) AS hold
+                FROM marks JOIN ended USING (episode_id) JOIN lengths USING (inputs_id) WHERE step % (last // {points} + 1) = 0 OR step = last
+                GROUP BY ALL HAVING count(net_worth_usd + hold_usd) = count(*))
+             SELECT inputs_id, agent, time - min(time) OVER (PARTITION BY inputs_id), usd[1], usd[2], usd[3], usd[4], usd[5], hold FROM spreads ORDER BY step",
+            scope.episodes()
+        );
+        self.select(&sql, |row| {
+            Ok(Spread {
+                inputs_id: row.get()?,
+                agent: row.get()?,
+                seconds: row.get()?,
+                usd: [row.get()?, row.get()?, row.get()?, row.get()?, row.get()?, row.get()?],
+            })
+        })
+    }
+
+    /// Denials by scenario, agent and key of the grant, the most common first.
+    pub fn denials(&self, scope: &Scope) -> Result<Table> {
+        self.query(&format!(
+            "SELECT scenario, agent, grant_key, count(*) AS calls, count(DISTINCT episode_id) AS episodes, min(tool || ': ' || reason) AS example \
+             FROM denials JOIN ({}) USING (episode_id) GROUP BY ALL ORDER BY calls DESC, scenario, agent, grant_key",
+            scope.episodes()
+        ))
+    }
+
+    /// Each column of each table and view, with the comments.
+    pub fn schema(&self) -> Result<Table> {
+        self.query(
+            "SELECT table_name AS \"table\", t.comment AS about, column_name AS \"column\", data_type AS type, c.comment FROM duckdb_columns() c \
+             JOIN (SELECT table_oid, 0 AS is_view, comment FROM duckdb_tables() UNION ALL SELECT view_oid, 1, comment FROM duckdb_views()) t USING (table_oid) \
+             WHERE schema_name = 'main' AND database_name = current_database() ORDER BY is_view, table_name, column_index",
+        )
+    }
+}

@@ -1,0 +1,91 @@
+//! Deleting runs, and merging grimoires. Each is done wholly, or not at all.
+
+use std::path::Path;
+
+use crate::rows::TABLES;
+use crate::{GrimoireError, Scope, Writer, file, quote};
+
+impl Writer {
+    /// Gives the number of episodes deleted. Those that another run has adopted become that run's own.
+    pub fn delete_runs(&mut self, run_ids: &[String]) -> Result<usize, GrimoireError> {
+        let (transaction, runs) =
+            (self.db.transaction()?, run_ids.iter().map(|id| quote(id)).collect::<Vec<_>>().join(", "));
+        transaction.execute_batch(&format!(
+            "DELETE FROM store.adopted WHERE run_id IN ({runs});
+             UPDATE episodes SET run_id = heir FROM (SELECT episode_id AS id, min(run_id) AS heir FROM store.adopted GROUP BY ALL) WHERE episode_id = id AND run_id IN ({runs});
+             DELETE FROM store.adopted WHERE (run_id, episode_id) IN (SELECT run_id, episode_id FROM episodes);"
+        ))?;
+        let mut deleted = 0;
+        // `episodes` goes last, since it tells which rows are meant.
+        for (table, _) in TABLES.iter().rev() {
+            deleted = transaction.execute(&format!("DELETE FROM {table} WHERE episode_id IN (SELECT episode_id FROM episodes WHERE run_id IN ({runs}))"), [])?;
+        }
+        transaction.execute_batch(&format!(
+            "DELETE FROM runs WHERE run_id IN ({runs});
+             DELETE FROM store.inputs WHERE inputs_id NOT IN (SELECT inputs_id FROM episodes);
+             DELETE FROM store.world_state WHERE world_id NOT IN (SELECT world_id FROM store.inputs);"
+        ))?;
+        transaction.commit()?;
+        self.stored_keys.clear();
+        Ok(deleted)
+    }
+
+    /// Has the run that was begun count all of another's episodes as its own.
+    pub fn adopt_run(&mut self, run_id: &str) -> Result<(), GrimoireError> {
+        let sql = format!(
+            "INSERT INTO store.adopted SELECT ?, episode_id FROM ({})",
+            Scope::Run(run_id.to_owned()).episodes()
+        );
+        Ok(self.db.execute(&sql, [&self.run_id]).map(drop)?)
+    }
+
+    /// Adds the episodes of another grimoire, less those that are here already, and has the run that was begun adopt them all.
+    /// Gives how many were added, and how many were skipped.
+    pub fn merge(&mut self, other: &Path) -> Result<[usize; 2], GrimoireError> {
+        drop(file::open_to_read(other)?);
+        let path = std::path::absolute(other)
+            .map_err(|source| GrimoireError::File { path: other.to_owned(), source })?;
+        self.db.execute_batch(&format!(
+            "ATTACH {} AS \"the other\" (READ_ONLY)",
+            quote(&path.to_string_lossy())
+        ))?;
+        let counts = self.copy_from_other();
+        self.db.execute_batch("DETACH \"the other\"")?;
+        self.stored_keys.clear();
+        Ok(counts?)
+    }
+
+    fn copy_from_other(&mut self) -> duckdb::Result<[usize; 2]> {
+        const OTHER: &str = "\"the other\"";
+        let (transaction, run) = (self.db.transaction()?, quote(&self.run_id));
+        // The same inputs may have been run twice, under two ids. `here` is the id that it has, or will have, in this grimoire.
+        transaction.execute_batch(&format!(
+            "CREATE OR REPLACE TEMP TABLE arrivals AS SELECT theirs.episode_id, coalesce(min(ours.episode_id), theirs.episode_id) AS here, count(ours.episode_id) = 0 AS is_new
+             FROM {OTHER}.episodes theirs LEFT JOIN episodes ours ON ours.input_key = theirs.input_key AND ours.status = theirs.status AND ours.digest IS NOT DISTINCT FROM theirs.digest
+             GROUP BY theirs.episode_id"
+        ))?;
+        for (table, _) in TABLES {
+            let parent = if table == "episodes" {
+                "REPLACE (coalesce((SELECT here FROM arrivals WHERE episode_id = theirs.parent_id), parent_id) AS parent_id)"
+            } else {
+                ""
+            };
+            transaction.execute_batch(&format!(
+                "INSERT INTO {table} SELECT * {parent} FROM {OTHER}.{table} theirs WHERE episode_id IN (SELECT episode_id FROM arrivals WHERE is_new) ORDER BY rowid"
+            ))?;
+        }
+        transaction.execute_batch(&format!(
+            "INSERT INTO runs FROM {OTHER}.runs WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes);
+             INSERT INTO store.inputs FROM {OTHER}.store.inputs WHERE inputs_id NOT IN (SELECT inputs_id FROM store.inputs);
+             INSERT INTO store.world_state FROM {OTHER}.store.world_state ANTI JOIN store.world_state ours USING (world_id, key);
+             INSERT INTO store.adopted (SELECT run_id, here FROM {OTHER}.store.adopted JOIN arrivals USING (episode_id) WHERE run_id IN (SELECT run_id FROM runs)
+                 UNION SELECT {run}, here FROM arrivals JOIN {OTHER}.episodes USING (episode_id) WHERE parent_id IS NULL AND run_id <> {run}) EXCEPT FROM store.adopted;"
+        ))?;
+        let counts = transaction.query_row(
+            "SELECT count(*) FILTER (is_new), count(*) FILTER (NOT is_new) FROM arrivals",
+            [],
+            |row| Ok([row.get(0)?, row.get(1)?]),
+        )?;
+        transaction.commit().map(|()| counts)
+    }
+}

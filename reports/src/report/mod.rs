@@ -1,0 +1,94 @@
+//! A report on many episodes: its figures, which are also its JSON, and the forms that it takes.
+
+mod chart;
+mod figures;
+mod heat;
+mod page;
+mod render;
+mod timeline;
+
+use gauntlet_model::EpisodeRecord;
+use gauntlet_model::text::count;
+use serde::Serialize;
+
+pub use self::figures::{AgentFigures, PropertyFigures, VariantFigures};
+pub use self::page::{Exhibits, Fan};
+pub use self::render::Form;
+use crate::{Counts, Failure, Summary, by_variant};
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// Which episodes it is about.
+    pub about: String,
+    pub verdict: String,
+    /// What `gauntlet run` would exit with.
+    pub exit_code: u8,
+    /// Each reason why it did not pass.
+    pub findings: Vec<String>,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub scenarios: Vec<VariantFigures>,
+    pub denials: Vec<Denials>,
+    /// The first hundred episodes that did not pass.
+    pub failures: Vec<Failure>,
+}
+
+/// The calls of one agent that one key of its grant stopped.
+#[derive(Debug, Serialize)]
+pub struct Denials {
+    pub scenario: String,
+    pub agent: String,
+    pub grant_key: String,
+    pub calls: u64,
+    pub episodes: u64,
+    pub example: String,
+}
+
+impl Report {
+    /// Each variant's episodes must lie together.
+    pub fn new(about: String, episodes: &[EpisodeRecord], denials: Vec<Denials>) -> Self {
+        let summary = Summary::of(episodes);
+        let mut scenarios: Vec<_> = summary
+            .scenarios
+            .iter()
+            .zip(by_variant(episodes))
+            .map(|(summary, alike)| VariantFigures::new(summary, alike))
+            .collect();
+        // A scenario that was edited between runs keeps its name.
+        let mut seen = std::collections::BTreeMap::<String, usize>::new();
+        for variant in &mut scenarios {
+            let versions =
+                seen.entry(variant.title.clone()).and_modify(|versions| *versions += 1).or_insert(1);
+            variant.title.extend((*versions > 1).then(|| format!(" (version {versions})")));
+        }
+        let (exit_code, Counts { episodes: all, failed, error, .. }) = (summary.exit_code(), summary.counts);
+        let are_judged = scenarios.iter().any(|variant| !variant.properties.is_empty());
+        let verdict = match exit_code {
+            _ if all == 0 => "There are no episodes to report on".to_owned(),
+            0 if !are_judged => {
+                format!("{} ran to the end, with no property to check", count(all, "episode"))
+            }
+            0 if failed == 0 => format!("Passed: every property held in {}", count(all, "episode")),
+            0 => "Passed: every property held as often as it must".to_owned(),
+            _ if scenarios.iter().all(|variant| variant.is_sound()) => {
+                format!("Incomplete: {} of {} could not be run", error, count(all, "episode"))
+            }
+            _ => format!(
+                "Failed: {} of {} did not pass",
+                gauntlet_model::text::grouped(&(all - summary.counts.passed).to_string()),
+                count(all, "episode")
+            ),
+        };
+        let findings = scenarios.iter().flat_map(VariantFigures::findings).collect();
+        Self {
+            about,
+            verdict,
+            exit_code,
+            findings,
+            counts: summary.counts,
+            scenarios,
+            denials,
+            failures: summary.failures,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Estimates from a sample of seeds. An interval is at 95% unless it says otherwise, and is absent where the sample is too small.
+
+use serde::Serialize;
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
+
+/// The 97.5th percentile of the standard normal.
+const Z: f64 = 1.959_963_984_540_054;
+/// The share of outcomes that VaR and CVaR are about.
+const TAIL: f64 = 0.05;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Estimate {
+    pub value: f64,
+    pub interval: Option<[f64; 2]>,
+}
+
+/// Values in rising order: at least one, and all finite.
+pub struct Sample(Vec<f64>);
+
+impl Sample {
+    /// Nothing if any value is unknown, since the rest would not stand for the whole.
+    pub fn of(values: impl IntoIterator<Item = Option<f64>>) -> Option<Self> {
+        let mut values: Vec<f64> =
+            values.into_iter().map(|value| value.filter(|value| value.is_finite())).collect::<Option<_>>()?;
+        values.sort_unstable_by(f64::total_cmp);
+        (!values.is_empty()).then_some(Self(values))
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.0
+    }
+
+    /// Between two values it runs in a straight line.
+    pub fn quantile(&self, share: f64) -> f64 {
+        let place = share * (self.0.len() - 1) as f64;
+        let (below, above) = (self.0[place.floor() as usize], self.0[place.ceil() as usize]);
+        below + (above - below) * place.fract()
+    }
+
+    /// With Student's interval, which misses the true mean with the chance `risk`.
+    pub fn mean_at(&self, risk: f64) -> Estimate {
+        let (count, value) = (self.0.len() as f64, mean(&self.0));
+        let interval = StudentsT::new(0.0, 1.0, count - 1.0).ok().map(|student| {
+            let variance =
+                self.0.iter().map(|one| (one - value) * (one - value)).sum::<f64>() / (count - 1.0);
+            let reach = student.inverse_cdf(1.0 - risk / 2.0) * (variance / count).sqrt();
+            [value - reach, value + reach]
+        });
+        Estimate { value, interval }
+    }
+
+    pub fn mean(&self) -> Estimate {
+        self.mean_at(0.05)
+    }
+
+    /// Its interval is between two of the values, and assumes nothing of their distribution. That takes six.
+    pub fn median(&self) -> Estimate {
+        let count = self.0.len();
+        let ranks: Vec<u64> = (0..count as u64).collect();
+        let outside = Binomial::new(0.5, count as u64)
+            .map_or(0, |coin| ranks.partition_point(|rank| coin.cdf(*rank) <= 0.025));
+        Estimate {
+            value: self.quantile(0.5),
+            interval: (outside > 0).then(|| [self.0[outside - 1], self.0[count - outside]]),
+        }
+    }
+
+    /// VaR and CVaR of gains: the loss at the 5th percentile, and the mean loss of the worst 5%, rounded up to whole values.
+    pub fn tail_losses(&self) -> [f64; 2] {
+        let worst = &self.0[..self.0.len().div_ceil((1.0 / TAIL) as usize)];
+        [0.0 - self.quantile(TAIL), 0.0 - mean(worst)]
+    }
+}
+
+/// Summed from the first value, so that the mean of equal values is that value.
+fn mean(values: &[f64]) -> f64 {
+    values[0] + values.iter().map(|value| value - values[0]).sum::<f64>() / values.len() as f64
+}
+
+/// A share, with Wilson's interval.
+pub fn rate(hits: u64, tries: u64) -> Option<Estimate> {
+    let (share, count) = (hits as f64 / tries as f64, tries as f64);
+    let (middle, scale) = (share + Z * Z / (2.0 * count), 1.0 + Z * Z / count);
+    let reach = Z * (share * (1.0 - share) / count + Z * Z / (4.0 * count * count)).sqrt();
+    let interval =
+        [((middle - reach) / scale).max(0.0).min(share), ((middle + reach) / scale).min(1.0).max(share)];
+    (tries > 0).then_some(Estimate { value: share, interval: Some(interval) })
+}
+
+/// pass^k: the chance that `k` different episodes of these all pass.
+pub fn all_pass(passed: u64, tries: u64, k: u64) -> Option<f64> {
+    (k <= tries)
+        .then(|| (0..k).map(|drawn| passed.saturating_sub(drawn) as f64 / (tries - drawn) as f64).product())
+}
