@@ -52,4 +52,4 @@ FROM (
 LEFT JOIN outcomes o ON o.episode_id = l.episode_id AND o.address = coalesce(args->>'user', args->>'borrower')
 LEFT JOIN tokens debt ON debt.episode_id = l.episode_id AND debt.address = debt_address
 LEFT JOIN tokens collateral ON collateral.episode_id = l.episode_id AND collateral.address = collateral_address;
-COMMENT ON VIEW liquidations IS 'Each liquidation on Aave or Morpho, by the keeper or an agent';
+COMMENT ON VIEW liquidations IS 'Each liquidation on Aave or Morpho, by the keeper or an agent. seized is what the liquidator got, without any fee that the protocol kept';

@@ -16,6 +16,24 @@ pub fn title(scenario: &str, variant: &str) -> String {
     printable(format!("{scenario} {}", pairs(variant)).trim_end())
 }
 
+/// As `title`, with just as much of each key as tells it from the others.
+pub(crate) fn short_title(scenario: &str, variant: &str) -> String {
+    let settings: serde_json::Map<_, _> = serde_json::from_str(variant).unwrap_or_default();
+    let short = |key: &str| {
+        let ends = key.rmatch_indices('.').map(|(dot, _)| &key[dot..]);
+        let mut own = ends.filter(|end| settings.keys().filter(|other| other.ends_with(end)).count() == 1);
+        own.find(|end| end.contains(char::is_lowercase)).map_or(key, |end| &end[1..]).to_owned()
+    };
+    title(
+        scenario,
+        &settings
+            .iter()
+            .map(|(key, value)| (short(key), value.clone()))
+            .collect::<serde_json::Value>()
+            .to_string(),
+    )
+}
+
 /// Why an episode did not pass, in a line.
 pub fn reason(episode: &EpisodeRecord) -> String {
     let failed = episode.checks.iter().filter(|check| check.passed == Some(false));

@@ -42,3 +42,37 @@ fn a_table_cannot_drive_the_terminal_or_round_danger_away() {
     assert_eq!(grid::usd(None), "unknown");
     assert_eq!(grid::usd(Some(0.0021)), "$0.0021");
 }
+
+#[test]
+fn equally_good_strategies_are_found_to_differ_in_about_one_trial_in_twenty() {
+    use gauntlet_model::record::Outcome;
+    use gauntlet_model::{EpisodeRecord, standard_normal, stream};
+    use gauntlet_reports::compare::{Comparison, Metric, Side, Verdict};
+
+    // Each meets the same skewed market, with luck of its own on top. One has an edge of so many dollars.
+    let findings = |edge: f64| {
+        let differs = |trial: &u64| {
+            let random = &mut stream(*trial, "trial");
+            let episode = |seed| {
+                let market = (1.0 + 0.3 * standard_normal(random)).powi(2) * 1_000.0;
+                let outcome = |(agent, edge): (&str, f64)| Outcome {
+                    agent: agent.into(),
+                    pnl_usd: Some(market + edge + 50.0 * standard_normal(random)),
+                    ..Outcome::default()
+                };
+                EpisodeRecord {
+                    seed,
+                    outcomes: [("a", 0.0), ("b", edge)].map(outcome).into(),
+                    ..EpisodeRecord::default()
+                }
+            };
+            let episodes: Vec<_> = (0..5 + trial % 40).map(episode).collect();
+            let [a, b] = ["a", "b"].map(|agent| Side { label: String::new(), agent, episodes: &episodes });
+            Comparison::new(&a, &b, Metric::Pnl, 1).verdict != Verdict::CannotTellYet
+        };
+        (0..4_000).filter(differs).count()
+    };
+    // 200 are expected, give or take 14.
+    assert!((160..=240).contains(&findings(0.0)), "{}", findings(0.0));
+    assert!(findings(100.0) > 3_600);
+}

@@ -61,6 +61,8 @@ pub fn report(
     {
         figures.description = inputs.scenario["description"].as_str().unwrap_or_default().to_owned();
         figures.assumptions = assumptions::of(inputs);
+        let swept = gauntlet_reports::grid::pairs(&figures.variant.to_string());
+        figures.assumptions.extend((!swept.is_empty()).then(|| format!("This variant has {swept}.")));
     }
     let mut exhibits = Exhibits { episodes, db_flag, ..Exhibits::default() };
     if form == Form::Html {

@@ -35,3 +35,13 @@ fn from_init_to_a_script_on_a_price_file() {
 fn from_a_failed_run_to_a_fix() {
     follow("guide-failure-to-fix.md");
 }
+
+#[test]
+fn each_query_of_the_cookbook_has_an_answer() {
+    let (project, text) = (Project::new(), std::fs::read_to_string(root().join("docs/cookbook.md")).unwrap());
+    project.ok("run --seeds 3");
+    let queries: Vec<_> =
+        text.split("```sql\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    assert_eq!(queries.len(), 10);
+    queries.iter().for_each(|query| assert!(!project.sql(query).is_empty(), "{query}"));
+}

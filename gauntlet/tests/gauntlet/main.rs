@@ -1,6 +1,7 @@
 //! The product as its users meet it: the binary and the library.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
+mod attribution;
 mod bad_input;
 mod base_state;
 mod branching;
@@ -14,6 +15,7 @@ mod gate_properties;
 mod guides;
 mod harness;
 mod hazards;
+mod judging;
 mod lending;
 mod liquidity;
 mod model_faults;
@@ -22,7 +24,9 @@ mod mounting;
 mod own_things;
 mod programs;
 mod project;
+mod querying;
 mod replaying;
+mod reporting;
 mod scripted;
 mod scripts;
 mod served;

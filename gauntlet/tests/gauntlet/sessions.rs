@@ -81,6 +81,8 @@ fn cast_reads_and_sends_and_an_endpoint_acts_for_its_own_agent_alone() {
             .stderr,
         &["contracts"],
     );
+    let receipt =
+        served.rpc(0, "eth_getTransactionReceipt", json!([receipt["transactionHash"]]))["result"].take();
     served.end(&project);
     let fee = u128::from_str_radix(&receipt["l1Fee"].as_str().unwrap()[2..], 16).unwrap();
     assert_eq!(project.column("SELECT l1_fee_wei FROM txs"), [fee.to_string()]);

@@ -71,7 +71,7 @@ impl VariantFigures {
             counts: counts.clone(),
         };
         Self {
-            title: story::title(&summary.scenario, &summary.variant.to_string()),
+            title: story::short_title(&summary.scenario, &summary.variant.to_string()),
             scenario: summary.scenario.clone(),
             variant: summary.variant.clone(),
             description: String::new(),

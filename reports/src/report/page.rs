@@ -11,7 +11,6 @@ use super::chart::{self, Ink, OverTime};
 use super::figures::outcomes_of;
 use super::heat::{self, HeatMap};
 use super::timeline::Timeline;
-use crate::grid::pairs;
 use crate::stats::Sample;
 use crate::{Summary, by_variant};
 
@@ -120,7 +119,7 @@ impl Page {
                 root.id.clone(),
                 format!(
                     "{}, seed {}: {}",
-                    crate::story::title(&root.scenario, &root.variant),
+                    crate::story::short_title(&root.scenario, &root.variant),
                     root.seed,
                     root.status.as_str()
                 ),
@@ -170,7 +169,12 @@ fn grow(parent: &str, depth: usize, branches: &[EpisodeRecord], tree: &mut Vec<(
             id,
             format!(
                 "{}. {}{pnl}",
-                format!("from step {} {}", from.step, pairs(&futures[0].variant)).trim_end(),
+                format!(
+                    "from step {} {}",
+                    from.step,
+                    crate::story::short_title("", &futures[0].variant).trim()
+                )
+                .trim_end(),
                 summary.counts
             ),
         ));

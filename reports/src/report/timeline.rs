@@ -148,7 +148,7 @@ impl Timeline {
         if let Some((end, _)) = told.char_indices().nth(MAX_STORY_CHARS) {
             told.replace_range(end.., "\n... `gauntlet show` has the rest");
         }
-        let title = story::title(&episode.scenario, &episode.variant);
+        let title = story::short_title(&episode.scenario, &episode.variant);
         Self {
             id: episode.id.clone(),
             title,
