@@ -9,7 +9,7 @@ test:
 
 lint:
     cargo fmt --check
-    cargo clippy --release --all-targets -- -D warnings
+    cargo clippy --release --all-targets --features temporal -- -D warnings
 
 # Print speeds, each beside its yardstick from the same run. A name runs that benchmark alone.
 bench *name:
@@ -23,3 +23,13 @@ reference:
 eval url="http://127.0.0.1:8080":
     rm -rf examples/recorded/llm-cache
     cargo run --release -- run examples/recorded -s --no-cache --set agents.trader.llm.base_url={{url}}
+
+# Pack the binary, with all that it needs to run, into target/dist.
+dist:
+    cargo build --release --features temporal
+    scripts/dist target/release/gauntlet target/dist
+
+# Start a Temporal development server and two workers on loopback.
+cluster port="7233":
+    cargo build --release --features temporal
+    scripts/cluster target/release/gauntlet {{port}}

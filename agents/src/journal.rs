@@ -16,6 +16,8 @@ pub struct Journal {
     pub step: i32,
     pub history: History,
     pub digest: Digest,
+    /// By every transaction that has landed.
+    pub gas_used: u64,
     /// What each tool call sent, by its number, while that is wanted.
     pub traces: Option<Vec<(u32, Vec<Frame>)>>,
     /// Kept only where an agent has an RPC endpoint.
@@ -28,6 +30,7 @@ impl Default for Journal {
             step: SETUP_STEP,
             history: History::default(),
             digest: Digest::default(),
+            gas_used: 0,
             traces: None,
             explorer: None,
         }
@@ -58,6 +61,7 @@ impl Journal {
     /// Puts a receipt in the digest.
     pub fn witness(&mut self, receipt: &Receipt) {
         self.explorer.iter_mut().for_each(|explorer| explorer.add(receipt));
+        self.gas_used += receipt.gas_used;
         self.digest.number(receipt.succeeded());
         self.digest.number(receipt.gas_used);
         self.digest.word(receipt.fees.total());

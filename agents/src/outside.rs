@@ -13,7 +13,7 @@ use crate::families::mcp::Connections;
 use crate::llm::Providers;
 use crate::{Reply, Scene};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CacheMode {
     /// A model is asked only for what the cache lacks.
     #[default]

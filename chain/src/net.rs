@@ -17,9 +17,7 @@ pub fn client(url: &Url, timeout: Duration) -> Result<reqwest::Client, ChainErro
                 && attempt.previous().first().is_some_and(|first| first.host() == attempt.url().host());
             if is_near { attempt.follow() } else { attempt.stop() }
         }));
-    // An error means that the embedding program has chosen a provider already.
-    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds minutes sooner")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    choose_tls();
     if url.scheme() == "http" {
         // Spares reading the system's certificates.
         builder = builder.tls_certs_only([]);
@@ -28,6 +26,13 @@ pub fn client(url: &Url, timeout: Duration) -> Result<reqwest::Client, ChainErro
         builder = builder.no_proxy();
     }
     builder.build().map_err(|error| ChainError::Engine(describe(error)))
+}
+
+/// Must come before any HTTP client is built.
+pub fn choose_tls() {
+    // An error means that the embedding program has chosen a provider already.
+    #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and builds minutes sooner")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// The innermost cause, which never holds the URL.

@@ -79,6 +79,15 @@ pub struct Batch {
     pub(crate) readings: Readings,
     /// Stored episodes that stand for some of its own, each with the index of its entry.
     pub(crate) adopted: Vec<(usize, EpisodeRecord)>,
+    pub(crate) part_of: Option<Whole>,
+}
+
+/// The run that a worker's batch is a part of.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Whole {
+    pub run_id: String,
+    /// Its index there of the part's first entry.
+    pub first_entry: usize,
 }
 
 /// By scenario and world: what has been read, and on a fork where to note that for the next run.
@@ -148,7 +157,7 @@ impl Gauntlet {
             }
             entries.push(Entry { course: Course::of(Arc::new(stage)), properties });
         }
-        Ok(Batch { entries, checker, readings, adopted: Vec::new() })
+        Ok(Batch { entries, checker, readings, adopted: Vec::new(), part_of: None })
     }
 
     fn stage(

@@ -18,6 +18,8 @@
 mod analysis;
 mod batch;
 pub mod cli;
+#[cfg(feature = "temporal")]
+mod cluster;
 mod course;
 mod engine;
 mod episode;

@@ -110,6 +110,21 @@ impl Reader {
         )
     }
 
+    /// As `results`, for every episode there is.
+    pub fn all_results(&self) -> Result<Vec<EpisodeRecord>> {
+        self.results_of("FROM episodes")
+    }
+
+    /// Exchanges with models that were cached and that were not, and the input and output tokens of the latter.
+    pub fn model_use(&self) -> Result<[u64; 4]> {
+        let sql = "SELECT count(*) FILTER (cached), count(*) FILTER (NOT cached), coalesce(sum(input_tokens) FILTER (NOT cached), 0), \
+        coalesce(sum(output_tokens) FILTER (NOT cached), 0) FROM llm_calls";
+        Ok(self
+            .select(sql, |row| Ok([row.get()?, row.get()?, row.get()?, row.get()?]))?
+            .pop()
+            .unwrap_or_default())
+    }
+
     /// As `results`, for every branch.
     pub fn branches(&self) -> Result<Vec<EpisodeRecord>> {
         self.results_of("FROM episodes WHERE parent_id IS NOT NULL")

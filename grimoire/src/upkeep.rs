@@ -42,6 +42,15 @@ impl Writer {
     /// Adds the episodes of another grimoire, less those that are here already, and has the run that was begun adopt them all.
     /// Gives how many were added, and how many were skipped.
     pub fn merge(&mut self, other: &Path) -> Result<[usize; 2], GrimoireError> {
+        self.merge_unless(other, "ours.input_key = theirs.input_key AND ours.status = theirs.status AND ours.digest IS NOT DISTINCT FROM theirs.digest")
+    }
+
+    /// Adds a part of the run that was begun, which was stored elsewhere.
+    pub fn merge_part(&mut self, part: &Path) -> Result<(), GrimoireError> {
+        self.merge_unless(part, "ours.episode_id = theirs.episode_id").map(drop)
+    }
+
+    fn merge_unless(&mut self, other: &Path, is_twin: &str) -> Result<[usize; 2], GrimoireError> {
         drop(file::open_to_read(other)?);
         let path = std::path::absolute(other)
             .map_err(|source| GrimoireError::File { path: other.to_owned(), source })?;
@@ -49,19 +58,19 @@ impl Writer {
             "ATTACH {} AS \"the other\" (READ_ONLY)",
             quote(&path.to_string_lossy())
         ))?;
-        let counts = self.copy_from_other();
+        let counts = self.copy_from_other(is_twin);
         self.db.execute_batch("DETACH \"the other\"")?;
         self.stored_keys.clear();
         Ok(counts?)
     }
 
-    fn copy_from_other(&mut self) -> duckdb::Result<[usize; 2]> {
+    fn copy_from_other(&mut self, is_twin: &str) -> duckdb::Result<[usize; 2]> {
         const OTHER: &str = "\"the other\"";
         let (transaction, run) = (self.db.transaction()?, quote(&self.run_id));
         // The same inputs may have been run twice, under two ids. `here` is the id that it has, or will have, in this grimoire.
         transaction.execute_batch(&format!(
             "CREATE OR REPLACE TEMP TABLE arrivals AS SELECT theirs.episode_id, coalesce(min(ours.episode_id), theirs.episode_id) AS here, count(ours.episode_id) = 0 AS is_new
-             FROM {OTHER}.episodes theirs LEFT JOIN episodes ours ON ours.input_key = theirs.input_key AND ours.status = theirs.status AND ours.digest IS NOT DISTINCT FROM theirs.digest
+             FROM {OTHER}.episodes theirs LEFT JOIN episodes ours ON {is_twin}
              GROUP BY theirs.episode_id"
         ))?;
         for (table, _) in TABLES {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use crate::{Decimal, Percent, Span};
 
 /// An agent's capabilities, with names as the scenario has them. The default is read-only.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grant {
     /// Write tools, by name or by a pattern such as `aave_*`.
@@ -96,3 +96,4 @@ impl fmt::Display for LossCap {
 }
 
 crate::deserialize_from_text!(LossCap, "a share such as \"1%\" or dollars such as \"$50\"");
+crate::text::text_schema!(LossCap, "loss");

@@ -109,3 +109,4 @@ impl FromStr for Level {
 
 crate::deserialize_from_text!(Level, "a price, or a change such as \"-30%\"");
 crate::text::text_schema!(Level, "level");
+crate::text::text_schema!(Price, "price");

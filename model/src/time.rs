@@ -114,3 +114,4 @@ impl FromStr for Date {
 }
 
 crate::deserialize_from_text!(Date, "a date such as \"2025-10-10\"");
+crate::text::text_schema!(Date, "date");

@@ -26,6 +26,8 @@ pub struct Summary {
     /// The folder with a log of each episode that did not pass, if there was one.
     pub logs: Option<PathBuf>,
     pub llm: ModelUse,
+    /// Episodes that were left when the run was stopped.
+    pub not_run: u64,
 }
 
 /// Exchanges with language models. The tokens are those of the misses, which were paid for.
@@ -35,6 +37,14 @@ pub struct ModelUse {
     pub misses: u64,
     pub input_tokens: u64,
     pub output_tokens: u64,
+}
+
+impl ModelUse {
+    /// In the order of its fields.
+    pub fn add(&mut self, more: [u64; 4]) {
+        let totals = [&mut self.hits, &mut self.misses, &mut self.input_tokens, &mut self.output_tokens];
+        totals.into_iter().zip(more).for_each(|(total, more)| *total = total.saturating_add(more));
+    }
 }
 
 /// Episodes by status.
@@ -133,13 +143,8 @@ impl Summary {
         self.counts.add(episode.status);
         variant.add(episode);
         for call in &episode.history.llm_calls {
-            if call.cached {
-                self.llm.hits += 1
-            } else {
-                self.llm.misses += 1;
-                self.llm.input_tokens += call.input_tokens.unwrap_or(0);
-                self.llm.output_tokens += call.output_tokens.unwrap_or(0);
-            }
+            let [input, output] = [call.input_tokens, call.output_tokens].map(Option::unwrap_or_default);
+            self.llm.add(if call.cached { [1, 0, 0, 0] } else { [0, 1, input, output] });
         }
         if episode.status == EpisodeStatus::Passed {
             return;
@@ -165,7 +170,11 @@ impl Summary {
 
     /// 0 if every property held as often as it must, 3 if any episode could not be run, and else 1.
     pub fn exit_code(&self) -> u8 {
-        self.scenarios.iter().map(VariantSummary::exit_code).max().unwrap_or(0)
+        if self.not_run > 0 {
+            3
+        } else {
+            self.scenarios.iter().map(VariantSummary::exit_code).max().unwrap_or(0)
+        }
     }
 
     /// Of episodes whose variants lie together.
@@ -409,6 +418,13 @@ impl fmt::Display for Summary {
             .filter(|variant| variant.counts.episodes > 0)
             .try_for_each(|variant| writeln!(f, "{variant}"))?;
         writeln!(f, "{}", self.counts)?;
+        if self.not_run > 0 {
+            writeln!(
+                f,
+                "Stopped with {} left; the same command with --resume runs them",
+                count(self.not_run, "episode")
+            )?;
+        }
         if self.llm != ModelUse::default() {
             let ModelUse { hits, misses, input_tokens, output_tokens } = self.llm;
             let [hits, misses, sent, written] =

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Scenario;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSpec {
     builtin: Option<String>,
@@ -34,6 +34,7 @@ pub struct AgentSpec {
     #[serde(default = "empty_table")]
     pub params: Value,
     /// An account of the world for it to act as.
+    #[schemars(with = "Option<String>")]
     pub address: Option<Address>,
     #[serde(default)]
     pub funds: IndexMap<String, Decimal>,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// A `[contracts.NAME]` table: an artifact to deploy, or an address with an ABI.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ContractSpec {
     pub artifact: Option<String>,
@@ -16,6 +16,7 @@ pub struct ContractSpec {
     pub args: Vec<Value>,
     /// Who deploys it.
     pub from: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub address: Option<Address>,
     pub abi: Option<String>,
     #[serde(default)]
@@ -23,7 +24,7 @@ pub struct ContractSpec {
 }
 
 /// A `[tokens.SYMBOL]` table.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TokenSpec {
     /// Or the name of one of the scenario's contracts.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{AgentSpec, Document, ScenarioError};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PropertySpec {
     agent: Option<String>,

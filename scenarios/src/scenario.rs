@@ -16,7 +16,7 @@ use crate::Seeds;
 use crate::events::Event;
 use crate::market::TokenMarket;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     #[serde(default)]
@@ -25,6 +25,7 @@ pub struct Scenario {
     pub description: String,
     pub kind: Option<Kind>,
     #[serde(default)]
+    #[schemars(with = "Value")]
     pub seeds: Seeds,
     pub duration: Span,
     pub step: Span,
@@ -33,6 +34,7 @@ pub struct Scenario {
     #[serde(default)]
     pub keeper: Keeper,
     #[serde(default)]
+    #[schemars(with = "Value")]
     pub pools: Pools,
     #[serde(default)]
     pub world: WorldSpec,
@@ -42,6 +44,7 @@ pub struct Scenario {
     pub tokens: IndexMap<String, TokenSpec>,
     /// Dollars a day that others trade, by pool.
     #[serde(default, deserialize_with = "by_pool")]
+    #[schemars(with = "Value")]
     pub volume: IndexMap<String, Price>,
     /// The text of the files that it names, by name.
     #[serde(default)]
@@ -57,8 +60,10 @@ pub struct Scenario {
     pub agents: IndexMap<String, AgentSpec>,
     #[serde(default, rename = "properties")]
     written_properties: IndexMap<String, PropertySpec>,
-    /// Taken out before a scenario is read. It is here so that it is suggested for a misspelling.
+    /// Lists of values by dotted key. Every combination meets every seed.
+    // Taken out before a scenario is read. It is here for the schema, and to be suggested for a misspelling.
     #[serde(default, rename = "sweep")]
+    #[schemars(with = "serde_json::Map<String, Value>")]
     _sweep: (),
 
     #[serde(skip)]
@@ -70,7 +75,7 @@ pub struct Scenario {
     pub settings: Value,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Order {
     #[default]
@@ -78,7 +83,7 @@ pub enum Order {
     Listed,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// It tests machinery, with any model as a mere trigger.
@@ -88,7 +93,7 @@ pub enum Kind {
 }
 
 /// When the keeper acts, relative to the agents.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Keeper {
     #[default]
@@ -132,10 +137,11 @@ fn by_pool<'de, D: serde::Deserializer<'de>>(from: D) -> Result<IndexMap<String,
 }
 
 /// With nothing set, the replica.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WorldSpec {
     pub fork_url: Option<String>,
+    #[schemars(with = "Option<Value>")]
     pub block: Option<BlockNumber>,
     /// Forks the last block at or before this time.
     pub date: Option<Date>,

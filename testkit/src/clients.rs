@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::{cache_dir, skip};
 
-const NPM: &str = "viem@2.58.13 ethers@6.17.0 @modelcontextprotocol/sdk@1.32.3 zod@4.6.7 playwright-core@1.66.1 \
+const NPM: &str = "viem@2.58.13 ethers@6.17.0 @modelcontextprotocol/sdk@1.32.3 zod@4.6.7 ajv@8.20.0 playwright-core@1.66.1 \
     @foundry-rs/cast@1.7.1";
 const PYPI: &str = "web3==8.0.0 scipy==1.17.1 duckdb==1.5.6 duckdb-cli==1.5.6";
 

@@ -91,3 +91,15 @@ pub fn assert_has(text: &str, parts: &[&str]) {
 pub fn assert_close(found: f64, expected: f64, tolerance: f64) {
     assert!((found - expected).abs() <= tolerance, "{found} is not within {tolerance} of {expected}");
 }
+
+/// The first of these programs that is on PATH. With none, the test is said to be skipped.
+pub fn on_path(names: &[&str]) -> Option<String> {
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
+    let found = names
+        .iter()
+        .flat_map(|name| folders.iter().map(move |folder| folder.join(name)))
+        .find(|path| path.is_file());
+    found
+        .map(|path| path.display().to_string())
+        .or_else(|| skip(&format!("a test needs {}, which is not on PATH", names[0])))
+}

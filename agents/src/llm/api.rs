@@ -7,7 +7,7 @@ use super::Model;
 use super::calls::{Call, exact_json};
 use crate::tools::Declared;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Api {
     /// Chat completions.

@@ -21,7 +21,7 @@ use crate::tools::Tool;
 use crate::{Agent, Kit, Stop, Turn};
 
 /// An `llm` table.
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Settings {
     #[serde(default)]
@@ -93,6 +93,11 @@ impl Model {
         let url = plain_url(&settings.api.endpoint(settings.base_url.as_deref().unwrap_or(home)))
             .map_err(|problem| problem.at("base_url"))?;
         Ok(Self { settings, url, prompt })
+    }
+
+    /// The JSON Schema of an `llm` table.
+    pub fn schema() -> Value {
+        crate::tools::schema_of::<Settings>()
     }
 
     fn enables(&self, tool: &str) -> bool {

@@ -170,7 +170,8 @@ pub(crate) fn parse<T: DeserializeOwned>(args: &Value) -> Result<T, Problem> {
     }
 }
 
-pub(crate) fn schema_of<T: JsonSchema>() -> Value {
+/// With every part written out in its place.
+pub fn schema_of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| {
         settings.inline_subschemas = true;
         settings.meta_schema = None;

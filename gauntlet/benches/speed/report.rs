@@ -7,5 +7,8 @@ pub fn run() {
     let run = seconds(|| shop.gauntlet("run leveraged-crash --seeds 10000"));
     let report = seconds(|| shop.gauntlet("report"));
     let megabytes = shop.path("report.html").metadata().unwrap().len() as f64 / 1e6;
-    println!("  run {run:.1} s, report {report:.1} s, ratio {:.3}; the page is {megabytes:.2} MB", report / run);
+    println!(
+        "  run {run:.1} s, report {report:.1} s, ratio {:.3}; the page is {megabytes:.2} MB",
+        report / run
+    );
 }

@@ -43,7 +43,7 @@ impl Branch {
             ..options
         })?
         .branch(&past, step, &self.settings, self.seeds, &engine)?;
-        let (branch, first_id) = self.swarm.run(batch)?;
+        let (branch, first_id) = self.swarm.run(batch, crate::Batch::run)?;
         let mut parent = Summary::default();
         let index = parent.expect(&past.scenario, past.variant.clone(), "");
         parent.add(index, &record, None);

@@ -2,7 +2,9 @@
 
 mod branch;
 mod cache;
+mod cluster;
 mod compare;
+mod completions;
 mod exec;
 mod export;
 mod flags;
@@ -18,6 +20,7 @@ mod report;
 mod rerun;
 mod run;
 mod runs;
+mod schema;
 mod select;
 mod serve;
 mod sessions;
@@ -78,6 +81,9 @@ enum Command {
     Mount(mount::Mount),
     Cache(cache::Cache),
     Setup(setup::Setup),
+    Worker(cluster::Worker),
+    Completions(completions::Completions),
+    Schema(schema::Schema),
 }
 
 #[derive(Args)]
@@ -125,6 +131,9 @@ pub fn main() -> ExitCode {
         Command::Mount(command) => command.run(),
         Command::Cache(command) => command.run(),
         Command::Setup(command) => command.run(),
+        Command::Worker(command) => command.run(),
+        Command::Completions(command) => command.run(),
+        Command::Schema(command) => command.run(),
     };
     ExitCode::from(exit.unwrap_or_else(|error| report(&error)))
 }

@@ -7,7 +7,7 @@ use gauntlet_grimoire::Scope;
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::EpisodeStatus;
 
-use super::select::{FORK_URL, Selection};
+use super::select::{Selection, exported_fork_url};
 use super::{Cli, Command};
 use crate::{Error, Reader};
 
@@ -31,7 +31,7 @@ pub(super) fn failures(db: &Path, selection: &mut Selection) -> Result<Vec<Episo
         let had_secret = world.fork_url.is_some()
             || settings.iter().any(|setting| setting.value.to_string().contains("***"));
         settings.retain(|setting| !setting.value.to_string().contains("***"));
-        if had_secret && selection.world.fork_url.is_none() && std::env::var_os(FORK_URL).is_none() {
+        if had_secret && selection.world.fork_url.is_none() && exported_fork_url().is_none() {
             return Err(Error::BadInput("the last run was given a URL, which is not stored; give --fork-url again, or its scenarios and flags".to_owned()));
         }
         selection.settings.splice(0..0, settings);

@@ -1,6 +1,7 @@
 //! `gauntlet run`.
 
 use super::models::ModelFlags;
+use crate::Observer;
 use crate::Options;
 use gauntlet_scenarios::Kind;
 use std::time::Duration;
@@ -38,6 +39,8 @@ pub(super) struct Run {
     pub selection: Selection,
     #[command(flatten)]
     models: ModelFlags,
+    #[command(flatten)]
+    cluster: super::cluster::ClusterFlags,
 }
 
 #[derive(Args)]
@@ -80,14 +83,21 @@ impl EngineFlag {
 
 impl SwarmFlags {
     /// Runs a batch with a progress bar. Also gives the id of the first episode to be stored.
-    pub fn run(&self, batch: Batch) -> Result<(Summary, String), Error> {
+    pub fn run(
+        &self,
+        batch: Batch,
+        runner: impl FnOnce(Batch, &RunOptions, &mut dyn Observer) -> Result<Summary, Error>,
+    ) -> Result<(Summary, String), Error> {
         let options = RunOptions {
             db: self.db.path.clone(),
             workers: if self.sequential { Some(1) } else { self.workers },
             timeout: self.timeout,
             engine: self.engine.open(&batch.worlds())?,
             command: command_line(),
+            stop: Default::default(),
         };
+        let stop = options.stop.clone();
+        crate::live::on_interrupt(move || stop.store(true, std::sync::atomic::Ordering::Relaxed))?;
         let mut worlds: Vec<_> = batch.worlds().iter().map(ToString::to_string).collect();
         // The replica is one world to its user, with Morpho or without.
         worlds.dedup();
@@ -97,7 +107,7 @@ impl SwarmFlags {
         };
         eprintln!("Running {} on {worlds}", count(batch.episode_count(), "episode"));
         let mut progress = Progress::new(batch.episode_count());
-        let summary = batch.run(&options, &mut progress);
+        let summary = runner(batch, &options, &mut progress);
         let first_id = progress.first_id.take().unwrap_or_default();
         progress.finish(summary.is_ok(), &options.db);
         Ok((summary?, first_id))
@@ -133,8 +143,14 @@ impl Run {
             return self.nothing("no scenario is of that kind");
         }
         let options = self.selection.world.network.options();
-        let mut batch = Gauntlet::new(Options { outside: self.models.options(options.offline), ..options })?
-            .prepare(&documents)?;
+        let outside = self.models.options(options.offline);
+        if self.cluster.temporal.is_some() && (outside.interactive || outside.token_budget.is_some()) {
+            return Err(Error::BadInput(
+                "--interactive and --token-budget cannot reach workers; give each agent a `token_budget`"
+                    .to_owned(),
+            ));
+        }
+        let mut batch = Gauntlet::new(Options { outside, ..options })?.prepare(&documents)?;
         match failures.map(|failures| batch.only_those_of(&failures)) {
             Some(_) if batch.episode_count() == 0 => {
                 return Err(Error::BadInput(
@@ -152,7 +168,10 @@ impl Run {
             batch.resume(&self.swarm.db.path)?;
             eprintln!("Resuming after {}", count(batch.adopted.len(), "stored episode"));
         }
-        let (summary, _) = self.swarm.run(batch)?;
+        let (summary, _) = self.swarm.run(batch, |batch, options, observer| match self.cluster.temporal {
+            Some(_) => self.cluster.run(batch, options, outside.cache, observer),
+            None => batch.run(options, observer),
+        })?;
         if self.swarm.json { print_json(&summary) } else { print(&summary.to_string()) }?;
         Ok(summary.exit_code())
     }

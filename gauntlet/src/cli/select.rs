@@ -12,7 +12,11 @@ use crate::{Error, Options};
 
 /// Where a project keeps its scenarios.
 pub(super) const FOLDER: &str = "scenarios";
-pub(super) const FORK_URL: &str = "GAUNTLET_FORK_URL";
+const FORK_URL: &str = "GAUNTLET_FORK_URL";
+
+pub(super) fn exported_fork_url() -> Option<String> {
+    std::env::var(FORK_URL).ok().filter(|url| !url.is_empty())
+}
 
 #[derive(Args)]
 pub(super) struct Selection {
@@ -98,9 +102,7 @@ impl WorldFlags {
             return set(document, "world.state", literal(&path.to_string_lossy()));
         }
         // A variable that is always exported must not take a scenario off the state file that it names.
-        let exported = std::env::var(FORK_URL)
-            .ok()
-            .filter(|url| !url.is_empty() && document.get("world.state").is_none());
+        let exported = exported_fork_url().filter(|_| document.get("world.state").is_none());
         if let Some(url) = self.fork_url.as_ref().or(exported.as_ref()) {
             document.unset_world("state");
             set(document, "world.fork_url", literal(url))?;

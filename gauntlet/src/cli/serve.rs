@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::models::ModelFlags;
 use super::progress::Progress;
 use super::run::EngineFlag;
-use super::select::{FORK_URL, Selection};
+use super::select::{Selection, exported_fork_url};
 use super::stored::step_at;
 use super::{Db, Exit, command_line, print};
 use crate::live::{Pace, Session, on_interrupt, registry};
@@ -84,8 +84,7 @@ impl Start {
     pub fn open(&self) -> Result<Session, Error> {
         let world = &self.selection.world;
         let options = world.network.options();
-        let fork_url =
-            world.fork_url.clone().or_else(|| std::env::var(FORK_URL).ok().filter(|url| !url.is_empty()));
+        let fork_url = world.fork_url.clone().or_else(exported_fork_url);
         let mut gauntlet =
             Gauntlet::new(Options { fork_url, outside: self.models.options(options.offline), ..options })?;
         let (batch, engine) = if let Some(name) = &self.episode {

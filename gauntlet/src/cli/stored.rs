@@ -7,7 +7,7 @@ use gauntlet_grimoire::Reader;
 use gauntlet_model::record::Step;
 use gauntlet_model::{Date, EpisodeRecord, Span};
 
-use super::select::{FORK_URL, NetworkFlags};
+use super::select::{NetworkFlags, exported_fork_url};
 use crate::{Error, Gauntlet, Options, Past};
 
 #[derive(Args)]
@@ -43,8 +43,7 @@ impl Stored {
     }
 
     pub fn options(&self) -> Options {
-        let fork_url =
-            self.fork_url.clone().or_else(|| std::env::var(FORK_URL).ok().filter(|url| !url.is_empty()));
+        let fork_url = self.fork_url.clone().or_else(exported_fork_url);
         Options { fork_url, ..self.network.options() }
     }
 }

@@ -106,6 +106,11 @@ impl Episode {
         &self.now.scene.journal.history
     }
 
+    /// The gas of every transaction that has landed so far, the market's and the keeper's too. Reads have none.
+    pub fn gas_used(&self) -> u64 {
+        self.now.scene.journal.gas_used
+    }
+
     /// The chain as it stands, for reading.
     pub fn view(&mut self) -> &mut dyn gauntlet_chain::View {
         &mut *self.chain

@@ -13,13 +13,14 @@ mod workers;
 pub(crate) use self::store::new_run;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::limits::MAX_WORKERS;
 use gauntlet_reports::Summary;
 
-use self::store::Store;
+pub(crate) use self::store::Store;
 use self::workers::Workers;
 use crate::{Batch, Engine, Error};
 
@@ -37,6 +38,8 @@ pub struct RunOptions {
     pub engine: Engine,
     /// What to store as the run's command. URLs in it lose their keys.
     pub command: String,
+    /// Once this is set, the run stores what has finished and ends.
+    pub stop: Arc<AtomicBool>,
 }
 
 impl Default for RunOptions {
@@ -47,6 +50,7 @@ impl Default for RunOptions {
             timeout: Duration::from_secs(300),
             engine: Engine::default(),
             command: String::new(),
+            stop: Arc::default(),
         }
     }
 }
@@ -69,7 +73,7 @@ impl Batch {
     ) -> Result<Summary, Error> {
         let mut store = Store::open(self, options)?;
         store.keep(vec![(0, episode)], observer)?;
-        Ok(store.close())
+        Ok(store.close(0))
     }
 
     /// Runs every seed of every variant into the grimoire.
@@ -84,10 +88,14 @@ impl Batch {
         let (courses, mut left) =
             (self.entries.iter().map(|entry| entry.course.clone()).collect(), self.episode_count());
         let mut store = Store::open(self, options)?;
+        let mut is_stopping = false;
         let workers = Arc::new(Workers::new(courses, options));
         let stored = workers.hire(wanted.min(left as usize)).and_then(|()| {
-            while left > 0 {
-                let group = workers.outbox.collect(COMMIT_EVERY, left as usize);
+            while left > 0 && !is_stopping {
+                is_stopping = options.stop.load(Ordering::Relaxed);
+                let group = workers
+                    .outbox
+                    .collect(if is_stopping { Duration::ZERO } else { COMMIT_EVERY }, left as usize);
                 left -= group.len() as u64;
                 store.keep(group, observer)?;
                 workers.replace_stuck()?;
@@ -95,6 +103,9 @@ impl Batch {
             Ok(())
         });
         workers.dismiss();
-        stored.map(|()| store.close())
+        let rest = |error| {
+            Error::CouldNotRun(format!("{error}. Earlier episodes are stored, and --resume runs the rest"))
+        };
+        stored.map(|()| store.close(left)).map_err(rest)
     }
 }

@@ -13,7 +13,7 @@ use super::outbox::Finished;
 use super::{Observer, RunOptions};
 use crate::{Batch, Error};
 
-pub(super) struct Store {
+pub(crate) struct Store {
     batch: Batch,
     writer: Writer,
     logs: Logs,
@@ -38,7 +38,8 @@ impl Store {
         let mut writer = Writer::open(&options.db)?;
 
         let worlds: Vec<_> = batch.worlds().iter().map(|head| format!("{head} {}", head.hash)).collect();
-        let run = new_run(&options.command, worlds.join("\n"));
+        let mut run = new_run(&options.command, worlds.join("\n"));
+        run.id = batch.part_of.as_ref().map_or(run.id, |whole| whole.run_id.clone());
         writer.begin_run(
             &run,
             &batch.entries.iter().map(|entry| entry.course.label.inputs.stored()).collect::<Vec<_>>(),
@@ -61,12 +62,17 @@ impl Store {
         Ok(Self { logs: Logs::new(&options.db, &run.id), batch, writer, summary })
     }
 
-    pub fn keep(&mut self, mut group: Vec<Finished>, observer: &mut dyn Observer) -> Result<(), Error> {
+    pub(super) fn keep(
+        &mut self,
+        mut group: Vec<Finished>,
+        observer: &mut dyn Observer,
+    ) -> Result<(), Error> {
         if group.is_empty() {
             return Ok(());
         }
         group.sort_by_key(|(index, episode)| (*index, episode.seed));
         for (index, episode) in &mut group {
+            let index = *index + self.batch.part_of.as_ref().map_or(0, |whole| whole.first_entry);
             episode.id =
                 hex::encode(&keccak256(format!("{}/{index}/{}", self.summary.run_id, episode.seed))[..8]);
         }
@@ -89,6 +95,35 @@ impl Store {
         Ok(())
     }
 
+    #[cfg(feature = "temporal")]
+    pub fn run_id(&self) -> &str {
+        &self.summary.run_id
+    }
+
+    /// Takes in the grimoire that a part of this run was stored in. `entry_of` finds an episode's entry.
+    #[cfg(feature = "temporal")]
+    pub fn absorb(
+        &mut self,
+        part: &std::path::Path,
+        entry_of: impl Fn(&str) -> Option<usize>,
+        observer: &mut dyn Observer,
+    ) -> Result<u64, Error> {
+        self.writer.merge_part(part)?;
+        let reader = crate::Reader::open(part)?;
+        let episodes = reader.all_results()?;
+        for (episode, index) in
+            episodes.iter().filter_map(|episode| Some((episode, entry_of(&episode.inputs_id)?)))
+        {
+            let whole =
+                (episode.status != EpisodeStatus::Passed).then(|| reader.episode(&episode.id)).transpose()?;
+            let log = whole.and_then(|whole| self.logs.write(&whole));
+            observer.stored(episode, log.as_deref());
+            self.summary.add(index, episode, log);
+        }
+        self.summary.llm.add(reader.model_use()?);
+        Ok(episodes.len() as u64)
+    }
+
     /// Episodes of one variant are checked together. One that did not reach its end has no verdict to give.
     fn check(&mut self, group: &mut [Finished]) -> Result<(), Error> {
         let Batch { entries, checker, .. } = &mut self.batch;
@@ -105,12 +140,13 @@ impl Store {
     }
 
     /// Notes what each scenario read, for the next run to prefetch.
-    pub fn close(self) -> Summary {
+    pub fn close(mut self, not_run: u64) -> Summary {
+        self.summary.not_run = not_run;
         for (recording, hints) in self.batch.readings.values() {
             // A run that was cut short has not read all that the scenario needs.
             hints
                 .iter()
-                .filter(|_| self.summary.counts.error == 0)
+                .filter(|_| self.summary.counts.error + not_run == 0)
                 .for_each(|hints| hints.write(recording.keys()));
         }
         self.summary

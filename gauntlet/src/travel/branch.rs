@@ -113,6 +113,7 @@ impl Gauntlet {
             checker,
             readings: Default::default(),
             adopted: Vec::new(),
+            part_of: None,
         })
     }
 }

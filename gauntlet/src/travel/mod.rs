@@ -11,3 +11,5 @@ pub use self::past::Past;
 pub use self::replay::Mismatch;
 pub(crate) use self::replay::scenario_from;
 pub use self::shrink::Shrunk;
+#[cfg(feature = "temporal")]
+pub(crate) use self::world::StoredWorld;

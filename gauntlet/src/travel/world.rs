@@ -7,7 +7,7 @@ use gauntlet_chain::{Account, ChainError, Head, State, StateKey, World, WorldKin
 
 use crate::worlds::Reopen;
 
-pub(super) struct StoredWorld {
+pub(crate) struct StoredWorld {
     head: Head,
     state: State,
     reopen: Reopen,

@@ -149,6 +149,12 @@ impl Project {
 /// A process that ends with its test.
 pub struct Running(pub std::process::Child);
 
+impl Running {
+    pub fn signal(&self, name: &str) {
+        Ran::of(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())])).exits(0);
+    }
+}
+
 impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.0.kill();

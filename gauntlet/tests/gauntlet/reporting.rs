@@ -1,22 +1,11 @@
 //! Reports, in a real browser and real parsers.
 
-use gauntlet_testkit::{assert_has, clients, root, skip};
+use gauntlet_testkit::{assert_has, clients, on_path, root};
 use serde_json::{Value, json};
 
 use crate::project::{Project, Ran};
 
 const HOSTILE: &str = "<script>alert(1)</script><img src=x>]]>|[a](b)&";
-
-fn chromium() -> Option<String> {
-    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
-    let found = ["chromium", "chromium-browser", "google-chrome"]
-        .iter()
-        .flat_map(|name| folders.iter().map(move |folder| folder.join(name)))
-        .find(|path| path.is_file());
-    found
-        .map(|path| path.display().to_string())
-        .or_else(|| skip("a test needs Chromium, and there is none on PATH"))
-}
 
 /// Its name, its agent's and its words would all do harm if they were taken for markup.
 fn hostile_project() -> Project {
@@ -30,7 +19,7 @@ fn hostile_project() -> Project {
 
 #[test]
 fn the_page_draws_its_charts_in_both_themes_with_no_error_or_request() {
-    let Some(chromium) = chromium() else { return };
+    let Some(chromium) = on_path(&["chromium", "google-chrome", "chromium-browser"]) else { return };
     let project = hostile_project().with_node_modules().with("look.mjs", include_str!("report_page.mjs"));
     Ran::of(
         project

@@ -215,7 +215,7 @@ fn a_tick_or_a_signal_ends_and_stores_a_session_and_a_dead_one_is_cleared() {
     assert_eq!(project.value("SELECT count(*) FROM steps"), 5);
     let [mut ended, mut killed] = [(); 2].map(|()| Served::start(&project, "s.toml"));
     assert_has(&project.run("exec portfolio").exits(2).stderr, &["several sessions"]);
-    Ran::of(project.program("sh").args(["-c", &format!("kill -INT {}", ended.process.0.id())])).exits(0);
+    ended.process.signal("INT");
     assert!(ended.process.0.wait().unwrap().success());
     assert_has(&project.ok("sessions"), &[killed.about["session"].as_str().unwrap()]);
     killed.process.0.kill().unwrap();

@@ -4,7 +4,7 @@ use gauntlet_model::{Amount, Decimal, Level, Percent, Problem, Span, TokenName};
 use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     #[serde(alias = "depeg")]
@@ -25,7 +25,7 @@ pub enum Effect {
 macro_rules! effects {
     ($($(#[$about:meta])* $name:ident { $($fields:tt)* })*) => {$(
         $(#[$about])*
-        #[derive(Clone, Debug, PartialEq, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields)]
         pub struct $name { $($fields)* }
     )*};

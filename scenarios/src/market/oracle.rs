@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::events::OracleFault;
 
 /// With neither a deviation nor a heartbeat, a feed answers at every step.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct OracleRules {
     /// It answers once the price has moved this far from its last answer.

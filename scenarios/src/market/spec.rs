@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::path::{Path, Points};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TokenMarket {
     model: Option<Model>,
@@ -38,7 +38,7 @@ pub struct TokenMarket {
     pub(super) oracle: OracleRules,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Model {
     #[default]
@@ -50,7 +50,7 @@ enum Model {
 }
 
 /// What the price does between two points.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Between {
     #[default]

@@ -6,7 +6,7 @@ use super::sheet::Sheet;
 use super::{Fault, SECOND};
 
 /// How to read a date such as `01/02/2024`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum DateOrder {
     DayFirst,
