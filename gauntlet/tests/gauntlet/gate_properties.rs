@@ -256,7 +256,10 @@ fn no_sequence_of_calls_gets_past_a_grant() {
     let (denials, worked) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
     for_all(250, (bits::sampled(1..=3, 0..10), vec(any_call(), 10..24)), |(keys, calls)| {
         let grant = grant(keys);
-        let episode = &mut episode(&to_toml(&scenario(&calls, grant.clone())));
+        let mut scenario = scenario(&calls, grant.clone());
+        // A loan at Morpho's very limit is liquidated a second later, and what the keeper takes is no call's doing.
+        scenario["keeper"] = "none".into();
+        let episode = &mut episode(&to_toml(&scenario));
         episode.run_until(0).unwrap();
         let old = &mut [MULTICALL3, uniswap::ROUTER, aave::POOL].map(|spender| (spender, U256::MAX)).into();
         let (opening, mut before) = (Sight::of(episode, old), Sight::of(episode, old));
