@@ -70,7 +70,10 @@ fn a_worker_is_killed_mid_batch_and_the_digests_are_a_local_runs() {
 #[test]
 fn a_state_file_travels_through_s3_and_a_forks_key_comes_from_the_worker() {
     const SECRET: &str = "not-to-be-seen";
-    let ([s3, master, volume, filer], home) = ([(); 4].map(|()| free_port()), Project::new());
+    let with_keys = |project: Project| {
+        project.with_env("AWS_ACCESS_KEY_ID", "ours").with_env("AWS_SECRET_ACCESS_KEY", SECRET)
+    };
+    let ([s3, master, volume, filer], home) = ([(); 4].map(|()| free_port()), with_keys(Project::new()));
     let (Some(weed), Some((_server, flag))) = (on_path(&["weed"]), temporal(&home)) else { return };
     let rpc_ports: String = ["s3", "master", "volume", "filer"]
         .iter()
@@ -82,24 +85,19 @@ fn a_state_file_travels_through_s3_and_a_forks_key_comes_from_the_worker() {
         &home,
         &weed,
         &format!(
-            "server -s3 -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=16 {ports}"
+            "server -s3 -s3.port.iceberg=0 -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=16 {ports}"
         ),
     );
     let make_bucket = format!(
-        "require('http').request('http://127.0.0.1:{s3}/runs', {{ method: 'PUT' }}, (reply) => process.exit(+(reply.statusCode != 200))).end()"
+        "--fail --noproxy * -X PUT --aws-sigv4 aws:amz:us-east-1:s3 -u ours:{SECRET} http://127.0.0.1:{s3}/runs"
     );
-    eventually(|| {
-        home.program("node").args(["-e", &make_bucket]).output().unwrap().status.success().then_some(())
-    });
+    eventually(|| quietly(&home, "curl", &make_bucket).0.wait().unwrap().success().then_some(()));
     let machine = || {
-        let variables = [
-            ("AWS_ENDPOINT", format!("http://127.0.0.1:{s3}")),
-            ("AWS_ALLOW_HTTP", "true".into()),
-            ("AWS_SKIP_SIGNATURE", "true".into()),
-        ];
+        let variables =
+            [("AWS_ENDPOINT", format!("http://127.0.0.1:{s3}")), ("AWS_ALLOW_HTTP", "true".into())];
         variables
             .into_iter()
-            .fold(Project::uncached(), |project, (name, value)| project.with_env(name, value))
+            .fold(with_keys(Project::uncached()), |project, (name, value)| project.with_env(name, value))
     };
     home.ok("cache export --out state.json");
     let node = Node::start(
