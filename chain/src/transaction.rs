@@ -1,9 +1,9 @@
 //! Transactions: signed by an agent, decoded from the wire, or made free of charge by the harness.
 
 use crate::{Chain, Receipt};
-use alloy_consensus::{SignableTransaction, Transaction as _, TxEip1559, TxEnvelope};
-use alloy_eips::Typed2718;
-use alloy_eips::eip2718::{Decodable2718, Encodable2718};
+use alloy_consensus::transaction::RlpEcdsaEncodableTx;
+use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope};
+use alloy_eips::eip2718::Decodable2718;
 use alloy_primitives::U64;
 use alloy_primitives::{Address, B256, Bytes, Signature, TxKind, U256, keccak256};
 use alloy_rlp::Encodable;
@@ -31,7 +31,7 @@ impl Transaction {
             TxEnvelope::decode_2718_exact(raw).map_err(|error| ChainError::Rejected(error.to_string()))?;
         let sender = recover(envelope.signature(), envelope.signature_hash())
             .ok_or_else(|| ChainError::Rejected("its signature is not valid".to_owned()))?;
-        Ok(Self::from_envelope(&envelope, sender, Bytes::copy_from_slice(raw)))
+        Ok(Self::from_signed(&envelope, sender, Bytes::copy_from_slice(raw)))
     }
 
     /// A transaction from L1, which mints `mint` wei for its sender and pays no fee.
@@ -45,7 +45,7 @@ impl Transaction {
         Self::deposit(call, GAS_LIMIT, 0)
     }
 
-    fn from_envelope(envelope: &TxEnvelope, sender: Address, raw: Bytes) -> Self {
+    fn from_signed(envelope: &impl alloy_consensus::Transaction, sender: Address, raw: Bytes) -> Self {
         let mut base = TxEnv {
             tx_type: envelope.ty(),
             caller: sender,
@@ -222,9 +222,11 @@ impl Signer {
         let hash = Message::from_digest(unsigned.signature_hash().0);
         let (recovery, bytes) = SECP256K1.sign_ecdsa_recoverable(hash, &self.key).serialize_compact();
         let (r, s) = (U256::from_be_slice(&bytes[..32]), U256::from_be_slice(&bytes[32..]));
-        let envelope =
-            TxEnvelope::from(unsigned.into_signed(Signature::new(r, s, recovery == RecoveryId::One)));
-        Ok(Transaction::from_envelope(&envelope, self.address, envelope.encoded_2718().into()))
+        let signature = Signature::new(r, s, recovery == RecoveryId::One);
+        // An envelope would hash the bytes, and grow their buffer as it went.
+        let mut raw = Vec::with_capacity(unsigned.eip2718_encoded_length(&signature));
+        unsigned.eip2718_encode(&signature, &mut raw);
+        Ok(Transaction::from_signed(&unsigned, self.address, raw.into()))
     }
 }
 

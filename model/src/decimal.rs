@@ -101,12 +101,11 @@ crate::text::text_schema!(Decimal, "decimal");
 /// Raw units as exact decimal text, with no trailing zeros.
 pub fn format_units(raw: U256, decimals: u8) -> String {
     let decimals = usize::from(decimals);
-    let digits = format!("{:0>width$}", raw.to_string(), width = decimals + 1);
-    let (whole, fraction) = digits.split_at(digits.len() - decimals);
-    match fraction.trim_end_matches('0') {
-        "" => whole.to_owned(),
-        fraction => format!("{whole}.{fraction}"),
-    }
+    let mut text = u128::try_from(raw).map_or_else(|_| raw.to_string(), |small| small.to_string());
+    text.insert_str(0, &"0".repeat((decimals + 1).saturating_sub(text.len())));
+    text.insert(text.len() - decimals, '.');
+    text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
+    text
 }
 
 /// Raw units as a float, for analysis only.

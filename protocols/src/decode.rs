@@ -2,6 +2,7 @@
 
 use alloy_dyn_abi::FunctionExt;
 use alloy_json_abi::{Function, Param};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
@@ -61,13 +62,19 @@ impl Decoder {
         let (name, event, resolved) = self.events.get(&(*log.topics().first()?, log.topics().len()))?;
         let decoded = resolved.decode_log_data(&log.data).ok()?;
         let (mut indexed, mut body) = (decoded.indexed.iter(), decoded.body.iter());
-        let mut arguments = serde_json::Map::with_capacity(event.inputs.len());
+        let mut json = Vec::with_capacity(96 * event.inputs.len() + 2);
+        json.push(b'{');
         for (position, input) in event.inputs.iter().enumerate() {
             let value = if input.indexed { indexed.next() } else { body.next() }?;
-            let key = if input.name.is_empty() { position.to_string() } else { input.name.clone() };
-            arguments.insert(key, abi_to_json(value));
+            let key: Cow<str> =
+                if input.name.is_empty() { position.to_string().into() } else { (&input.name).into() };
+            json.extend((position > 0).then_some(b','));
+            serde_json::to_writer(&mut json, &key).ok()?;
+            json.push(b':');
+            serde_json::to_writer(&mut json, &abi_to_json(value)).ok()?;
         }
-        Some((name.clone(), serde_json::to_string(&arguments).ok()?))
+        json.push(b'}');
+        Some((name.clone(), String::from_utf8(json).ok()?))
     }
 
     /// The name of the function that call data is for, if that is known.

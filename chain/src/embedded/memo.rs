@@ -22,6 +22,8 @@ struct Answer {
     output: Output,
     /// The block that it holds for, if the call asked about the block.
     block: Option<Block>,
+    /// The overlay's version when it was last known to hold.
+    version: u64,
     /// Address, balance, nonce and code hash.
     accounts: Vec<(Address, U256, u64, B256)>,
     slots: Vec<(Address, U256, U256)>,
@@ -29,16 +31,19 @@ struct Answer {
 
 impl Memo {
     pub fn recall(
-        &self,
+        &mut self,
         call: &Call,
         block: &Block,
         state: &mut Overlay,
     ) -> Result<Option<Output>, ChainError> {
         let Some(answer) =
-            self.answers.get(call).filter(|answer| answer.block.is_none_or(|then| then == *block))
+            self.answers.get_mut(call).filter(|answer| answer.block.is_none_or(|then| then == *block))
         else {
             return Ok(None);
         };
+        if answer.version == state.version {
+            return Ok(Some(answer.output.clone()));
+        }
         for (address, slot, value) in &answer.slots {
             if state.storage(*address, *slot)? != *value {
                 return Ok(None);
@@ -50,11 +55,19 @@ impl Memo {
                 return Ok(None);
             }
         }
+        answer.version = state.version;
         Ok(Some(answer.output.clone()))
     }
 
     /// `loaded` is all that the call touched, whose original values are what it saw.
-    pub fn remember(&mut self, call: &Call, output: &Output, block: Option<Block>, loaded: &EvmState) {
+    pub fn remember(
+        &mut self,
+        call: &Call,
+        output: &Output,
+        block: Option<Block>,
+        version: u64,
+        loaded: &EvmState,
+    ) {
         if self.answers.len() >= CAPACITY {
             self.answers.clear();
         }
@@ -65,8 +78,13 @@ impl Memo {
         let slots = loaded.iter().flat_map(|(address, account)| {
             account.storage.iter().map(|(slot, value)| (*address, *slot, value.original_value))
         });
-        let answer =
-            Answer { output: output.clone(), block, accounts: accounts.collect(), slots: slots.collect() };
+        let answer = Answer {
+            output: output.clone(),
+            block,
+            version,
+            accounts: accounts.collect(),
+            slots: slots.collect(),
+        };
         self.answers.insert(call.clone(), answer);
     }
 }

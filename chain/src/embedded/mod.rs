@@ -114,7 +114,8 @@ impl View for Embedded {
         self.overlay().block_was_read = false;
         let (output, loaded) = self.run_free(call)?;
         let block = self.overlay().block_was_read.then_some(self.block);
-        self.memo.remember(call, &output, block, &loaded);
+        let version = self.overlay().version;
+        self.memo.remember(call, &output, block, version, &loaded);
         Ok(output)
     }
 

@@ -25,12 +25,22 @@ pub(super) struct Overlay {
     journal: Option<Vec<Undo>>,
     /// Set when running code asks about the block.
     pub block_was_read: bool,
+    /// Goes up with each write and each undoing.
+    pub version: u64,
 }
 
 impl Overlay {
     pub fn new(world: Arc<dyn World>, changes: State) -> Self {
         let hardfork = world.head().hardfork();
-        Self { world, hardfork, changes, seen: State::default(), journal: None, block_was_read: false }
+        Self {
+            world,
+            hardfork,
+            changes,
+            seen: State::default(),
+            journal: None,
+            block_was_read: false,
+            version: 0,
+        }
     }
 
     pub fn account(&mut self, address: Address) -> Result<&Account, ChainError> {
@@ -47,6 +57,7 @@ impl Overlay {
     }
 
     pub fn set_account(&mut self, address: Address, account: Account) {
+        self.version += 1;
         let replaced = self.changes.accounts.insert(address, account);
         if let Some(journal) = &mut self.journal {
             journal.push(Undo::Account(address, replaced));
@@ -54,6 +65,7 @@ impl Overlay {
     }
 
     pub fn set_storage(&mut self, address: Address, slot: U256, value: U256) {
+        self.version += 1;
         let replaced = self.changes.slots.insert((address, slot), value);
         if let Some(journal) = &mut self.journal {
             journal.push(Undo::Slot((address, slot), replaced));
@@ -88,6 +100,7 @@ impl Overlay {
     }
 
     pub fn undo_to(&mut self, mark: usize) {
+        self.version += 1;
         for undo in self.journal.iter_mut().flat_map(|journal| journal.drain(mark..).rev()) {
             match undo {
                 Undo::Account(address, Some(old)) => drop(self.changes.accounts.insert(address, old)),

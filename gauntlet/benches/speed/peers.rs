@@ -14,8 +14,18 @@ use crate::seconds;
 
 impl Workload {
     pub fn write_state(&self, path: &Path) {
-        std::fs::write(path, state_file::dump(&self.world.head().block, self.world.state()).to_string())
-            .unwrap();
+        // VERBS takes a slot that it was not given for an error, so the empty ones that swaps read are written too.
+        let read = std::sync::Arc::new(gauntlet_chain::Recording::new(self.world.clone()));
+        let mut chain = Embedded::new(read.clone());
+        for swap in 0..10_000 {
+            chain.set_block(self.world.head().block_after(swap / 50 * 2)).unwrap();
+            chain
+                .send_as(Call::new(self.trader.address(), ROUTER, self.swaps[swap as usize % 2].clone()))
+                .unwrap();
+        }
+        let mut state = self.world.state().clone();
+        state.extend(read.take_new());
+        std::fs::write(path, state_file::dump(&self.world.head().block, &state).to_string()).unwrap();
     }
 
     /// Each request has a block's transactions. With one a block, anvil mines it by itself, as it does by default.

@@ -3,8 +3,8 @@
 use crate::{Workshop, seconds};
 
 pub fn run() {
-    let shop = Workshop::new();
-    let run = seconds(|| shop.gauntlet("run leveraged-crash --seeds 10000"));
+    let shop = Workshop::new().with("s.toml", &crate::scale::buyers(2));
+    let run = seconds(|| shop.gauntlet("run s.toml --seeds 10000"));
     let report = seconds(|| shop.gauntlet("report"));
     let megabytes = shop.path("report.html").metadata().unwrap().len() as f64 / 1e6;
     println!(

@@ -5,7 +5,7 @@ use gauntlet_testkit::Node;
 use crate::{Workshop, medians, seconds};
 
 /// Each agent buys WETH at each step.
-fn buyers(agents: usize) -> String {
+pub fn buyers(agents: usize) -> String {
     let agent = |number| {
         format!(
             "[agents.a{number}]\nfunds.USDC = 1e6\ngrant.tools = ['swap']\nplan = [{{ every = '1h', tool = 'swap', args = {{ token_in = 'USDC', token_out = 'WETH', amount = 10 }} }}]\n"
@@ -16,8 +16,8 @@ fn buyers(agents: usize) -> String {
 }
 
 pub fn cores() {
-    let (shop, batch) = (Workshop::new(), "leveraged-crash --seeds 600");
-    let [one, two] = medians(5, |_| {
+    let (shop, batch) = (Workshop::new(), "leveraged-crash --seeds 200");
+    let [one, two] = medians(3, |_| {
         [shop.on_cores("0", &format!("{batch} -j 1")), shop.on_cores("0,1", &format!("{batch} -j 2"))]
     });
     println!("  one worker on one core {one:.2} s, two on two {two:.2} s, ratio {:.2}", one / two);
@@ -50,7 +50,7 @@ pub fn growth() {
 }
 
 pub fn size() {
-    let shop = Workshop::new().with("s.toml", &buyers(1));
+    let shop = Workshop::new().with("s.toml", &buyers(1).replace("'9h'", "'1h'"));
     for seeds in [10_000, 30_000, 100_000] {
         println!(
             "  peak memory at {seeds} episodes: {:.0} MB",

@@ -6,8 +6,8 @@ use gauntlet_testkit::cache_dir;
 use crate::bare::Workload;
 use crate::{Workshop, medians};
 
-const ROUNDS: usize = 5;
-const SEEDS: u64 = 100;
+const ROUNDS: usize = 3;
+const SEEDS: u64 = 60;
 const SWAPS_AN_EPISODE: u64 = 600;
 
 fn scenario(a_step: u64) -> String {
@@ -62,7 +62,7 @@ pub fn run() {
 }
 
 pub fn gas() {
-    const SEEDS: u64 = 400;
+    const SEEDS: u64 = 200;
     let document =
         Document::parse("leveraged-crash", gauntlet_scenarios::library::text("leveraged-crash").unwrap())
             .unwrap();

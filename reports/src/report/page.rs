@@ -36,10 +36,13 @@ pub struct Exhibits<'a> {
     pub db_flag: String,
 }
 
+/// An agent's name, fan chart and histogram.
+type AgentCharts = (String, Option<String>, Option<String>);
+
 #[derive(Serialize)]
 pub(super) struct Page {
-    /// A variant's index, and each agent's name, fan chart and histogram.
-    details: Vec<(usize, Vec<(String, Option<String>, Option<String>)>)>,
+    /// By a variant's index.
+    details: Vec<(usize, Vec<AgentCharts>)>,
     heat_maps: Vec<HeatMap>,
     timelines: Vec<Timeline>,
     /// Each line has its depth, an episode's id, and what it is.

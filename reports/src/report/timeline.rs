@@ -12,6 +12,9 @@ const MAX_STORY_CHARS: usize = 60_000;
 /// A health factor above this is of no interest, and would flatten the rest.
 const HEALTH_SHOWN: f64 = 3.0;
 
+/// The ink and the name of each line.
+type Legend = &'static [(&'static str, &'static str)];
+
 #[derive(Serialize)]
 pub(super) struct Timeline {
     id: String,
@@ -19,8 +22,8 @@ pub(super) struct Timeline {
     seed: u64,
     status: &'static str,
     reason: String,
-    /// Each has a caption, the inks and names of its legend, and its SVG.
-    charts: Vec<(String, &'static [(&'static str, &'static str)], String)>,
+    /// Each has a caption, a legend and its SVG.
+    charts: Vec<(String, Legend, String)>,
     story: String,
 }
 
