@@ -96,9 +96,7 @@ fn connect(path: &Path, mode: AccessMode) -> Result<Connection, GrimoireError> {
     loop {
         let mode = if writes { AccessMode::ReadWrite } else { AccessMode::ReadOnly };
         // The writer only appends, and the cores are the episodes'.
-        // A longer log lets DuckDB compress each row group once, and not again at each checkpoint while it fills.
-        let config =
-            if writes { config()?.threads(1)?.with("checkpoint_threshold", "256MB")? } else { config()? };
+        let config = if writes { config()?.threads(1)? } else { config()? };
         let error = match Connection::open_with_flags(&absolute, config.access_mode(mode)?) {
             Ok(db) => return Ok(db),
             Err(error) => error,

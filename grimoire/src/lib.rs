@@ -16,6 +16,7 @@
 
 mod error;
 mod file;
+mod footprint;
 mod load;
 mod property;
 mod reader;

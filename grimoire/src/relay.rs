@@ -2,6 +2,7 @@
 //!
 //! A socket's path must be short, so it is in a private temporary folder, and a link beside the grimoire leads to it.
 
+use parking_lot::RwLock;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,8 @@ pub(crate) struct Relay {
     link: PathBuf,
     folder: TempDir,
     closing: Arc<AtomicBool>,
+    /// Each reader holds a share of it while a query runs.
+    asking: Arc<RwLock<()>>,
     doorman: Option<JoinHandle<()>>,
 }
 
@@ -46,14 +49,19 @@ impl Relay {
             );
         }
         std::os::unix::fs::symlink(folder.path().join(SOCKET), &link)?;
-        let is_closing = closing.clone();
+        let asking = Arc::<RwLock<()>>::default();
+        let (is_closing, turns) = (closing.clone(), asking.clone());
         let doorman = std::thread::spawn(move || {
             let mut guests: Vec<(JoinHandle<_>, UnixStream, Arc<duckdb::InterruptHandle>)> = Vec::new();
             for stream in listener.incoming().take_while(|_| !is_closing.load(Ordering::SeqCst)).flatten() {
                 guests.retain(|(thread, ..)| !thread.is_finished());
                 if let (Ok(own), Ok(other_end)) = (db.try_clone(), stream.try_clone()) {
-                    let interrupt = own.interrupt_handle();
-                    guests.push((std::thread::spawn(move || serve(&own, &stream)), other_end, interrupt));
+                    let (interrupt, asking) = (own.interrupt_handle(), turns.clone());
+                    guests.push((
+                        std::thread::spawn(move || serve(&own, &stream, &asking)),
+                        other_end,
+                        interrupt,
+                    ));
                 }
             }
             // Each has a connection that would keep the file locked. They ask the file itself next.
@@ -63,7 +71,14 @@ impl Relay {
                 let _ = thread.join();
             }
         });
-        Ok(Self { link, folder, closing, doorman: Some(doorman) })
+        Ok(Self { link, folder, closing, asking, doorman: Some(doorman) })
+    }
+
+    /// Holds queries back while `work` runs. Does nothing if one is running.
+    pub fn between_queries(&self, work: impl FnOnce()) {
+        if let Some(_held) = self.asking.try_write() {
+            work();
+        }
     }
 }
 
@@ -78,11 +93,12 @@ impl Drop for Relay {
 }
 
 /// A line of JSON each way. All of one reader's questions see the same episodes.
-fn serve(db: &Connection, mut stream: &UnixStream) -> io::Result<()> {
+fn serve(db: &Connection, mut stream: &UnixStream, asking: &RwLock<()>) -> io::Result<()> {
     in_utc(db);
     let _ = db.execute_batch("BEGIN TRANSACTION READ ONLY");
     for line in BufReader::new(stream).lines() {
         let question: Question = serde_json::from_str(&line?)?;
+        let _share = asking.read();
         // This runs nothing but one SELECT, which cannot end the transaction.
         let answer = describe(db, &question.sql).and_then(|columns| question.answer(db, &columns));
         let answer = answer.map_err(|error| match error.to_string() {

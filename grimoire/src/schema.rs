@@ -26,6 +26,12 @@ pub(crate) fn migrate(db: &mut Connection, version: usize) -> duckdb::Result<()>
     transaction.commit()
 }
 
+/// The tables and views of an empty database that nobody will read about. Comments take most of a migration's time.
+pub(crate) fn make_uncommented(db: &Connection) -> duckdb::Result<()> {
+    let lines = MIGRATIONS.iter().flat_map(|migration| migration.lines());
+    db.execute_batch(&lines.filter(|line| !line.starts_with("COMMENT ON ")).collect::<Vec<_>>().join("\n"))
+}
+
 pub(crate) fn version(db: &Connection) -> duckdb::Result<usize> {
     db.query_row("SELECT schema_version FROM store.grimoire", [], |row| row.get(0))
 }

@@ -9,7 +9,7 @@ use duckdb::types::{TimeUnit, Value};
 use duckdb::{Connection, params};
 use gauntlet_model::EpisodeRecord;
 
-use crate::{GrimoireError, file, rows};
+use crate::{GrimoireError, file, footprint, rows};
 
 /// A row of `runs`.
 #[derive(Clone, Debug, Default)]
@@ -50,10 +50,12 @@ pub struct Writer {
 impl Writer {
     /// Opens the grimoire, or makes it.
     pub fn open(path: &Path) -> Result<Self, GrimoireError> {
+        let db = file::open_to_write(path)?;
+        footprint::begin(&db)?;
         Ok(Self {
             relay: None,
             path: path.to_owned(),
-            db: file::open_to_write(path)?,
+            db,
             run_id: String::new(),
             stored_keys: BTreeMap::new(),
         })
@@ -98,7 +100,11 @@ impl Writer {
             // Keys were noted that were never stored.
             self.stored_keys.clear();
         }
-        Ok(committed?)
+        committed?;
+        // The episodes are stored whatever comes of this.
+        let shed = || drop(footprint::shed_cache(&self.db));
+        self.relay.as_ref().map_or_else(shed, |relay| relay.between_queries(shed));
+        Ok(())
     }
 
     fn try_commit(&mut self, episodes: &[EpisodeRecord], read: &[WorldState]) -> duckdb::Result<()> {

@@ -32,8 +32,8 @@ type Findings = BTreeMap<String, Check>;
 impl Checker {
     pub fn new() -> Result<Self, GrimoireError> {
         let config = file::config()?.threads(1)?.enable_external_access(false)?;
-        let mut db = Connection::open_in_memory_with_flags(config)?;
-        schema::migrate(&mut db, 0)?;
+        let db = Connection::open_in_memory_with_flags(config)?;
+        schema::make_uncommented(&db)?;
         db.execute_batch(syntax::REFUSE_NAN)?;
         db.execute_batch("SET lock_configuration = true")?;
         Ok(Self { db })

@@ -1,6 +1,7 @@
 //! The store and its properties, on real DuckDB.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
+mod footprint;
 mod properties;
 mod store;
 

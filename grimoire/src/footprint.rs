@@ -1,0 +1,38 @@
+//! Keeps a writer's memory from growing with the file, and the file from growing with the number of runs.
+
+use duckdb::Connection;
+
+const CACHE_BYTES: i64 = 32 << 20;
+const RUNS_BETWEEN_MERGES: u64 = 4;
+
+/// Each checkpoint starts new row groups, which take some megabytes however few their rows.
+/// Merging them holds a full row group in memory, so only every few runs do it, and only while they are short.
+pub(crate) fn begin(db: &Connection) -> duckdb::Result<()> {
+    // Each checkpoint has a cost, but all that came since the last is held in memory.
+    db.execute_batch("SET checkpoint_threshold = '64MB'")?;
+    let runs: u64 = db.query_row("SELECT count(*) FROM runs", [], |row| row.get(0))?;
+    merge_row_groups(db, (runs + 1).is_multiple_of(RUNS_BETWEEN_MERGES))
+}
+
+fn merge_row_groups(db: &Connection, merge: bool) -> duckdb::Result<()> {
+    db.execute_batch(&format!("SET max_vacuum_tasks = {}", u8::from(merge)))
+}
+
+/// DuckDB caches each block that it writes, up to most of the RAM. Lowering its limit for a moment evicts them.
+/// A low limit that stayed would fail large episodes and the queries of readers, so no query may be running.
+pub(crate) fn shed_cache(db: &Connection) -> duckdb::Result<()> {
+    let (cached, total): (i64, i64) = db.query_row(
+        "SELECT sum(if(tag = 'BASE_TABLE', memory_usage_bytes, 0))::BIGINT, sum(memory_usage_bytes)::BIGINT FROM duckdb_memory()",
+        [],
+        |row| Ok((row.get(0)?, row.get(1)?)),
+    )?;
+    if cached <= CACHE_BYTES {
+        return Ok(());
+    }
+    merge_row_groups(db, false)?;
+    // If it cannot get that low, it keeps its limit and its cache.
+    let _ = db.execute_batch(&format!("SET memory_limit = '{}B'", total - cached + CACHE_BYTES / 2));
+    db.execute_batch("RESET memory_limit")?;
+    // `RESET` alone changes the setting, and leaves the lower limit in force.
+    db.execute_batch("SET memory_limit = current_setting('memory_limit')")
+}
