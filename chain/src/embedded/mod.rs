@@ -2,6 +2,7 @@
 
 mod memo;
 mod overlay;
+mod sprint;
 mod tracer;
 
 use self::tracer::Tracer;
@@ -55,6 +56,7 @@ impl Embedded {
         let context = Context::op().with_db(Overlay::new(world, changes)).with_cfg(config);
         let mut evm = OpEvm::new(context.with_block(block_env(&block)), Tracer::default());
         watch_block_reads(&mut evm);
+        sprint::install(&mut evm.0.instruction);
         Self { evm, block, memo: Memo::default(), checkpoints: Vec::new() }
     }
 

@@ -5,6 +5,7 @@ mod blocks;
 mod cache;
 mod engines;
 mod l1_fees;
+mod opcodes;
 mod providers;
 mod state_files;
 
