@@ -6,7 +6,7 @@ use gauntlet_testkit::cache_dir;
 use crate::bare::Workload;
 use crate::{Workshop, medians};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const SEEDS: u64 = 60;
 const SWAPS_AN_EPISODE: u64 = 600;
 
