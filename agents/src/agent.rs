@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError, View};
-use gauntlet_model::limits::MAX_CALLS_PER_TURN;
+use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_TEXT_BYTES};
 use gauntlet_model::record::{CallStatus, HoldingKind};
 use gauntlet_model::text::panic_message;
 use gauntlet_model::{Grant, Problem, Span, Stream};
@@ -177,6 +177,7 @@ impl<'a> Turn<'a> {
             self.stopped.get_or_insert(Stop::Crashed(message));
         }
         self.check_in()?;
+        self.room_for_text(0)?;
         if let Some(reply) = families::call(self, tool, &args) {
             return reply
                 .map(|reply| self.note(tool, &args, reply))
@@ -308,6 +309,7 @@ impl<'a> Turn<'a> {
             name: name.chars().take(200).collect(),
             value,
         };
+        self.room_for_text(metric.name.len())?;
         self.room_for_notes().map(|history| history.metrics.push(metric))
     }
 
@@ -316,7 +318,18 @@ impl<'a> Turn<'a> {
         let (step, agent) = (self.scene.journal.step, Some(self.actor.name.clone()));
         let line =
             Happening { step, agent, kind: "print".to_owned(), detail: line.chars().take(2_000).collect() };
+        self.room_for_text(line.detail.len())?;
         self.room_for_notes().map(|history| history.events.push(line))
+    }
+
+    fn room_for_text(&mut self, bytes: usize) -> Result<(), Stop> {
+        self.scene.journal.text_bytes += bytes;
+        if self.scene.journal.text_bytes <= MAX_TEXT_BYTES {
+            return Ok(());
+        }
+        let limit = MAX_TEXT_BYTES >> 30;
+        let message = format!("the episode's calls and printed lines are over the limit of {limit} GiB");
+        Err(self.stopped.get_or_insert(Stop::Crashed(message)).clone())
     }
 
     fn room_for_notes(&mut self) -> Result<&mut History, Stop> {

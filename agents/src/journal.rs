@@ -18,6 +18,8 @@ pub struct Journal {
     pub digest: Digest,
     /// By every transaction that has landed.
     pub gas_used: u64,
+    /// Of the text in `history` that agents gave or got.
+    pub(crate) text_bytes: usize,
     /// What each tool call sent, by its number, while that is wanted.
     pub traces: Option<Vec<(u32, Vec<Frame>)>>,
     /// Kept only where an agent has an RPC endpoint.
@@ -31,6 +33,7 @@ impl Default for Journal {
             history: History::default(),
             digest: Digest::default(),
             gas_used: 0,
+            text_bytes: 0,
             traces: None,
             explorer: None,
         }
@@ -44,7 +47,7 @@ impl Journal {
     }
 
     pub(crate) fn note_call(&mut self, actor: &Actor, tool: &str, args: &Value, reply: &Reply) {
-        self.history.tool_calls.push(ToolCall {
+        let call = ToolCall {
             step: self.step,
             seq: self.next_seq(),
             agent: actor.name.clone(),
@@ -55,7 +58,10 @@ impl Journal {
                 .then(|| serde_json::to_string(&reply.result).unwrap_or_default()),
             reason: reply.reason.clone(),
             via: (!actor.via.is_empty()).then(|| actor.via.join("/")),
-        });
+        };
+        let texts = [Some(&call.tool), Some(&call.args), call.result.as_ref(), call.reason.as_ref()];
+        self.text_bytes += texts.into_iter().flatten().map(String::len).sum::<usize>();
+        self.history.tool_calls.push(call);
     }
 
     /// Puts a receipt in the digest.

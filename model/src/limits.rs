@@ -17,7 +17,10 @@ pub const MAX_STATE_BYTES: u64 = 1 << 30;
 /// A script, an artifact or an ABI.
 pub const MAX_ATTACHMENT_BYTES: u64 = 64 << 20;
 pub const MAX_PRICE_FILE_BYTES: u64 = 512 << 20;
+pub const MAX_PRICE_ROWS: usize = 10_000_000;
 /// Metrics and printed lines, by all agents in one episode.
 pub const MAX_NOTES: usize = 5_000_000;
+/// Of calls, their replies, printed lines and the names of metrics, in one episode.
+pub const MAX_TEXT_BYTES: usize = 1 << 30;
 /// Of a script in one turn.
 pub const MAX_OPERATIONS: u64 = 5_000_000;

@@ -1,6 +1,7 @@
 //! From bytes to rows: the encoding, the delimiter, the header, and where the data starts and ends.
 
 use csv::StringRecord;
+use gauntlet_model::{limits::MAX_PRICE_ROWS, text::count};
 
 use super::{Fault, columns, times};
 use crate::files;
@@ -108,7 +109,11 @@ impl Sheet {
         let by_spaces = (with_times(&b' ') > 0).then_some(b' ');
         let in_use = [b'\t', b';'].into_iter().find(|delimiter| text.contains(char::from(*delimiter)));
         let delimiter = best.or(by_spaces).or(in_use).unwrap_or(b',');
-        let mut rows: Vec<_> = lines(&text, delimiter).collect();
+        let mut rows: Vec<_> = lines(&text, delimiter).take(MAX_PRICE_ROWS + 1).collect();
+        if let Some(row) = rows.get(MAX_PRICE_ROWS) {
+            let message = format!("the file is over the limit of {}", count(MAX_PRICE_ROWS, "row"));
+            return Err(Fault::new(row.line, message, "cut it to the span that the scenario uses"));
+        }
         if best.or(by_spaces).is_none() {
             spell_out_day_numbers(&mut rows);
         }
