@@ -15,8 +15,10 @@
 
 mod amount;
 mod call;
+mod caveat;
 mod decimal;
 mod digest;
+pub mod fanout;
 mod grant;
 pub mod limits;
 mod price;
@@ -30,6 +32,7 @@ mod time;
 
 pub use amount::{Amount, Percent, TokenName};
 pub use call::{CallSpec, PlannedCall, When, empty_table};
+pub use caveat::{Caveat, CaveatKind};
 pub use decimal::{Decimal, format_units, units_to_f64};
 pub use digest::Digest;
 pub use grant::{Grant, GrantKey, LossCap, tool_matches};

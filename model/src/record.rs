@@ -59,7 +59,7 @@ pub struct History {
     pub llm_calls: Vec<LlmCall>,
 }
 
-/// Something for the timeline: an event of the scenario, or a line that an agent printed.
+/// Something for the timeline: an event of the scenario, a line that an agent printed, or a caveat.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Happening {
     pub step: i32,

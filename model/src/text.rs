@@ -96,12 +96,31 @@ macro_rules! words {
 }
 pub(crate) use words;
 
-/// Makes control characters visible, so that text from a user or a contract cannot drive the terminal.
+/// Whether a character can drive a terminal, or change the order in which the text around it is shown.
+pub fn is_unsafe_to_show(character: char) -> bool {
+    let is_bidirectional = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    is_bidirectional || (character.is_control() && character != '\n')
+}
+
+/// Makes such characters visible, in text from a user or a contract.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() && character != '\n' {
+        if is_unsafe_to_show(character) {
             shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// The same JSON value, with those characters as JSON's own escapes. JSON has escaped ASCII's already.
+pub fn printable_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        if is_unsafe_to_show(character) && character >= '\u{7f}' {
+            shown += &format!("\\u{:04x}", u32::from(character));
         } else {
             shown.push(character);
         }

@@ -1,0 +1,58 @@
+//! Places where an episode could not follow Base, so that its verdict may not hold there.
+
+use crate::record::{Happening, History};
+use crate::text::words;
+
+words! {
+    #[non_exhaustive]
+    pub enum CaveatKind {
+        /// The market could not take a pool to its price.
+        PoolOffPrice = "pool_off_price",
+        /// Others' trades, or an event, did less than the scenario says.
+        TradeFellShort = "trade_fell_short",
+        /// The keeper could not liquidate a loan that was open to it.
+        NotLiquidated = "not_liquidated",
+        /// An agent holds or owes a token whose price nothing moves.
+        NoPricePath = "no_price_path",
+        /// The scenario moves a token's price or oracle, and protocols read another token's feed for it.
+        OracleUnmoved = "oracle_unmoved",
+        /// A property may be meant to compare episodes, and was shown one.
+        PropertySeesOneEpisode = "property_sees_one_episode",
+    }
+}
+
+/// A row of the table `caveats`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Caveat<'a> {
+    /// The word of a [`CaveatKind`].
+    pub kind: &'a str,
+    /// The first step at which it was so.
+    pub step: i32,
+    pub detail: &'a str,
+}
+
+/// A history keeps its caveats among its events, since one more public field would break programs that name them all.
+const MARK: &str = "caveat:";
+
+impl Happening {
+    pub fn as_caveat(&self) -> Option<Caveat<'_>> {
+        Some(Caveat { kind: self.kind.strip_prefix(MARK)?, step: self.step, detail: &self.detail })
+    }
+}
+
+impl History {
+    /// In order of step.
+    pub fn caveats(&self) -> impl Iterator<Item = Caveat<'_>> {
+        self.events.iter().filter_map(Happening::as_caveat)
+    }
+
+    pub fn add_caveat(&mut self, kind: &str, step: i32, detail: String) {
+        let place = self.events.partition_point(|event| event.step <= step);
+        self.events.insert(place, Happening { step, agent: None, kind: format!("{MARK}{kind}"), detail });
+    }
+
+    pub fn remove_caveats(&mut self, kind: CaveatKind) {
+        self.events.retain(|event| event.as_caveat().is_none_or(|caveat| caveat.kind != kind.as_str()));
+    }
+}
