@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, Bytes, I256, Log, U256};
 use gauntlet_model::record::Fees;
 
-use crate::{Account, Block, ChainError, Code, Head, State, Transaction};
+use crate::{Account, Block, ChainError, Code, Head, State, StateKey, Transaction};
 
 /// A message to an account.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -91,6 +91,9 @@ pub trait View {
     fn call(&mut self, call: &Call) -> Result<Output, ChainError>;
     /// The storage that a call reads, in order of address and slot.
     fn slots_read(&mut self, call: &Call) -> Result<Vec<(Address, U256)>, ChainError>;
+
+    /// Says that these are about to be read, so that a fork can fetch them together.
+    fn prefetch(&mut self, _keys: &[StateKey]) {}
 
     fn has_code(&mut self, address: Address) -> Result<bool, ChainError> {
         Ok(!self.account(address)?.code.is_empty())

@@ -35,6 +35,7 @@ mod state;
 pub mod state_file;
 mod state_text;
 mod transaction;
+mod waiting;
 mod world;
 
 pub use chain::{Call, Chain, Checkpoint, Frame, Output, Receipt, View};
@@ -45,4 +46,5 @@ pub use recording::Recording;
 pub use rules::{BASE, BASE_SEPOLIA, Block, Hardfork};
 pub use state::{Account, Code, State, StateKey};
 pub use transaction::{GAS_LIMIT, PRIORITY_FEE, Signer, Transaction};
+pub use waiting::{WaitClock, Waiting};
 pub use world::{FixedWorld, Head, World, WorldKind};

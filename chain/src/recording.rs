@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use alloy_primitives::map::HashSet;
 use alloy_primitives::{Address, B256, U256};
@@ -55,6 +56,14 @@ impl World for Recording {
         let value = self.world.storage(address, slot)?;
         self.note(StateKey::Slot(address, slot), |state| state.slots.extend([((address, slot), value)]));
         Ok(value)
+    }
+
+    fn prefetch(&self, keys: &[StateKey]) {
+        self.world.prefetch(keys);
+    }
+
+    fn time_waited(&self) -> Duration {
+        self.world.time_waited()
     }
 
     fn block_hash(&self, number: u64) -> Result<B256, ChainError> {

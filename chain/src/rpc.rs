@@ -20,6 +20,7 @@ pub(crate) struct Reply {
     pub retry_after: Option<Duration>,
     /// Nothing if the body is not JSON-RPC. Ids are the questions' positions.
     pub packet: Option<ResponsePacket<Value, Value>>,
+    pub body: axum::body::Bytes,
 }
 
 pub(crate) struct Endpoint {
@@ -47,7 +48,7 @@ impl Endpoint {
             let retry_after =
                 wait.and_then(|wait| wait.to_str().ok()?.trim().parse().ok()).map(Duration::from_secs);
             let body = response.bytes().await.map_err(describe)?;
-            Ok(Reply { status, retry_after, packet: serde_json::from_slice(&body).ok() })
+            Ok(Reply { status, retry_after, packet: serde_json::from_slice(&body).ok(), body })
         })
     }
 }

@@ -1,5 +1,7 @@
 //! The immutable state that episodes start from.
 
+use std::time::Duration;
+
 use alloy_primitives::{Address, B256, U256, address, keccak256};
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,14 @@ pub trait World: Send + Sync {
     fn account(&self, address: Address) -> Result<Account, ChainError>;
     fn storage(&self, address: Address, slot: U256) -> Result<U256, ChainError>;
     fn block_hash(&self, number: u64) -> Result<B256, ChainError>;
+
+    /// Says that these are about to be read, so that a fork can fetch them together.
+    fn prefetch(&self, _keys: &[StateKey]) {}
+
+    /// The real time so far in which anyone was waiting for its provider.
+    fn time_waited(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// Reads one key into `state`.
     fn read_into(&self, key: StateKey, state: &mut State) -> Result<(), ChainError> {

@@ -26,8 +26,8 @@ pub use self::process::rules_for;
 use crate::rpc::Question;
 use crate::transaction::GAS_LIMIT;
 use crate::{
-    Account, Block, Call, Chain, ChainError, Checkpoint, Code, Head, Output, Receipt, State, Transaction,
-    View, state_file,
+    Account, Block, Call, Chain, ChainError, Checkpoint, Code, Head, Output, Receipt, State, StateKey,
+    Transaction, View, state_file,
 };
 
 /// anvil keeps every transaction's trace. After this many, an episode moves to a fresh process.
@@ -218,6 +218,12 @@ impl View for Anvil {
         };
         self.answers.insert(call.clone(), output.clone());
         Ok(output)
+    }
+
+    fn prefetch(&mut self, keys: &[StateKey]) {
+        if let Some(lease) = &self.lease {
+            lease.process.world.prefetch(keys);
+        }
     }
 
     fn slots_read(&mut self, call: &Call) -> Result<Vec<(Address, U256)>, ChainError> {

@@ -26,8 +26,8 @@ use revm::{Context, Database, ExecuteEvm};
 use self::memo::Memo;
 use self::overlay::Overlay;
 use crate::{
-    Account, Block, Call, Chain, ChainError, Checkpoint, Head, Output, Receipt, State, Transaction, View,
-    World, fees, transaction,
+    Account, Block, Call, Chain, ChainError, Checkpoint, Head, Output, Receipt, State, StateKey, Transaction,
+    View, World, fees, transaction,
 };
 
 type Ctx = OpContext<Overlay>;
@@ -119,6 +119,10 @@ impl View for Embedded {
         let version = self.overlay().version;
         self.memo.remember(call, &output, block, version, &loaded);
         Ok(output)
+    }
+
+    fn prefetch(&mut self, keys: &[StateKey]) {
+        self.overlay().world.prefetch(keys);
     }
 
     fn slots_read(&mut self, call: &Call) -> Result<Vec<(Address, U256)>, ChainError> {

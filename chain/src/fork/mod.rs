@@ -4,6 +4,7 @@ mod blocks;
 mod cache;
 mod hints;
 mod limiter;
+mod progress;
 mod trouble;
 mod upstream;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use alloy_primitives::{Address, B256, U64, U256};
 use parking_lot::{Condvar, Mutex, RwLock};
@@ -22,13 +24,16 @@ use self::cache::CacheFile;
 pub use self::cache::{CachedBlock, cached_blocks};
 pub use self::hints::Hints;
 use self::trouble::{Kind, Trouble};
+use self::upstream::LARGEST_BATCH;
 pub use self::upstream::{Manners, Upstream};
 use crate::rpc::Question;
 use crate::{Account, BASE, BASE_SEPOLIA, ChainError, Code, Head, State, StateKey, World, fees};
 
-/// Prefetching keeps this many requests in flight, each for this many keys.
+/// Prefetching keeps this many requests in flight, each for at least this many keys.
 const PREFETCH_THREADS: usize = 8;
 const PREFETCH_CHUNK: usize = 16;
+/// A node with no archive keeps the state of 128 blocks. This is well before those.
+const ARCHIVE_PROBE_DEPTH: u64 = 2_000;
 
 /// Holds upstream answers only: episodes write to their own overlays, never here.
 pub struct Fork {
@@ -49,9 +54,28 @@ impl Fork {
     /// Finds the block and checks that its state can be had.
     pub fn open(upstream: Arc<Upstream>, pin: Pin, cache_dir: &Path) -> Result<Self, ChainError> {
         let head = upstream.find_head(pin)?;
-        let fork = Self::at(head, Some(upstream), cache_dir)?;
-        fork.account(fees::L1_BLOCK)?;
+        let mut fork = Self::at(head, Some(upstream.clone()), cache_dir)?;
+        let is_cached = fork.known.read().contains(StateKey::Account(fees::L1_BLOCK));
+        if !is_cached {
+            fork.account(fees::L1_BLOCK)?;
+            let warning = fork.lack_of_archive(&upstream);
+            fork.warnings.extend(warning);
+        }
         Ok(fork)
+    }
+
+    /// A node that has this block now may drop it before the run has read all that it needs.
+    fn lack_of_archive(&self, upstream: &Upstream) -> Option<String> {
+        let (host, number) = (&self.head.origin, self.head.block.number);
+        let earlier = number.checked_sub(ARCHIVE_PROBE_DEPTH)?;
+        let trouble = upstream.probe(("eth_getBalance", json!([fees::L1_BLOCK, U64::from(earlier)])))?;
+        (trouble.kind == Kind::Pruned).then(|| {
+            format!(
+                "{host} is not an archive node: it has no state for block {earlier} ({}). It may drop block \
+ {number} within half a minute, and episodes that need more of it then end in error; use an archive node",
+                trouble.cause
+            )
+        })
     }
 
     /// A fork served from the cache alone. `host` decides between chains that have the same block number.
@@ -125,13 +149,23 @@ impl Fork {
 
     /// Fetches keys ahead of need, in parallel batches. A failure is left for whoever needs the key to meet.
     pub fn prefetch(&self, keys: &[StateKey]) {
-        let missing: Vec<_> = keys.iter().copied().filter(|key| !self.known.read().contains(*key)).collect();
-        let chunks = Mutex::new(missing.chunks(PREFETCH_CHUNK));
-        let next_chunk = || chunks.lock().next();
+        let Some(upstream) = &self.upstream else { return };
+        let known = self.known.read();
+        let missing: Vec<_> = keys.iter().copied().filter(|key| !known.contains(*key)).collect();
+        drop(known);
+        upstream.expect(missing.len());
+        let size = missing.len().div_ceil(PREFETCH_THREADS).clamp(PREFETCH_CHUNK, LARGEST_BATCH);
+        let chunks = Mutex::new(missing.chunks(size));
+        let fetch_next = || {
+            let chunk = chunks.lock().next();
+            chunk.is_some_and(|chunk| self.fetch(chunk).is_ok())
+        };
         std::thread::scope(|scope| {
-            for _ in 0..PREFETCH_THREADS.min(missing.len()) {
-                scope.spawn(|| while next_chunk().is_some_and(|chunk| self.fetch(chunk).is_ok()) {});
+            // Behind a provider that throttles, more requests at a time only get in each other's way.
+            for _ in 1..PREFETCH_THREADS.min(missing.len().div_ceil(size)) {
+                scope.spawn(|| while !upstream.has_throttled() && fetch_next() {});
             }
+            while fetch_next() {}
         });
     }
 
@@ -254,6 +288,14 @@ impl World for Fork {
 
     fn storage(&self, address: Address, slot: U256) -> Result<U256, ChainError> {
         self.read(StateKey::Slot(address, slot), |known| known.slots.get(&(address, slot)).copied())
+    }
+
+    fn prefetch(&self, keys: &[StateKey]) {
+        Fork::prefetch(self, keys);
+    }
+
+    fn time_waited(&self) -> Duration {
+        self.upstream.as_ref().map_or(Duration::ZERO, |upstream| upstream.time_waited())
     }
 
     fn block_hash(&self, number: u64) -> Result<B256, ChainError> {

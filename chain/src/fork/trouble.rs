@@ -7,8 +7,10 @@ use serde_json::Value;
 pub(super) enum Kind {
     /// Too many requests: everyone waits, then tries again.
     Throttled,
-    /// Lost, cut short or garbled: worth many tries.
+    /// Lost, cut short or garbled: worth many tries, once the endpoint has shown that it is an RPC at all.
     Transient,
+    /// The provider says that it is in trouble itself: worth many tries.
+    Unavailable,
     BatchTooLarge,
     /// The provider understood and said no. Behind a load balancer another node may say yes, so it gets a few tries.
     Refused,
@@ -30,7 +32,7 @@ impl Trouble {
     }
 
     /// The statuses that settle the matter whatever the body says.
-    pub fn of_status(status: u16) -> Option<Self> {
+    pub fn of_status(status: u16, body: &str) -> Option<Self> {
         let (kind, meaning) = match status {
             429 => (Kind::Throttled, "too many requests"),
             413 => (Kind::BatchTooLarge, "the request is too large"),
@@ -38,21 +40,28 @@ impl Trouble {
             401 => (Kind::Final, "the API key was not accepted"),
             _ => return None,
         };
-        Some(Self::new(kind, format!("HTTP {status}: {meaning}")))
+        Some(Self::new(kind, format!("HTTP {status}: {meaning}{}", quoted(body))))
     }
 
     /// For a body that is not JSON-RPC, which is how some gateways throttle.
-    pub fn of_other_body(status: u16) -> Self {
-        let kind = if matches!(status, 403..=405) { Kind::Refused } else { Kind::Transient };
-        Self::new(kind, format!("HTTP {status}, with a body that is not JSON-RPC"))
+    pub fn of_other_body(status: u16, body: &str) -> Self {
+        let kind = match status {
+            403..=405 => Kind::Refused,
+            _ if is_passing(status) => Kind::Unavailable,
+            _ => Kind::Transient,
+        };
+        Self::new(kind, format!("HTTP {status}, with a body that is not JSON-RPC{}", quoted(body)))
     }
 
-    pub fn of_error(error: &ErrorPayload<Value>) -> Self {
+    pub fn of_error(status: u16, error: &ErrorPayload<Value>) -> Self {
         const PRUNED: [&str; 5] =
             ["missing trie node", "pruned", "historical state", "archive", "state is not available"];
         let message = error.message.to_lowercase();
         let kind = match error.code {
             -32014 => Kind::BatchTooLarge,
+            _ if is_passing(status) => Kind::Unavailable,
+            // proxyd's, when its nodes are down or slow.
+            -32011 | -32015 => Kind::Unavailable,
             _ if message.contains("batch") => Kind::BatchTooLarge,
             _ if PRUNED.iter().any(|sign| message.contains(sign)) => Kind::Pruned,
             -32016 | -32005 | -32007 | 429 => Kind::Throttled,
@@ -60,7 +69,15 @@ impl Trouble {
             -32603 => Kind::Pruned,
             _ => Kind::Refused,
         };
-        let shown: String = error.message.chars().take(300).collect();
-        Self::new(kind, format!("error {}: {shown}", error.code))
+        let status = if status == 200 { String::new() } else { format!("HTTP {status}, ") };
+        Self::new(kind, format!("{status}error {}: {}", error.code, error.message))
     }
+}
+
+fn is_passing(status: u16) -> bool {
+    matches!(status, 408 | 500..)
+}
+
+fn quoted(body: &str) -> String {
+    if body.trim().is_empty() { String::new() } else { format!(" ({})", body.trim()) }
 }

@@ -2,7 +2,7 @@
 #![allow(clippy::disallowed_methods, reason = "retries are in real time and never reach an episode")]
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use alloy_json_rpc::{Id, ResponsePacket, ResponsePayload};
@@ -11,11 +11,12 @@ use reqwest::Url;
 use serde_json::Value;
 
 use super::limiter::Limiter;
+use super::progress::Progress;
 use super::trouble::{Kind, Trouble};
-use crate::ChainError;
 use crate::rpc::{Endpoint, Question};
+use crate::{ChainError, WaitClock};
 
-const LARGEST_BATCH: usize = 50;
+pub(super) const LARGEST_BATCH: usize = 50;
 const FIRST_BACKOFF: Duration = Duration::from_millis(40);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -23,6 +24,9 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const FEW_TRIES: u32 = 5;
 /// A provider that throttles is alive, so it is given this many times the usual patience.
 const THROTTLE_PATIENCE: u32 = 6;
+
+/// Of what a provider says, this many characters are shown.
+const WORDS_KEPT: usize = 400;
 
 /// How to treat a provider.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +55,9 @@ pub struct Upstream {
     limiter: Limiter,
     batch_size: AtomicUsize,
     answered: AtomicU64,
+    has_throttled: AtomicBool,
+    waits: WaitClock,
+    progress: Progress,
     /// Once one request has given up, others fail at once until then, or a batch would wait for hours.
     down: Mutex<Option<(Instant, Trouble)>>,
 }
@@ -77,8 +84,17 @@ impl Upstream {
                 .map_or(LARGEST_BATCH, |rate| (rate as usize / 4).clamp(1, LARGEST_BATCH))
                 .into(),
             answered: AtomicU64::new(0),
+            has_throttled: AtomicBool::new(false),
+            waits: WaitClock::default(),
+            progress: Progress::new(|_| ()),
             down: Mutex::new(None),
         })
+    }
+
+    /// Has it tell `notify` how long fetches are going.
+    #[must_use]
+    pub fn with_progress(self, notify: fn(&str)) -> Self {
+        Self { progress: Progress::new(notify), ..self }
     }
 
     /// The part of the URL that is safe to show.
@@ -91,10 +107,30 @@ impl Upstream {
         self.answered.load(Ordering::Relaxed)
     }
 
+    pub(super) fn has_throttled(&self) -> bool {
+        self.has_throttled.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn time_waited(&self) -> Duration {
+        self.waits.total()
+    }
+
+    pub(super) fn expect(&self, keys: usize) {
+        self.progress.expect(&self.host, keys);
+    }
+
+    /// Asks once, whatever comes of it.
+    pub(super) fn probe(&self, question: Question) -> Option<Trouble> {
+        self.limiter.wait(1);
+        self.try_batch(&[question], &[0], &mut [None]).0.map(|trouble| self.fit_to_show(trouble))
+    }
+
     /// Gets an answer to every question, in order, in as few round trips as the provider allows.
     pub(super) fn ask(&self, questions: &[Question]) -> Result<Vec<Value>, Trouble> {
+        let _waiting = self.waits.start();
         let mut answers = vec![None; questions.len()];
         let (mut failures, mut refusals, mut last_progress) = (0, 0, Instant::now());
+        let mut answered_before = self.calls_answered();
         loop {
             let open = (0..questions.len()).filter(|index| answers[*index].is_none());
             let batch: Vec<usize> = open.take(self.batch_size.load(Ordering::Relaxed)).collect();
@@ -110,13 +146,21 @@ impl Upstream {
             if batch.iter().any(|index| answers[*index].is_some()) {
                 (failures, refusals, last_progress) = (0, 0, Instant::now());
             }
-            let Some(mut trouble) = trouble else { continue };
-            trouble.cause = self.without_secrets(trouble.cause);
+            let answered = self.calls_answered();
+            let Some(trouble) = trouble.map(|trouble| self.fit_to_show(trouble)) else {
+                self.progress.answered(&self.host, answered, self.time_waited());
+                continue;
+            };
             if trouble.kind == Kind::BatchTooLarge && batch.len() > 1 {
                 self.batch_size.fetch_min(batch.len() / 2, Ordering::Relaxed);
                 continue;
             }
             failures += 1;
+            // While others get through, it is only this request's turn that has not come.
+            let others_got_through = std::mem::replace(&mut answered_before, answered) < answered;
+            if trouble.kind == Kind::Throttled && others_got_through {
+                last_progress = Instant::now();
+            }
             let waited = last_progress.elapsed();
             let is_down = match trouble.kind {
                 Kind::Final => true,
@@ -124,7 +168,7 @@ impl Upstream {
                 Kind::Transient if self.calls_answered() == 0 => {
                     failures > FEW_TRIES + 2 || waited > self.patience
                 }
-                Kind::Transient => failures >= FEW_TRIES && waited > self.patience,
+                Kind::Transient | Kind::Unavailable => failures >= FEW_TRIES && waited > self.patience,
                 Kind::Refused | Kind::Pruned | Kind::BatchTooLarge => {
                     refusals += 1;
                     if refusals >= FEW_TRIES {
@@ -137,8 +181,11 @@ impl Upstream {
                 *self.down.lock() = Some((Instant::now() + self.patience * 3, trouble.clone()));
                 return Err(trouble);
             }
-            let wait = backoff(failures).max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
+            self.progress.failed(&self.host, answered, self.time_waited(), &trouble.cause);
+            let wait = backoff(if others_got_through { 1 } else { failures })
+                .max(retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
             if trouble.kind == Kind::Throttled {
+                self.has_throttled.store(true, Ordering::Relaxed);
                 self.limiter.pause(wait);
                 // A batch larger than the provider's allowance for one second would never get through.
                 if failures > 2 {
@@ -162,13 +209,14 @@ impl Upstream {
                 Ok(reply) => reply,
                 Err(cause) => return (Some(Trouble::new(Kind::Transient, cause)), None),
             };
-        if let Some(trouble) = Trouble::of_status(reply.status) {
+        let body = String::from_utf8_lossy(&reply.body);
+        if let Some(trouble) = Trouble::of_status(reply.status, &body) {
             return (Some(trouble), reply.retry_after);
         }
         let responses = match reply.packet {
             Some(ResponsePacket::Batch(responses)) => responses,
             Some(ResponsePacket::Single(response)) => vec![response],
-            None => return (Some(Trouble::of_other_body(reply.status)), reply.retry_after),
+            None => return (Some(Trouble::of_other_body(reply.status, &body)), reply.retry_after),
         };
         let one_for_all = responses.len() == 1 && batch.len() > 1;
         let mut trouble = None;
@@ -184,7 +232,7 @@ impl Upstream {
                 }
                 (ResponsePayload::Success(_), None) => {}
                 (ResponsePayload::Failure(error), _) => {
-                    let mut failure = Trouble::of_error(&error);
+                    let mut failure = Trouble::of_error(reply.status, &error);
                     if one_for_all && failure.kind == Kind::Refused {
                         failure.kind = Kind::BatchTooLarge;
                     }
@@ -197,9 +245,12 @@ impl Upstream {
         (incomplete.then(|| trouble.unwrap_or_else(unanswered)), reply.retry_after)
     }
 
-    fn without_secrets(&self, text: String) -> String {
-        let text = self.secrets.iter().fold(text, |text, secret| text.replace(secret, "***"));
-        gauntlet_model::text::printable(&gauntlet_model::redact_urls(&text))
+    /// Secrets go before the text is cut, or half of one could stay.
+    fn fit_to_show(&self, trouble: Trouble) -> Trouble {
+        let text = self.secrets.iter().fold(trouble.cause, |text, secret| text.replace(secret, "***"));
+        let one_line = gauntlet_model::redact_urls(&text).split_whitespace().collect::<Vec<_>>().join(" ");
+        let kept: String = one_line.chars().take(WORDS_KEPT).collect();
+        Trouble::new(trouble.kind, gauntlet_model::text::printable(&kept))
     }
 }
 

@@ -64,7 +64,11 @@ fn deposit(fields: &[u8]) -> Option<Transaction> {
 #[test]
 fn blocks_replay_to_the_chains_gas_and_receipts_root() {
     let Some(folder) = gauntlet_testkit::data("blocks") else { return };
-    let files: Vec<_> = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).collect();
+    let files: Vec<_> = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "json"))
+        .collect();
     assert_eq!(files.len(), 2);
     for file in files {
         let case = gauntlet_testkit::read_json(&file);

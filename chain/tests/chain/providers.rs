@@ -219,3 +219,105 @@ fn a_time_finds_the_last_block_at_or_before_it() {
         &["has no block for"],
     );
 }
+
+fn error_body(code: i64, message: &str) -> String {
+    json!({ "jsonrpc": "2.0", "id": 0, "error": { "code": code, "message": message } }).to_string()
+}
+
+#[test]
+fn any_5xx_or_408_is_waited_out_even_at_the_start() {
+    let node = node();
+    let faults = [
+        Fault::Raw(503, error_body(-32011, "no backends available")),
+        Fault::Raw(504, error_body(-32015, "gateway timeout")),
+        Fault::Raw(500, error_body(-32603, "internal error")),
+        Fault::Raw(408, error_body(-32000, "timed out")),
+        Fault::Raw(502, "<html>bad gateway</html>".into()),
+    ];
+    std::thread::scope(|scope| {
+        for fault in faults {
+            // More than a refusal, or an endpoint that has never answered, is given.
+            let proxy =
+                Proxy::new(&node.url, move |number, _| if number < 8 { fault.clone() } else { Fault::None });
+            scope.spawn(move || {
+                let (cache, upstream) =
+                    (tempfile::tempdir().unwrap(), Upstream::new(&proxy.url, Manners::default()).unwrap());
+                assert_eq!(
+                    slot(&Fork::open(Arc::new(upstream), Pin::Latest, cache.path()).unwrap(), 3),
+                    Ok(1003)
+                );
+            });
+        }
+    });
+}
+
+#[test]
+fn the_providers_own_words_are_kept_and_its_key_is_not() {
+    let node = node();
+    let padding = "x".repeat(320);
+    for (status, body) in [
+        (429, error_body(429, "Monthly capacity limit exceeded for SECRETKEY")),
+        (402, "Monthly capacity is spent, SECRETKEY".to_owned()),
+        (500, error_body(-32603, "Monthly capacity of SECRETKEY")),
+        (503, format!("Monthly capacity {padding} SECRETKEY SECRETKEY SECRETKEY")),
+    ] {
+        let cache = tempfile::tempdir().unwrap();
+        let proxy = Proxy::new(&node.url, move |_, calls| {
+            if asks_storage(calls) { Fault::Raw(status, body.clone()) } else { Fault::None }
+        });
+        let error = slot(&open(&format!("{}/SECRETKEY", proxy.url), Pin::Latest, cache.path()).unwrap(), 0)
+            .unwrap_err()
+            .to_string();
+        assert_has(&error, &["Monthly capacity", &status.to_string()]);
+        assert!(!error.contains("SEC") && !error.contains("pruned"), "{error}");
+    }
+}
+
+#[test]
+fn a_node_with_no_archive_is_named_at_the_start() {
+    let node = Node::start("--chain-id 8453 --number 5000", None);
+    for (reply, is_named) in
+        [(Fault::Error(-32000, "missing trie node".into()), true), (Fault::Result(json!("0x0")), false)]
+    {
+        let cache = tempfile::tempdir().unwrap();
+        let proxy = Proxy::new(&node.url, move |_, calls| {
+            let block = calls[0]["params"][1].as_str().and_then(|number| number.parse::<U256>().ok());
+            if block.is_some_and(|number| number < U256::from(5000 - 128)) {
+                reply.clone()
+            } else {
+                Fault::None
+            }
+        });
+        let warnings = open(&proxy.url, Pin::Latest, cache.path()).unwrap().warnings().concat();
+        assert_eq!(
+            warnings.contains("not an archive node") && warnings.contains("missing trie node"),
+            is_named,
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
+fn a_provider_that_allows_six_reads_a_second_gets_through_a_large_prefetch() {
+    let (node, cache) = (node(), tempfile::tempdir().unwrap());
+    let recent = std::sync::Mutex::new(Vec::<Instant>::new());
+    let proxy = Proxy::new(&node.url, move |_, calls| {
+        let mut recent = recent.lock().unwrap();
+        recent.retain(|time| time.elapsed() < Duration::from_secs(1));
+        if recent.len() + calls.len() > 6 {
+            return Fault::Raw(429, String::new());
+        }
+        recent.extend(calls.iter().map(|_| Instant::now()));
+        Fault::None
+    });
+    let fork = Fork::open(
+        Arc::new(Upstream::new(&proxy.url, Manners::default()).unwrap()),
+        Pin::Latest,
+        cache.path(),
+    )
+    .unwrap();
+    fork.prefetch(&all_slots());
+    assert_eq!(fork.cached_state().slots.len(), SLOTS as usize);
+    // A floor, which a slow machine cannot break.
+    assert!(fork.time_waited() > Duration::from_secs(5));
+}
