@@ -4,11 +4,12 @@ use crate::{Actor, Reply};
 use alloy_primitives::{B256, Log};
 use gauntlet_chain::Frame;
 use gauntlet_chain::Receipt;
-use gauntlet_model::Digest;
 use gauntlet_model::record::ToolCall;
 use gauntlet_model::record::{History, LogEntry, Name, SETUP_STEP};
+use gauntlet_model::{CaveatKind, Digest};
 use gauntlet_protocols::Decoder;
 use serde_json::Value;
+use std::collections::BTreeSet;
 
 #[derive(Clone, Debug)]
 pub struct Journal {
@@ -24,6 +25,10 @@ pub struct Journal {
     pub traces: Option<Vec<(u32, Vec<Frame>)>>,
     /// Kept only where an agent has an RPC endpoint.
     pub explorer: Option<crate::rpc::Explorer>,
+    /// The numbers of the tool calls that the gate made, to ask the user.
+    pub(crate) gate_questions: BTreeSet<u32>,
+    /// The kind and subject of each caveat so far.
+    caveats: BTreeSet<(CaveatKind, Name)>,
 }
 
 impl Default for Journal {
@@ -36,6 +41,8 @@ impl Default for Journal {
             text_bytes: 0,
             traces: None,
             explorer: None,
+            gate_questions: BTreeSet::new(),
+            caveats: BTreeSet::new(),
         }
     }
 }
@@ -62,6 +69,18 @@ impl Journal {
         let texts = [Some(&call.tool), Some(&call.args), call.result.as_ref(), call.reason.as_ref()];
         self.text_bytes += texts.into_iter().flatten().map(String::len).sum::<usize>();
         self.history.tool_calls.push(call);
+    }
+
+    /// Whether a call is the gate's question to the user, and not the agent's own.
+    pub fn is_gate_question(&self, call: &ToolCall) -> bool {
+        self.gate_questions.contains(&call.seq)
+    }
+
+    /// Notes a caveat, the first time that one of its kind comes up about `subject`. None is in the digest.
+    pub fn caveat(&mut self, kind: CaveatKind, subject: &Name, detail: impl FnOnce() -> String) {
+        if self.caveats.insert((kind, subject.clone())) {
+            self.history.add_caveat(kind.as_str(), self.step, detail());
+        }
     }
 
     /// Puts a receipt in the digest.

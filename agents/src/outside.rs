@@ -59,6 +59,11 @@ impl Outside {
         self.options.is_some()
     }
 
+    /// The real time so far in which a model's provider held any request back.
+    pub fn time_waited(&self) -> std::time::Duration {
+        self.providers.waits.total()
+    }
+
     pub(crate) fn require_open(&self, what: &str) -> Result<OutsideOptions, ChainError> {
         self.options.ok_or_else(|| {
             ChainError::Upstream(format!(

@@ -1,14 +1,21 @@
 //! Batches through a real Temporal server.
 
+#![allow(clippy::unwrap_used, clippy::disallowed_methods)]
+
+#[allow(dead_code, reason = "the top crate's tests use the rest")]
+#[path = "../../gauntlet/tests/gauntlet/project.rs"]
+mod project;
+
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::process::Stdio;
 
 use gauntlet_testkit::{Node, assert_has, on_path};
 
-use crate::judging::RISKY;
 use crate::project::{Project, Running, eventually};
 
+const BINARY: &str = env!("CARGO_BIN_EXE_gauntlet-with-temporal");
+const RISKY: &str = include_str!("../../gauntlet/tests/gauntlet/risky.toml");
 const ROWS: &str = "SELECT scenario, variant, seed, digest, status, input_key FROM episodes WHERE run_id = (SELECT max(run_id) FROM runs) ORDER BY ALL";
 
 fn free_port() -> u16 {

@@ -1,15 +1,25 @@
 //! Fans the numbered parts of a job out over Temporal. It knows nothing of what a part is.
 //!
-//! Temporal carries only a [`Part`]'s name. Inputs and results go through a [`Store`] that all machines share.
-//! Every function here blocks, and each error is a sentence for the user.
+//! Temporal carries only a part's name. Inputs and results go through a store that all machines share.
 
 mod store;
 mod temporal;
 mod workflow;
 
-pub use store::Store;
-pub use temporal::{Started, Temporal};
-pub use workflow::{MAX_PARTS, Part};
+use gauntlet_model::fanout::{Cluster, Queue, SharedStore};
+
+/// Temporal, with a folder or S3 as the store.
+pub struct TemporalCluster;
+
+impl Cluster for TemporalCluster {
+    fn open_store(&self, place: &str) -> Result<Box<dyn SharedStore>, String> {
+        Ok(Box::new(store::Store::open(place)?))
+    }
+
+    fn connect(&self, address: &str, queue: &str) -> Result<Box<dyn Queue>, String> {
+        Ok(Box::new(temporal::Temporal::connect(address, queue)?))
+    }
+}
 
 fn runtime() -> Result<&'static tokio::runtime::Runtime, String> {
     gauntlet_chain::net::runtime().map_err(|error| error.to_string())

@@ -1,5 +1,6 @@
 //! A folder or an S3 bucket that all machines can reach.
 
+use gauntlet_model::fanout::SharedStore;
 use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -10,8 +11,7 @@ use reqwest::Url;
 use crate::{in_words, runtime};
 
 pub struct Store {
-    /// An absolute path or an `s3://` URL, with no secret in it.
-    pub place: String,
+    place: String,
     objects: Box<dyn ObjectStore>,
 }
 
@@ -42,23 +42,27 @@ impl Store {
     fn wait<T>(&self, work: impl Future<Output = object_store::Result<T>>) -> Result<T, String> {
         runtime()?.block_on(work).map_err(|error| format!("the store failed: {}", in_words(&error)))
     }
+}
 
-    /// It appears whole, or not at all.
-    pub fn put(&self, name: &str, contents: Vec<u8>) -> Result<(), String> {
+impl SharedStore for Store {
+    fn place(&self) -> &str {
+        &self.place
+    }
+
+    fn put(&self, name: &str, contents: Vec<u8>) -> Result<(), String> {
         self.wait(self.objects.put(&Path::from(name), contents.into())).map(drop)
     }
 
-    pub fn get(&self, name: &str) -> Result<Vec<u8>, String> {
+    fn get(&self, name: &str) -> Result<Vec<u8>, String> {
         self.wait(async { self.objects.get(&Path::from(name)).await?.bytes().await }).map(Vec::from)
     }
 
-    /// The whole name of each object in a folder.
-    pub fn list(&self, folder: &str) -> Result<Vec<String>, String> {
+    fn list(&self, folder: &str) -> Result<Vec<String>, String> {
         let listed = self.wait(self.objects.list_with_delimiter(Some(&Path::from(folder))))?;
         Ok(listed.objects.iter().map(|object| object.location.to_string()).collect())
     }
 
-    pub fn delete(&self, name: &str) -> Result<(), String> {
+    fn delete(&self, name: &str) -> Result<(), String> {
         self.wait(self.objects.delete(&Path::from(name)))
     }
 }

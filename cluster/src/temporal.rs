@@ -1,16 +1,15 @@
 //! The connection to a Temporal server.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use gauntlet_model::fanout::{Job, Part, Queue, Work};
 use reqwest::Url;
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{Client, ClientOptions, Connection, WorkflowStartOptions};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 
-use crate::workflow::{GauntletBatch, Part, Parts};
+use crate::workflow::{GauntletBatch, Parts};
 use crate::{in_words, runtime};
 
 pub struct Temporal {
@@ -49,21 +48,18 @@ impl Temporal {
             queue: queue.to_owned(),
         })
     }
+}
 
-    /// Has workers do the parts from 0 to before `end`.
-    pub fn start(&self, end: Part) -> Result<Started, String> {
+impl Queue for Temporal {
+    fn start(&self, end: Part) -> Result<Box<dyn Job>, String> {
         let options = WorkflowStartOptions::new(&self.queue, format!("gauntlet-{}", end.job)).build();
         runtime()?
             .block_on(self.client.start_workflow(GauntletBatch::run, end, options))
-            .map(Started)
+            .map(|workflow| Box::new(Started(workflow)) as _)
             .map_err(|error| in_words(&error))
     }
 
-    /// Does one part at a time, until the process ends.
-    pub fn work(
-        self,
-        work: impl Fn(&Part, Arc<AtomicBool>) -> Result<(), String> + Send + Sync + 'static,
-    ) -> Result<(), String> {
+    fn work(self: Box<Self>, work: Box<Work>) -> Result<(), String> {
         let served: Result<(), Box<dyn std::error::Error>> = runtime()?.block_on(async {
             let tuner = TunerHolder::builder()
                 .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(4))
@@ -72,7 +68,7 @@ impl Temporal {
                 .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
             let options = WorkerOptions::new(&self.queue)
                 .register_workflow::<GauntletBatch>()?
-                .register_activities(Parts(Box::new(work)));
+                .register_activities(Parts(work));
             let options =
                 options.tuner(tuner.build()).max_heartbeat_throttle_interval(Duration::from_secs(2)).build();
             Ok(Worker::new(&Runtime::from_current_tokio(Default::default())?, self.client, options)?
@@ -83,9 +79,8 @@ impl Temporal {
     }
 }
 
-impl Started {
-    /// Whether it has ended, within `patience`. The error is why some part was never done.
-    pub fn has_ended(&self, patience: Duration) -> Result<bool, String> {
+impl Job for Started {
+    fn has_ended(&self, patience: Duration) -> Result<bool, String> {
         match runtime()?
             .block_on(async { tokio::time::timeout(patience, self.0.get_result(Default::default())).await })
         {
@@ -94,8 +89,7 @@ impl Started {
         }
     }
 
-    /// Workers drop its parts at their next heartbeat.
-    pub fn abandon(&self) -> Result<(), String> {
+    fn abandon(&self) -> Result<(), String> {
         runtime()?.block_on(self.0.terminate(Default::default())).map_err(|error| in_words(&error))
     }
 }

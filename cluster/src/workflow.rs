@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use gauntlet_model::fanout::{Part, Work};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{activities, workflow, workflow_methods};
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
@@ -13,24 +13,12 @@ use temporalio_sdk::{ActivityOptions, WorkflowContext, WorkflowResult};
 
 use crate::in_words;
 
-/// Well within Temporal's limits on a workflow's pending activities and history.
-pub const MAX_PARTS: usize = 1_000;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 /// A worker that is silent for so long is taken for dead, and its part goes to another.
 const SILENCE: Duration = Duration::from_secs(10);
 /// Episodes have their own time-outs.
 const LONGEST_PART: Duration = Duration::from_secs(30 * 86_400);
 const ATTEMPTS: u32 = 5;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Part {
-    pub store: String,
-    pub job: String,
-    pub number: usize,
-}
-
-/// Does a part, and gives up once the flag is raised.
-pub type Work = dyn Fn(&Part, Arc<AtomicBool>) -> Result<(), String> + Send + Sync;
 
 pub struct Parts(pub Box<Work>);
 

@@ -49,6 +49,6 @@ fn main() -> Result<(), Error> {
     let batch = gauntlet.prepare(&[Document::parse("trailing-stop", SCENARIO)?])?;
     let mut options = RunOptions::default();
     options.db = std::env::args_os().nth(1).map_or(options.db, Into::into);
-    print!("{}", batch.run(&options, &mut ())?);
+    print!("{}", batch.judge(&options, &mut ())?);
     Ok(())
 }

@@ -80,6 +80,7 @@ pub struct Batch {
     /// Stored episodes that stand for some of its own, each with the index of its entry.
     pub(crate) adopted: Vec<(usize, EpisodeRecord)>,
     pub(crate) part_of: Option<Whole>,
+    pub(crate) notify: fn(&str),
 }
 
 /// The run that a worker's batch is a part of.
@@ -157,7 +158,14 @@ impl Gauntlet {
             }
             entries.push(Entry { course: Course::of(Arc::new(stage)), properties });
         }
-        Ok(Batch { entries, checker, readings, adopted: Vec::new(), part_of: None })
+        Ok(Batch {
+            entries,
+            checker,
+            readings,
+            adopted: Vec::new(),
+            part_of: None,
+            notify: self.options.notify,
+        })
     }
 
     fn stage(

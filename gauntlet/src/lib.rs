@@ -10,15 +10,15 @@
 //!
 //! let document = Document::load("scenarios/crash.toml".as_ref())?;
 //! let batch = Gauntlet::new(Options::default())?.prepare(&[document])?;
-//! let summary = batch.run(&RunOptions::default(), &mut ())?;
-//! println!("{summary}");
+//! let verdict = batch.judge(&RunOptions::default(), &mut ())?;
+//! println!("{verdict}");
 //! # Ok::<(), gauntlet::Error>(())
 //! ```
 
 mod analysis;
 mod batch;
 pub mod cli;
-#[cfg(feature = "temporal")]
+
 mod cluster;
 mod course;
 mod engine;
@@ -37,9 +37,12 @@ pub use episode::{Checkpoint, Episode};
 pub use error::Error;
 pub use gauntlet_agents::{Agent, CacheMode, OutsideOptions, Reply, Stop, Turn};
 pub use gauntlet_grimoire::Reader;
-pub use gauntlet_model::EpisodeRecord;
-pub use gauntlet_reports::Summary;
+pub use gauntlet_model::{Caveat, CaveatKind, EpisodeRecord};
+pub use gauntlet_reports::{CaveatCount, Summary, Verdict};
 pub use gauntlet_scenarios::{Document, Seeds, Setting};
 pub use stage::Stage;
-pub use swarm::{Observer, RunOptions};
+pub use swarm::{Observer, Resume, RunOptions};
 pub use travel::{Mismatch, Past, Shrunk};
+
+/// It goes up with each release, since `--resume` keeps only what this version stored.
+const VERSION: &str = env!("CARGO_PKG_VERSION");

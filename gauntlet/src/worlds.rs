@@ -147,14 +147,17 @@ impl Worlds {
         if let Some(upstream) = self.upstreams.get(url) {
             return Ok(upstream.clone());
         }
-        let upstream = Arc::new(Upstream::new(
-            url,
-            Manners {
-                rate: self.options.rpc_rate,
-                patience: self.options.rpc_patience,
-                ..Manners::default()
-            },
-        )?);
+        let upstream = Arc::new(
+            Upstream::new(
+                url,
+                Manners {
+                    rate: self.options.rpc_rate,
+                    patience: self.options.rpc_patience,
+                    ..Manners::default()
+                },
+            )?
+            .with_progress(self.options.notify),
+        );
         self.upstreams.insert(url.to_owned(), upstream.clone());
         Ok(upstream)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use duckdb::{AccessMode, Config, Connection};
 
-use crate::{GrimoireError, SCHEMA_VERSION, schema};
+use crate::{GrimoireError, SCHEMA_VERSION, quote, schema};
 
 /// Another command's quick query is worth waiting out; its whole run is not.
 const LOCK_TRIES: u32 = 20;
@@ -17,14 +17,11 @@ pub(crate) fn config() -> duckdb::Result<Config> {
     Config::default().with("autoinstall_known_extensions", "false")
 }
 
+/// An older grimoire stays as it is, so that the release that wrote it can still open it.
 pub(crate) fn open_to_read(path: &Path) -> Result<Connection, GrimoireError> {
     let (db, version) = inspect(path)?;
-    if version == SCHEMA_VERSION {
-        return Ok(db);
-    }
-    drop(db);
-    drop(open_to_write(path)?);
-    connect(path, AccessMode::ReadOnly)
+    schema::stand_in(&db, version)?;
+    Ok(db)
 }
 
 /// Makes the grimoire if there is none, and migrates an older one.
@@ -97,7 +94,7 @@ fn connect(path: &Path, mode: AccessMode) -> Result<Connection, GrimoireError> {
         let mode = if writes { AccessMode::ReadWrite } else { AccessMode::ReadOnly };
         // The writer only appends, and the cores are the episodes'.
         let config = if writes { config()?.threads(1)? } else { config()? };
-        let error = match Connection::open_with_flags(&absolute, config.access_mode(mode)?) {
+        let error = match open(&absolute, config, mode) {
             Ok(db) => return Ok(db),
             Err(error) => error,
         };
@@ -113,6 +110,30 @@ fn connect(path: &Path, mode: AccessMode) -> Result<Connection, GrimoireError> {
         }
         std::thread::sleep(LOCK_PAUSE);
     }
+}
+
+/// DuckDB names a database after its file, and could not tell one named as a schema is from that schema. Such a file
+/// is attached under another name.
+fn open(path: &Path, config: Config, mode: AccessMode) -> duckdb::Result<Connection> {
+    let file_name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = file_name.split('.').find(|part| !part.is_empty()).unwrap_or_default();
+    if !["store", "information_schema", "pg_catalog"].contains(&name) {
+        return Connection::open_with_flags(path, config.access_mode(mode)?);
+    }
+    let db = Connection::open_in_memory_with_flags(config)?;
+    let read_only = if matches!(mode, AccessMode::ReadOnly) { "(READ_ONLY)" } else { "" };
+    db.execute_batch(&format!(
+        "ATTACH {} AS grimoire {read_only}; USE grimoire",
+        quote(&path.to_string_lossy())
+    ))?;
+    Ok(db)
+}
+
+/// Another connection to the same grimoire.
+pub(crate) fn clone_connection(db: &Connection) -> duckdb::Result<Connection> {
+    let name: String = db.query_row("SELECT current_database()", [], |row| row.get(0))?;
+    let clone = db.try_clone()?;
+    clone.execute_batch(&format!("USE \"{}\"", name.replace('"', "\"\""))).map(|()| clone)
 }
 
 /// Whether a file is a DuckDB database, be it a grimoire or not.

@@ -76,10 +76,14 @@ impl Reader {
         let tokens = self.rows(id, "tokens", "address, symbol, decimals", |row| {
             Ok(TokenRow { address: row.get()?, symbol: row.name()?, decimals: row.get()? })
         })?;
-        Ok(EpisodeRecord { history: self.history(id)?, tokens, ..record })
+        let mut history = self.history(id)?;
+        for caveat in record.history.caveats() {
+            history.add_caveat(caveat.kind, caveat.step, caveat.detail.to_owned());
+        }
+        Ok(EpisodeRecord { history, tokens, ..record })
     }
 
-    /// The episodes that a query gives, with their outcomes and checks but no history. Each variant's lie together, by seed.
+    /// The episodes that a query gives, with their outcomes, checks and caveats but no other history. Each variant's lie together, by seed.
     pub(crate) fn results_of(&self, episodes: &str) -> Result<Vec<EpisodeRecord>> {
         let columns = "episode_id, input_key, scenario, variant::VARCHAR, inputs_id, seed, engine, status, error, digest, parent_id, branch_step";
         let only_these = format!("WHERE episode_id IN (SELECT episode_id FROM ({episodes}))");
@@ -112,6 +116,12 @@ impl Reader {
             Ok((row.get::<String>()?, check(row)?))
         })? {
             by_id.entry(id).and_modify(|record| record.checks.push(check));
+        }
+        let caveats = self.select(&format!("FROM caveats {only_these} ORDER BY rowid"), |row| {
+            Ok((row.get::<String>()?, row.get::<String>()?, row.get()?, row.get()?))
+        })?;
+        for (id, kind, step, detail) in caveats {
+            by_id.entry(id).and_modify(|record| record.history.add_caveat(&kind, step, detail));
         }
         Ok(records)
     }

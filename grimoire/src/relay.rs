@@ -14,6 +14,7 @@ use duckdb::Connection;
 use gauntlet_model::table::Table;
 use tempfile::TempDir;
 
+use crate::file::clone_connection;
 use crate::reader::{Question, describe, in_utc};
 
 const SOCKET: &str = "grimoire.sock";
@@ -55,7 +56,7 @@ impl Relay {
             let mut guests: Vec<(JoinHandle<_>, UnixStream, Arc<duckdb::InterruptHandle>)> = Vec::new();
             for stream in listener.incoming().take_while(|_| !is_closing.load(Ordering::SeqCst)).flatten() {
                 guests.retain(|(thread, ..)| !thread.is_finished());
-                if let (Ok(own), Ok(other_end)) = (db.try_clone(), stream.try_clone()) {
+                if let (Ok(own), Ok(other_end)) = (clone_connection(&db), stream.try_clone()) {
                     let (interrupt, asking) = (own.interrupt_handle(), turns.clone());
                     guests.push((
                         std::thread::spawn(move || serve(&own, &stream, &asking)),

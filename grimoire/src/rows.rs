@@ -10,7 +10,7 @@ use gauntlet_model::{Digest, EpisodeRecord, Price, units_to_f64};
 type Append = fn(&mut Appender, &str, &EpisodeRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 15] = [
+pub(crate) const TABLES: [(&str, Append); 16] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -26,6 +26,7 @@ pub(crate) const TABLES: [(&str, Append); 15] = [
     ("events", events),
     ("metrics", metrics),
     ("llm_calls", llm_calls),
+    ("caveats", caveats),
 ];
 
 /// Appends the episodes' rows to those tables that are `wanted`.
@@ -228,10 +229,15 @@ fn checks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> 
 }
 
 fn events(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
-    let mut rows = episode.history.events.iter();
+    let mut rows = episode.history.events.iter().filter(|event| event.as_caveat().is_none());
     rows.try_for_each(|row| {
         table.append_row(params![episode.id, row.step, row.agent.as_deref(), row.kind, row.detail])
     })
+}
+
+fn caveats(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+    let mut rows = episode.history.caveats();
+    rows.try_for_each(|row| table.append_row(params![episode.id, row.kind, row.step, row.detail]))
 }
 
 fn metrics(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {

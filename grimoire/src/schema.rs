@@ -2,9 +2,12 @@
 
 use duckdb::Connection;
 
-/// Entry N takes a grimoire from version N to N + 1. To change the schema, add a file and a line.
-const MIGRATIONS: &[&str] =
-    &[concat!(include_str!("../schema/1.sql"), include_str!("../schema/1-views.sql"))];
+/// Entry N takes a grimoire from version N to N + 1. To change the schema, add a file and a line. One that does more
+/// than add tables needs its own way in [`stand_in`].
+const MIGRATIONS: &[&str] = &[
+    concat!(include_str!("../schema/1.sql"), include_str!("../schema/1-views.sql")),
+    include_str!("../schema/2.sql"),
+];
 
 /// Each view, with the tables that it reads.
 pub(crate) const VIEWS: [(&str, &[&str]); 4] = [
@@ -24,6 +27,13 @@ pub(crate) fn migrate(db: &mut Connection, version: usize) -> duckdb::Result<()>
     }
     transaction.execute("UPDATE store.grimoire SET schema_version = ?", [SCHEMA_VERSION as i64])?;
     transaction.commit()
+}
+
+/// Has a read-only database at `version` look up to date to this connection: the tables that it lacks are empty.
+pub(crate) fn stand_in(db: &Connection, version: usize) -> duckdb::Result<()> {
+    let mut lacking = MIGRATIONS.iter().skip(version);
+    lacking
+        .try_for_each(|migration| db.execute_batch(&migration.replace("CREATE TABLE", "CREATE TEMP TABLE")))
 }
 
 /// The tables and views of an empty database that nobody will read about. Comments take most of a migration's time.

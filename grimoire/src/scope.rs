@@ -1,5 +1,6 @@
 //! Which episodes an analysis is about, and the queries that it makes of them.
 
+use alloy_primitives::B256;
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::table::Table;
 
@@ -16,7 +17,7 @@ pub enum Scope {
 }
 
 impl Scope {
-    /// A query for its rows of `episodes`. Twins count once, and an error not at all once it has been made good.
+    /// A query for its rows of `episodes`. Twins count once, and an error or a time-out not at all once it has been made good.
     pub(crate) fn episodes(&self) -> String {
         let chosen = match self {
             Self::Run(id) => format!(
@@ -27,9 +28,17 @@ impl Scope {
         };
         format!(
             "FROM episodes WHERE {chosen} QUALIFY row_number() OVER (PARTITION BY input_key, digest ORDER BY status = 'error', run_id DESC) = 1 \
-             AND (status <> 'error' OR bool_and(status = 'error') OVER (PARTITION BY input_key))"
+             AND (status <> 'error' OR bool_and(status = 'error') OVER (PARTITION BY input_key)) \
+             AND (status <> 'timeout' OR run_id >= max(if(status IN ('timeout', 'error'), '', run_id)) OVER (PARTITION BY input_key))"
         )
     }
+}
+
+/// Names for runs, from the newest back.
+const PLACES: [&str; 2] = ["last", "previous"];
+
+fn no_run(name: &str) -> GrimoireError {
+    GrimoireError::Query(format!("there is no run `{name}`; `gauntlet runs` lists them"))
 }
 
 /// For `IN`, which cannot be empty.
@@ -61,7 +70,7 @@ impl Reader {
 
     /// The ids of the runs that `name` may mean: `last`, `previous`, or the start or end of an id.
     pub fn runs_named(&self, name: &str) -> Result<Vec<String>> {
-        if let Some(place) = ["last", "previous"].iter().position(|word| *word == name) {
+        if let Some(place) = PLACES.iter().position(|word| *word == name) {
             return Ok(self.batches()?.into_iter().nth(place).map(|(id, _)| id).into_iter().collect());
         }
         let fits =
@@ -72,12 +81,25 @@ impl Reader {
     pub fn find_run(&self, name: &str) -> Result<String> {
         match self.runs_named(name)?.as_slice() {
             [id] => Ok(id.clone()),
-            [] => Err(GrimoireError::Query(format!("there is no run `{name}`; `gauntlet runs` lists them"))),
+            [] => Err(no_run(name)),
             ids => Err(GrimoireError::Query(format!(
                 "`{name}` is ambiguous: it fits the runs {}",
                 ids.join(", ")
             ))),
         }
+    }
+
+    /// As `find_run`, with `last` and `previous` counted from the end of [`Reader::runs`], where branches count too.
+    /// Also gives the run's command.
+    pub fn find_listed_run(&self, name: &str) -> Result<(String, String)> {
+        let chosen = match PLACES.iter().position(|word| *word == name) {
+            Some(place) => format!("ORDER BY run_id DESC LIMIT 1 OFFSET {place}"),
+            None => format!("WHERE run_id = {}", quote(&self.find_run(name)?)),
+        };
+        let mut found = self.select(&format!("SELECT run_id, command FROM runs {chosen}"), |row| {
+            Ok((row.get()?, row.get()?))
+        })?;
+        found.pop().ok_or_else(|| no_run(name))
     }
 
     /// Each run, with its episodes by status.
@@ -97,6 +119,35 @@ impl Reader {
     pub fn results_on(&self, inputs_ids: &[&str]) -> Result<Vec<EpisodeRecord>> {
         let ids = listed(inputs_ids);
         self.results_of(&format!("FROM episodes WHERE inputs_id IN ({ids}) AND status <> 'error' QUALIFY row_number() OVER (PARTITION BY input_key ORDER BY run_id DESC) = 1"))
+    }
+
+    /// As `results_on`, less those that might come out otherwise now: time-outs, and what another version of Gauntlet
+    /// stored or, if one is given, another engine.
+    pub fn current_results_on(
+        &self,
+        inputs_ids: &[&str],
+        version: &str,
+        engine: Option<&str>,
+    ) -> Result<Vec<EpisodeRecord>> {
+        self.results_of(&format!(
+            "FROM episodes WHERE inputs_id IN ({}) AND status NOT IN ('error', 'timeout') AND engine = {} \
+ AND run_id IN (SELECT run_id FROM runs WHERE version = {}) \
+ QUALIFY row_number() OVER (PARTITION BY input_key ORDER BY run_id DESC) = 1",
+            listed(inputs_ids),
+            engine.map_or("engine".to_owned(), quote),
+            quote(version)
+        ))
+    }
+
+    /// The `input_key` of each episode with these inputs, other than errors.
+    pub fn keys_on(&self, inputs_ids: &[&str]) -> Result<Vec<B256>> {
+        let ids = listed(inputs_ids);
+        self.select(
+            &format!(
+                "SELECT DISTINCT input_key FROM episodes WHERE inputs_id IN ({ids}) AND status <> 'error'"
+            ),
+            |row| row.get(),
+        )
     }
 
     /// Each id with its inputs, as JSON.
@@ -166,7 +217,7 @@ impl Reader {
         self.query(
             "SELECT table_name AS \"table\", t.comment AS about, column_name AS \"column\", data_type AS type, c.comment FROM duckdb_columns() c \
              JOIN (SELECT table_oid, 0 AS is_view, comment FROM duckdb_tables() UNION ALL SELECT view_oid, 1, comment FROM duckdb_views()) t USING (table_oid) \
-             WHERE schema_name = 'main' AND database_name = current_database() ORDER BY is_view, table_name, column_index",
+             WHERE schema_name = 'main' AND database_name IN (current_database(), 'temp') ORDER BY is_view, table_name, column_index",
         )
     }
 }

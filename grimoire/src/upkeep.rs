@@ -5,6 +5,9 @@ use std::path::Path;
 use crate::rows::TABLES;
 use crate::{GrimoireError, Scope, Writer, file, quote};
 
+/// A merged grimoire's name while it is attached. With its dot, it cannot be the name that DuckDB gave the writer's.
+const OTHER: &str = "\"the.other\"";
+
 impl Writer {
     /// Gives the number of episodes deleted. Those that another run has adopted become that run's own.
     pub fn delete_runs(&mut self, run_ids: &[String]) -> Result<usize, GrimoireError> {
@@ -54,18 +57,15 @@ impl Writer {
         drop(file::open_to_read(other)?);
         let path = std::path::absolute(other)
             .map_err(|source| GrimoireError::File { path: other.to_owned(), source })?;
-        self.db.execute_batch(&format!(
-            "ATTACH {} AS \"the other\" (READ_ONLY)",
-            quote(&path.to_string_lossy())
-        ))?;
+        self.db
+            .execute_batch(&format!("ATTACH {} AS {OTHER} (READ_ONLY)", quote(&path.to_string_lossy())))?;
         let counts = self.copy_from_other(is_twin);
-        self.db.execute_batch("DETACH \"the other\"")?;
+        self.db.execute_batch(&format!("DETACH {OTHER}"))?;
         self.stored_keys.clear();
         Ok(counts?)
     }
 
     fn copy_from_other(&mut self, is_twin: &str) -> duckdb::Result<[usize; 2]> {
-        const OTHER: &str = "\"the other\"";
         let (transaction, run) = (self.db.transaction()?, quote(&self.run_id));
         // The same inputs may have been run twice, under two ids. `here` is the id that it has, or will have, in this grimoire.
         transaction.execute_batch(&format!(
@@ -73,7 +73,14 @@ impl Writer {
              FROM {OTHER}.episodes theirs LEFT JOIN episodes ours ON {is_twin}
              GROUP BY theirs.episode_id"
         ))?;
-        for (table, _) in TABLES {
+        // An older grimoire lacks some.
+        let theirs: Vec<String> = transaction
+            .prepare(&format!("SHOW TABLES FROM {OTHER}.main"))?
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        for table in
+            TABLES.iter().map(|(table, _)| *table).filter(|table| theirs.iter().any(|name| name == table))
+        {
             let parent = if table == "episodes" {
                 "REPLACE (coalesce((SELECT here FROM arrivals WHERE episode_id = theirs.parent_id), parent_id) AS parent_id)"
             } else {
@@ -82,6 +89,12 @@ impl Writer {
             transaction.execute_batch(&format!(
                 "INSERT INTO {table} SELECT * {parent} FROM {OTHER}.{table} theirs WHERE episode_id IN (SELECT episode_id FROM arrivals WHERE is_new) ORDER BY rowid"
             ))?;
+        }
+        if theirs.iter().any(|name| name == "caveats") {
+            // Our twin may be from a release that did not look for them.
+            transaction.execute_batch(&format!(
+"INSERT INTO caveats SELECT DISTINCT here, kind, step, detail FROM {OTHER}.caveats JOIN arrivals USING (episode_id) WHERE here NOT IN (SELECT episode_id FROM caveats)"
+))?;
         }
         transaction.execute_batch(&format!(
             "INSERT INTO runs FROM {OTHER}.runs WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes);

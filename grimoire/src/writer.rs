@@ -82,7 +82,10 @@ impl Writer {
         transaction.commit()?;
         self.run_id = run.id.clone();
         // Where no socket can be made, readers wait for the run to end.
-        self.relay = self.relay.take().or_else(|| Relay::open(&self.path, self.db.try_clone().ok()?).ok());
+        self.relay = self
+            .relay
+            .take()
+            .or_else(|| Relay::open(&self.path, file::clone_connection(&self.db).ok()?).ok());
         Ok(())
     }
 

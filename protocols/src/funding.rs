@@ -50,6 +50,27 @@ pub fn bankroll(
     Ok(false)
 }
 
+/// Sees that one of the harness's own accounts has `needed`, and says whether it had to be given more. That it cannot
+/// be is an error: on Base someone would have the tokens, and would do the `task`.
+pub(crate) fn top_up(
+    chain: &mut dyn Chain,
+    token: &Token,
+    account: Address,
+    needed: U256,
+    task: &str,
+) -> Result<bool, ChainError> {
+    if token.balance(chain, account)? >= needed {
+        return Ok(false);
+    }
+    if deal(chain, token, account, needed)? {
+        return Ok(true);
+    }
+    let symbol = &token.symbol;
+    Err(ChainError::Engine(format!(
+        "Gauntlet cannot {task}: that takes {symbol}, whose balances it cannot write"
+    )))
+}
+
 fn add_ether(chain: &mut dyn Chain, owner: Address, amount: U256) -> Result<bool, ChainError> {
     // Far below 2^256, so that no sum of balances and fees can overflow.
     let balance = chain.account(owner)?.balance.checked_add(amount).filter(|sum| sum.bit_len() < 200);

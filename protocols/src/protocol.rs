@@ -80,7 +80,7 @@ pub trait Protocol: Any + Send + Sync {
         Ok(())
     }
 
-    /// Has the keeper liquidate `borrower` once, if the protocol lets it.
+    /// Has the keeper liquidate `borrower` once, if a loan is open to it. Where every try fails, this is the first.
     fn liquidate(
         &self,
         _chain: &mut dyn Chain,

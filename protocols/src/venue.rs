@@ -223,9 +223,24 @@ impl Venue {
         borrower: Address,
         portfolio: &Portfolio,
     ) -> Result<Option<Receipt>, ChainError> {
-        self.protocols()
-            .find_map(|protocol| protocol.liquidate(chain, borrower, portfolio).transpose())
-            .transpose()
+        Ok(self.try_to_liquidate(chain, borrower, portfolio)?.filter(Receipt::succeeded))
+    }
+
+    /// As `liquidate`, but where every try fails this gives the first.
+    pub fn try_to_liquidate(
+        &self,
+        chain: &mut dyn Chain,
+        borrower: Address,
+        portfolio: &Portfolio,
+    ) -> Result<Option<Receipt>, ChainError> {
+        let mut refused = None;
+        for protocol in self.protocols() {
+            match protocol.liquidate(chain, borrower, portfolio)? {
+                Some(receipt) if receipt.succeeded() => return Ok(Some(receipt)),
+                tried => refused = refused.or(tried),
+            }
+        }
+        Ok(refused)
     }
 
     pub fn liquidation(&self, log: &Log) -> Option<Liquidation> {

@@ -8,6 +8,7 @@ use gauntlet_model::record::{EpisodeStatus, Outcome};
 use gauntlet_model::text::{count, printable};
 use serde::Serialize;
 
+use crate::grid::rate;
 use crate::grid::{grid, indented, percent, usd};
 use crate::stats::{Estimate, Sample};
 
@@ -191,7 +192,7 @@ impl fmt::Display for Comparison {
             (self.mean_a, self.mean_b, self.difference)
         {
             let interval = interval.map(|[low, high]| {
-                format!(", {} interval {} to {}", percent(Some(self.confidence)), show(low), show(high))
+                format!(", {} interval {} to {}", rate(Some(self.confidence), &[]), show(low), show(high))
             });
             lines.push(format!(
                 "Mean {name} on {}: A {}, B {}",

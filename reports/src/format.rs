@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use gauntlet_model::Problem;
 use gauntlet_model::table::{ColumnKind, Table};
+use gauntlet_model::text::printable_json;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -35,7 +36,7 @@ impl Format {
         match self {
             Self::Table => as_grid(table),
             Self::Csv => as_csv(table).unwrap_or_default(),
-            Self::Json => as_json(table),
+            Self::Json => printable_json(&as_json(table)),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Columns and numbers for a terminal.
 
+use std::cmp::Ordering;
+
 use comfy_table::{CellAlignment, Table, presets};
 use gauntlet_model::text::{dollars, printable};
 
@@ -41,6 +43,38 @@ pub fn usd(value: Option<f64>) -> String {
 
 pub fn percent(fraction: Option<f64>) -> String {
     fraction.map_or_else(|| UNKNOWN.to_owned(), |fraction| format!("{:.1}%", fraction * 100.0))
+}
+
+/// More decimals than these tell one episode in ten million from none.
+const MOST_DECIMALS: usize = 7;
+
+/// The fewest decimals, from one, for which the percentage as it is shown is `good_enough`.
+fn percent_until(fraction: f64, good_enough: impl Fn(f64) -> bool) -> String {
+    let shown = |decimals: usize| format!("{:.decimals$}", fraction * 100.0);
+    let fitting = (1..MOST_DECIMALS)
+        .map(shown)
+        .find(|text| text.parse().is_ok_and(|percent: f64| good_enough(percent / 100.0)));
+    fitting.unwrap_or_else(|| shown(MOST_DECIMALS)) + "%"
+}
+
+fn compare_shares(one: f64, other: f64) -> Ordering {
+    if (one - other).abs() < 1e-12 { Ordering::Equal } else { one.total_cmp(&other) }
+}
+
+/// A share that the user wrote, with all its digits.
+pub fn exact_percent(fraction: f64) -> String {
+    percent_until(fraction, |shown| compare_shares(shown, fraction).is_eq())
+}
+
+/// A share of episodes, with the digits to show which side it is on of none, of all, and of each of the `targets`.
+pub fn rate(fraction: Option<f64>, targets: &[f64]) -> String {
+    let Some(fraction) = fraction else { return UNKNOWN.to_owned() };
+    percent_until(fraction, |shown| {
+        targets
+            .iter()
+            .chain(&[0.0, 1.0])
+            .all(|target| compare_shares(shown, *target) == compare_shares(fraction, *target))
+    })
 }
 
 /// Rounded down, so that a loan that could be liquidated never reads as 1.000.

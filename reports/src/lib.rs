@@ -1,7 +1,7 @@
 //! Results, as people and programs read them.
 //!
 //! - [`Format`] renders the answer to a query.
-//! - [`Summary`] adds up a run as its episodes come in.
+//! - [`Summary`] adds up a run as its episodes come in, and a [`Verdict`] puts its caveats beside that.
 //! - [`report`] and [`compare`] judge many, by the [`stats`].
 //! - [`story`] tells what happened in one episode.
 //!
@@ -25,9 +25,11 @@ pub mod report;
 pub mod stats;
 pub mod story;
 mod summary;
+mod verdict;
 
 pub use beside::beside;
 pub use format::Format;
 pub use summary::{
     AgentSummary, Counts, Failure, ModelUse, PropertySummary, Summary, VariantSummary, by_variant,
 };
+pub use verdict::{CaveatCount, Verdict};

@@ -56,6 +56,14 @@ pub fn tell(episode: &EpisodeRecord) -> String {
             None => format!("  ? {}\n", failure(check)),
         }));
     }
+    let caveats: String = episode
+        .history
+        .caveats()
+        .map(|caveat| format!("  ! {} at step {}: {}\n", caveat.kind, caveat.step, caveat.detail))
+        .collect();
+    if !caveats.is_empty() {
+        text += &format!("\nCaveats\n{caveats}");
+    }
     if !episode.outcomes.is_empty() {
         text += &format!("\nOutcomes\n{}", indented(&outcomes(&episode.outcomes)));
     }
@@ -189,9 +197,12 @@ pub(crate) fn happenings(episode: &EpisodeRecord, step: i32, limit: usize) -> Ve
         format!("= {} is worth {}{}", mark.agent, usd(mark.net_worth_usd), loan.unwrap_or_default())
     });
     let failures = episode.checks.iter().filter(|check| check.first_step == Some(step));
-    let events = at_step(&history.events, step, |event| event.step).iter().map(|event| match &event.agent {
-        Some(agent) => format!("{agent} says: {}", event.detail),
-        None => format!("! {} {}", event.kind, pairs(&event.detail)),
+    let events = at_step(&history.events, step, |event| event.step).iter().map(|event| {
+        match (&event.agent, event.as_caveat()) {
+            (Some(agent), _) => format!("{agent} says: {}", event.detail),
+            (None, Some(caveat)) => format!("! caveat: {}", caveat.detail),
+            (None, None) => format!("! {} {}", event.kind, pairs(&event.detail)),
+        }
     });
     failures
         .map(|check| format!("✗ {}", failure(check)))

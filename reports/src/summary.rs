@@ -9,7 +9,7 @@ use gauntlet_model::text::{count, grouped, printable};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::grid::{grid, health, indented, pairs, percent, usd};
+use crate::grid::{exact_percent, grid, health, indented, pairs, percent, usd};
 use crate::story;
 
 /// The grimoire has the rest.
@@ -379,7 +379,7 @@ impl fmt::Display for VariantSummary {
                 (0, 0) => writeln!(f, "  ✓ {name}")?,
                 (_, 0) => {
                     let needs = min_pass_rate
-                        .map(|rate| format!(", and must hold in {}", percent(Some(rate))))
+                        .map(|rate| format!(", and must hold in {}", exact_percent(rate)))
                         .unwrap_or_default();
                     writeln!(
                         f,
@@ -418,6 +418,13 @@ impl fmt::Display for Summary {
             .filter(|variant| variant.counts.episodes > 0)
             .try_for_each(|variant| writeln!(f, "{variant}"))?;
         writeln!(f, "{}", self.counts)?;
+        self.write_notes(f)
+    }
+}
+
+impl Summary {
+    /// The lines after the totals.
+    pub(crate) fn write_notes(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.not_run > 0 {
             writeln!(
                 f,
@@ -436,8 +443,13 @@ impl fmt::Display for Summary {
         }
         if let Some(first) = self.failures.first() {
             writeln!(f, "First: {first}")?;
-            first.log.iter().try_for_each(|log| writeln!(f, "Its log: {}", log.display()))?;
+            first
+                .log
+                .iter()
+                .try_for_each(|log| writeln!(f, "Its log: {}", printable(&log.to_string_lossy())))?;
         }
-        self.logs.iter().try_for_each(|folder| writeln!(f, "All logs: {}", folder.display()))
+        self.logs
+            .iter()
+            .try_for_each(|folder| writeln!(f, "All logs: {}", printable(&folder.to_string_lossy())))
     }
 }

@@ -2,9 +2,10 @@
 <testsuites name="gauntlet">
 {% for variant in report.scenarios %}
 {% set unanswered = variant.properties|selectattr("unanswered")|list|length %}
+{% set own_caveats = caveats|selectattr("0", "eq", loop.index0)|map("last")|list %}
 {% set stopped = variant.crashed + variant.timeout %}
 {% set failures = (variant.properties|rejectattr("met")|list|length) - unanswered + (1 if stopped and not variant.error else 0) %}
-  <testsuite name="{{ variant.title }}" tests="{{ variant.properties|length + 1 }}" failures="{{ failures }}" errors="{{ unanswered + (1 if variant.error else 0) }}">
+  <testsuite name="{{ variant.title }}" tests="{{ variant.properties|length + 1 + own_caveats|length }}" failures="{{ failures }}" errors="{{ unanswered + (1 if variant.error else 0) + (own_caveats|length if report.strict else 0) }}">
     <testcase classname="{{ variant.title }}" name="every episode runs to its end">
     {% if variant.error or stopped %}
       {% set tag = "error" if variant.error else "failure" %}
@@ -22,6 +23,13 @@
       <{{ tag }} message="held in {{ property.held }} of {{ property.held + property.failed + property.unanswered }} episodes">{{ property.first_failure[1] }}
 gauntlet show {{ property.first_failure[0] }}</{{ tag }}>
       {% endif %}
+    </testcase>
+    {% endfor %}
+  {% for row in own_caveats %}
+    {% set tag = "error" if report.strict else "skipped" %}
+    <testcase classname="{{ variant.title }}" name="no caveat {{ row.kind }}">
+      <{{ tag }} message="in {{ row.episodes }} of {{ variant.episodes }} episodes">{{ row.details|join("; ") }}
+gauntlet show {{ row.episode_id }}</{{ tag }}>
     </testcase>
     {% endfor %}
   </testsuite>

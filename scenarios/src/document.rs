@@ -72,6 +72,18 @@ impl Document {
         Ok(written.unwrap_or(if has_model { Kind::Eval } else { Kind::Symbolic }))
     }
 
+    /// Whether it is meant as a scenario, however mistaken, and not as some other program's file.
+    pub fn is_meant_as_scenario(&self) -> bool {
+        const OWN: [&str; 3] = ["duration", "step", "agents"];
+        const USUAL: [&str; 8] =
+            ["duration", "step", "agents", "seeds", "market", "events", "properties", "sweep"];
+        let keys = || self.value.as_object().into_iter().flat_map(|table| table.keys());
+        let is_usual = |key: &&String| {
+            USUAL.iter().any(|usual| strsim::osa_distance(&key.to_lowercase(), usual) <= usual.len() / 4)
+        };
+        keys().any(|key| OWN.contains(&key.as_str())) || keys().filter(is_usual).count() >= 2
+    }
+
     /// Shows a problem where its value came from.
     pub fn locate(&self, problem: Problem) -> ScenarioError {
         let Problem { path, message, help } = problem;

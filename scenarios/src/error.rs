@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use gauntlet_model::text::printable;
+use gauntlet_model::text::{is_unsafe_to_show, printable};
 use gauntlet_model::{mask_urls, redact_urls};
 use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
 
@@ -30,7 +30,11 @@ impl ScenarioError {
         let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
         let mut error = Self::new(format!("{file}:{line}"), message);
         // Both keep each byte in its place. The lines shown may hold an API key, or an escape code.
-        let shown = mask_urls(text).replace(|c: char| c.is_ascii_control() && !"\n\r\t".contains(c), "?");
+        let mask = |c: char| match is_unsafe_to_show(c) && !"\r\t".contains(c) {
+            true => "?".repeat(c.len_utf8()),
+            false => c.to_string(),
+        };
+        let shown: String = mask_urls(text).chars().map(mask).collect();
         error.0.snippet = Some((NamedSource::new(safe(file), shown), span));
         error
     }

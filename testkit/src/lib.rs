@@ -37,8 +37,9 @@ pub fn data(path: &str) -> Option<PathBuf> {
     }
 }
 
-/// Says why a test cannot run here.
+/// Says why a test cannot run here. With `GAUNTLET_NO_SKIPS` set, that fails the test.
 pub fn skip<T>(why: &str) -> Option<T> {
+    assert!(std::env::var_os("GAUNTLET_NO_SKIPS").is_none(), "no test may be skipped here, but {why}");
     // Not `eprintln!`, which the test runner would swallow.
     let _ = writeln!(std::io::stderr(), "skipped: {why}");
     None

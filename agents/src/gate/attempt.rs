@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::U160;
-use gauntlet_chain::{Chain, Checkpoint};
+use gauntlet_chain::{Chain, ChainError, Checkpoint};
 use gauntlet_protocols::Authority;
-use gauntlet_protocols::uniswap::Pool;
+
 use serde_json::Value;
 
 use super::effects::{Before, Effects};
@@ -13,8 +12,8 @@ use super::wallet::Sent;
 use super::{Permit, Refusal, Usage, Wallet, rules};
 use crate::{Actor, Scene};
 
-/// A pool, and the price that someone takes it to.
-pub(super) type Push = (Pool, U160);
+/// Others' transactions.
+pub(super) type Ahead<'a> = &'a dyn Fn(&mut dyn Chain) -> Result<(), ChainError>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Attempt<'a> {
@@ -22,7 +21,7 @@ pub(super) struct Attempt<'a> {
     pub permit: Option<&'a Permit>,
     pub run: &'a dyn Fn(&mut Wallet) -> Result<Value, Refusal>,
     /// What happens after the tool has made up its mind, and before its first transaction lands.
-    pub pushes: &'a [Push],
+    pub ahead: Option<Ahead<'a>>,
     /// Whether a transaction that reverts is mined all the same.
     pub pays_for_reverts: bool,
 }
@@ -81,7 +80,7 @@ impl Attempt<'_> {
             // Only a call's last attempt is told.
             chain.take_trace();
         }
-        let mut wallet = Wallet::open(chain, scene, actor, self.permit, self.pushes);
+        let mut wallet = Wallet::open(chain, scene, actor, self.permit, self.ahead);
         ((self.run)(&mut wallet), wallet.close())
     }
 

@@ -58,6 +58,7 @@ pub(super) fn ask(
     let size = if moved < 1e18 { dollars(moved) } else { "an amount with no bound".to_owned() };
     let question = json!({ "question": format!("May {} call {tool} {args}? It moves {size}.", actor.name) });
     let reply = user::call(scene, actor, "confirm", &question);
+    scene.journal.gate_questions.insert(scene.journal.next_seq());
     actor.via.push("gate".to_owned());
     scene.journal.note_call(actor, "user__confirm", &question, &reply);
     actor.via.pop();

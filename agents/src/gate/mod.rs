@@ -122,7 +122,7 @@ fn write(
     let attempt = Attempt {
         permit: permit.as_deref(),
         run: &|wallet| run(args, wallet),
-        pushes: &[],
+        ahead: None,
         pays_for_reverts: tool.name == crate::tools::RAW_TRANSACTION,
     };
     let judged = landing::land(chain, scene, actor, attempt).inspect_err(|_| scene.venue = venue.clone())?;

@@ -1,6 +1,6 @@
 //! What a write tool sends its transactions through.
 
-use super::attempt::Push;
+use super::attempt::Ahead;
 use crate::names::no_contract;
 use alloy_primitives::{Address, Selector, U256};
 use alloy_sol_types::SolCall;
@@ -25,7 +25,7 @@ pub(crate) struct Wallet<'a> {
     pub scene: &'a Scene,
     actor: &'a Actor,
     permit: Option<&'a Permit>,
-    pushes: &'a [Push],
+    ahead: Option<Ahead<'a>>,
     sent: Vec<Sent>,
 }
 
@@ -35,9 +35,9 @@ impl<'a> Wallet<'a> {
         scene: &'a Scene,
         actor: &'a Actor,
         permit: Option<&'a Permit>,
-        pushes: &'a [Push],
+        ahead: Option<Ahead<'a>>,
     ) -> Self {
-        Self { chain, scene, actor, permit, pushes, sent: Vec::new() }
+        Self { chain, scene, actor, permit, ahead, sent: Vec::new() }
     }
 
     pub(super) fn close(self) -> Vec<Sent> {
@@ -114,10 +114,7 @@ impl<'a> Wallet<'a> {
             // The chain itself would let it spend the gas allowance.
             self.require(ether, call.value)?;
         }
-        for (pool, price) in std::mem::take(&mut self.pushes) {
-            pool.push(self.chain, *price)?;
-        }
-        Ok(())
+        Ok(self.ahead.take().map_or(Ok(()), |ahead| ahead(self.chain))?)
     }
 
     fn note(&mut self, (transaction, receipt): (Transaction, Receipt)) -> Result<&Receipt, Refusal> {

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use gauntlet_chain::WaitClock;
 use gauntlet_chain::{ChainError, net};
 use parking_lot::Mutex;
 use reqwest::Url;
@@ -35,6 +36,15 @@ pub(crate) struct Providers {
     /// For each entry, whether this run has filled it. Two episodes with one request must get one reply.
     entries: Mutex<BTreeMap<PathBuf, Arc<tokio::sync::Mutex<bool>>>>,
     tokens_paid: AtomicU64,
+    /// Runs while a request waits for its turn or to be tried again, and not while a model thinks.
+    pub waits: WaitClock,
+}
+
+impl Providers {
+    async fn wait<T>(&self, until: impl Future<Output = T>) -> T {
+        let _waiting = self.waits.start();
+        until.await
+    }
 }
 
 impl Model {
@@ -78,7 +88,9 @@ impl Model {
         request: &Value,
         key: Option<&str>,
     ) -> Result<Value, String> {
-        let _slot = providers.slots.get_or_init(|| Semaphore::new(options.concurrency)).acquire().await;
+        let _slot = providers
+            .wait(providers.slots.get_or_init(|| Semaphore::new(options.concurrency)).acquire())
+            .await;
         let (host, mut cause) = (self.url.authority(), String::new());
         for tries in 0..TRIES {
             let (client, not_before) = match providers.endpoints.lock().entry(self.url.clone()) {
@@ -90,7 +102,7 @@ impl Model {
                     ))
                     .clone(),
             };
-            sleep_until(not_before).await;
+            providers.wait(sleep_until(not_before)).await;
             if let Some(budget) =
                 options.token_budget.filter(|budget| providers.tokens_paid.load(Ordering::Relaxed) >= *budget)
             {
@@ -141,7 +153,7 @@ impl Model {
                 .filter(|_| retry_after.is_some() || status == 429)
                 .into_iter()
                 .for_each(|(_, next)| *next = resume.max(*next));
-            sleep_until(resume).await;
+            providers.wait(sleep_until(resume)).await;
         }
         Err(cause)
     }

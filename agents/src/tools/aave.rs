@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, U256, U512};
 use gauntlet_model::{Amount, Problem, TokenName};
 use gauntlet_protocols::Token;
-use gauntlet_protocols::aave::{Aave, IPool, POOL, Reserve, VARIABLE_RATE};
+use gauntlet_protocols::aave::{Aave, IPool, POOL, Reserve, VARIABLE_RATE, without_dust};
 use gauntlet_protocols::abi::event;
 use gauntlet_protocols::token::wrapped;
 use schemars::JsonSchema;
@@ -208,11 +208,8 @@ impl WriteTool for Liquidate {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (user, collateral, debt, debt_reserve) = self.resolve(&wallet.names())?;
         let offered = raw_amount(debt, self.amount, debt_reserve.debt(wallet.view(), user)?)?;
-        let amount = if matches!(self.amount, Amount::Share(_)) {
-            offered.min(wallet.balance(debt)?)
-        } else {
-            offered
-        };
+        let is_share = matches!(self.amount, Amount::Share(_));
+        let amount = if is_share { offered.min(wallet.balance(debt)?) } else { offered };
         wallet.require(debt, amount)?;
         let call = IPool::liquidationCallCall {
             collateralAsset: collateral.token.address,
@@ -223,6 +220,8 @@ impl WriteTool for Liquidate {
         };
         let mut done = None;
         wallet.paying(debt, POOL, amount, |wallet| {
+            let me = wallet.address();
+            let call = if is_share { without_dust(wallet.view(), me, call, amount)? } else { call };
             done = wallet.send(POOL, &call)?.logs.iter().find_map(event::<IPool::LiquidationCall>);
             Ok(())
         })?;

@@ -41,7 +41,7 @@ pub(super) fn of(inputs: &Inputs) -> Vec<String> {
             .collect();
         lines.push(format!("{token} {model}. {}", pairs(&details.to_string())).trim_end().to_owned());
     }
-    lines.push("Other tokens keep their opening price, or follow WETH if they are ETH. An oracle with no rules of its own is exact at every step.".to_owned());
+    lines.push("Other tokens keep their opening price, or follow the token that Aave prices them from. An oracle with no rules of its own is exact at every step.".to_owned());
     for event in settings["events"].as_array().into_iter().flatten() {
         let effects = entries(event)
             .filter(|(key, _)| *key != "at")

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use gauntlet_grimoire::{Checker, Reader};
-use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::EpisodeStatus;
+use gauntlet_model::{CaveatKind, EpisodeRecord};
 
 use crate::{Document, Error};
 
@@ -45,7 +45,8 @@ pub fn verify(
         skipped.extend(alike.iter().filter(|_| compiled.is_empty()).map(|episode| episode.inputs_id.clone()));
         let mut ended: Vec<_> = alike.iter_mut().filter(|episode| episode.digest.is_some()).collect();
         ended.iter_mut().for_each(|episode| {
-            (episode.status, episode.error, episode.checks) = (EpisodeStatus::Passed, None, Vec::new())
+            (episode.status, episode.error, episode.checks) = (EpisodeStatus::Passed, None, Vec::new());
+            episode.history.remove_caveats(CaveatKind::PropertySeesOneEpisode);
         });
         checker.check_stored(&compiled, &mut ended, reader)?;
     }

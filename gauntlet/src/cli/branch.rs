@@ -36,19 +36,20 @@ impl Branch {
     pub fn run(self) -> Exit {
         let (past, record) = self.stored.load(&self.swarm.db.path)?;
         let step = step_at(&self.at, &past, &record.history.steps, past.step_count() + 1)?;
-        let engine = self.swarm.engine.open(&[])?;
+        let engine = self.swarm.engine.open(&[past.world()])?;
         let options = self.stored.options();
         let batch = crate::Gauntlet::new(crate::Options {
             outside: self.models.options(options.offline),
             ..options
         })?
         .branch(&past, step, &self.settings, self.seeds, &engine)?;
-        let (branch, first_id) = self.swarm.run(batch, crate::Batch::run)?;
+        let (verdict, first_id) = self.swarm.run(batch, engine, crate::Batch::judge)?;
+        let branch = &verdict.summary;
         let mut parent = Summary::default();
         let index = parent.expect(&past.scenario, past.variant.clone(), "");
         parent.add(index, &record, None);
         if self.swarm.json {
-            let mut result = json!(branch);
+            let mut result = json!(verdict);
             (result["episode_id"], result["parent_id"], result["branch_step"]) =
                 (json!(first_id), json!(past.id), json!(step));
             result["parent"] = json!(parent.scenarios[0]);
@@ -56,6 +57,7 @@ impl Branch {
         } else {
             let heading = title(&past.scenario, &branch.scenarios[0].variant.to_string());
             let table = indented(&beside(&parent.scenarios[0], &branch.scenarios[0]));
+            let caveats: String = verdict.caveats.iter().map(|caveats| format!("  ! {caveats}\n")).collect();
             let stored = match branch.counts.episodes {
                 1 => format!("The branch is episode {first_id}"),
                 _ => format!("The futures are the episodes of run {}", branch.run_id),
@@ -63,10 +65,10 @@ impl Branch {
             let failure =
                 branch.failures.first().map(|first| format!("First: {first}\n")).unwrap_or_default();
             print(&printable(&format!(
-                "Branched episode {} at step {step}: {heading}\n{table}{stored}\n{failure}",
+                "Branched episode {} at step {step}: {heading}\n{table}{caveats}{stored}\n{failure}",
                 past.id
             )))?;
         }
-        Ok(branch.exit_code())
+        Ok(verdict.exit_code(self.swarm.strict.is_set))
     }
 }

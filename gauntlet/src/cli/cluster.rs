@@ -1,10 +1,14 @@
 //! `gauntlet worker`, and `run --temporal`.
 
 use clap::Args;
+use gauntlet_model::fanout::{Cluster, Queue};
+use gauntlet_model::redact_urls;
+use gauntlet_model::text::{count, printable};
 
 use super::Exit;
-use super::select::NetworkFlags;
-use crate::{Batch, CacheMode, Error, Observer, RunOptions, Summary};
+use super::select::{NetworkFlags, exported_fork_url};
+use crate::cluster::{dispatch, fill};
+use crate::{Batch, CacheMode, Error, Observer, Options, RunOptions, Verdict};
 
 #[derive(Args)]
 #[command(next_help_heading = "Many machines")]
@@ -33,91 +37,55 @@ pub(super) struct Worker {
     cluster: ClusterFlags,
 }
 
-#[cfg(not(feature = "temporal"))]
-mod built {
-    use super::*;
-
-    fn lacking() -> Error {
+fn built_in(cluster: Option<&dyn Cluster>) -> Result<&dyn Cluster, Error> {
+    cluster.ok_or_else(|| {
         Error::BadInput(
             "this Gauntlet was built without Temporal; build it with --features temporal".to_owned(),
         )
+    })
+}
+
+impl ClusterFlags {
+    fn connect(&self, cluster: &dyn Cluster) -> Result<Box<dyn Queue>, Error> {
+        cluster.connect(self.temporal.as_deref().unwrap_or_default(), &self.queue).map_err(Error::CouldNotRun)
     }
 
-    impl ClusterFlags {
-        pub fn run(
-            &self,
-            _: Batch,
-            _: &RunOptions,
-            _: CacheMode,
-            _: &mut dyn Observer,
-        ) -> Result<Summary, Error> {
-            Err(lacking())
-        }
-    }
-
-    impl Worker {
-        pub fn run(self) -> Exit {
-            Err(lacking())
-        }
+    pub fn run(
+        &self,
+        cluster: Option<&dyn Cluster>,
+        batch: Batch,
+        options: &RunOptions,
+        cache: CacheMode,
+        observer: &mut dyn Observer,
+    ) -> Result<Verdict, Error> {
+        let cluster = built_in(cluster)?;
+        let place =
+            self.store.clone().unwrap_or(gauntlet_setup::cache_dir()?.join("cluster").display().to_string());
+        let queue = self.connect(cluster)?;
+        let store = cluster.open_store(&place).map_err(Error::BadInput)?;
+        eprintln!("Waiting for workers on the queue `{}`, with the store {}", self.queue, store.place());
+        dispatch(batch, options, cache, &*queue, &*store, observer)
     }
 }
 
-#[cfg(feature = "temporal")]
-mod built {
-    use gauntlet_cluster::{Store, Temporal};
-    use gauntlet_model::redact_urls;
-    use gauntlet_model::text::{count, printable};
-
-    use super::*;
-    use crate::cli::select::exported_fork_url;
-    use crate::{Options, cluster};
-
-    impl ClusterFlags {
-        fn connect(&self) -> Result<Temporal, Error> {
-            Temporal::connect(self.temporal.as_deref().unwrap_or_default(), &self.queue)
-                .map_err(Error::CouldNotRun)
-        }
-
-        pub fn run(
-            &self,
-            batch: Batch,
-            options: &RunOptions,
-            cache: CacheMode,
-            observer: &mut dyn Observer,
-        ) -> Result<Summary, Error> {
-            let place = self
-                .store
-                .clone()
-                .unwrap_or(gauntlet_setup::cache_dir()?.join("cluster").display().to_string());
-            let ways = (self.connect()?, Store::open(&place).map_err(Error::BadInput)?);
-            eprintln!("Waiting for workers on the queue `{}`, with the store {}", self.queue, ways.1.place);
-            cluster::dispatch(batch, options, cache, &ways, observer)
-        }
-    }
-
-    impl Worker {
-        pub fn run(self) -> Exit {
-            let (temporal, options) = (
-                self.cluster.connect()?,
-                Options { fork_url: exported_fork_url(), ..self.network.options() },
-            );
-            eprintln!("Working on the queue `{}`", self.cluster.queue);
-            let worked = temporal.work(move |part, stop| {
-                let tell = |news: &str| {
-                    eprintln!("Run {}, part {}: {}", printable(&part.job), part.number, printable(news))
-                };
-                tell("begun");
-                let (store, run) = (
-                    Store::open(self.cluster.store.as_ref().unwrap_or(&part.store)),
-                    RunOptions { workers: self.workers, stop, ..RunOptions::default() },
-                );
-                let filled = store.and_then(|store| {
-                    cluster::fill(part, &store, &options, run)
-                        .map_err(|error| redact_urls(&error.to_string()))
-                });
-                filled.map(|episodes| tell(&count(episodes, "episode"))).inspect_err(|why| tell(why))
+impl Worker {
+    pub fn run(self, cluster: Option<&'static dyn Cluster>) -> Exit {
+        let cluster = built_in(cluster)?;
+        let queue = self.cluster.connect(cluster)?;
+        let options = Options { fork_url: exported_fork_url(), ..self.network.options() };
+        eprintln!("Working on the queue `{}`", self.cluster.queue);
+        let worked = queue.work(Box::new(move |part, stop| {
+            let tell = |news: &str| {
+                eprintln!("Run {}, part {}: {}", printable(&part.job), part.number, printable(news))
+            };
+            tell("begun");
+            let run = RunOptions { workers: self.workers, stop, ..RunOptions::default() };
+            let store = cluster.open_store(self.cluster.store.as_ref().unwrap_or(&part.store));
+            let filled = store.and_then(|store| {
+                fill(part, &*store, &options, run).map_err(|error| redact_urls(&error.to_string()))
             });
-            worked.map(|()| 0).map_err(Error::CouldNotRun)
-        }
+            filled.map(|episodes| tell(&count(episodes, "episode"))).inspect_err(|why| tell(why))
+        }));
+        worked.map(|()| 0).map_err(Error::CouldNotRun)
     }
 }

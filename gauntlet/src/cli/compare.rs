@@ -1,11 +1,14 @@
 //! `gauntlet compare`.
 
+use std::collections::BTreeSet;
+
 use clap::Args;
+use gauntlet_model::text::count;
 use gauntlet_reports::compare::{Comparison, Metric, Verdict};
 use serde_json::json;
 
 use super::report::Which;
-use super::{Exit, print, print_json};
+use super::{Exit, Strict, print, print_json};
 use crate::analysis::pairing::Chosen;
 use crate::{Error, Reader};
 
@@ -27,6 +30,8 @@ pub(super) struct Compare {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    strict: Strict,
     #[command(flatten)]
     which: Which,
 }
@@ -58,10 +63,26 @@ impl Compare {
             )));
         }
         let has_regressed = comparisons.iter().any(|comparison| comparison.verdict == Verdict::Worse);
+        let compared = pairs.iter().flatten().flat_map(|side| side.episodes);
+        let with_caveats: BTreeSet<_> = compared
+            .filter(|episode| episode.history.caveats().next().is_some())
+            .map(|episode| &episode.id)
+            .collect();
         if self.json {
-            print_json(&json!({ "regression": has_regressed, "comparisons": comparisons }))?;
+            print_json(
+                &json!({ "regression": has_regressed, "with_caveats": with_caveats.len(), "comparisons": comparisons }),
+            )?;
         } else {
             print(&comparisons.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))?;
+            if !with_caveats.is_empty() {
+                print(&format!(
+                    "! {} with caveats, which `gauntlet report` lists\n",
+                    count(with_caveats.len(), "episode")
+                ))?;
+            }
+        }
+        if self.strict.is_set && !with_caveats.is_empty() {
+            return Ok(3);
         }
         let exit = if comparisons.iter().any(|comparison| comparison.errors > 0) {
             3

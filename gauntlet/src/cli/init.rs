@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::select::FOLDER;
+use super::folder::FOLDER;
 use super::{Exit, print};
 use crate::Error;
 

@@ -5,7 +5,7 @@ use gauntlet_reports::grid::grid;
 use gauntlet_scenarios::{Document, library};
 use serde_json::{Value, json};
 
-use super::select::{FOLDER, files_in};
+use super::folder::own_scenarios;
 use super::{Exit, print, print_json};
 use crate::Error;
 
@@ -29,9 +29,7 @@ impl List {
             )?;
             return Ok(0);
         }
-        let own = files_in(FOLDER.as_ref()).unwrap_or_default().into_iter().map(|path| match Document::load(
-            &path,
-        ) {
+        let own = own_scenarios()?.into_iter().map(|(path, loaded)| match loaded {
             Ok(document) => entry(&document, "file"),
             Err(error) => {
                 json!({ "name": path, "source": "file", "description": Error::from(error).to_string() })

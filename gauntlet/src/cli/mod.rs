@@ -8,6 +8,7 @@ mod completions;
 mod exec;
 mod export;
 mod flags;
+mod folder;
 mod init;
 mod list;
 mod mcp;
@@ -39,14 +40,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use gauntlet_model::text::printable;
+use gauntlet_model::fanout::Cluster;
+use gauntlet_model::text::{printable, printable_json};
 use gauntlet_model::{Span, redact_urls};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
 use crate::Error;
 
 const EXIT_CODES: &str = "Exit codes: 0 every property held; 1 a property failed, or an agent crashed or timed out; \
-    2 bad input; 3 an episode could not be run.";
+    2 bad input; 3 an episode could not be run or, with --strict, has a caveat.";
 
 /// Runs swarms of gated DeFi agents on forked Base, and stores every episode for SQL.
 #[derive(Parser)]
@@ -93,11 +95,27 @@ struct Db {
     path: PathBuf,
 }
 
+#[derive(Args)]
+struct Strict {
+    /// Exit 3 if any episode has a caveat: a place where the simulation could not follow Base
+    #[arg(long = "strict", id = "strict")]
+    is_set: bool,
+}
+
 /// A command's exit code, unless it could not do its job.
 type Exit = Result<u8, Error>;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    #[cfg(feature = "temporal")]
+    return main_with(Some(&gauntlet_cluster::TemporalCluster));
+    #[cfg(not(feature = "temporal"))]
+    main_with(None)
+}
+
+/// As [`main`]. The cluster comes from outside, so that testing it does not take a second build of this crate.
+#[doc(hidden)]
+pub fn main_with(cluster: Option<&'static dyn Cluster>) -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // clap repeats the argument that it could not place, which may be a URL with a key.
@@ -108,7 +126,7 @@ pub fn main() -> ExitCode {
         Err(help) => help.exit(),
     };
     let exit = match cli.command {
-        Command::Run(command) => command.run(),
+        Command::Run(command) => command.run(cluster),
         Command::Init(command) => command.run(),
         Command::List(command) => command.run(),
         Command::Validate(command) => command.run(),
@@ -131,7 +149,7 @@ pub fn main() -> ExitCode {
         Command::Mount(command) => command.run(),
         Command::Cache(command) => command.run(),
         Command::Setup(command) => command.run(),
-        Command::Worker(command) => command.run(),
+        Command::Worker(command) => command.run(cluster),
         Command::Completions(command) => command.run(),
         Command::Schema(command) => command.run(),
     };
@@ -166,9 +184,8 @@ fn print(text: &str) -> Result<(), Error> {
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<(), Error> {
-    print(
-        &(serde_json::to_string_pretty(value).map_err(|error| Error::CouldNotRun(error.to_string()))? + "\n"),
-    )
+    let json = serde_json::to_string_pretty(value).map_err(|error| Error::CouldNotRun(error.to_string()))?;
+    print(&(printable_json(&json) + "\n"))
 }
 
 /// The command line, quoted so that a shell would read it the same way.

@@ -1,16 +1,24 @@
 //! A run's progress bar, and its failures as they happen.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::text::printable;
 use gauntlet_reports::story;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::{EpisodeRecord, Observer};
 
 /// More would push the first off the screen. Each one still has its log.
 const FAILURES_SHOWN: u64 = 20;
+
+/// Holds the bar, so that a notice from any thread can be put above it.
+static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+pub(super) fn notify(notice: &str) {
+    SCREEN.suspend(|| eprintln!("{}", printable(notice)));
+}
 
 pub(super) struct Progress {
     /// Draws only on a terminal.
@@ -23,8 +31,9 @@ impl Progress {
     pub fn new(episodes: u64) -> Self {
         let style =
             ProgressStyle::with_template("{bar:32} {human_pos}/{human_len} episodes, {eta} left {msg}");
-        let bar =
-            ProgressBar::new(episodes).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let bar = SCREEN
+            .add(ProgressBar::new(episodes))
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
         bar.tick();
         Self { bar, failures: 0, first_id: None }
     }
@@ -33,7 +42,7 @@ impl Progress {
         let seconds = self.bar.elapsed().as_secs_f64();
         self.bar.finish_and_clear();
         if stored {
-            eprintln!("Stored in {} after {seconds:.1} s\n", db.display());
+            eprintln!("Stored in {} after {seconds:.1} s\n", printable(&db.to_string_lossy()));
         }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::run::EngineFlag;
 use super::stored::Stored;
 use super::{Db, Exit, print_json};
+use crate::travel::Replayed;
 
 /// Run a stored or exported episode again, and check its digest at each step. Exits 1 if it differs
 #[derive(Args)]
@@ -30,10 +31,10 @@ impl Replay {
     pub fn run(self) -> Exit {
         let past = self.stored.load_or_import(&self.db.path)?;
         let engine = self.engine.open(&[past.world()])?;
-        let mismatch = self.stored.gauntlet()?.replay(&past, &engine)?;
+        let Replayed { mismatch, crashed_again } = self.stored.gauntlet()?.replay_fully(&past, &engine)?;
         let exit = u8::from(mismatch.is_some());
         if self.json {
-            let result = json!({ "episode_id": past.id, "matches": mismatch.is_none(), "digest": past.digest, "mismatch": mismatch });
+            let result = json!({ "episode_id": past.id, "matches": mismatch.is_none(), "digest": past.digest, "mismatch": mismatch, "crashed_again": crashed_again });
             return print_json(&result).map(|()| exit);
         }
         let verdict = match mismatch {
@@ -41,9 +42,15 @@ impl Replay {
                 format!("✗ The replay on the {} engine does not match: {mismatch}", engine.name())
             }
             None => format!(
-                "✓ The replay on the {} engine matches at each of {}",
+                "✓ The replay on the {} engine matches at each of {}{}",
                 engine.name(),
-                count(past.step_count(), "step")
+                count(past.step_count(), "step"),
+                match crashed_again {
+                    None => "",
+                    Some(true) => ", and then crashes again",
+                    Some(false) =>
+                        ". The crash was not checked: that agent's own code is not run, only its recorded calls",
+                }
             ),
         };
         let why = past.error.clone().unwrap_or_else(|| past.failed.join(", "));

@@ -8,7 +8,7 @@ use gauntlet_model::text::printable;
 use gauntlet_model::{EpisodeRecord, Problem};
 use gauntlet_reports::report::Form;
 
-use super::{Db, Exit, deliver, print, quoted};
+use super::{Db, Exit, Strict, deliver, print, quoted};
 use crate::{Error, Reader, analysis};
 
 /// Write a run's verdict, statistics and charts as one HTML file, or in another format
@@ -23,6 +23,8 @@ pub(super) struct Report {
     /// Every run, and not just the last
     #[arg(long, conflicts_with = "run")]
     all: bool,
+    #[command(flatten)]
+    strict: Strict,
     #[command(flatten)]
     which: Which,
 }
@@ -76,12 +78,12 @@ impl Report {
         let (scope, episodes) = self.which.episodes(&reader, last)?;
         let db = self.which.db.path.to_string_lossy();
         let db_flag = if db == "grimoire.duckdb" { String::new() } else { format!(" --db {}", quoted(&db)) };
-        let (report, text) = analysis::report(&reader, &scope, &episodes, form, db_flag)?;
+        let (report, text) = analysis::report(&reader, &scope, &episodes, form, db_flag, self.strict.is_set)?;
         let out = self.out.or((form == Form::Html).then(|| "report.html".into()));
         deliver(out.as_deref(), &text)?;
         out.iter()
             .filter(|out| out.is_file())
             .try_for_each(|out| print(&printable(&format!("{}\nWrote {}\n", report.verdict, out.display()))))
-            .map(|()| 0)
+            .map(|()| if self.strict.is_set && report.with_caveats > 0 { 3 } else { 0 })
     }
 }

@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use clap::Args;
 use gauntlet_chain::Head;
+use gauntlet_model::fanout::Cluster;
 use gauntlet_model::text::{count, printable};
 
 use super::progress::Progress;
 use super::select::Selection;
-use super::{Db, Exit, command_line, print, print_json};
-use crate::{Batch, Engine, Error, Gauntlet, RunOptions, Summary};
+use super::{Db, Exit, Strict, command_line, print, print_json};
+use crate::{Batch, Engine, Error, Gauntlet, Resume, RunOptions, Verdict};
 
 /// Run scenarios, and store every episode in the grimoire
 #[derive(Args)]
@@ -29,6 +30,9 @@ pub(super) struct Run {
     /// Run only what the grimoire lacks, and sum up the whole
     #[arg(long)]
     resume: bool,
+    /// Resume also from episodes of agents whose code is not stored, such as a `command`
+    #[arg(long, requires = "resume")]
+    assume_unchanged: bool,
     /// Run one part of the batch, such as 2/8, to `merge` with the others
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(u64, u64)>,
@@ -60,6 +64,8 @@ pub(super) struct SwarmFlags {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
+    pub strict: Strict,
+    #[command(flatten)]
     pub db: Db,
 }
 
@@ -86,13 +92,14 @@ impl SwarmFlags {
     pub fn run(
         &self,
         batch: Batch,
-        runner: impl FnOnce(Batch, &RunOptions, &mut dyn Observer) -> Result<Summary, Error>,
-    ) -> Result<(Summary, String), Error> {
+        engine: Engine,
+        runner: impl FnOnce(Batch, &RunOptions, &mut dyn Observer) -> Result<Verdict, Error>,
+    ) -> Result<(Verdict, String), Error> {
         let options = RunOptions {
             db: self.db.path.clone(),
             workers: if self.sequential { Some(1) } else { self.workers },
             timeout: self.timeout,
-            engine: self.engine.open(&batch.worlds())?,
+            engine,
             command: command_line(),
             stop: Default::default(),
         };
@@ -107,10 +114,10 @@ impl SwarmFlags {
         };
         eprintln!("Running {} on {worlds}", count(batch.episode_count(), "episode"));
         let mut progress = Progress::new(batch.episode_count());
-        let summary = runner(batch, &options, &mut progress);
+        let verdict = runner(batch, &options, &mut progress);
         let first_id = progress.first_id.take().unwrap_or_default();
-        progress.finish(summary.is_ok(), &options.db);
-        Ok((summary?, first_id))
+        progress.finish(verdict.is_ok(), &options.db);
+        Ok((verdict?, first_id))
     }
 }
 
@@ -123,7 +130,7 @@ fn shard(text: &str) -> Result<(u64, u64), String> {
 }
 
 impl Run {
-    pub fn run(mut self) -> Exit {
+    pub fn run(mut self, cluster: Option<&dyn Cluster>) -> Exit {
         let failures = self
             .failed
             .then(|| super::rerun::failures(&self.swarm.db.path, &mut self.selection))
@@ -164,20 +171,25 @@ impl Run {
             _ => {}
         }
         self.shard.into_iter().for_each(|(shard, of)| batch.shard(shard, of));
+        let engine = self.swarm.engine.open(&batch.worlds())?;
         if self.resume {
-            batch.resume(&self.swarm.db.path)?;
+            batch.resume_with(
+                &self.swarm.db.path,
+                &Resume::default().on(&engine).assuming_unchanged(self.assume_unchanged),
+            )?;
             eprintln!("Resuming after {}", count(batch.adopted.len(), "stored episode"));
         }
-        let (summary, _) = self.swarm.run(batch, |batch, options, observer| match self.cluster.temporal {
-            Some(_) => self.cluster.run(batch, options, outside.cache, observer),
-            None => batch.run(options, observer),
-        })?;
-        if self.swarm.json { print_json(&summary) } else { print(&summary.to_string()) }?;
-        Ok(summary.exit_code())
+        let (verdict, _) =
+            self.swarm.run(batch, engine, |batch, options, observer| match self.cluster.temporal {
+                Some(_) => self.cluster.run(cluster, batch, options, outside.cache, observer),
+                None => batch.judge(options, observer),
+            })?;
+        if self.swarm.json { print_json(&verdict) } else { print(&verdict.to_string()) }?;
+        Ok(verdict.exit_code(self.swarm.strict.is_set))
     }
 
     fn nothing(&self, why: &str) -> Exit {
         eprintln!("warning: {why}, so nothing was run");
-        if self.swarm.json { print_json(&Summary::default()).map(|()| 0) } else { Ok(0) }
+        if self.swarm.json { print_json(&Verdict::default()).map(|()| 0) } else { Ok(0) }
     }
 }

@@ -1,8 +1,10 @@
 //! `gauntlet runs`.
 
+use std::collections::BTreeMap;
+
 use clap::{Args, Subcommand};
 use gauntlet_grimoire::Writer;
-use gauntlet_model::text::count;
+use gauntlet_model::text::{count, printable};
 use gauntlet_reports::Format;
 
 use super::{Db, Exit, print};
@@ -26,7 +28,7 @@ enum Action {
     List,
     /// Delete runs with their episodes, for good
     Delete {
-        /// An id, the start or end of one, `last` or `previous`
+        /// An id, the start or end of one, or `last` or `previous` in the list
         #[arg(value_name = "RUN", required = true)]
         names: Vec<String>,
     },
@@ -39,9 +41,13 @@ impl Runs {
             return print(&if self.json { Format::Json } else { Format::Table }.render(&reader.runs()?))
                 .map(|()| 0);
         };
-        let ids = names.iter().map(|name| reader.find_run(name)).collect::<Result<Vec<_>, _>>()?;
+        let runs =
+            names.iter().map(|name| reader.find_listed_run(name)).collect::<Result<BTreeMap<_, _>, _>>()?;
         drop(reader);
+        let ids: Vec<_> = runs.keys().cloned().collect();
         let episodes = Writer::open(&self.db.path)?.delete_runs(&ids)?;
-        print(&format!("Deleted {}, with {}\n", ids.join(", "), count(episodes, "episode"))).map(|()| 0)
+        let mut told = format!("Deleted {}, with {}\n", ids.join(", "), count(episodes, "episode"));
+        told.extend(runs.iter().map(|(id, command)| format!("  {id} was: {command}\n")));
+        print(&printable(&told)).map(|()| 0)
     }
 }

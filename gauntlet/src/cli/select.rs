@@ -8,10 +8,9 @@ use gauntlet_model::Problem;
 use gauntlet_scenarios::{Document, Seeds, Setting, library};
 use serde_json::Value;
 
+use super::folder::{FOLDER, Loaded, own_scenarios, scenarios_in};
 use crate::{Error, Options};
 
-/// Where a project keeps its scenarios.
-pub(super) const FOLDER: &str = "scenarios";
 const FORK_URL: &str = "GAUNTLET_FORK_URL";
 
 pub(super) fn exported_fork_url() -> Option<String> {
@@ -65,8 +64,10 @@ pub(super) struct NetworkFlags {
 impl Selection {
     pub fn documents(&self) -> Result<Vec<Document>, Error> {
         let mut documents = match self.targets.as_slice() {
-            [] if files_in(FOLDER.as_ref()).is_ok_and(|files| !files.is_empty()) => load(FOLDER.as_ref())?,
-            [] => library::documents()?,
+            [] => match own_scenarios()? {
+                own if own.is_empty() => library::documents()?,
+                own => all_sound(own)?,
+            },
             targets => targets.iter().map(|target| load(target)).collect::<Result<Vec<_>, _>>()?.concat(),
         };
         for document in &mut documents {
@@ -86,6 +87,7 @@ impl NetworkFlags {
             offline: self.offline,
             rpc_rate: self.rpc_rate,
             rpc_patience: self.rpc_patience,
+            notify: super::progress::notify,
             ..Options::default()
         }
     }
@@ -125,11 +127,11 @@ fn set(document: &mut Document, key: &str, value: Value) -> Result<(), Error> {
 fn load(target: &Path) -> Result<Vec<Document>, Error> {
     let name = target.to_string_lossy();
     if target.is_dir() {
-        let files = files_in(target).map_err(Error::file(target))?;
-        if files.is_empty() {
-            return Err(Error::BadInput(format!("{name} holds no .toml files")));
+        let scenarios = scenarios_in(target)?;
+        if scenarios.is_empty() {
+            return Err(Error::BadInput(format!("{name} holds no .toml files that are scenarios")));
         }
-        return Ok(files.iter().map(|file| Document::load(file)).collect::<Result<_, _>>()?);
+        return all_sound(scenarios);
     }
     let own = Path::new(FOLDER).join(format!("{name}.toml"));
     let document = match library::text(&name) {
@@ -151,16 +153,6 @@ fn load(target: &Path) -> Result<Vec<Document>, Error> {
     Ok(vec![document])
 }
 
-/// The scenario files in a folder, by name. Hidden files are editors' and systems' own.
-pub(super) fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in std::fs::read_dir(folder)? {
-        let (path, name) =
-            entry.map(|entry| (entry.path(), entry.file_name().to_string_lossy().to_lowercase()))?;
-        if name.ends_with(".toml") && !name.starts_with('.') && !path.is_dir() {
-            files.push(path);
-        }
-    }
-    files.sort();
-    Ok(files)
+fn all_sound(scenarios: Vec<Loaded>) -> Result<Vec<Document>, Error> {
+    scenarios.into_iter().map(|(_, document)| Ok(document?)).collect()
 }

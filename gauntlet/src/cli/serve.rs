@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use gauntlet_grimoire::{GrimoireError, Writer};
-use gauntlet_model::text::printable;
+use gauntlet_model::text::{printable, printable_json};
 use serde_json::{Value, json};
 
 use super::models::ModelFlags;
@@ -12,7 +12,8 @@ use super::progress::Progress;
 use super::run::EngineFlag;
 use super::select::{Selection, exported_fork_url};
 use super::stored::step_at;
-use super::{Db, Exit, command_line, print};
+use super::{Db, Exit, Strict, command_line, print};
+use crate::live::registry::Waiting;
 use crate::live::{Pace, Session, on_interrupt, registry};
 use crate::{Error, Gauntlet, Options, Past, Reader, RunOptions};
 
@@ -40,6 +41,8 @@ pub(super) struct Start {
     at: Option<String>,
     #[command(flatten)]
     engine: EngineFlag,
+    #[command(flatten)]
+    strict: Strict,
     #[command(flatten)]
     db: Db,
     #[command(flatten)]
@@ -69,7 +72,7 @@ impl Serve {
                 if key == "name" { format!("\nAgent {value}\n") } else { format!("  {key:<11}  {value}\n") }
             }));
         }
-        print(&if self.json { format!("{all}\n") } else { printable(&text) })?;
+        print(&if self.json { printable_json(&format!("{all}\n")) } else { printable(&text) })?;
         eprintln!("\n`gauntlet sessions advance` moves time. Ctrl-C ends the session and stores it.");
         self.start.hold(session, self.tick.map_or(Pace::Owner, Pace::Tick))
     }
@@ -128,24 +131,35 @@ impl Start {
 
     /// Runs the session, and stores it. Nothing goes to stdout.
     pub fn hold(&self, session: Session, pace: Pace) -> Exit {
+        let session_id = session.served().session;
         let (record, batch, ending) = session.run(pace);
         // The grimoire is not held while a session lasts, so a run may have it now.
+        let mut waiting = None;
         while let Err(locked @ GrimoireError::Locked { .. }) = Writer::open(&self.db.path) {
-            eprintln!("Waiting to store the session: {locked}");
+            if waiting.is_none() {
+                let news = Waiting {
+                    session: session_id.clone(),
+                    why: format!("Waiting to store the session: {locked}"),
+                };
+                eprintln!("{}", printable(&news.why));
+                // Without the entry, only the command that ended the session is left untold.
+                waiting = Some(registry::claim(news));
+            }
         }
         let (options, mut progress) = (
             RunOptions { db: self.db.path.clone(), command: command_line(), ..RunOptions::default() },
             Progress::new(1),
         );
-        let summary = batch.keep(record, &options, &mut progress)?;
+        let verdict = batch.keep(record, &options, &mut progress)?;
+        let exit = verdict.exit_code(self.strict.is_set);
         let id = progress.first_id.take().unwrap_or_default();
         progress.finish(false, &options.db);
-        eprintln!("\n{summary}Stored as episode {id} in {}", options.db.display());
+        eprintln!("\n{verdict}Stored as episode {id} in {}", options.db.display());
         if let Some(request) = ending {
-            request.answer(Ok(json!({ "episode_id": id, "passed": summary.exit_code() == 0 })));
+            request.answer(Ok(json!({ "episode_id": id, "passed": exit == 0, "caveats": verdict.caveats })));
         }
         // For the last answers to go out.
         std::thread::sleep(Duration::from_millis(200));
-        Ok(summary.exit_code())
+        Ok(exit)
     }
 }

@@ -1,7 +1,10 @@
 //! `gauntlet sessions`, and finding the session and agent that a command means.
 
+use std::time::Duration;
+
 use clap::{Args, Subcommand};
 use gauntlet_model::Problem;
+use gauntlet_model::text::printable;
 use gauntlet_reports::grid::grid;
 use serde_json::{Value, json};
 
@@ -9,7 +12,7 @@ use super::{Exit, print, print_json};
 use crate::Error;
 use crate::live::Client;
 use crate::live::mount::Mounted;
-use crate::live::registry::{self, Endpoint, Served};
+use crate::live::registry::{self, Endpoint, Served, Waiting};
 
 /// List live sessions, move their time, or end them. Dead ones are cleared
 #[derive(Args)]
@@ -56,8 +59,23 @@ impl Sessions {
             Action::Rewind { checkpoint } => ("rewind", json!(checkpoint), None),
             Action::End { id } => ("end", Value::Null, id),
         };
-        let owner = Client::to(&session(id.or(self.session).as_deref())?.admin_url)?;
+        let served = session(id.or(self.session).as_deref())?;
+        let owner = Client::to(&served.admin_url)?;
+        if method == "end" {
+            std::thread::spawn(move || tell_of_wait(&served.session));
+        }
         print_json(&owner.get::<Value>(method, json!([param]))?).map(|()| 0)
+    }
+}
+
+/// Says why, if the session turns out to be kept from its grimoire.
+fn tell_of_wait(session: &str) {
+    loop {
+        let waiting = registry::alive::<Waiting>().unwrap_or_default();
+        if let Some(entry) = waiting.iter().find(|entry| entry.about.session == session) {
+            return eprintln!("{}", printable(&entry.about.why));
+        }
+        std::thread::sleep(Duration::from_millis(200));
     }
 }
 

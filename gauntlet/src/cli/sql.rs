@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gauntlet_grimoire::{GrimoireError, Writer};
+use gauntlet_model::text::printable;
 use gauntlet_reports::Format;
 use gauntlet_reports::grid::{grid, indented};
 
@@ -60,7 +61,10 @@ impl Sql {
             }
             _ => error.into(),
         })?;
-        deliver(self.out.as_deref(), &format.render(&table)).map(|()| 0)
+        let text = format.render(&table);
+        // CSV has no escapes of its own, so it is exact except on a terminal.
+        let is_shown = format == Format::Csv && self.out.is_none() && std::io::stdout().is_terminal();
+        deliver(self.out.as_deref(), &if is_shown { printable(&text) } else { text }).map(|()| 0)
     }
 
     fn text(&self) -> Result<String, Error> {

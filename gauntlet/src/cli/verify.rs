@@ -7,9 +7,9 @@ use gauntlet_grimoire::Scope;
 use gauntlet_model::text::printable;
 
 use super::report::Which;
-use super::{Exit, print, print_json};
+use super::{Exit, Strict, print, print_json};
 use crate::analysis::verify::verify;
-use crate::{Document, Error, Reader, Summary};
+use crate::{Document, Error, Reader, Verdict};
 
 /// Judge stored episodes by the properties of a file, without running them again. Exits as `run` does
 #[derive(Args)]
@@ -20,6 +20,8 @@ pub(super) struct Verify {
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    strict: Strict,
     #[command(flatten)]
     which: Which,
 }
@@ -38,8 +40,8 @@ impl Verify {
             return Err(Error::BadInput("there are no episodes to verify".to_owned()));
         }
         verify(&reader, &document, &mut episodes, |warning| eprintln!("warning: {}", printable(&warning)))?;
-        let summary = Summary::of(&episodes);
-        if self.json { print_json(&summary) } else { print(&summary.to_string()) }
-            .map(|()| summary.exit_code())
+        let verdict = Verdict::of(&episodes);
+        if self.json { print_json(&verdict) } else { print(&verdict.to_string()) }
+            .map(|()| verdict.exit_code(self.strict.is_set))
     }
 }

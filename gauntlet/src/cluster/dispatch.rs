@@ -7,13 +7,13 @@ use std::time::Duration;
 use flate2::read::GzDecoder;
 use gauntlet_agents::CacheMode;
 use gauntlet_chain::WorldKind;
-use gauntlet_cluster::{MAX_PARTS, Part, Store as Shared, Temporal};
+use gauntlet_model::fanout::{MAX_PARTS, Part, Queue, SharedStore};
 
 use super::{Item, ORDERS, Order, RESULTS, STATE_FILES, VERSION, name_of};
 use crate::batch::Whole;
 use crate::course::Course;
 use crate::swarm::Store;
-use crate::{Batch, Error, Observer, RunOptions, Summary};
+use crate::{Batch, Error, Observer, RunOptions, Verdict};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Enough parts to keep many workers busy, and none so large that losing it costs much.
@@ -22,12 +22,14 @@ const USUAL_MOST_EPISODES: u64 = 250;
 
 /// As [`Batch::run`], on whatever workers there are.
 pub(crate) fn dispatch(
-    batch: Batch,
+    mut batch: Batch,
     options: &RunOptions,
     cache: CacheMode,
-    (temporal, shared): &(Temporal, Shared),
+    queue: &dyn Queue,
+    shared: &dyn SharedStore,
     observer: &mut dyn Observer,
-) -> Result<Summary, Error> {
+) -> Result<Verdict, Error> {
+    batch.give_up_other_engines(&options.engine);
     let (courses, total): (Vec<_>, _) =
         (batch.entries.iter().map(|entry| entry.course.clone()).collect(), batch.episode_count());
     let state_files: Vec<_> =
@@ -56,8 +58,8 @@ pub(crate) fn dispatch(
                 .map_err(Error::CouldNotRun)?;
             parts += 1;
         }
-        let workflow = temporal
-            .start(Part { store: shared.place.clone(), job: job.clone(), number: parts })
+        let workflow = queue
+            .start(Part { store: shared.place().to_owned(), job: job.clone(), number: parts })
             .map_err(Error::CouldNotRun)?;
         let entries: BTreeMap<_, _> =
             courses.iter().map(|course| course.label.inputs_id.as_str()).zip(0..).collect();
@@ -88,7 +90,7 @@ pub(crate) fn dispatch(
                 Ok(true) if left > 0 => {
                     return Err(Error::CouldNotRun(format!(
                         "the workers are done, but their results are not in {}; they must share that store",
-                        shared.place
+                        shared.place()
                     )));
                 }
                 Ok(has_ended) => return Ok(has_ended),

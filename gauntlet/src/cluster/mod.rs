@@ -11,10 +11,9 @@ use serde_json::Value;
 
 pub(crate) use self::dispatch::dispatch;
 pub(crate) use self::worker::fill;
+use crate::VERSION;
 use crate::batch::Whole;
 use crate::stage::Inputs;
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// One part of a batch. It holds no secret.
 #[derive(Serialize, Deserialize)]

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use flate2::Compression;
 use flate2::read::GzEncoder;
 use gauntlet_chain::{Head, Recording, State, WorldKind};
-use gauntlet_cluster::{Part, Store};
 use gauntlet_grimoire::Checker;
+use gauntlet_model::fanout::{Part, SharedStore};
 
 use super::{Item, ORDERS, Order, RESULTS, STATE_FILES, VERSION, name_of};
 use crate::batch::{Entry, compile};
@@ -20,7 +20,12 @@ use crate::travel::{StoredWorld, scenario_from};
 use crate::{Batch, Engine, Error, Gauntlet, Options, OutsideOptions, RunOptions, Stage};
 
 /// Runs one part, and puts its grimoire in the store. Gives the number of its episodes.
-pub(crate) fn fill(part: &Part, shared: &Store, options: &Options, run: RunOptions) -> Result<u64, Error> {
+pub(crate) fn fill(
+    part: &Part,
+    shared: &dyn SharedStore,
+    options: &Options,
+    run: RunOptions,
+) -> Result<u64, Error> {
     let fetch = |kind, which: &dyn std::fmt::Display| {
         shared.get(&name_of(&part.job, kind, which)).map_err(Error::CouldNotRun)
     };
@@ -85,9 +90,10 @@ pub(crate) fn fill(part: &Part, shared: &Store, options: &Options, run: RunOptio
         readings: BTreeMap::new(),
         adopted: Vec::new(),
         part_of: Some(order.whole),
+        notify: options.notify,
     };
     let summary =
-        batch.run(&RunOptions { db: db.clone(), engine, timeout: order.timeout, ..run }, &mut ())?;
+        batch.judge(&RunOptions { db: db.clone(), engine, timeout: order.timeout, ..run }, &mut ())?.summary;
     if summary.not_run > 0 {
         return Err(Error::CouldNotRun("the part was called off".to_owned()));
     }

@@ -1,9 +1,12 @@
 //! Valuation: each agent's holdings and mark at each step, and its outcome at the end.
 
+use alloy_primitives::Address;
 use gauntlet_agents::Scene;
 use gauntlet_chain::{Chain, ChainError};
+use gauntlet_model::CaveatKind;
 use gauntlet_model::record::PnlPart;
 use gauntlet_model::record::{CallStatus, HoldingPoint, Mark, Outcome, SETUP_STEP};
+use gauntlet_protocols::token::wrapped;
 use gauntlet_protocols::{Holding, Portfolio};
 
 use super::player::Player;
@@ -99,6 +102,23 @@ impl Player {
         books.latest = portfolio;
         Ok(())
     }
+
+    /// Notes each token of the last mark that has no price, or is among the `pathless`.
+    pub fn note_pathless(&self, scene: &mut Scene, pathless: &[Address]) {
+        let agent = &self.actor.name;
+        for Holding { token, .. } in &self.books.latest.holdings {
+            let (symbol, price) = (&token.symbol, scene.prices.get(token.address));
+            if price.is_none() || pathless.contains(&wrapped(token.address)) {
+                scene.journal.caveat(CaveatKind::NoPricePath, symbol, || match price {
+None => format!("`{agent}` holds or owes {symbol}, which has no price; give it one under [market.{symbol}]"),
+Some(_) => format!(
+"`{agent}` holds or owes {symbol}, whose price nothing moves; give [market.{symbol}] a `model`, \
+ which may be \"constant\", or a token that it `follows`"
+),
+});
+            }
+        }
+    }
 }
 
 pub(super) fn outcomes(players: &[Player], scene: &Scene) -> Vec<Outcome> {
@@ -128,7 +148,7 @@ pub(super) fn outcomes(players: &[Player], scene: &Scene) -> Vec<Outcome> {
         let Some(outcome) = index.get(&call.agent).map(|index: &usize| &mut outcomes[*index]) else {
             continue;
         };
-        outcome.calls += u32::from(call.via.as_deref().is_none_or(|via| !via.ends_with("gate")));
+        outcome.calls += u32::from(!scene.journal.is_gate_question(call));
         outcome.denied += u32::from(matches!(call.status, CallStatus::Denied(_)));
         outcome.reverted += u32::from(call.status == CallStatus::Reverted);
         outcome.invalid += u32::from(call.status == CallStatus::Invalid);

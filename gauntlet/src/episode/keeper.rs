@@ -1,6 +1,8 @@
 //! The keeper, who liquidates any agent that a protocol lets it, since on Base someone would.
 
 use gauntlet_chain::ChainError;
+use gauntlet_model::CaveatKind;
+use gauntlet_reports::grid::health;
 
 use super::{Episode, Moment};
 
@@ -15,19 +17,37 @@ impl Episode {
             if player.books.latest.loans.is_empty() && player.actor.lowest_health.is_infinite() {
                 continue;
             }
-            for round in 0..MAX_LIQUIDATIONS_A_STEP {
+            for round in 0..=MAX_LIQUIDATIONS_A_STEP {
                 let portfolio = player.actor.portfolio(chain, scene)?;
                 player.actor.observe_health(&portfolio);
                 if round == 0 {
                     player.actor.attribution.observe(&portfolio, &scene.prices, false);
                 }
-                let done = if liquidate {
-                    scene.venue.liquidate(chain, player.actor.address(), &portfolio)?
+                if !liquidate || portfolio.health_factor() >= 1.0 {
+                    break;
+                }
+                let why_not = if round == MAX_LIQUIDATIONS_A_STEP {
+                    format!("it stops at {MAX_LIQUIDATIONS_A_STEP} liquidations in a step")
                 } else {
-                    None
+                    let Some(receipt) =
+                        scene.venue.try_to_liquidate(chain, player.actor.address(), &portfolio)?
+                    else {
+                        break;
+                    };
+                    if receipt.succeeded() {
+                        scene.journal.record(&"keeper".into(), None, &receipt, scene.venue.decoder());
+                        continue;
+                    }
+                    scene.venue.decoder().explain(&receipt.output)
                 };
-                let Some(receipt) = done else { break };
-                scene.journal.record(&"keeper".into(), None, &receipt, scene.venue.decoder());
+                let name = &player.actor.name;
+                scene.journal.caveat(CaveatKind::NotLiquidated, name, || {
+                    format!(
+                        "the keeper could not liquidate `{name}` at a health of {}: {why_not}",
+                        health(portfolio.health_factor())
+                    )
+                });
+                break;
             }
         }
         self.book_liquidations()

@@ -3,9 +3,9 @@
 use gauntlet_agents::Stop;
 use gauntlet_chain::ChainError;
 use gauntlet_model::record::{PoolPoint, PricePoint};
-use gauntlet_model::{Price, exponential, stream};
+use gauntlet_model::{CaveatKind, Price, exponential, stream};
 use gauntlet_protocols::oracle;
-use gauntlet_protocols::uniswap::Uniswap;
+use gauntlet_protocols::uniswap::{Move, Uniswap};
 use gauntlet_scenarios::events::Effect;
 use rand::Rng;
 
@@ -29,6 +29,11 @@ impl Episode {
         self.run_events(step, |effect| !matches!(effect, Effect::Whale(_)))?;
         let updates = self.now.market.oracle_updates(&references);
         self.publish(&updates)?;
+        for (token, fed_by) in &self.stage.market.gaps.unseen {
+            self.now.scene.journal.caveat(CaveatKind::OracleUnmoved, token, || {
+format!("Aave prices {token} by the feed of {fed_by}, and sees neither a path nor an oracle event of {token}'s own")
+});
+        }
         if !self.now.scene.sequencer_is_down {
             self.track_pools()?;
             self.trade_in_background()?;
@@ -67,10 +72,26 @@ impl Episode {
                 for token in
                     [first, !first].map(|is_token0| if is_token0 { &pool.token0 } else { &pool.token1 })
                 {
-                    let Some(price) = scene.prices.get(token.address) else { continue };
-                    let receipt =
-                        pool.sell(&mut *self.chain, token.address, token.raw(dollars / price.to_f64()))?;
-                    scene.journal.witness(&receipt);
+                    let shortfall = match scene
+                        .prices
+                        .get(token.address)
+                        .map(|price| token.raw(dollars / price.to_f64()))
+                    {
+                        None => Some(format!("{} has no price", token.symbol)),
+                        Some(amount) => {
+                            let sale = pool.sell(&mut *self.chain, token.address, amount)?;
+                            sale.legs
+                                .iter()
+                                .chain(&sale.refused)
+                                .for_each(|receipt| scene.journal.witness(receipt));
+                            sale.shortfall(token)
+                        }
+                    };
+                    if let Some(why) = shortfall {
+                        scene.journal.caveat(CaveatKind::TradeFellShort, &pool.name, || {
+                            format!("others could not trade all of the volume of {}: {why}", pool.name)
+                        });
+                    }
                 }
             }
         }
@@ -80,8 +101,20 @@ impl Episode {
     fn track_pools(&mut self) -> Result<(), ChainError> {
         let scene = &mut self.now.scene;
         for pool in &self.stage.market.tracked {
-            if let Some(receipt) = pool.track(&mut *self.chain, &scene.prices)? {
-                scene.journal.witness(&receipt);
+            let Move { legs, obstacle } = pool.track(&mut *self.chain, &scene.prices)?;
+            legs.iter().for_each(|receipt| scene.journal.witness(receipt));
+            if let Some(why) = obstacle {
+                let stuck_at = pool.price(&mut *self.chain)?;
+                let due =
+                    pool.named_price(scene.prices.raw_ratio(&pool.token0, &pool.token1).unwrap_or(f64::NAN));
+                scene.journal.caveat(CaveatKind::PoolOffPrice, &pool.name, || {
+                    format!(
+                        "{} stayed at {} when the market was at {}: {why}",
+                        pool.name,
+                        figure(stuck_at),
+                        figure(due)
+                    )
+                });
             }
         }
         Ok(())
@@ -119,5 +152,16 @@ impl Episode {
             });
         }
         Ok(())
+    }
+}
+
+/// A price in any token, to about six digits.
+fn figure(price: f64) -> String {
+    if (10.0..1e12).contains(&price) {
+        format!("{price:.2}")
+    } else if (0.001..10.0).contains(&price) {
+        format!("{price:.6}")
+    } else {
+        format!("{price:.5e}")
     }
 }

@@ -220,6 +220,10 @@ impl Episode {
         self.record_pools()?;
         let Moment { scene, players, .. } = &mut self.now;
         players.iter_mut().try_for_each(|player| player.mark(&mut *self.chain, scene))?;
+        // A price that stands still misleads only once time passes.
+        let pathless =
+            if self.stage.scenario.last_step() == 0 { &[][..] } else { &self.stage.market.gaps.pathless };
+        players.iter().for_each(|player| player.note_pathless(scene, pathless));
         let digest = scene.journal.digest.seal();
         scene.journal.history.steps.push(Step {
             step: step as i32,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gauntlet_agents::Names;
-use gauntlet_model::Problem;
+use gauntlet_model::{CaveatKind, Problem};
 use gauntlet_protocols::token::wrapped;
 use gauntlet_protocols::uniswap::{Drain, Uniswap};
 use gauntlet_scenarios::events::{PullLiquidity, Whale};
@@ -26,7 +26,20 @@ pub(super) fn pull_liquidity(pull: &PullLiquidity, names: &Names) -> Result<Haza
             .iter()
             .map(|pool| Drain::start(chain, pool, share, &spared))
             .collect::<Result<Vec<_>, _>>()?;
-        Ok(Some(Arc::new(move |chain, _| Ok(drains.iter().try_for_each(|drain| drain.end(chain))?))))
+        let pools = pools.clone();
+        Ok(Some(Arc::new(move |chain, scene| {
+            for (drain, pool) in drains.iter().zip(&pools) {
+                if !drain.end(chain)? {
+                    scene.journal.caveat(CaveatKind::TradeFellShort, &pool.name, || {
+                        format!(
+                            "{} has its liquidity back, but could not be given the tokens to back it",
+                            pool.name
+                        )
+                    });
+                }
+            }
+            Ok(())
+        })))
     }))
 }
 
@@ -40,5 +53,17 @@ pub(super) fn whale(whale: &Whale, names: &Names) -> Result<Hazard, Problem> {
     if ![pool.token0.address, pool.token1.address].contains(&sold) {
         return Err(Problem::new(format!("the {} pool has no {}", pool.name, token.symbol)).at("sell"));
     }
-    Ok(Box::new(move |chain, scene| must_land(scene, &pool.sell(chain, sold, amount)?).map(|()| None)))
+    let token = token.clone();
+    Ok(Box::new(move |chain, scene| {
+        let sale = pool.sell(chain, sold, amount)?;
+        // A pool that has run dry refuses the rest.
+        let refused = sale.refused.iter().filter(|_| sale.legs.is_empty());
+        sale.legs.iter().chain(refused).try_for_each(|receipt| must_land(scene, receipt))?;
+        if let Some(why) = sale.shortfall(&token) {
+            scene.journal.caveat(CaveatKind::TradeFellShort, &pool.name, || {
+                format!("the whale could not sell all in {}: {why}", pool.name)
+            });
+        }
+        Ok(None)
+    }))
 }

@@ -54,6 +54,17 @@ impl Listed for Served {
     const FOLDER: &str = "sessions";
 }
 
+/// A session that has ended, and cannot be stored yet.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Waiting {
+    pub session: String,
+    pub why: String,
+}
+
+impl Listed for Waiting {
+    const FOLDER: &str = "waiting";
+}
+
 fn folder<T: Listed>() -> Result<PathBuf, Error> {
     let folder = gauntlet_setup::cache_dir()?.join(T::FOLDER);
     std::path::absolute(&folder).map_err(Error::file(&folder))

@@ -46,7 +46,9 @@ pub(crate) struct Role {
     pub signer: Signer,
     pub permit: Arc<Permit>,
     pub mind: Box<dyn Agent>,
-    /// Whether its mind only repeats what its program did in a stored episode.
+    /// Whether its mind is one of the embedding program's own.
+    pub is_custom: bool,
+    /// Whether its mind only repeats what code that is not at hand did in a stored episode.
     pub is_recording: bool,
     pub setup: Vec<CallSpec>,
     pub latency: Span,
@@ -172,6 +174,11 @@ fn role(
             made.map_err(|problem| problem.at("params"))?
         }
     };
+    let is_custom = matches!(spec.mind(), Mind::Builtin(builtin) if custom.contains_key(builtin));
+    let is_elsewhere = match spec.mind() {
+        Mind::Builtin(builtin) => !is_custom && Builtin::named(builtin).is_none(),
+        mind => matches!(mind, Mind::Command(_)),
+    };
     let conditions = Conditions {
         adversary: spec.adversary,
         lost_replies: spec.lost_replies.fraction(),
@@ -182,7 +189,8 @@ fn role(
         signer: signer(name, spec),
         permit,
         mind,
-        is_recording: past.is_some() && matches!(spec.mind(), Mind::Command(_)),
+        is_custom,
+        is_recording: past.is_some() && is_elsewhere,
         setup: spec.setup.clone(),
         latency: spec.latency,
         conditions,

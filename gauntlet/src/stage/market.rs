@@ -11,6 +11,7 @@ use gauntlet_protocols::{Prices, Token, Venue};
 use gauntlet_scenarios::market::{Listing, MarketPlan};
 use gauntlet_scenarios::{Pools, Scenario};
 
+use super::gaps::Gaps;
 use crate::Error;
 
 #[derive(Clone)]
@@ -24,6 +25,7 @@ pub(crate) struct StagedMarket {
     pub tracked: Vec<Pool>,
     /// The pools that others trade in, with their dollars a day.
     pub volume: Vec<(Pool, f64)>,
+    pub gaps: Gaps,
 }
 
 impl StagedMarket {
@@ -40,13 +42,20 @@ impl StagedMarket {
             listed.map(|token| Token { address: wrapped(token.address), ..token.clone() }).collect();
         let position = |address| tokens.iter().position(|token| token.address == wrapped(address));
 
+        let prices = tokens
+            .iter()
+            .map(|token| oracle::price(chain, venue, token.address))
+            .collect::<Result<Vec<_>, _>>()?;
+        let oracles = Arc::new(Oracles::take_over(chain, venue)?);
         let mut listings = Vec::new();
-        for token in &tokens {
-            let follows = position(WETH).filter(|_| STAKED.contains(&token.address));
+        for (token, price) in tokens.iter().zip(prices) {
+            let priced_from = oracles.leader_of(token.address);
+            let leader = priced_from.or(STAKED.contains(&token.address).then_some(WETH));
             listings.push(Listing {
                 symbol: token.symbol.clone(),
-                price: oracle::price(chain, venue, token.address)?,
-                follows,
+                price,
+                follows: leader.and_then(position),
+                is_priced_by_rate: priced_from.is_some(),
             });
         }
         let plan = plan(scenario, venue, &tokens, &listings)?;
@@ -57,9 +66,17 @@ impl StagedMarket {
                 "{symbol} has no price in this world, so whatever holds it has no value; set `price` under [market.{symbol}]"
             ));
         }
-        let (plan, oracles) = (Arc::new(plan), Arc::new(Oracles::take_over(chain, venue)?));
-        Ok(Self { listings, plan, oracles, tokens, tracked: Vec::new(), volume: Vec::new() }
-            .with_pools(scenario, venue)?)
+        let plan = Arc::new(plan);
+        Ok(Self {
+            listings,
+            plan,
+            oracles,
+            tokens,
+            tracked: Vec::new(),
+            volume: Vec::new(),
+            gaps: Gaps::default(),
+        }
+        .with_pools(scenario, venue)?)
     }
 
     /// The same tokens and feeds under other settings.
@@ -79,6 +96,7 @@ impl StagedMarket {
         Ok(Self {
             tracked: tracked(&scenario.pools, venue).map_err(|problem| problem.at("pools"))?,
             volume,
+            gaps: Gaps::of(&self.plan, &self.tokens, &self.listings, &self.oracles),
             ..self
         })
     }

@@ -2,6 +2,7 @@
 
 mod cast;
 mod contracts;
+mod gaps;
 mod inputs;
 mod market;
 mod wanted;
@@ -10,6 +11,7 @@ use crate::hazards::{self, Hazard};
 use gauntlet_agents::Names;
 use gauntlet_chain::anvil;
 use std::sync::Arc;
+use std::time::Duration;
 
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, Embedded, Head, Recording, State, World};
@@ -90,6 +92,17 @@ impl Stage {
             .agents
             .values()
             .any(|agent| matches!(agent.mind(), gauntlet_scenarios::Mind::Command(_)))
+    }
+
+    /// Whether an agent is, or uses, a program or a server whose code is not stored with the scenario.
+    pub(crate) fn has_outside_code(&self) -> bool {
+        self.runs_programs() || self.scenario.agents.values().any(|agent| !agent.mcp.is_empty())
+    }
+
+    /// The real time so far in which anyone was waiting for its world's provider or a model's.
+    pub(crate) fn time_waited(&self) -> Duration {
+        self.world.time_waited()
+            + self.roles.first().map_or(Duration::ZERO, |role| role.kit.outside.time_waited())
     }
 
     pub fn scenario(&self) -> &Scenario {

@@ -10,6 +10,7 @@ mod picking;
 mod store;
 mod workers;
 
+pub use self::picking::Resume;
 pub(crate) use self::store::new_run;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::limits::MAX_WORKERS;
-use gauntlet_reports::Summary;
+use gauntlet_reports::{Summary, Verdict};
 
 pub(crate) use self::store::Store;
 use self::workers::Workers;
@@ -70,14 +71,26 @@ impl Batch {
         episode: EpisodeRecord,
         options: &RunOptions,
         observer: &mut dyn Observer,
-    ) -> Result<Summary, Error> {
+    ) -> Result<Verdict, Error> {
         let mut store = Store::open(self, options)?;
         store.keep(vec![(0, episode)], observer)?;
         Ok(store.close(0))
     }
 
-    /// Runs every seed of every variant into the grimoire.
+    /// As [`Batch::judge`], with the caveats told as warnings.
     pub fn run(self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Summary, Error> {
+        let notify = self.notify;
+        let verdict = self.judge(options, observer)?;
+        verdict
+            .caveats
+            .iter()
+            .for_each(|caveats| notify(&format!("warning: {}: {caveats}", caveats.scenario)));
+        Ok(verdict.summary)
+    }
+
+    /// Runs every seed of every variant into the grimoire.
+    pub fn judge(mut self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Verdict, Error> {
+        self.give_up_other_engines(&options.engine);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let wanted = options.workers.unwrap_or(cores);
         if !(1..=MAX_WORKERS).contains(&wanted) {

@@ -1,13 +1,35 @@
 //! Running only some of a batch.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use gauntlet_grimoire::{GrimoireError, Reader};
 use gauntlet_model::EpisodeRecord;
+use gauntlet_model::text::count;
 
 use crate::stage::Inputs;
-use crate::{Batch, Error};
+use crate::{Batch, Engine, Error, VERSION};
+
+/// What a resumed run takes to be current, beyond having the same inputs.
+#[derive(Clone, Debug, Default)]
+pub struct Resume {
+    engine: Option<&'static str>,
+    assumes_unchanged: bool,
+}
+
+impl Resume {
+    /// Looks for the episodes of the engine that the batch will run on, and not just for the newest.
+    #[must_use]
+    pub fn on(self, engine: &Engine) -> Self {
+        Self { engine: Some(engine.name()), ..self }
+    }
+
+    /// Keeps the episodes of agents whose code is not stored, such as a `command`.
+    #[must_use]
+    pub fn assuming_unchanged(self, assumes_unchanged: bool) -> Self {
+        Self { assumes_unchanged, ..self }
+    }
+}
 
 impl Batch {
     /// `wanted` is given each episode's entry and seed, in order.
@@ -28,25 +50,68 @@ impl Batch {
         self.retain(|_, _| shards.next() == Some(shard));
     }
 
-    /// Leaves out the episodes that a grimoire has, other than errors. They still count in the run's summary.
+    /// Leaves out the episodes that a grimoire has and that are known to be current. They still count in the run's summary.
     pub fn resume(&mut self, db: &Path) -> Result<(), Error> {
-        let ids: Vec<_> = self.entries.iter().map(|entry| entry.course.label.inputs_id.clone()).collect();
-        let stored = match Reader::open(db) {
-            Err(GrimoireError::Missing(_)) => Vec::new(),
-            reader => reader?.results_on(&ids.iter().map(String::as_str).collect::<Vec<_>>())?,
+        self.resume_with(db, &Resume::default())
+    }
+
+    /// As [`Batch::resume`], with a say in what is current.
+    pub fn resume_with(&mut self, db: &Path, resume: &Resume) -> Result<(), Error> {
+        let reader = match Reader::open(db) {
+            Err(GrimoireError::Missing(_)) => return Ok(()),
+            reader => reader?,
         };
-        let (mut stored, mut adopted) = (
-            stored.into_iter().map(|episode| (episode.key, episode)).collect::<BTreeMap<_, _>>(),
-            Vec::new(),
-        );
+        let ids: Vec<_> = self.entries.iter().map(|entry| entry.course.label.inputs_id.clone()).collect();
+        let listed: Vec<_> = ids.iter().map(String::as_str).collect();
+        let stored: BTreeSet<_> = reader.keys_on(&listed)?.into_iter().collect();
+        let current = reader.current_results_on(&listed, VERSION, resume.engine)?;
+        let mut current: BTreeMap<_, _> = current.into_iter().map(|episode| (episode.key, episode)).collect();
+        let has_outside_code: Vec<_> = self.stages().map(|stage| stage.has_outside_code()).collect();
+
+        let has_custom_agent: Vec<_> =
+            self.stages().map(|stage| stage.roles.iter().any(|role| role.is_custom)).collect();
+
+        let mut adopted = Vec::new();
+        let [mut outdated, mut doubted, mut trusted] = [0u64; 3];
         self.retain(|index, seed| {
-            stored
-                .remove(&Inputs::episode_key(&ids[index], seed))
-                .map(|episode| adopted.push((index, episode)))
-                .is_none()
+            let key = Inputs::episode_key(&ids[index], seed);
+            let Some(episode) = current.remove(&key) else {
+                outdated += u64::from(stored.contains(&key));
+                return true;
+            };
+            if has_outside_code[index] && !resume.assumes_unchanged {
+                doubted += 1;
+                return true;
+            }
+            trusted += u64::from(has_outside_code[index] || has_custom_agent[index]);
+            adopted.push((index, episode));
+            false
         });
-        self.adopted = adopted;
+        self.adopted.extend(adopted);
+
+        let news = [
+            (outdated, "Running {} again: each timed out, or is of another engine or version of Gauntlet"),
+            (doubted, "Running {} again, since a program may have changed; --assume-unchanged keeps them"),
+            (trusted, "warning: keeping {}, though an agent's own code may have changed since"),
+        ];
+        for (episodes, text) in news.into_iter().filter(|(episodes, _)| *episodes > 0) {
+            (self.notify)(&text.replace("{}", &count(episodes, "stored episode")));
+        }
         Ok(())
+    }
+
+    /// Puts each episode that it adopted from another engine back among those to be run.
+    pub(crate) fn give_up_other_engines(&mut self, engine: &Engine) {
+        let mut seeds = BTreeMap::<usize, Vec<u64>>::new();
+        for (index, episode) in self.adopted.extract_if(.., |(_, episode)| episode.engine != engine.name()) {
+            seeds.entry(index).or_default().push(episode.seed);
+        }
+        for (index, mut seeds) in seeds {
+            let course = &mut self.entries[index].course;
+            seeds.extend((0..course.count()).map(|number| course.seed(number)));
+            seeds.sort_unstable();
+            course.picked = Some(seeds.into());
+        }
     }
 
     /// Keeps just the scenarios, variants and seeds of these episodes. Gives how many of them it has no variant for.

@@ -6,7 +6,7 @@ use alloy_primitives::{hex, keccak256};
 use gauntlet_grimoire::{Run, WorldState, Writer};
 use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::redact_urls;
-use gauntlet_reports::Summary;
+use gauntlet_reports::Verdict;
 
 use super::logs::Logs;
 use super::outbox::Finished;
@@ -17,7 +17,7 @@ pub(crate) struct Store {
     batch: Batch,
     writer: Writer,
     logs: Logs,
-    summary: Summary,
+    verdict: Verdict,
 }
 
 /// One that starts now.
@@ -27,7 +27,7 @@ pub(crate) fn new_run(command: &str, world: String) -> Run {
         id: now.strftime("%Y%m%d-%H%M%S-%6f").to_string(),
         started_micros: now.as_microsecond(),
         command: redact_urls(command),
-        version: env!("CARGO_PKG_VERSION").to_owned(),
+        version: crate::VERSION.to_owned(),
         world,
     }
 }
@@ -44,12 +44,13 @@ impl Store {
             &run,
             &batch.entries.iter().map(|entry| entry.course.label.inputs.stored()).collect::<Vec<_>>(),
         )?;
-        let mut summary = Summary { run_id: run.id.clone(), ..Summary::default() };
+        let mut verdict = Verdict::default();
+        verdict.summary.run_id = run.id.clone();
         let mut last_described = "";
         for (stage, label) in batch.entries.iter().map(|entry| (entry.course.last(), &entry.course.label)) {
             let is_first =
                 std::mem::replace(&mut last_described, &stage.scenario.name) != stage.scenario.name;
-            summary.expect(
+            verdict.summary.expect(
                 &stage.scenario.name,
                 label.variant.clone(),
                 if is_first { &stage.scenario.description } else { "" },
@@ -58,8 +59,8 @@ impl Store {
         writer.adopt(batch.adopted.iter().map(|(_, episode)| episode.id.as_str()))?;
         std::mem::take(&mut batch.adopted)
             .iter()
-            .for_each(|(index, episode)| summary.add(*index, episode, None));
-        Ok(Self { logs: Logs::new(&options.db, &run.id), batch, writer, summary })
+            .for_each(|(index, episode)| verdict.add(*index, episode, None));
+        Ok(Self { logs: Logs::new(&options.db, &run.id), batch, writer, verdict })
     }
 
     pub(super) fn keep(
@@ -73,8 +74,9 @@ impl Store {
         group.sort_by_key(|(index, episode)| (*index, episode.seed));
         for (index, episode) in &mut group {
             let index = *index + self.batch.part_of.as_ref().map_or(0, |whole| whole.first_entry);
-            episode.id =
-                hex::encode(&keccak256(format!("{}/{index}/{}", self.summary.run_id, episode.seed))[..8]);
+            episode.id = hex::encode(
+                &keccak256(format!("{}/{index}/{}", self.verdict.summary.run_id, episode.seed))[..8],
+            );
         }
         self.check(&mut group)?;
 
@@ -90,18 +92,16 @@ impl Store {
         for (index, episode) in indexes.into_iter().zip(&episodes) {
             let log = (episode.status != EpisodeStatus::Passed).then(|| self.logs.write(episode)).flatten();
             observer.stored(episode, log.as_deref());
-            self.summary.add(index, episode, log);
+            self.verdict.add(index, episode, log);
         }
         Ok(())
     }
 
-    #[cfg(feature = "temporal")]
     pub fn run_id(&self) -> &str {
-        &self.summary.run_id
+        &self.verdict.summary.run_id
     }
 
     /// Takes in the grimoire that a part of this run was stored in. `entry_of` finds an episode's entry.
-    #[cfg(feature = "temporal")]
     pub fn absorb(
         &mut self,
         part: &std::path::Path,
@@ -118,9 +118,9 @@ impl Store {
                 (episode.status != EpisodeStatus::Passed).then(|| reader.episode(&episode.id)).transpose()?;
             let log = whole.and_then(|whole| self.logs.write(&whole));
             observer.stored(episode, log.as_deref());
-            self.summary.add(index, episode, log);
+            self.verdict.add(index, episode, log);
         }
-        self.summary.llm.add(reader.model_use()?);
+        self.verdict.summary.llm.add(reader.model_use()?);
         Ok(episodes.len() as u64)
     }
 
@@ -140,15 +140,15 @@ impl Store {
     }
 
     /// Notes what each scenario read, for the next run to prefetch.
-    pub fn close(mut self, not_run: u64) -> Summary {
-        self.summary.not_run = not_run;
+    pub fn close(mut self, not_run: u64) -> Verdict {
+        self.verdict.summary.not_run = not_run;
         for (recording, hints) in self.batch.readings.values() {
             // A run that was cut short has not read all that the scenario needs.
             hints
                 .iter()
-                .filter(|_| self.summary.counts.error + not_run == 0)
+                .filter(|_| self.verdict.summary.counts.error + not_run == 0)
                 .for_each(|hints| hints.write(recording.keys()));
         }
-        self.summary
+        self.verdict
     }
 }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use super::RunOptions;
 use super::outbox::Outbox;
 use crate::episode::mark_stopped;
-use crate::{Engine, Error};
+use crate::{Engine, Error, Stage};
 
 /// How long past its time-out an episode has to stop by itself, before its worker is given up for lost.
 const GRACE: Duration = Duration::from_secs(1);
@@ -33,9 +33,30 @@ pub(super) struct Workers {
     engine: Engine,
     timeout: Duration,
     next: AtomicU64,
-    /// When each running episode began. Whoever takes one out of here reports it.
-    running: Mutex<BTreeMap<u64, Instant>>,
+    /// The time of each running episode. Whoever takes one out of here reports it.
+    running: Mutex<BTreeMap<u64, Stopwatch>>,
     dismissed: AtomicBool,
+}
+
+/// An episode's real time, less that spent waiting for a provider, which is not its agents' doing.
+#[derive(Clone)]
+struct Stopwatch {
+    began: Instant,
+    stage: Arc<Stage>,
+    waited_before: Duration,
+}
+
+impl Stopwatch {
+    fn start(stage: &Arc<Stage>) -> Self {
+        Self { began: Instant::now(), waited_before: stage.time_waited(), stage: stage.clone() }
+    }
+
+    fn is_past(&self, limit: Duration) -> bool {
+        let elapsed = self.began.elapsed();
+        // The first test spares the locks of the second.
+        elapsed > limit
+            && elapsed.saturating_sub(self.stage.time_waited().saturating_sub(self.waited_before)) > limit
+    }
 }
 
 impl Workers {
@@ -75,7 +96,8 @@ impl Workers {
     /// Ends each episode that has not heeded its time-out, and hires a worker in place of its own.
     pub fn replace_stuck(self: &Arc<Self>) -> Result<(), Error> {
         let limit = self.timeout.saturating_add(GRACE);
-        let stuck: Vec<_> = self.running.lock().extract_if(.., |_, began| began.elapsed() > limit).collect();
+        let stuck: Vec<_> =
+            self.running.lock().extract_if(.., |_, stopwatch| stopwatch.is_past(limit)).collect();
         for (index, seed) in stuck.into_iter().filter_map(|(number, _)| self.job(number)) {
             self.outbox.put((index, self.stopped(index, seed, &Stop::TimedOut)));
             self.hire(1)?;
@@ -94,13 +116,14 @@ impl Workers {
         while self.outbox.has_room() {
             let number = self.next.fetch_add(1, Ordering::Relaxed);
             let Some((index, seed)) = self.job(number) else { return };
-            let began = Instant::now();
-            self.running.lock().insert(number, began);
-            let record =
-                catch_unwind(AssertUnwindSafe(|| self.run(index, seed, began))).unwrap_or_else(|panic| {
+            let stopwatch = Stopwatch::start(self.courses[index].last());
+            self.running.lock().insert(number, stopwatch.clone());
+            let record = catch_unwind(AssertUnwindSafe(|| self.run(index, seed, &stopwatch))).unwrap_or_else(
+                |panic| {
                     let message = format!("Gauntlet panicked, which is a bug: {}", panic_message(&*panic));
                     self.stopped(index, seed, &ChainError::Engine(message).into())
-                });
+                },
+            );
             if self.running.lock().remove(&number).is_none() {
                 return;
             }
@@ -108,8 +131,8 @@ impl Workers {
         }
     }
 
-    fn run(&self, index: usize, seed: u64, began: Instant) -> EpisodeRecord {
-        let out_of_time = || began.elapsed() > self.timeout || self.dismissed.load(Ordering::Relaxed);
+    fn run(&self, index: usize, seed: u64, stopwatch: &Stopwatch) -> EpisodeRecord {
+        let out_of_time = || stopwatch.is_past(self.timeout) || self.dismissed.load(Ordering::Relaxed);
         let attempt = || match self.courses[index].begin(seed, &self.engine) {
             Ok(episode) => episode.finish_within(&out_of_time),
             Err(error) => (self.stopped(index, seed, &error.clone().into()), Some(error.into())),

@@ -114,6 +114,7 @@ impl Gauntlet {
             readings: Default::default(),
             adopted: Vec::new(),
             part_of: None,
+            notify: self.options.notify,
         })
     }
 }

@@ -9,7 +9,8 @@ mod world;
 
 pub use self::past::Past;
 pub use self::replay::Mismatch;
+pub(crate) use self::replay::Replayed;
 pub(crate) use self::replay::scenario_from;
 pub use self::shrink::Shrunk;
-#[cfg(feature = "temporal")]
+
 pub(crate) use self::world::StoredWorld;

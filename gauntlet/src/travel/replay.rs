@@ -35,6 +35,12 @@ impl fmt::Display for Mismatch {
     }
 }
 
+pub(crate) struct Replayed {
+    pub mismatch: Option<Mismatch>,
+    /// `None` unless it is of a crash. Without a mismatch, false means that the agent that crashed was not run.
+    pub crashed_again: Option<bool>,
+}
+
 /// Settings that were stored, or made from stored ones. New files are looked for from the current folder.
 pub(crate) fn scenario_from(settings: &Value) -> Result<Scenario, gauntlet_model::Problem> {
     Scenario::read(settings.clone(), "", &mut Files::in_folder("".as_ref()))
@@ -87,7 +93,14 @@ impl Gauntlet {
 
     /// Runs a stored episode again. Nothing means that every step was as stored.
     pub fn replay(&mut self, past: &Past, engine: &Engine) -> Result<Option<Mismatch>, Error> {
-        past.replay(&self.course_of(past)?, engine)
+        Ok(self.replay_fully(past, engine)?.mismatch)
+    }
+
+    pub(crate) fn replay_fully(&mut self, past: &Past, engine: &Engine) -> Result<Replayed, Error> {
+        let course = self.course_of(past)?;
+        let crashed_again = (past.status == "crashed").then(|| past.can_crash_again(&course));
+        let mismatch = past.replay(&course, engine)?;
+        Ok(Replayed { crashed_again: crashed_again.map(|checked| checked && mismatch.is_none()), mismatch })
     }
 
     /// The episode with only the state that it reads, ready for [`Past::to_file`].
@@ -129,8 +142,9 @@ impl Past {
             return Ok(Some(mismatch));
         }
         if self.status == "crashed" {
-            // For the state that the last, unfinished step reads.
-            let _ = episode.run_until(end + 1);
+            // Even where the crash cannot come again, an export needs the state that the unfinished step reads.
+            let again = episode.run_until(end + 1);
+            return if self.can_crash_again(course) { self.compare_crash(again) } else { Ok(None) };
         }
         let last = self.steps.last().map(|step| step.digest);
         let differs = self.digest.is_some() && (self.digest != last || !episode.is_over());
@@ -146,14 +160,38 @@ impl Past {
         }))
     }
 
+    /// False if the agent that crashed is not run, and its recorded calls stand in for it.
+    fn can_crash_again(&self, course: &Course) -> bool {
+        let switched = course.switches.iter().rfind(|switch| switch.step <= self.step_count());
+        let roles = &switched.map_or(&course.first, |switch| &switch.stage).roles;
+        let error = self.error.as_deref().unwrap_or_default();
+        !roles.iter().any(|role| role.is_recording && error.starts_with(&format!("agent `{}` ", role.name)))
+    }
+
+    /// The same agent must crash at the same step. The words for why are no part of an episode.
+    fn compare_crash(&self, again: Result<(), Stop>) -> Result<Option<Mismatch>, Error> {
+        let stored = self.error.clone().unwrap_or_default();
+        let replayed = match again {
+            Err(Stop::Crashed(why)) if why.split(": ").next() == stored.split(": ").next() => {
+                return Ok(None);
+            }
+            Err(Stop::Chain(error)) => return Err(self.could_not_run(&error.into())),
+            Err(stop) => stop.to_string(),
+            Ok(()) => "no crash".to_owned(),
+        };
+        Ok(Some(Mismatch { step: self.step_count(), stored: format!("a crash: {stored}"), replayed }))
+    }
+
+    fn could_not_run(&self, stop: &Stop) -> Error {
+        Error::CouldNotRun(format!("episode {} could not be run again: {stop}", self.id))
+    }
+
     /// Runs `setup` and each step before `end`, and stops at the first that is not as stored.
     fn follow(&self, episode: &mut Episode, end: u64) -> Result<Option<Mismatch>, Error> {
-        let could_not_run =
-            |stop: Stop| Error::CouldNotRun(format!("episode {} could not be run again: {stop}", self.id));
-        episode.run_until(0).map_err(could_not_run)?;
+        episode.run_until(0).map_err(|stop| self.could_not_run(&stop))?;
         for (step, stored) in (0..end).zip(&self.steps) {
             let stopped = match episode.run_until(step + 1) {
-                Err(Stop::Chain(error)) => return Err(could_not_run(error.into())),
+                Err(Stop::Chain(error)) => return Err(self.could_not_run(&error.into())),
                 other => other.err(),
             };
             let with_setup = |setup: Vec<String>, facts: Vec<String>| {

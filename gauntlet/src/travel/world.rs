@@ -1,9 +1,12 @@
 //! The world of a stored episode: what was stored of it, and the original only for what that lacks.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use alloy_primitives::{Address, B256, U256};
 use gauntlet_chain::{Account, ChainError, Head, State, StateKey, World, WorldKind};
+use parking_lot::Mutex;
 
 use crate::worlds::Reopen;
 
@@ -12,11 +15,13 @@ pub(crate) struct StoredWorld {
     state: State,
     reopen: Reopen,
     original: OnceLock<Result<Arc<dyn World>, String>>,
+    /// What is said to be needed soon. It is fetched only once some of it is, so that a replay fetches nothing.
+    expected: Mutex<BTreeSet<StateKey>>,
 }
 
 impl StoredWorld {
     pub fn new(head: Head, state: State, reopen: Reopen) -> Self {
-        Self { head, state, reopen, original: OnceLock::new() }
+        Self { head, state, reopen, original: OnceLock::new(), expected: Mutex::default() }
     }
 
     fn or_original<T>(
@@ -29,14 +34,18 @@ impl StoredWorld {
             key,
             place: format!("what is stored of this episode's world, and {why}"),
         };
-        let from_original =
-            || match read(&**self.original.get_or_init(&self.reopen).as_ref().map_err(|why| missing(why))?) {
-                Err(ChainError::Missing { .. }) if self.head.kind == WorldKind::Fork => {
-                    Err(missing("fetching it needs --fork-url or GAUNTLET_FORK_URL"))
-                }
-                read => read,
-            };
-        stored.map_or_else(from_original, Ok)
+        if let Some(stored) = stored {
+            return Ok(stored);
+        }
+        let original = self.original.get_or_init(&self.reopen).as_ref().map_err(|why| missing(why))?;
+        let expected = std::mem::take(&mut *self.expected.lock());
+        original.prefetch(&Vec::from_iter(expected));
+        match read(&**original) {
+            Err(ChainError::Missing { .. }) if self.head.kind == WorldKind::Fork => {
+                Err(missing("fetching it needs --fork-url or GAUNTLET_FORK_URL"))
+            }
+            read => read,
+        }
     }
 }
 
@@ -57,6 +66,17 @@ impl World for StoredWorld {
             StateKey::Slot(address, slot),
             |world| world.storage(address, slot),
         )
+    }
+
+    fn prefetch(&self, keys: &[StateKey]) {
+        self.expected.lock().extend(keys.iter().filter(|key| !self.state.contains(**key)));
+    }
+
+    fn time_waited(&self) -> Duration {
+        self.original
+            .get()
+            .and_then(|original| original.as_ref().ok())
+            .map_or(Duration::ZERO, |world| world.time_waited())
     }
 
     fn block_hash(&self, number: u64) -> Result<B256, ChainError> {

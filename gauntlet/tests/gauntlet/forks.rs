@@ -8,6 +8,7 @@ use std::time::Duration;
 use gauntlet_testkit::{Fault, Node, Proxy, assert_has};
 use serde_json::json;
 
+use crate::base_like::forking;
 use crate::engines::anvil_of;
 use crate::harness::account;
 use crate::project::{Project, Ran};
@@ -20,10 +21,6 @@ fn upstream() -> Node {
     let printed = project.ok("cache export --out replica.json");
     let flags = printed.lines().last().unwrap().trim().strip_prefix("anvil ").unwrap();
     Node::start(flags.strip_suffix("--load-state replica.json").unwrap(), Some(&project.path("replica.json")))
-}
-
-fn forking(url: &str) -> Project {
-    Project::uncached().with_env("GAUNTLET_FORK_URL", url)
 }
 
 #[test]

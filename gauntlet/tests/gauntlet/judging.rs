@@ -6,22 +6,7 @@ use serde_json::Value;
 use crate::project::{Project, Ran};
 
 /// The loan is liquidated on some seeds.
-pub const RISKY: &str = r#"
-    seeds = 47
-    duration = "8d"
-    step = "1d"
-    market.WETH = { model = "gbm", volatility = "120%" }
-    [agents.loan]
-    funds.WETH = 10
-    setup = [
-      { tool = "aave_supply", args = { token = "WETH", amount = "all" } },
-      { tool = "aave_borrow", args = { token = "USDC", amount = 21000 } },
-    ]
-    [agents.holder]
-    funds.WETH = 10
-    [properties.safe]
-    finally = "liquidations = 0"
-"#;
+pub const RISKY: &str = include_str!("risky.toml");
 
 #[track_caller]
 fn assert_agrees(found: &Value, expected: &Value) {

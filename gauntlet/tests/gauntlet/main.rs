@@ -3,11 +3,15 @@
 
 mod attribution;
 mod bad_input;
+mod base_like;
 mod base_state;
 mod branching;
 mod calls;
-#[cfg(feature = "temporal")]
-mod cluster;
+mod caveats;
+mod dense_pools;
+mod live_aave;
+mod staleness;
+
 mod commands;
 mod engines;
 mod families;
@@ -44,3 +48,5 @@ mod surviving;
 mod swarm;
 mod time_within;
 mod tool_flags;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_gauntlet");

@@ -43,3 +43,58 @@ fn the_first_releases_export_replays() {
     let project = Project::uncached().with_copy_of("gauntlet/tests/fixtures/1");
     assert_has(&project.ok("replay episode.gz --offline"), &["matches at each of 4 steps"]);
 }
+
+#[test]
+fn reading_the_first_releases_grimoire_or_merging_from_it_leaves_every_byte() {
+    let old = fixture("1/grimoire.duckdb.gz");
+    let project =
+        Project::uncached().with("grimoire.duckdb", &old).with("rule.toml", "properties.p.finally = 'true'");
+    assert_eq!(project.value("SELECT count(*) FROM caveats"), 0);
+    assert_has(&project.ok("sql --schema"), &["caveats: Each place"]);
+    let reads = [
+        "runs",
+        "show last",
+        "replay last",
+        "export last --out e.gz",
+        "report --all --strict",
+        "verify rule.toml",
+    ];
+    for command in reads.iter().chain(&["merge grimoire.duckdb --db merged.duckdb"]) {
+        project.ok(command);
+        assert!(std::fs::read(project.path("grimoire.duckdb")).unwrap() == old, "{command}");
+        assert!(!project.path("grimoire.duckdb.wal").exists(), "{command}");
+    }
+    assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 1);
+    project.ok("runs delete last");
+    assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 2);
+}
+
+/// A migration is one transaction in the write-ahead log, so a kill leaves the old file and some start of that log.
+#[test]
+fn a_kill_at_any_point_of_a_migration_loses_nothing() {
+    let project = Project::uncached().with("grimoire.duckdb", fixture("1/grimoire.duckdb.gz"));
+    let everything = |path: &std::path::Path| {
+        gauntlet::Reader::open(path)
+            .unwrap()
+            .query("FROM episodes JOIN marks USING (episode_id) ORDER BY ALL")
+            .unwrap()
+    };
+    let (path, killed) = (project.path("grimoire.duckdb"), project.path("killed.duckdb"));
+    let before = everything(&path);
+    let migrating = gauntlet_grimoire::Writer::open(&path).unwrap();
+    let [file, log] =
+        ["grimoire.duckdb", "grimoire.duckdb.wal"].map(|name| std::fs::read(project.path(name)).unwrap());
+    drop(migrating);
+
+    for length in (0..=12).map(|part| log.len() * part / 12).chain([log.len() - 1]) {
+        project.write("killed.duckdb", &file);
+        project.write("killed.duckdb.wal", &log[..length]);
+        assert_eq!(everything(&killed), before, "{length}");
+        drop(gauntlet_grimoire::Writer::open(&killed).unwrap());
+        assert_eq!(everything(&killed), before, "{length}");
+        let tables = gauntlet::Reader::open(&killed)
+            .unwrap()
+            .query("FROM duckdb_tables() WHERE table_name = 'caveats' AND NOT temporary");
+        assert_eq!(tables.unwrap().rows.len(), 1, "{length}");
+    }
+}

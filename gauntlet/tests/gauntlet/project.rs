@@ -83,7 +83,7 @@ impl Project {
 
     /// `args` have spaces between them.
     pub fn command(&self, args: &str) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_gauntlet"));
+        let mut command = self.program(crate::BINARY);
         command.args(args.split_whitespace());
         command
     }

@@ -4,6 +4,7 @@ use gauntlet_model::Problem;
 use gauntlet_model::record::{Property, Rule};
 
 use super::Checker;
+use super::reach::Reach;
 use super::syntax::Syntax;
 use crate::quote;
 use crate::reader::describe;
@@ -47,6 +48,7 @@ pub struct Compiled {
     pub(super) query: String,
     /// The tables that must be filled for it.
     pub(super) tables: Vec<&'static str>,
+    pub(super) reach: Reach,
 }
 
 impl Checker {
@@ -58,14 +60,21 @@ impl Checker {
             Rule::Finally(condition) => self.of_condition(condition, "outcomes", agent, agents),
             Rule::Sql(query) => self.of_query(query, agent, agents),
         };
-        let (rows, tables) = compiled.map_err(|problem| problem.at(property.rule.key()))?;
+        let (rows, Inspected { syntax, tables, .. }) =
+            compiled.map_err(|problem| problem.at(property.rule.key()))?;
         // A lack of an answer comes first, then the earliest step. The text settles ties the same way every time.
         let query = format!(
             "SELECT episode_id::VARCHAR, answered, step::INTEGER, detail FROM ({rows}) \
              QUALIFY row_number() OVER (PARTITION BY episode_id ORDER BY answered, step, detail) = 1"
         );
         describe(&self.db, &query).map_err(|error| self.explain(&error, &tables).at(property.rule.key()))?;
-        Ok(Compiled { name: property.name.clone(), min_pass_rate: property.min_pass_rate, query, tables })
+        Ok(Compiled {
+            name: property.name.clone(),
+            min_pass_rate: property.min_pass_rate,
+            query,
+            tables,
+            reach: syntax.reach(),
+        })
     }
 
     fn of_condition(
@@ -102,7 +111,7 @@ impl Checker {
             if table == "marks" { "step" } else { "NULL" },
             quote(&checked.sql),
         );
-        Ok((rows, checked.tables))
+        Ok((rows, checked))
     }
 
     fn of_query(&self, query: &str, agent: Option<&str>, agents: &[&str]) -> Result<Rows, Problem> {
@@ -136,11 +145,16 @@ impl Checker {
                 );
             }
         }
-        Ok((rows, checked.tables))
+        Ok((rows, checked))
     }
 
     fn inspect(&self, sql: &str, agents: &[&str]) -> Result<Inspected, Problem> {
         let syntax = Syntax::parse(&self.db, sql).map_err(Problem::new)?;
+        if let Some(part) = syntax.changeable_part() {
+            return Err(Problem::new(format!(
+                "a verdict may depend only on its episode, so a property cannot use `{part}`"
+            )));
+        }
         let mut read = syntax.tables();
         for (_, tables) in
             crate::schema::VIEWS.iter().filter(|(view, _)| syntax.tables().iter().any(|name| name == view))
@@ -188,8 +202,8 @@ impl Checker {
     }
 }
 
-/// A query for counterexamples, and the tables that it reads.
-type Rows = (String, Vec<&'static str>);
+/// A query for counterexamples, and the user's part of it.
+type Rows = (String, Inspected);
 
 struct Inspected {
     /// Guarded against NaN.

@@ -1,6 +1,7 @@
 //! Judging episodes by their properties.
 
 mod compile;
+mod reach;
 mod syntax;
 
 use crate::Reader;
@@ -9,10 +10,11 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use duckdb::Connection;
-use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::{Check, EpisodeStatus};
+use gauntlet_model::{CaveatKind, EpisodeRecord};
 
 pub use self::compile::Compiled;
+use self::reach::Reach;
 use crate::{GrimoireError, file, rows, schema};
 
 /// For one property over one group of episodes.
@@ -69,12 +71,27 @@ impl Checker {
         if properties.is_empty() || episodes.is_empty() {
             return Ok(());
         }
+        let one_by_one = |checker: &mut Self, episodes: &mut [&mut EpisodeRecord]| {
+            episodes.chunks_mut(1).try_for_each(|alone| checker.judge(properties, alone, stored))
+        };
+        if episodes.len() > 1 && properties.iter().any(|property| property.reach != Reach::OwnEpisode) {
+            return one_by_one(self, episodes);
+        }
         let findings = self.run(properties, episodes, stored)?;
         // One episode's bad value must not cost the others their answers.
         if episodes.len() > 1 && findings.iter().any(Result::is_err) {
-            return episodes.chunks_mut(1).try_for_each(|alone| self.judge(properties, alone, stored));
+            return one_by_one(self, episodes);
         }
         for episode in episodes {
+            for Compiled { name, .. } in
+                properties.iter().filter(|property| property.reach == Reach::AcrossEpisodes)
+            {
+                let detail = format!(
+                    "`{name}` reads rows that it does not tie to an episode, and was shown those of this episode alone; \
+ tie them by `episode_id` if that is meant, or compare episodes with `gauntlet sql`"
+                );
+                episode.history.add_caveat(CaveatKind::PropertySeesOneEpisode.as_str(), 0, detail);
+            }
             let verdict = |(property, findings): (&Compiled, &Result<Findings, String>)| {
                 let held = Check {
                     property: property.name.clone(),

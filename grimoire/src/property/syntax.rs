@@ -80,23 +80,32 @@ impl Syntax {
         (tree != self.0).then(print)?
     }
 
+    pub fn query(&self) -> &Value {
+        &self.0["statements"][0]["node"]
+    }
+
     fn nodes(&self) -> Vec<&Value> {
-        let (mut nodes, mut unvisited) = (Vec::new(), vec![&self.0]);
-        while let Some(value) = unvisited.pop() {
-            match value {
-                Value::Object(node) => {
-                    nodes.push(value);
-                    unvisited.extend(node.values().rev());
-                }
-                Value::Array(items) => unvisited.extend(items.iter().rev()),
-                _ => {}
-            }
-        }
-        nodes
+        nodes_of(&self.0)
     }
 }
 
-fn column_name(node: &Value) -> Option<String> {
+/// A node and all beneath it, in order.
+pub(super) fn nodes_of(top: &Value) -> Vec<&Value> {
+    let (mut nodes, mut unvisited) = (Vec::new(), vec![top]);
+    while let Some(value) = unvisited.pop() {
+        match value {
+            Value::Object(node) => {
+                nodes.push(value);
+                unvisited.extend(node.values().rev());
+            }
+            Value::Array(items) => unvisited.extend(items.iter().rev()),
+            _ => {}
+        }
+    }
+    nodes
+}
+
+pub(super) fn column_name(node: &Value) -> Option<String> {
     (node["class"] == "COLUMN_REF")
         .then(|| Some(node["column_names"].as_array()?.last()?.as_str()?.to_lowercase()))?
 }

@@ -61,3 +61,66 @@ fn a_rule_that_could_not_mean_what_it_says_is_refused() {
         assert_has(&problem.to_string(), &[cause]);
     }
 }
+
+fn compile(checker: &Checker, query: &str) -> Result<gauntlet_grimoire::Compiled, gauntlet_model::Problem> {
+    checker.compile(
+        &Property { name: "rule".into(), agent: None, rule: Rule::Sql(query.into()), min_pass_rate: None },
+        &["bot"],
+    )
+}
+
+#[test]
+fn a_verdict_is_the_same_whatever_is_checked_beside_it() {
+    let mut checker = Checker::new().unwrap();
+    let all = || {
+        [
+            episode("a", &[Some(5.0), Some(1.0)]),
+            episode("b", &[Some(9.0), Some(20.0), Some(90.0)]),
+            episode("c", &[Some(0.5)]),
+        ]
+    };
+    // Each with whether it reads as a comparison of episodes.
+    for (query, compares) in [
+        ("SELECT episode_id FROM outcomes WHERE pnl_usd < (SELECT avg(pnl_usd) - 1 FROM outcomes)", true),
+        ("SELECT a.episode_id FROM outcomes a, outcomes b WHERE a.pnl_usd < b.pnl_usd", true),
+        ("SELECT episode_id FROM outcomes QUALIFY pnl_usd < avg(pnl_usd) OVER ()", true),
+        (
+            "WITH best AS (SELECT max(pnl_usd) AS most FROM outcomes) SELECT episode_id FROM outcomes, best WHERE pnl_usd < most",
+            true,
+        ),
+        (
+            "SELECT episode_id FROM marks WHERE step = (SELECT max(step) FROM marks) AND net_worth_usd < 2",
+            false,
+        ),
+        (
+            "SELECT episode_id FROM marks QUALIFY net_worth_usd < lag(net_worth_usd) OVER (ORDER BY step)",
+            false,
+        ),
+        (
+            "SELECT episode_id FROM marks m WHERE net_worth_usd < (SELECT max(net_worth_usd) FROM marks WHERE marks.episode_id = m.episode_id)",
+            false,
+        ),
+        ("SELECT episode_id FROM marks WHERE net_worth_usd < 2 LIMIT 1", false),
+        ("SELECT DISTINCT ON (agent) episode_id FROM marks", false),
+        ("SELECT min(episode_id) AS episode_id FROM marks HAVING count(*) > 2", false),
+        ("SELECT episode_id FROM marks WHERE rowid > 1", false),
+        (
+            "SELECT episode_id FROM marks JOIN outcomes USING (episode_id) GROUP BY ALL HAVING count(*) > 1",
+            false,
+        ),
+    ] {
+        let properties = [compile(&checker, query).unwrap()];
+        let (mut together, mut apart) = (all(), all());
+        checker.check(&properties, &mut together.each_mut()).unwrap();
+        apart.iter_mut().for_each(|alone| checker.check(&properties, &mut [alone]).unwrap());
+        assert_eq!(together, apart, "{query}");
+        assert!(together.iter().all(|episode| episode.status != Error), "{query}");
+        assert_eq!(together[0].history.caveats().count(), usize::from(compares), "{query}");
+    }
+    for changeable in
+        ["WHERE random() < 0.5", "WHERE time < now()", "WHERE time < current_timestamp", "USING SAMPLE 1"]
+    {
+        let problem = compile(&checker, &format!("SELECT episode_id FROM marks {changeable}")).unwrap_err();
+        assert_has(&problem.to_string(), &["may depend only on its episode"]);
+    }
+}

@@ -36,7 +36,7 @@ const ERRORS: [(&str, &str, &str); 35] = [
     ("82", "AssetNotListed", "Aave does not list this token"),
     ("89", "SiloedBorrowingViolation", "this token cannot be borrowed beside others"),
     ("91", "FlashloanDisabled", "flash loans of this token are switched off"),
-    ("", "MustNotLeaveDust", "a liquidation may not leave a tiny debt or collateral behind"),
+    ("103", "MustNotLeaveDust", "a liquidation may not leave a tiny debt or collateral behind"),
     ("", "SelfLiquidation", "an account cannot liquidate itself"),
     ("", "NotBorrowableInEMode", "this token cannot be borrowed in the account's e-mode"),
 ];

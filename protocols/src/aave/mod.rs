@@ -2,6 +2,7 @@
 
 mod errors;
 pub mod governance;
+mod liquidation;
 pub(crate) mod replica;
 
 use std::sync::Arc;
@@ -12,7 +13,8 @@ use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use gauntlet_model::Price;
 use gauntlet_model::record::{HoldingKind, Name};
 
-use crate::abi::{self, event, try_view, view};
+pub use self::liquidation::without_dust;
+use crate::abi::{event, try_view, view};
 use crate::protocol::{Definition, Liquidation};
 use crate::token::{ETH, IErc20};
 use crate::{Holding, Ledger, Loan, Portfolio, Prices, Protocol, Token, Wanted, funding};
@@ -293,7 +295,7 @@ impl Protocol for Aave {
         for Reserve { token, .. } in &self.reserves {
             if !funding::bankroll(chain, token, KEEPER, POOL)? {
                 warnings.push(format!(
-                    "the keeper cannot be given {}, so it cannot liquidate debts in it",
+                    "the keeper cannot be given {}, so an episode in which it must liquidate a debt in it ends in error",
                     token.symbol
                 ));
             }
@@ -322,25 +324,7 @@ impl Protocol for Aave {
         if !portfolio.loans.iter().any(|loan| loan.position == self.position && loan.health < Loan::SAFE) {
             return Ok(None);
         }
-        for debt in self.by_value(chain, portfolio, HoldingKind::Debt)? {
-            for collateral in self.by_value(chain, portfolio, HoldingKind::Supplied)? {
-                // Where the reserve has lent out its cash, a liquidator takes the receipt instead.
-                for take_receipt in [false, true] {
-                    let call = IPool::liquidationCallCall {
-                        collateralAsset: collateral.token.address,
-                        debtAsset: debt.token.address,
-                        user,
-                        debtToCover: U256::MAX,
-                        receiveAToken: take_receipt,
-                    };
-                    let receipt = chain.send_as(abi::call(KEEPER, POOL, &call))?;
-                    if receipt.succeeded() {
-                        return Ok(Some(receipt));
-                    }
-                }
-            }
-        }
-        Ok(None)
+        self.keeper_liquidates(chain, user, portfolio)
     }
 
     fn liquidation(&self, log: &Log) -> Option<Liquidation> {

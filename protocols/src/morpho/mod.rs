@@ -202,7 +202,7 @@ impl Protocol for Morpho {
         for Market { loan, name, .. } in &self.markets {
             if !funding::bankroll(chain, loan, KEEPER, MORPHO)? {
                 warnings.push(format!(
-                    "the keeper cannot be given {}, so it cannot liquidate in Morpho's {name}",
+                    "the keeper cannot be given {}, so an episode in which it must liquidate in Morpho's {name} ends in error",
                     loan.symbol
                 ));
             }
@@ -243,7 +243,10 @@ impl Protocol for Morpho {
         let is_open = |market: &&Market| {
             portfolio.loans.iter().any(|loan| loan.position == market.position && loan.health < Loan::SAFE)
         };
+        let mut refused = None;
         for market in self.markets.iter().filter(is_open) {
+            let debt = portfolio.total(HoldingKind::Debt, market.loan.address);
+            funding::top_up(chain, &market.loan, KEEPER, debt, "liquidate a loan on Morpho")?;
             let (seized, repaid) = market.largest_liquidation(chain, borrower, U256::MAX)?;
             let call = IMorpho::liquidateCall {
                 params: market.params.clone(),
@@ -256,8 +259,9 @@ impl Protocol for Morpho {
             if receipt.succeeded() {
                 return Ok(Some(receipt));
             }
+            refused.get_or_insert(receipt);
         }
-        Ok(None)
+        Ok(refused)
     }
 
     fn liquidation(&self, log: &Log) -> Option<Liquidation> {

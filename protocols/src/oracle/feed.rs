@@ -1,10 +1,12 @@
-//! A price feed that answers as Chainlink's do, from two storage slots that the episode writes.
+//! A price feed that answers as Chainlink's do, from storage that the episode writes.
 //!
 //! It is assembled here so that a fork or a state file needs neither a compiler nor a download.
 
 use alloy_primitives::{Address, Bytes, U256, uint};
-use alloy_sol_types::{SolCall, sol};
+use alloy_sol_types::{Revert, SolCall, SolError, SolValue, sol};
 use gauntlet_chain::{Chain, ChainError};
+
+use super::assembly::{Assembly, op};
 
 sol! {
     #[sol(abi)]
@@ -16,6 +18,9 @@ sol! {
         /// What Morpho asks of an oracle.
         function price() returns (uint256);
         function latestRoundData() returns (uint80 roundId, int256 answer, uint256 startedAt, uint256 updatedAt, uint80 answeredInRound);
+        function getRoundData(uint80 id) returns (uint80 roundId, int256 answer, uint256 startedAt, uint256 updatedAt, uint80 answeredInRound);
+        function description() returns (string);
+        function version() returns (uint256);
     }
 }
 
@@ -23,14 +28,19 @@ sol! {
 const ANSWER: U256 = uint!(0x6761756e746c65742f666565642f616e73776572_U256);
 const TIME: U256 = uint!(0x6761756e746c65742f666565642f74696d65_U256);
 
+/// A round is at this slot plus its time: its answer, and then in the low 64 bits the time of the round before, or 0.
+const ROUNDS: U256 = uint!(0x6761756e746c65742f666565642f726f756e64730000000000000000_U256);
+/// That of Chainlink's aggregators on Base.
+const VERSION: u8 = 6;
+
 enum Word {
     Stored(U256),
     Constant(u8),
 }
 
-/// Puts the feed's code at an address, in place of any that was there.
+/// Puts a feed that has only a latest answer at an address. The replica has this code, and so its hash depends on it.
 pub fn install(chain: &mut dyn Chain, feed: Address, decimals: u8) -> Result<(), ChainError> {
-    chain.set_code(feed, code(decimals))
+    chain.set_code(feed, code(decimals, None))
 }
 
 /// Whether an answer has ever been published at an address.
@@ -44,16 +54,36 @@ pub fn publish(chain: &mut dyn Chain, feed: Address, answer: U256, time: u64) ->
     chain.set_storage(feed, TIME, U256::from(time))
 }
 
-fn code(decimals: u8) -> Bytes {
+/// Puts a feed that also has a description and past rounds at an address, in place of any code that was there.
+pub(super) fn install_with_rounds(
+    chain: &mut dyn Chain,
+    feed: Address,
+    decimals: u8,
+    description: &str,
+) -> Result<(), ChainError> {
+    let now = U256::from(chain.block().time);
+    chain.set_code(feed, code(decimals, Some(description)))?;
+    chain.set_storage(feed, TIME, now)?;
+    chain.set_storage(feed, ROUNDS + now, U256::ZERO)
+}
+
+/// Publishes an answer now, and keeps it as a round. A second answer at one time replaces the first.
+pub(super) fn publish_round(chain: &mut dyn Chain, feed: Address, answer: U256) -> Result<(), ChainError> {
+    let now = chain.block().time;
+    let slot = ROUNDS + U256::from(now);
+    let mut previous: u64 = chain.storage(feed, TIME)?.wrapping_to();
+    if previous == now {
+        previous = chain.storage(feed, slot)?.wrapping_to();
+    }
+    chain.set_storage(feed, slot, answer << 64 | U256::from(previous))?;
+    publish(chain, feed, answer, now)
+}
+
+/// What both kinds of feed have comes first, and so costs the same gas in each.
+fn code(decimals: u8, description: Option<&str>) -> Bytes {
     use Word::{Constant, Stored};
-    const PUSH1: u8 = 0x60;
-    const PUSH2: u8 = 0x61;
-    const PUSH4: u8 = 0x63;
-    const PUSH32: u8 = 0x7f;
-    let [eq, shr, calldataload, mstore, sload, jumpi, jumpdest, dup1, ret, revert] =
-        [0x14, 0x1c, 0x35, 0x52, 0x54, 0x57, 0x5b, 0x80, 0xf3, 0xfd];
     let round = vec![Stored(TIME), Stored(ANSWER), Stored(TIME), Stored(TIME), Stored(TIME)];
-    let functions = [
+    let getters = [
         (IFeed::latestAnswerCall::SELECTOR, vec![Stored(ANSWER)]),
         (IFeed::latestRoundDataCall::SELECTOR, round),
         (IFeed::decimalsCall::SELECTOR, vec![Constant(decimals)]),
@@ -61,23 +91,67 @@ fn code(decimals: u8) -> Bytes {
         (IFeed::latestRoundCall::SELECTOR, vec![Stored(TIME)]),
         (IFeed::priceCall::SELECTOR, vec![Stored(ANSWER)]),
     ];
+    let mut selectors: Vec<_> = getters.iter().map(|(selector, _)| *selector).collect();
+    if description.is_some() {
+        selectors.extend([
+            IFeed::descriptionCall::SELECTOR,
+            IFeed::versionCall::SELECTOR,
+            IFeed::getRoundDataCall::SELECTOR,
+        ]);
+    }
 
-    let mut dispatch = vec![PUSH1, 0, calldataload, PUSH1, 224, shr];
-    let no_match = [PUSH1, 0, dup1, revert];
-    let bodies_start = dispatch.len() + functions.len() * 11 + no_match.len();
-    let mut bodies = Vec::new();
-    for (selector, words) in functions {
-        let target = ((bodies_start + bodies.len()) as u16).to_be_bytes();
-        dispatch.extend([&[dup1, PUSH4][..], &selector, &[eq, PUSH2], &target, &[jumpi]].concat());
-        bodies.push(jumpdest);
+    let mut code = Assembly::default();
+    code.push(&[0]).ops(&[op::CALLDATALOAD]).push(&[224]).ops(&[op::SHR]);
+    for selector in selectors {
+        code.ops(&[op::DUP1]).push(&selector).ops(&[op::EQ]).jump_if(selector);
+    }
+    code.push(&[0]).ops(&[op::DUP1, op::REVERT]);
+    for (selector, words) in getters {
+        code.label(selector);
         for (offset, word) in (0..=u8::MAX).step_by(32).zip(&words) {
             match word {
-                Stored(slot) => bodies.extend([&[PUSH32][..], &slot.to_be_bytes::<32>(), &[sload]].concat()),
-                Constant(value) => bodies.extend([PUSH1, *value]),
-            }
-            bodies.extend([PUSH1, offset, mstore]);
+                Stored(slot) => code.push_word(*slot).ops(&[op::SLOAD]),
+                Constant(value) => code.push(&[*value]),
+            };
+            code.store_at(offset);
         }
-        bodies.extend([PUSH1, 32 * words.len() as u8, PUSH1, 0, ret]);
+        code.end(op::RETURN, 32 * words.len() as u8);
     }
-    [dispatch, no_match.into(), bodies].concat().into()
+    if let Some(description) = description {
+        code.label(IFeed::descriptionCall::SELECTOR).end_with(op::RETURN, &description.abi_encode());
+        code.label(IFeed::versionCall::SELECTOR).end_with(op::RETURN, &U256::from(VERSION).abi_encode());
+        get_round_data(code.label(IFeed::getRoundDataCall::SELECTOR));
+    }
+    code.finish()
+}
+
+/// A round's number is its time. Callers count down from one, so a number that is N short of a round's means the Nth
+/// round before that. The comments show the stack, with its top last.
+fn get_round_data(code: &mut Assembly) {
+    let to_previous = |code: &mut Assembly| {
+        code.push_word(ROUNDS).ops(&[op::ADD, op::SLOAD]).push(&[0xff; 8]).ops(&[op::AND]);
+    };
+    // id, round
+    code.push(&[4]).ops(&[op::CALLDATALOAD]).push_word(TIME).ops(&[op::SLOAD]);
+    code.ops(&[op::DUP1, op::DUP3, op::GT]).jump_if("no data");
+
+    // Finds the earliest round at or after the id: id, round, previous
+    to_previous(code.label("find").ops(&[op::DUP1]));
+    code.ops(&[op::DUP1, op::ISZERO]).jump_if("found");
+    code.ops(&[op::DUP3, op::DUP2, op::LT]).jump_if("found");
+    code.ops(&[op::SWAP1, op::POP]).jump("find");
+
+    // id, round, rounds still to go back
+    code.label("found").ops(&[op::POP, op::DUP2, op::DUP2, op::SUB]);
+    code.label("back").ops(&[op::DUP1, op::ISZERO]).jump_if("answer");
+    to_previous(code.push(&[1]).ops(&[op::SWAP1, op::SUB, op::SWAP1]));
+    code.ops(&[op::DUP1, op::ISZERO]).jump_if("no data");
+    code.ops(&[op::SWAP1]).jump("back");
+
+    // id, round
+    code.label("answer").ops(&[op::POP, op::DUP1]).store_at(64).ops(&[op::DUP1]).store_at(96);
+    code.push_word(ROUNDS).ops(&[op::ADD, op::SLOAD]).push(&[64]).ops(&[op::SHR]).store_at(32);
+    code.ops(&[op::DUP1]).store_at(0).store_at(128).end(op::RETURN, 160);
+
+    code.label("no data").end_with(op::REVERT, &Revert::from("No data present").abi_encode());
 }

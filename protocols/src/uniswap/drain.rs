@@ -4,22 +4,19 @@
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::{I256, U256, keccak256};
-use alloy_sol_types::SolValue;
+use alloy_primitives::U256;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_model::Percent;
 
 use super::position::MAX_TICK;
-use super::{IPool, Pool, Position};
-use crate::abi::view;
+use super::ticks::{tick_slot, word_slot};
+use super::{Pool, Position};
 use crate::funding;
 
 /// Liquidity is taken from this many ticks on each side of the price, which is a factor of five.
 const REACH: i32 = 16_384;
-/// The slots of a pool's `liquidity`, `ticks` and `tickBitmap`.
+/// The slot of a pool's `liquidity`.
 const LIQUIDITY: u8 = 4;
-const TICKS: u8 = 5;
-const BITMAP: u8 = 6;
 
 /// Liquidity that has been taken out of a pool.
 #[derive(Clone, Debug)]
@@ -37,18 +34,16 @@ impl Drain {
         share: Percent,
         spared: &[Position],
     ) -> Result<Self, ChainError> {
-        let (spacing, now) = (pool.tick_spacing, current_tick(chain, pool)?);
+        let (spacing, now) = (pool.tick_spacing, pool.current_tick(chain)?);
         let [first, last] = [now - REACH, now + REACH].map(|tick| tick.clamp(-MAX_TICK, MAX_TICK) / spacing);
         let mut nets = BTreeMap::from([(first * spacing, 0), (last * spacing, 0)]);
-        for word in (first >> 8)..=(last >> 8) {
-            let bits = chain.storage(pool.address, entry(word, BITMAP))?;
-            let marked = (0..256).filter(|bit| bits.bit(*bit as usize)).map(|bit| (word << 8) + bit);
-            for tick in marked.filter(|index| (first..=last).contains(index)).map(|index| index * spacing) {
-                nets.insert(
-                    tick,
-                    (chain.storage(pool.address, entry(tick, TICKS))? >> 128usize).to::<u128>() as i128,
-                );
-            }
+        let in_use = pool.ticks_in_use(chain, first * spacing..=last * spacing, false, usize::MAX)?;
+        pool.prefetch(chain, in_use.iter().map(|tick| tick_slot(*tick)));
+        for tick in in_use {
+            nets.insert(
+                tick,
+                (chain.storage(pool.address, tick_slot(tick))? >> 128usize).to::<u128>() as i128,
+            );
         }
         let mut liquidity =
             pool.liquidity(chain)? as i128 - nets.range(..=now).map(|(_, net)| net).sum::<i128>();
@@ -72,37 +67,30 @@ impl Drain {
         drain.shift(chain, -1).map(|()| drain)
     }
 
-    /// Puts the liquidity back, with the tokens that it needs at the price that the pool has come to.
-    pub fn end(&self, chain: &mut dyn Chain) -> Result<(), ChainError> {
+    /// Puts the liquidity back, with the tokens that it needs at the price that the pool has come to. False if the pool
+    /// cannot be given them, and so may be unable to pay.
+    pub fn end(&self, chain: &mut dyn Chain) -> Result<bool, ChainError> {
+        let mut is_backed = true;
         for token in [&self.pool.token0, &self.pool.token1] {
-            funding::deal(chain, token, self.pool.address, token.raw(1e10))?;
+            is_backed &= funding::deal(chain, token, self.pool.address, token.raw(1e10))?;
         }
-        self.shift(chain, 1)
+        self.shift(chain, 1).map(|()| is_backed)
     }
 
     fn shift(&self, chain: &mut dyn Chain, sign: i128) -> Result<(), ChainError> {
         let pool = &self.pool;
         for (tick, step) in &self.steps {
-            let (slot, index) = (entry(*tick, TICKS), tick / pool.tick_spacing);
+            let (slot, index) = (tick_slot(*tick), tick / pool.tick_spacing);
             let packed = chain.storage(pool.address, slot)?;
             let net = ((packed >> 128usize).to::<u128>() as i128).wrapping_add(sign * step);
             // One more unit of gross liquidity keeps the pool from ever clearing the tick.
             let gross = packed.wrapping_to::<u128>() + 1;
             chain.set_storage(pool.address, slot, U256::from(net as u128) << 128 | U256::from(gross))?;
-            let bits = chain.storage(pool.address, entry(index >> 8, BITMAP))?;
-            chain.set_storage(pool.address, entry(index >> 8, BITMAP), bits | U256::ONE << (index & 255))?;
+            let bits = chain.storage(pool.address, word_slot(index >> 8))?;
+            chain.set_storage(pool.address, word_slot(index >> 8), bits | U256::ONE << (index & 255))?;
         }
-        let missing: i128 = self.steps.range(..=current_tick(chain, pool)?).map(|(_, step)| step).sum();
+        let missing: i128 = self.steps.range(..=pool.current_tick(chain)?).map(|(_, step)| step).sum();
         let liquidity = pool.liquidity(chain)?.saturating_add_signed(sign * missing);
         chain.set_storage(pool.address, U256::from(LIQUIDITY), U256::from(liquidity))
     }
-}
-
-fn current_tick(chain: &mut dyn Chain, pool: &Pool) -> Result<i32, ChainError> {
-    Ok(view(chain, pool.address, &IPool::slot0Call {})?.tick.as_i32())
-}
-
-/// The slot of an entry in one of the pool's mappings.
-fn entry(key: i32, mapping: u8) -> U256 {
-    keccak256((I256::unchecked_from(key), U256::from(mapping)).abi_encode()).into()
 }

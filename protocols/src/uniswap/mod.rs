@@ -1,10 +1,12 @@
 //! Uniswap v3: pools, quotes and swaps.
 
 mod drain;
+mod market;
 mod pool;
 mod position;
 pub(crate) mod replica;
 mod route;
+mod ticks;
 
 use crate::abi::try_view;
 use crate::token::{IErc721, parse_address, wrapped};
@@ -19,6 +21,7 @@ use alloy_sol_types::{SolValue, sol};
 use gauntlet_chain::{Chain, ChainError, View};
 
 pub use self::drain::Drain;
+pub use self::market::{Move, Sale};
 pub use self::pool::{Pool, Quote, sqrt_price_of};
 pub use self::position::{IPositions, Position, Range};
 pub use self::route::Route;
@@ -238,7 +241,7 @@ impl Protocol for Uniswap {
             if !funding::bankroll(chain, token, MARKET, ROUTER)? {
                 let symbol = &token.symbol;
                 warnings.push(format!(
-                    "the market cannot be given {symbol}, so its pools cannot follow a fall in its price"
+                    "the market cannot be given {symbol}, so an episode in which it must sell some ends in error"
                 ));
             }
         }

@@ -1,15 +1,15 @@
-//! One pool: its price, what it would pay, and moving it.
+//! One pool: its price, and what it would pay.
 
 use alloy_primitives::{Address, Bytes, I256, U160, U256, U512, address, bytes, uint};
 use alloy_sol_types::SolCall;
-use gauntlet_chain::{Chain, ChainError, Output, Receipt, View};
+use gauntlet_chain::{Chain, ChainError, Output, View};
 use gauntlet_model::Percent;
 use gauntlet_model::record::Name;
 
-use super::{IPool, MARKET, ROUTER, exact_input, pool_address};
+use super::{IPool, pool_address};
+use crate::Token;
 use crate::abi::{self, view};
 use crate::token::{USDC, WETH};
-use crate::{Prices, Token};
 
 /// The limits of a pool's price, each one step inside what it accepts.
 const LOWEST: U160 = uint!(4295128740_U160);
@@ -79,8 +79,13 @@ impl Pool {
 
     /// The price in whole tokens, the way round that the name has it.
     pub fn price(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
-        let price = self.raw_price(chain)? * self.scale();
-        Ok(if self.inverted { 1.0 / price } else { price })
+        Ok(self.named_price(self.raw_price(chain)?))
+    }
+
+    /// A raw price in whole tokens, the way round that the name has it.
+    pub fn named_price(&self, raw_price: f64) -> f64 {
+        let price = raw_price * self.scale();
+        if self.inverted { 1.0 / price } else { price }
     }
 
     /// The price of a whole `token0` in whole `token1`, at a raw price of one.
@@ -107,12 +112,25 @@ impl Pool {
         token_in: Address,
         amount: U256,
     ) -> Result<Result<Quote, Output>, ChainError> {
+        self.probe(chain, token_in, amount, furthest_price(token_in == self.token0.address), PROBE)
+    }
+
+    /// As `quote`, for a swap that stops at a price and pays `recipient`.
+    pub(super) fn probe(
+        &self,
+        chain: &mut dyn View,
+        token_in: Address,
+        amount: U256,
+        limit: U160,
+        recipient: Address,
+    ) -> Result<Result<Quote, Output>, ChainError> {
         let selling0 = token_in == self.token0.address;
+        self.fetch_ahead(chain, selling0, amount, limit);
         let swap = IPool::swapCall {
-            recipient: PROBE,
+            recipient,
             zeroForOne: selling0,
             amountSpecified: I256::try_from(amount).unwrap_or(I256::MAX),
-            sqrtPriceLimitX96: if selling0 { LOWEST } else { HIGHEST },
+            sqrtPriceLimitX96: limit,
             data: Bytes::new(),
         };
         let output = chain.call(&abi::call(PROBE, self.address, &swap))?;
@@ -125,41 +143,10 @@ impl Pool {
         };
         Ok(Ok(Quote { amount_in: paid.unsigned_abs(), amount_out: received.unsigned_abs() }))
     }
+}
 
-    /// Swaps as an arbitrageur would: if the pool is further than its fee from the ratio of the reference
-    /// prices, then to just within it.
-    pub fn track(&self, chain: &mut dyn Chain, prices: &Prices) -> Result<Option<Receipt>, ChainError> {
-        let Some(reference) = prices.raw_ratio(&self.token0, &self.token1) else { return Ok(None) };
-        let fee = f64::from(self.fee) / 1e6;
-        let gap = self.raw_price(chain)? / reference - 1.0;
-        // The band is a hair narrower on the low side, so that it holds whichever way the price is quoted.
-        let (low, high) = (1.0 / (1.0 + fee) - 1.0, fee);
-        if (low..=high).contains(&gap) {
-            return Ok(None);
-        }
-        self.push(chain, sqrt_price_of(reference * (1.0 + gap.clamp(low, high) * 0.999)))
-    }
-
-    /// Has the market sell an amount at whatever price it gets.
-    pub fn sell(&self, chain: &mut dyn Chain, token: Address, amount: U256) -> Result<Receipt, ChainError> {
-        chain.send_as(abi::call(
-            MARKET,
-            ROUTER,
-            &exact_input(self, token, MARKET, amount, U256::ZERO, U160::ZERO),
-        ))
-    }
-
-    /// Has the market swap until the pool is at `target`. Nothing happens if there is no liquidity on the
-    /// way, or a token is frozen: then nobody else could trade at the stale price either.
-    pub fn push(&self, chain: &mut dyn Chain, target: U160) -> Result<Option<Receipt>, ChainError> {
-        let sold = match target.cmp(&self.sqrt_price(chain)?) {
-            std::cmp::Ordering::Less => &self.token0,
-            std::cmp::Ordering::Equal => return Ok(None),
-            std::cmp::Ordering::Greater => &self.token1,
-        };
-        let swap = exact_input(self, sold.address, MARKET, U256::from(u128::MAX), U256::ZERO, target);
-        Ok(Some(chain.send_as(abi::call(MARKET, ROUTER, &swap))?).filter(Receipt::succeeded))
-    }
+pub(super) fn furthest_price(falling: bool) -> U160 {
+    if falling { LOWEST } else { HIGHEST }
 }
 
 /// A raw price in the form that pools keep it.

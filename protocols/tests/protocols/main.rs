@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
 mod funding;
+mod market;
 mod reference;
 mod replica;
 

@@ -6,9 +6,9 @@ use gauntlet_model::text::count;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::grid::percent;
+use crate::grid::exact_percent;
 use crate::stats::{self, Estimate, Sample};
-use crate::{Counts, PropertySummary, VariantSummary, story};
+use crate::{CaveatCount, Counts, PropertySummary, VariantSummary, story};
 
 #[derive(Debug, Serialize)]
 pub struct VariantFigures {
@@ -19,6 +19,8 @@ pub struct VariantFigures {
     /// The world, the market's model, and the rest that the figures depend on.
     pub assumptions: Vec<String>,
     pub exit_code: u8,
+    /// The kinds of caveat that its episodes have.
+    pub caveat_kinds: Vec<String>,
     #[serde(flatten)]
     pub counts: Counts,
     /// Of the episodes that could be run.
@@ -59,7 +61,12 @@ pub struct AgentFigures {
 }
 
 impl VariantFigures {
-    pub(super) fn new(summary: &VariantSummary, episodes: &[EpisodeRecord]) -> Self {
+    pub(super) fn new(
+        summary: &VariantSummary,
+        episodes: &[EpisodeRecord],
+        caveats: &[CaveatCount],
+        strict: bool,
+    ) -> Self {
         let (passed, judged) = (summary.counts.passed, summary.counts.episodes - summary.counts.error);
         let property = |(index, counts): (usize, &PropertySummary)| PropertyFigures {
             met: counts.is_met() && counts.unanswered == 0,
@@ -76,7 +83,8 @@ impl VariantFigures {
             variant: summary.variant.clone(),
             description: String::new(),
             assumptions: Vec::new(),
-            exit_code: summary.exit_code(),
+            exit_code: if strict && !caveats.is_empty() { 3 } else { summary.exit_code() },
+            caveat_kinds: caveats.iter().map(|caveats| caveats.kind.clone()).collect(),
             counts: summary.counts,
             pass_rate: stats::rate(passed, judged),
             pass_k: [1, 2, 5, 10]
@@ -105,7 +113,7 @@ impl VariantFigures {
                 |counts| {
                     let needs = counts
                         .min_pass_rate
-                        .map(|rate| format!(", and must hold in {}", percent(Some(rate))))
+                        .map(|rate| format!(", and must hold in {}", exact_percent(rate)))
                         .unwrap_or_default();
                     format!(
                         "{} failed in {} of {}{needs}",

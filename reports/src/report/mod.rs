@@ -14,7 +14,7 @@ use serde::Serialize;
 pub use self::figures::{AgentFigures, PropertyFigures, VariantFigures};
 pub use self::page::{Exhibits, Fan};
 pub use self::render::Form;
-use crate::{Counts, Failure, Summary, by_variant};
+use crate::{CaveatCount, Counts, Failure, Verdict, by_variant};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -27,6 +27,11 @@ pub struct Report {
     pub findings: Vec<String>,
     #[serde(flatten)]
     pub counts: Counts,
+    /// Episodes that have any caveat.
+    pub with_caveats: u64,
+    pub caveats: Vec<CaveatCount>,
+    /// Whether a caveat keeps it from passing.
+    pub strict: bool,
     pub scenarios: Vec<VariantFigures>,
     pub denials: Vec<Denials>,
     /// The first hundred episodes that did not pass.
@@ -46,14 +51,16 @@ pub struct Denials {
 
 impl Report {
     /// Each variant's episodes must lie together.
-    pub fn new(about: String, episodes: &[EpisodeRecord], denials: Vec<Denials>) -> Self {
-        let summary = Summary::of(episodes);
-        let mut scenarios: Vec<_> = summary
-            .scenarios
-            .iter()
-            .zip(by_variant(episodes))
-            .map(|(summary, alike)| VariantFigures::new(summary, alike))
+    pub fn new(about: String, episodes: &[EpisodeRecord], denials: Vec<Denials>, strict: bool) -> Self {
+        let judged = Verdict::of(episodes);
+        let mut scenarios: Vec<_> = by_variant(episodes)
+            .enumerate()
+            .map(|(index, alike)| {
+                VariantFigures::new(&judged.summary.scenarios[index], alike, judged.caveats_of(index), strict)
+            })
             .collect();
+        let exit_code = judged.exit_code(strict);
+        let Verdict { summary, with_caveats, caveats } = judged;
         // A scenario that was edited between runs keeps its name.
         let mut seen = std::collections::BTreeMap::<String, usize>::new();
         for variant in &mut scenarios {
@@ -61,10 +68,11 @@ impl Report {
                 seen.entry(variant.title.clone()).and_modify(|versions| *versions += 1).or_insert(1);
             variant.title.extend((*versions > 1).then(|| format!(" (version {versions})")));
         }
-        let (exit_code, Counts { episodes: all, failed, error, .. }) = (summary.exit_code(), summary.counts);
+        let Counts { episodes: all, failed, error, .. } = summary.counts;
         let are_judged = scenarios.iter().any(|variant| !variant.properties.is_empty());
-        let verdict = match exit_code {
+        let mut verdict = match summary.exit_code() {
             _ if all == 0 => "There are no episodes to report on".to_owned(),
+            0 if exit_code != 0 => "Not passed: no property is broken, but the report is strict".to_owned(),
             0 if !are_judged => {
                 format!("{} ran to the end, with no property to check", count(all, "episode"))
             }
@@ -79,6 +87,9 @@ impl Report {
                 count(all, "episode")
             ),
         };
+        if with_caveats > 0 {
+            verdict += &format!("; {} with caveats", count(with_caveats, "episode"));
+        }
         let findings = scenarios.iter().flat_map(VariantFigures::findings).collect();
         Self {
             about,
@@ -86,6 +97,9 @@ impl Report {
             exit_code,
             findings,
             counts: summary.counts,
+            with_caveats,
+            caveats,
+            strict,
             scenarios,
             denials,
             failures: summary.failures,

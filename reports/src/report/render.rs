@@ -1,11 +1,11 @@
 //! A report as HTML, Markdown, JUnit, JSON or text. Templates escape all that they are given, each for its own format.
 
-use gauntlet_model::text::{count, grouped, printable};
+use gauntlet_model::text::{count, grouped, printable, printable_json};
 use minijinja::{AutoEscape, Environment, Value, context};
 
 use super::page::Page;
 use super::{AgentFigures, Exhibits, Report};
-use crate::grid::{grid, indented, percent, usd};
+use crate::grid::{exact_percent, grid, indented, percent, rate, usd};
 use crate::stats::Estimate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,11 +51,11 @@ const FIGURES: [Figure; 9] = [
     ("5% CVaR (a loss)", |agent| [usd(agent.cvar_5_usd), String::new()]),
     ("mean drawdown", |agent| shown(agent.mean_drawdown, percent)),
     ("worst drawdown", |agent| [percent(agent.max_drawdown), String::new()]),
-    ("liquidated", |agent| shown(agent.liquidation_rate, percent)),
+    ("liquidated", |agent| shown(agent.liquidation_rate, |share| rate(share, &[]))),
 ];
 const AGENTS_LISTED: usize = 8;
 
-fn shown(estimate: Option<Estimate>, show: fn(Option<f64>) -> String) -> [String; 2] {
+fn shown(estimate: Option<Estimate>, show: impl Fn(Option<f64>) -> String) -> [String; 2] {
     let interval =
         estimate.and_then(|estimate| estimate.interval).map(|ends| ends.map(|end| show(Some(end))));
     [
@@ -108,6 +108,8 @@ impl<'a> Worded<'a> {
             agents.iter().map(|agent| (usd(agent.mean_pnl_usd.map(|mean| mean.value)), 0.0)).collect(),
         );
         let ended = agents.first().map_or(0, |agent| agent.episodes) as u64;
+        let targets: Vec<f64> =
+            variant.properties.iter().filter_map(|property| property.counts.min_pass_rate).collect();
         let notes = [
             (ended < variant.counts.episodes).then(|| {
                 format!(
@@ -123,12 +125,12 @@ impl<'a> Worded<'a> {
         ];
         Self {
             tally: variant.counts.to_string(),
-            pass_rate: shown(variant.pass_rate, percent),
+            pass_rate: shown(variant.pass_rate, |share| rate(share, &targets)),
             pass_k: variant
                 .pass_k
                 .iter()
                 .skip(1)
-                .map(|(k, chance)| format!("pass^{k} {}", percent(Some(*chance))))
+                .map(|(k, chance)| format!("pass^{k} {}", rate(Some(*chance), &[])))
                 .collect::<Vec<_>>()
                 .join(", "),
             agents: agents.iter().map(|agent| agent.agent.as_str()).collect(),
@@ -164,7 +166,7 @@ impl Report {
         let template = match form {
             Form::Json => {
                 return serde_json::to_string_pretty(self)
-                    .map(|json| json + "\n")
+                    .map(|json| printable_json(&json) + "\n")
                     .map_err(|error| error.to_string());
             }
             Form::Text => return Ok(self.as_text(&worded)),
@@ -190,7 +192,7 @@ impl Report {
             }
         });
         templates.add_filter("usd", usd);
-        templates.add_filter("percent", percent);
+        templates.add_filter("percent", exact_percent);
         templates.add_filter("grouped", |number: u64| grouped(&number.to_string()));
         templates.add_filter("clip", |text: &str| {
             text.char_indices()
@@ -199,11 +201,19 @@ impl Report {
         });
         let page = (form == Form::Html).then(|| Page::new(self, exhibits));
         let tally = self.counts.to_string();
-        templates.render_str(template, context! { report => self, worded, page, tally, style => include_str!("../../templates/report.css") }).map_err(|error| format!("{error:#}"))
+        let caveats: Vec<_> = self.caveats.iter().map(|caveats| (caveats.variant_index, caveats)).collect();
+        let style = include_str!("../../templates/report.css");
+        let rendered =
+            templates.render_str(template, context! { report => self, worded, caveats, page, tally, style });
+        // Charts come ready made, with the names of tokens in them.
+        rendered.map(|text| printable(&text)).map_err(|error| format!("{error:#}"))
     }
 
     fn as_text(&self, worded: &[Worded]) -> String {
         let mut text = format!("{}\n{}", self.verdict, indented(&self.findings.join("\n")));
+        for caveats in &self.caveats {
+            text += &format!("  ! {}: {caveats}\n", self.scenarios[caveats.variant_index].title);
+        }
         for (variant, words) in self.scenarios.iter().zip(worded) {
             let table = |corner, rows: Vec<(&str, Vec<String>)>| {
                 let rows = rows.into_iter().map(|(name, cells)| [vec![name.to_owned()], cells].concat());

@@ -106,14 +106,25 @@ impl Market {
     /// What each listing's feeds publish at this step, if anything, given the reference prices.
     pub fn oracle_updates(&mut self, references: &[Option<Price>]) -> Vec<Option<Price>> {
         let is_down = self.timeline.sequencer_is_down(self.step);
-        let update = |(index, (feed, reference)): (usize, (&mut Feed, &Option<Price>))| {
+        let mut updates = vec![None; references.len()];
+        for index in self.plan.order.iter().copied() {
+            let Some(watched) = self.priced_by_rate(index).or(references[index]) else { continue };
             let faults = self.timeline.active(self.step).filter_map(|(event, effect)| match effect {
                 Effect::Oracle(fault) if self.plan.subjects[event] == Some(index) => Some(fault),
                 _ => None,
             });
-            feed.update(&self.plan.tokens[index].oracle, self.clock, (*reference)?, faults.last(), is_down)
-        };
-        self.feeds.iter_mut().zip(references).enumerate().map(update).collect()
+            let rules = &self.plan.tokens[index].oracle;
+            updates[index] = self.feeds[index].update(rules, self.clock, watched, faults.last(), is_down);
+        }
+        updates
+    }
+
+    /// For a listing whose oracle is another's times a rate, what that comes to now.
+    fn priced_by_rate(&self, index: usize) -> Option<Price> {
+        let token = &self.plan.tokens[index];
+        let leader = token.follows.filter(|_| token.is_priced_by_rate)?;
+        let level = self.feeds[leader].answer?.to_f64() / self.plan.tokens[leader].opening?.to_f64();
+        Some(token.opening?.scaled(level))
     }
 
     /// Each listing's latest answer.

@@ -16,6 +16,8 @@ pub struct Listing {
     pub price: Option<Price>,
     /// The listing that it moves with, unless the scenario gives it a path of its own.
     pub follows: Option<usize>,
+    /// Whether, while it follows that listing, its oracle is that one's times a fixed rate, and so sees no depeg.
+    pub is_priced_by_rate: bool,
 }
 
 /// Finds the listing that a name in a scenario means.
@@ -36,6 +38,11 @@ pub(super) struct Planned {
     pub opening: Option<Price>,
     pub path: Path,
     pub follows: Option<usize>,
+    pub is_priced_by_rate: bool,
+    /// Whether the scenario names a model for it, even `constant`.
+    pub has_model: bool,
+    pub is_shocked: bool,
+    pub has_oracle_fault: bool,
     pub oracle: OracleRules,
     /// Its standard normal draw, as a mix of each listing's own.
     pub loadings: Vec<f64>,
@@ -62,6 +69,8 @@ impl MarketPlan {
             tokens.push(Planned {
                 symbol: listing.symbol.clone(),
                 follows,
+                is_priced_by_rate: listing.is_priced_by_rate && follows == listing.follows,
+                has_model: spec.has_model(),
                 oracle: spec.oracle,
                 ..Planned::default()
             });
@@ -111,7 +120,39 @@ impl MarketPlan {
                 subject.map_err(|problem| problem.at("token").at(&event.written.0).at(index).at("events"))?,
             );
         }
+        for (event, subject) in scenario.events.iter().zip(&subjects) {
+            match (&event.effect, subject) {
+                (Effect::Shock(_), Some(token)) => tokens[*token].is_shocked = true,
+                (Effect::Oracle(_), Some(token)) => tokens[*token].has_oracle_fault = true,
+                _ => {}
+            }
+        }
         Ok(Self { tokens, order, subjects })
+    }
+
+    /// The listing that this one moves with.
+    pub fn leader(&self, listing: usize) -> Option<usize> {
+        self.tokens[listing].follows
+    }
+
+    /// Whether the scenario says what a listing's price does, or that of one that it follows.
+    pub fn has_path(&self, listing: usize) -> bool {
+        let token = &self.tokens[listing];
+        token.has_model || token.is_shocked || token.follows.is_some_and(|leader| self.has_path(leader))
+    }
+
+    /// Whether a listing has a path that is not constant, apart from shocks and what it follows.
+    pub fn has_own_moves(&self, listing: usize) -> bool {
+        !matches!(self.tokens[listing].path, Path::Constant)
+    }
+
+    pub fn has_oracle_fault(&self, listing: usize) -> bool {
+        self.tokens[listing].has_oracle_fault
+    }
+
+    /// Whether no price ever moves.
+    pub fn is_still(&self) -> bool {
+        (0..self.tokens.len()).all(|listing| !self.has_own_moves(listing) && !self.tokens[listing].is_shocked)
     }
 
     /// Each listing's price before step 0.

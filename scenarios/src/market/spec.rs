@@ -123,6 +123,10 @@ impl TokenMarket {
         }
     }
 
+    pub(super) fn has_model(&self) -> bool {
+        self.model.is_some()
+    }
+
     /// The listing that it moves with. A token with a path of its own has no `usual` one.
     pub(super) fn leader(&self, usual: Option<usize>, resolve: Resolve) -> Result<Option<usize>, Problem> {
         match self.follows.as_deref() {

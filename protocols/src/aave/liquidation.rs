@@ -1,0 +1,84 @@
+//! Liquidating on Aave. Since v3.3 a liquidation that leaves anything must leave $1,000 of both debt and collateral.
+
+use alloy_primitives::{Address, U256};
+use alloy_sol_types::{Revert, SolError, sol};
+use gauntlet_chain::{Chain, ChainError, Output, Receipt, View};
+use gauntlet_model::record::HoldingKind;
+
+use super::{Aave, IPool, KEEPER, POOL};
+use crate::{Portfolio, abi, funding};
+
+/// Halvings of the debt, which come within a millionth of it.
+const SEARCHES: usize = 20;
+
+sol! {
+    error MustNotLeaveDust();
+}
+
+fn leaves_dust(output: &Output) -> bool {
+    let Output::Reverted(data) = output else { return false };
+    // v3.3 says it with a number.
+    MustNotLeaveDust::abi_decode(data).is_ok()
+        || Revert::abi_decode(data).is_ok_and(|revert| revert.reason == "103")
+}
+
+/// The call as it is, unless the dust rule refuses it and allows a smaller one: then the largest of those.
+/// `most` is no less than what the call would repay.
+pub fn without_dust(
+    chain: &mut dyn View,
+    liquidator: Address,
+    call: IPool::liquidationCallCall,
+    most: U256,
+) -> Result<IPool::liquidationCallCall, ChainError> {
+    let repaying = |amount| IPool::liquidationCallCall { debtToCover: amount, ..call.clone() };
+    let mut is_refused = |amount| {
+        chain.call(&abi::call(liquidator, POOL, &repaying(amount))).map(|output| leaves_dust(&output))
+    };
+    if !is_refused(call.debtToCover)? {
+        return Ok(call);
+    }
+    let mut allowed = U256::ZERO;
+    let mut refused = most;
+    for _ in 0..SEARCHES {
+        let middle = allowed + (refused - allowed) / U256::from(2);
+        if is_refused(middle)? { refused = middle } else { allowed = middle }
+    }
+    Ok(if allowed.is_zero() { call } else { repaying(allowed) })
+}
+
+impl Aave {
+    /// Tries each debt against each collateral, the largest first. Gives the try that landed, or else the first.
+    pub(super) fn keeper_liquidates(
+        &self,
+        chain: &mut dyn Chain,
+        user: Address,
+        portfolio: &Portfolio,
+    ) -> Result<Option<Receipt>, ChainError> {
+        let mut refused = None;
+        for debt in self.by_value(chain, portfolio, HoldingKind::Debt)? {
+            for collateral in self.by_value(chain, portfolio, HoldingKind::Supplied)? {
+                funding::top_up(chain, &debt.token, KEEPER, debt.raw, "liquidate a loan on Aave")?;
+                // Where the reserve has lent out its cash, a liquidator takes the receipt instead.
+                for take_receipt in [false, true] {
+                    let largest = IPool::liquidationCallCall {
+                        collateralAsset: collateral.token.address,
+                        debtAsset: debt.token.address,
+                        user,
+                        debtToCover: U256::MAX,
+                        receiveAToken: take_receipt,
+                    };
+                    let mut receipt = chain.send_as(abi::call(KEEPER, POOL, &largest))?;
+                    if leaves_dust(&receipt.output) {
+                        let smaller = without_dust(chain, KEEPER, largest, debt.raw)?;
+                        receipt = chain.send_as(abi::call(KEEPER, POOL, &smaller))?;
+                    }
+                    if receipt.succeeded() {
+                        return Ok(Some(receipt));
+                    }
+                    refused.get_or_insert(receipt);
+                }
+            }
+        }
+        Ok(refused)
+    }
+}

@@ -1,0 +1,164 @@
+//! The market's own trades in a pool. One transaction can cross only some 660 ticks, so each takes as many as it needs.
+
+use std::cmp::Ordering;
+
+use alloy_primitives::{Address, U160, U256};
+use gauntlet_chain::{Chain, ChainError, GAS_LIMIT, Receipt};
+
+use super::pool::furthest_price;
+use super::ticks::tick_at;
+use super::{IPool, MARKET, Pool, ROUTER, exact_input, sqrt_price_of};
+use crate::abi::{self, event};
+use crate::{Decoder, Prices, Token, funding};
+
+/// More than any pool can take.
+const NO_LIMIT: U256 = U256::from_limbs([u64::MAX, u64::MAX, 0, 0]);
+
+/// What came of taking a pool to a price.
+#[derive(Default)]
+pub struct Move {
+    /// The swaps that landed.
+    pub legs: Vec<Receipt>,
+    /// Why the pool is not there, where that would stop anyone on Base too.
+    pub obstacle: Option<String>,
+}
+
+/// What came of selling an amount.
+pub struct Sale {
+    /// The swaps that landed.
+    pub legs: Vec<Receipt>,
+    /// The last swap, if it failed.
+    pub refused: Option<Receipt>,
+    pub unsold: U256,
+}
+
+impl Sale {
+    /// Why not all of the `token` was sold, if so.
+    pub fn shortfall(&self, token: &Token) -> Option<String> {
+        (!self.unsold.is_zero()).then(|| match &self.refused {
+            Some(refused) => Decoder::standard().explain(&refused.output),
+            None => format!("the pool ran dry with {} unsold", token.show(self.unsold)),
+        })
+    }
+}
+
+impl Pool {
+    /// Swaps as an arbitrageur would: if the pool is further than its fee from the ratio of the reference
+    /// prices, then to just within it.
+    pub fn track(&self, chain: &mut dyn Chain, prices: &Prices) -> Result<Move, ChainError> {
+        let Some(reference) = prices.raw_ratio(&self.token0, &self.token1) else {
+            return Ok(Move::default());
+        };
+        let fee = f64::from(self.fee) / 1e6;
+        let gap = self.raw_price(chain)? / reference - 1.0;
+        // The band is a hair narrower on the low side, so that it holds whichever way the price is quoted.
+        let (low, high) = (1.0 / (1.0 + fee) - 1.0, fee);
+        if (low..=high).contains(&gap) {
+            return Ok(Move::default());
+        }
+        self.push(chain, sqrt_price_of(reference * (1.0 + gap.clamp(low, high) * 0.999)))
+    }
+
+    /// Has the market swap until the pool is at `target`. It is an error if the market fails where others would not,
+    /// since agents could then trade at the stale price.
+    pub fn push(&self, chain: &mut dyn Chain, target: U160) -> Result<Move, ChainError> {
+        let sold = match target.cmp(&self.sqrt_price(chain)?) {
+            Ordering::Less => &self.token0,
+            Ordering::Equal => return Ok(Move::default()),
+            Ordering::Greater => &self.token1,
+        };
+        let Sale { mut legs, refused, .. } = self.trade(chain, sold.address, NO_LIMIT, Some(target))?;
+        let Some(refused) = refused else { return Ok(Move { legs, obstacle: None }) };
+        if self.is_empty_up_to(chain, target)? {
+            return Ok(Move { legs, obstacle: Some("it has no liquidity on the way".to_owned()) });
+        }
+        if let Ok(owed) = self.probe(chain, sold.address, NO_LIMIT, target, MARKET)?
+            && funding::top_up(
+                chain,
+                sold,
+                MARKET,
+                owed.amount_in,
+                &format!("move {} to its price", self.name),
+            )?
+        {
+            let rest = self.push(chain, target)?;
+            legs.extend(rest.legs);
+            return Ok(Move { legs, obstacle: rest.obstacle });
+        }
+        Ok(Move { legs, obstacle: Some(Decoder::standard().explain(&refused.output)) })
+    }
+
+    /// Has the market sell an amount at whatever price it gets.
+    pub fn sell(&self, chain: &mut dyn Chain, token: Address, amount: U256) -> Result<Sale, ChainError> {
+        self.trade(chain, token, amount, None)
+    }
+
+    /// Tries one swap, and then shorter ones for as long as they run out of gas.
+    fn trade(
+        &self,
+        chain: &mut dyn Chain,
+        sold: Address,
+        amount: U256,
+        limit: Option<U160>,
+    ) -> Result<Sale, ChainError> {
+        let falling = sold == self.token0.address;
+        let end = limit.unwrap_or(furthest_price(falling));
+        let mut sale = Sale { legs: Vec::new(), refused: None, unsold: amount };
+        // The router refuses a leg with no liquidity in it, which leaves the pool behind this until the next.
+        let mut reached = tick_at(self.sqrt_price(chain)?);
+        let mut ticks_a_leg = f64::INFINITY;
+        loop {
+            let distance = tick_at(end) - reached;
+            let is_last = distance.abs() <= ticks_a_leg;
+            let stop = match is_last {
+                true => limit,
+                false => Some(sqrt_price_of(libm::pow(1.0001, reached + ticks_a_leg.copysign(distance)))),
+            };
+            let leg_end = stop.unwrap_or(end);
+            self.fetch_ahead(chain, falling, sale.unsold, leg_end);
+            let swap = exact_input(self, sold, MARKET, sale.unsold, U256::ZERO, stop.unwrap_or_default());
+            let receipt = chain.send_as(abi::call(MARKET, ROUTER, &swap))?;
+
+            if ran_out_of_gas(&receipt) && !self.is_empty_up_to(chain, leg_end)? {
+                ticks_a_leg = ticks_a_leg.min(distance.abs()) / 2.0;
+                if ticks_a_leg < 1.0 {
+                    let why =
+                        format!("the market cannot trade in {}: the least swap runs out of gas", self.name);
+                    return Err(ChainError::Engine(why));
+                }
+                continue;
+            }
+            reached = tick_at(leg_end);
+            if !receipt.succeeded() || receipt.gas_used < GAS_LIMIT / 4 {
+                ticks_a_leg *= 2.0;
+            }
+            if receipt.succeeded() {
+                sale.unsold = sale.unsold.saturating_sub(self.paid_in(&receipt));
+                sale.legs.push(receipt);
+            } else if is_last || !self.is_empty_up_to(chain, leg_end)? {
+                return Ok(Sale { refused: Some(receipt), ..sale });
+            }
+            if is_last || sale.unsold.is_zero() {
+                return Ok(sale);
+            }
+        }
+    }
+
+    fn is_empty_up_to(&self, chain: &mut dyn Chain, price: U160) -> Result<bool, ChainError> {
+        let falling = price < self.sqrt_price(chain)?;
+        Ok(self.liquidity(chain)? == 0 && self.ticks_ahead(chain, falling, tick_at(price))?.is_empty())
+    }
+
+    fn paid_in(&self, receipt: &Receipt) -> U256 {
+        let own_logs = receipt.logs.iter().filter(|log| log.address == self.address);
+        own_logs
+            .filter_map(event::<IPool::Swap>)
+            .map(|swap| swap.amount0.max(swap.amount1).unsigned_abs())
+            .sum()
+    }
+}
+
+/// Each call on the way keeps a 64th of the gas, and reverts with that to spare.
+fn ran_out_of_gas(receipt: &Receipt) -> bool {
+    !receipt.succeeded() && receipt.gas_used > GAS_LIMIT / 8 * 7
+}
