@@ -7,9 +7,13 @@ demo:
 test:
     cargo test --release
 
+# Needs the servers that scripts/install-servers fetches.
+test-cluster:
+    PATH="$(scripts/install-servers):$PATH" cargo test --release --package gauntlet-cluster-tests
+
 lint:
     cargo fmt --check
-    cargo clippy --release --all-targets --features temporal -- -D warnings
+    cargo clippy --release --workspace --all-targets --features gauntlet/temporal -- -D warnings
 
 # Print speeds, each beside its yardstick from the same run. A name runs that benchmark alone.
 bench *name:
@@ -26,10 +30,10 @@ eval url="http://127.0.0.1:8080":
 
 # Pack the binary, with all that it needs to run, into target/dist.
 dist:
-    cargo build --release --features temporal
+    cargo build --release --package gauntlet --features temporal
     scripts/dist target/release/gauntlet target/dist
 
 # Start a Temporal development server and two workers on loopback.
 cluster port="7233":
-    cargo build --release --features temporal
+    cargo build --release --package gauntlet --features temporal
     scripts/cluster target/release/gauntlet {{port}}

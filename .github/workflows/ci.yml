@@ -22,4 +22,10 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install 1.95 --profile minimal --component rustfmt,clippy && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+        with:
+          # DuckDB's library, and the packages that the replica is built from.
+          cache-directories: |
+            ~/.local/share/gauntlet
+            ~/.cache/gauntlet/packages
       - run: .ci/run
