@@ -1,9 +1,11 @@
 //! What every engine can do.
 
+use std::time::Duration;
+
 use alloy_primitives::{Address, Bytes, I256, Log, U256};
 use gauntlet_model::record::Fees;
 
-use crate::{Account, Block, ChainError, Code, Head, State, StateKey, Transaction};
+use crate::{Account, Block, ChainError, Code, GAS_LIMIT, Head, State, StateKey, Transaction};
 
 /// A message to an account.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +61,11 @@ impl Receipt {
     pub fn succeeded(&self) -> bool {
         self.output.returned().is_some()
     }
+
+    /// Whether it failed for want of more than [`GAS_LIMIT`]. Each call on the way keeps a 64th, and reverts with that to spare.
+    pub fn ran_out_of_gas(&self) -> bool {
+        !self.succeeded() && self.gas_used > GAS_LIMIT / 8 * 7
+    }
 }
 
 /// A line of a trace. A transaction's own call is at depth 0.
@@ -94,6 +101,11 @@ pub trait View {
 
     /// Says that these are about to be read, so that a fork can fetch them together.
     fn prefetch(&mut self, _keys: &[StateKey]) {}
+
+    /// As [`crate::World::time_waited`].
+    fn time_waited(&self) -> Duration {
+        Duration::ZERO
+    }
 
     fn has_code(&mut self, address: Address) -> Result<bool, ChainError> {
         Ok(!self.account(address)?.code.is_empty())

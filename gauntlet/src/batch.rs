@@ -79,6 +79,8 @@ pub struct Batch {
     pub(crate) readings: Readings,
     /// Stored episodes that stand for some of its own, each with the index of its entry.
     pub(crate) adopted: Vec<(usize, EpisodeRecord)>,
+    /// For a shard, how many episodes the whole batch has, by the id of their inputs.
+    pub(crate) in_all_shards: BTreeMap<String, u64>,
     pub(crate) part_of: Option<Whole>,
     pub(crate) notify: fn(&str),
 }
@@ -163,6 +165,7 @@ impl Gauntlet {
             checker,
             readings,
             adopted: Vec::new(),
+            in_all_shards: Default::default(),
             part_of: None,
             notify: self.options.notify,
         })

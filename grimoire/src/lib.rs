@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod coverage;
 mod error;
 mod file;
 mod footprint;
@@ -27,6 +28,7 @@ mod scope;
 mod upkeep;
 mod writer;
 
+pub use coverage::Plan;
 pub use error::GrimoireError;
 pub use file::is_database;
 pub use property::{Checker, Compiled};

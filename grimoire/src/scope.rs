@@ -130,9 +130,9 @@ impl Reader {
         engine: Option<&str>,
     ) -> Result<Vec<EpisodeRecord>> {
         self.results_of(&format!(
-            "FROM episodes WHERE inputs_id IN ({}) AND status NOT IN ('error', 'timeout') AND engine = {} \
- AND run_id IN (SELECT run_id FROM runs WHERE version = {}) \
- QUALIFY row_number() OVER (PARTITION BY input_key ORDER BY run_id DESC) = 1",
+            "FROM episodes WHERE inputs_id IN ({}) AND status <> 'error' AND engine = {} \
+             AND run_id IN (SELECT run_id FROM runs WHERE version = {}) \
+             QUALIFY row_number() OVER (PARTITION BY input_key ORDER BY run_id DESC) = 1 AND status <> 'timeout'",
             listed(inputs_ids),
             engine.map_or("engine".to_owned(), quote),
             quote(version)

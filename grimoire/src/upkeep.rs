@@ -25,6 +25,7 @@ impl Writer {
         }
         transaction.execute_batch(&format!(
             "DELETE FROM runs WHERE run_id IN ({runs});
+             DELETE FROM plans WHERE run_id IN ({runs});
              DELETE FROM store.inputs WHERE inputs_id NOT IN (SELECT inputs_id FROM episodes);
              DELETE FROM store.world_state WHERE world_id NOT IN (SELECT world_id FROM store.inputs);"
         ))?;
@@ -93,7 +94,9 @@ impl Writer {
         if theirs.iter().any(|name| name == "caveats") {
             // Our twin may be from a release that did not look for them.
             transaction.execute_batch(&format!(
-"INSERT INTO caveats SELECT DISTINCT here, kind, step, detail FROM {OTHER}.caveats JOIN arrivals USING (episode_id) WHERE here NOT IN (SELECT episode_id FROM caveats)"
+"INSERT INTO caveats SELECT DISTINCT here, kind, step, detail FROM {OTHER}.caveats JOIN arrivals USING (episode_id) WHERE here NOT IN (SELECT episode_id FROM caveats)" ))?;
+            transaction.execute_batch(&format!(
+"INSERT INTO plans FROM {OTHER}.plans WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes)"
 ))?;
         }
         transaction.execute_batch(&format!(

@@ -175,7 +175,11 @@ impl Venue {
             let known = token::KNOWN.iter().map(|(symbol, _)| *symbol);
             let others =
                 all().map(|token| &*token.symbol).filter(|symbol| token::address_of(symbol).is_none());
-            return Err(Problem::unknown("token", name, known.chain(others)));
+            let unknown = Problem::unknown("token", name, known.chain(others));
+            let near = unknown.help.iter().map(|help| format!("{help} ")).collect::<String>();
+            return Err(
+                unknown.help(format!("{near}(any other token is named by its address, or under [tokens])"))
+            );
         };
         self.token_at(address).ok_or_else(|| {
             if own.is_some() || [WETH, USDC].contains(&address) || self.wanted.tokens.contains(&address) {

@@ -1,5 +1,10 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <testsuites name="gauntlet">
+{% if report.not_run %}
+  <testsuite name="the run" tests="1" failures="0" errors="1">
+    <testcase classname="the run" name="every episode is run"><error message="{{ report.findings[0] }}"/></testcase>
+  </testsuite>
+{% endif %}
 {% for variant in report.scenarios %}
 {% set unanswered = variant.properties|selectattr("unanswered")|list|length %}
 {% set own_caveats = caveats|selectattr("0", "eq", loop.index0)|map("last")|list %}
@@ -25,7 +30,7 @@ gauntlet show {{ property.first_failure[0] }}</{{ tag }}>
       {% endif %}
     </testcase>
     {% endfor %}
-  {% for row in own_caveats %}
+    {% for row in own_caveats %}
     {% set tag = "error" if report.strict else "skipped" %}
     <testcase classname="{{ variant.title }}" name="no caveat {{ row.kind }}">
       <{{ tag }} message="in {{ row.episodes }} of {{ variant.episodes }} episodes">{{ row.details|join("; ") }}

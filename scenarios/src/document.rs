@@ -81,7 +81,9 @@ impl Document {
         let is_usual = |key: &&String| {
             USUAL.iter().any(|usual| strsim::osa_distance(&key.to_lowercase(), usual) <= usual.len() / 4)
         };
-        keys().any(|key| OWN.contains(&key.as_str())) || keys().filter(is_usual).count() >= 2
+        let is_wrapped =
+            keys().any(|key| OWN.iter().filter(|own| self.value[key].get(own).is_some()).count() >= 2);
+        is_wrapped || keys().any(|key| OWN.contains(&key.as_str())) || keys().filter(is_usual).count() >= 2
     }
 
     /// Shows a problem where its value came from.

@@ -1,5 +1,6 @@
 //! Settings as the text of a scenario file, laid out as a person would.
 
+use gauntlet_model::text::{is_unsafe_to_show, printable_json};
 use serde_json::Value;
 
 /// Tables whose entries each get a heading.
@@ -77,10 +78,14 @@ fn inline(value: &Value) -> String {
 }
 
 fn quoted(text: &str) -> String {
+    // TOML's writer would leave a bidirectional control as it is. JSON's escapes are TOML's too.
+    if text.contains(|c: char| !c.is_ascii() && is_unsafe_to_show(c)) {
+        return printable_json(&Value::from(text).to_string());
+    }
     toml::Value::from(text).to_string()
 }
 
 fn key(name: &str) -> String {
     let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if is_bare { name.to_owned() } else { Value::from(name).to_string() }
+    if is_bare { name.to_owned() } else { printable_json(&Value::from(name).to_string()) }
 }

@@ -5,7 +5,8 @@ use crate::names::no_contract;
 use alloy_primitives::{Address, Selector, U256};
 use alloy_sol_types::SolCall;
 use gauntlet_chain::ChainError;
-use gauntlet_chain::{Call, Chain, Receipt, Transaction, View};
+use gauntlet_chain::{Call, Chain, GAS_LIMIT, Output, Receipt, Transaction, View};
+use gauntlet_model::text::grouped;
 use gauntlet_model::{Amount, GrantKey, Problem};
 use gauntlet_protocols::token::{ETH, IErc20, IWeth, WETH, wrapped};
 use gauntlet_protocols::{Token, abi};
@@ -121,6 +122,9 @@ impl<'a> Wallet<'a> {
         let receipt = &self.sent.push_mut(Sent { transaction, receipt }).receipt;
         if receipt.succeeded() {
             Ok(receipt)
+        } else if receipt.ran_out_of_gas() && !matches!(receipt.output, Output::Halted(_)) {
+            let limit = grouped(&GAS_LIMIT.to_string());
+            Err(Refusal::Reverted(format!("it ran out of gas, of which a transaction has {limit}")))
         } else {
             Err(Refusal::Reverted(self.scene.venue.decoder().explain(&receipt.output)))
         }

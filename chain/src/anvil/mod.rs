@@ -11,6 +11,7 @@ use crate::World;
 use crate::{Hardfork, fees};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use alloy_primitives::map::HashMap;
 use alloy_primitives::{Address, B256, Bytes, I256, Log, U64, U256, hex};
@@ -224,6 +225,10 @@ impl View for Anvil {
         if let Some(lease) = &self.lease {
             lease.process.world.prefetch(keys);
         }
+    }
+
+    fn time_waited(&self) -> Duration {
+        self.lease.as_ref().map_or(Duration::ZERO, |lease| lease.process.world.time_waited())
     }
 
     fn slots_read(&mut self, call: &Call) -> Result<Vec<(Address, U256)>, ChainError> {

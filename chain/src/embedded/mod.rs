@@ -9,6 +9,7 @@ use self::tracer::Tracer;
 use crate::Frame;
 use revm::InspectEvm;
 use std::sync::Arc;
+use std::time::Duration;
 
 use alloy_primitives::{Address, Bytes, U256};
 use op_revm::handler::OpHandler;
@@ -123,6 +124,10 @@ impl View for Embedded {
 
     fn prefetch(&mut self, keys: &[StateKey]) {
         self.overlay().world.prefetch(keys);
+    }
+
+    fn time_waited(&self) -> Duration {
+        self.evm.0.ctx.journaled_state.database.world.time_waited()
     }
 
     fn slots_read(&mut self, call: &Call) -> Result<Vec<(Address, U256)>, ChainError> {

@@ -32,7 +32,8 @@ use crate::{Account, BASE, BASE_SEPOLIA, ChainError, Code, Head, State, StateKey
 /// Prefetching keeps this many requests in flight, each for at least this many keys.
 const PREFETCH_THREADS: usize = 8;
 const PREFETCH_CHUNK: usize = 16;
-/// A node with no archive keeps the state of 128 blocks. This is well before those.
+/// A node with no archive keeps the state of this many blocks, or a few times as many.
+const BLOCKS_WITHOUT_ARCHIVE: u64 = 128;
 const ARCHIVE_PROBE_DEPTH: u64 = 2_000;
 
 /// Holds upstream answers only: episodes write to their own overlays, never here.
@@ -67,9 +68,10 @@ impl Fork {
     /// A node that has this block now may drop it before the run has read all that it needs.
     fn lack_of_archive(&self, upstream: &Upstream) -> Option<String> {
         let (host, number) = (&self.head.origin, self.head.block.number);
-        let earlier = number.checked_sub(ARCHIVE_PROBE_DEPTH)?;
+        let earlier =
+            (number > BLOCKS_WITHOUT_ARCHIVE).then(|| number.saturating_sub(ARCHIVE_PROBE_DEPTH).max(1))?;
         let trouble = upstream.probe(("eth_getBalance", json!([fees::L1_BLOCK, U64::from(earlier)])))?;
-        (trouble.kind == Kind::Pruned).then(|| {
+        trouble.is_pruned().then(|| {
             format!(
                 "{host} is not an archive node: it has no state for block {earlier} ({}). It may drop block \
  {number} within half a minute, and episodes that need more of it then end in error; use an archive node",
@@ -232,11 +234,11 @@ impl Fork {
 
     fn explain(&self, key: StateKey, trouble: &Trouble) -> ChainError {
         let (host, number, cause) = (&self.head.origin, self.head.block.number, &trouble.cause);
-        ChainError::Upstream(match trouble.kind {
-            Kind::Pruned => format!(
+        ChainError::Upstream(match trouble.is_pruned() {
+            true => format!(
                 "the state of block {number} is pruned at {host} ({cause}); use an archive node or a newer block"
             ),
-            _ => format!("could not fetch {key} from {host}: {cause}"),
+            false => format!("could not fetch {key} from {host}: {cause}"),
         })
     }
 }

@@ -31,6 +31,12 @@ impl Trouble {
         Self { kind, cause: cause.into() }
     }
 
+    /// Also under a status that is worth retrying, where the words say so.
+    pub fn is_pruned(&self) -> bool {
+        self.kind == Kind::Pruned
+            || (self.kind == Kind::Unavailable && tells_of_pruning(&self.cause.to_lowercase()))
+    }
+
     /// The statuses that settle the matter whatever the body says.
     pub fn of_status(status: u16, body: &str) -> Option<Self> {
         let (kind, meaning) = match status {
@@ -54,8 +60,6 @@ impl Trouble {
     }
 
     pub fn of_error(status: u16, error: &ErrorPayload<Value>) -> Self {
-        const PRUNED: [&str; 5] =
-            ["missing trie node", "pruned", "historical state", "archive", "state is not available"];
         let message = error.message.to_lowercase();
         let kind = match error.code {
             -32014 => Kind::BatchTooLarge,
@@ -63,7 +67,7 @@ impl Trouble {
             // proxyd's, when its nodes are down or slow.
             -32011 | -32015 => Kind::Unavailable,
             _ if message.contains("batch") => Kind::BatchTooLarge,
-            _ if PRUNED.iter().any(|sign| message.contains(sign)) => Kind::Pruned,
+            _ if tells_of_pruning(&message) => Kind::Pruned,
             -32016 | -32005 | -32007 | 429 => Kind::Throttled,
             _ if error.is_retry_err() => Kind::Throttled,
             -32603 => Kind::Pruned,
@@ -72,6 +76,11 @@ impl Trouble {
         let status = if status == 200 { String::new() } else { format!("HTTP {status}, ") };
         Self::new(kind, format!("{status}error {}: {}", error.code, error.message))
     }
+}
+
+fn tells_of_pruning(lower_case: &str) -> bool {
+    let signs = ["missing trie node", "pruned", "historical state", "archive", "state is not available"];
+    signs.iter().any(|sign| lower_case.contains(sign))
 }
 
 fn is_passing(status: u16) -> bool {

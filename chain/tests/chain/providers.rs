@@ -276,9 +276,11 @@ fn the_providers_own_words_are_kept_and_its_key_is_not() {
 #[test]
 fn a_node_with_no_archive_is_named_at_the_start() {
     let node = Node::start("--chain-id 8453 --number 5000", None);
-    for (reply, is_named) in
-        [(Fault::Error(-32000, "missing trie node".into()), true), (Fault::Result(json!("0x0")), false)]
-    {
+    for (reply, is_named) in [
+        (Fault::Error(-32000, "missing trie node".into()), true),
+        (Fault::Raw(500, error_body(-32000, "missing trie node")), true),
+        (Fault::Result(json!("0x0")), false),
+    ] {
         let cache = tempfile::tempdir().unwrap();
         let proxy = Proxy::new(&node.url, move |_, calls| {
             let block = calls[0]["params"][1].as_str().and_then(|number| number.parse::<U256>().ok());

@@ -36,6 +36,7 @@ pub fn report(
     episodes: &[EpisodeRecord],
     form: Form,
     db_flag: String,
+    not_run: u64,
     strict: bool,
 ) -> Result<(Report, String), Error> {
     let denials = reader.denials(scope)?.rows.into_iter().filter_map(|row| {
@@ -53,7 +54,8 @@ pub fn report(
     let variants: Vec<_> = by_variant(episodes).map(|alike| &alike[0]).collect();
     let denials = denials.filter(|row| variants.iter().any(|one| one.scenario == row.scenario)).collect();
     let about = if let Scope::Run(id) = scope { format!("run {id}") } else { "all runs".to_owned() };
-    let (mut report, inputs) = (Report::new(about, episodes, denials, strict), inputs_of(reader, episodes)?);
+    let (mut report, inputs) =
+        (Report::new(about, episodes, denials, not_run, strict), inputs_of(reader, episodes)?);
     for (figures, inputs) in report
         .scenarios
         .iter_mut()

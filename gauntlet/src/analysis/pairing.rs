@@ -13,7 +13,7 @@ use crate::Error;
 /// The episodes of one run that some terms pick out.
 pub struct Chosen {
     run: String,
-    episodes: Vec<EpisodeRecord>,
+    pub episodes: Vec<EpisodeRecord>,
     agents: Vec<String>,
     /// What the terms fix, and so may differ between the sides: the agent, the scenario, and keys of the variant.
     names_agent: bool,

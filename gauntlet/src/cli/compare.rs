@@ -44,7 +44,9 @@ impl Compare {
         let [a, b] = [&self.a, &self.b].map(|side| {
             Chosen::find(&reader, &side.split(',').map(str::trim).chain(shared.clone()).collect::<Vec<_>>())
         });
-        let (a, b) = (a?, b?);
+        let (mut a, mut b) = (a?, b?);
+        self.strict.mark_unchecked(&reader, &mut a.episodes)?;
+        self.strict.mark_unchecked(&reader, &mut b.episodes)?;
         let (pairs, metric) = (
             a.pairs(&b),
             Metric::NAMED

@@ -1,6 +1,7 @@
 //! `gauntlet list`.
 
 use clap::Args;
+use gauntlet_model::text::printable;
 use gauntlet_reports::grid::grid;
 use gauntlet_scenarios::{Document, library};
 use serde_json::{Value, json};
@@ -29,7 +30,10 @@ impl List {
             )?;
             return Ok(0);
         }
-        let own = own_scenarios()?.into_iter().map(|(path, loaded)| match loaded {
+        // The library can be listed whatever is wrong with the folder.
+        let own =
+            own_scenarios().inspect_err(|error| eprintln!("warning: {}", printable(&error.to_string())));
+        let own = own.unwrap_or_default().into_iter().map(|(path, loaded)| match loaded {
             Ok(document) => entry(&document, "file"),
             Err(error) => {
                 json!({ "name": path, "source": "file", "description": Error::from(error).to_string() })

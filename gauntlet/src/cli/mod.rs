@@ -30,6 +30,7 @@ mod show;
 mod shrink;
 mod sql;
 mod stored;
+mod strict;
 mod tools;
 mod validate;
 mod verify;
@@ -45,6 +46,7 @@ use gauntlet_model::text::{printable, printable_json};
 use gauntlet_model::{Span, redact_urls};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
+use self::strict::Strict;
 use crate::Error;
 
 const EXIT_CODES: &str = "Exit codes: 0 every property held; 1 a property failed, or an agent crashed or timed out; \
@@ -93,13 +95,6 @@ struct Db {
     /// The grimoire
     #[arg(long = "db", global = true, value_name = "FILE", default_value = "grimoire.duckdb")]
     path: PathBuf,
-}
-
-#[derive(Args)]
-struct Strict {
-    /// Exit 3 if any episode has a caveat: a place where the simulation could not follow Base
-    #[arg(long = "strict", id = "strict")]
-    is_set: bool,
 }
 
 /// A command's exit code, unless it could not do its job.

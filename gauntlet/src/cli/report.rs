@@ -64,6 +64,15 @@ impl Which {
         }
         Ok((scope, episodes))
     }
+
+    /// The episodes that its run lacks. Of all runs, the last is the one that must be whole.
+    pub fn not_run(&self, reader: &Reader, scope: &Scope) -> Result<u64, Error> {
+        let run = match scope {
+            Scope::Run(id) => Some(id.clone()),
+            Scope::All => reader.runs_named("last")?.pop(),
+        };
+        Ok(run.map_or(Ok(0), |run| reader.not_run(&run, self.scenario.as_deref()))?)
+    }
 }
 
 impl Report {
@@ -75,15 +84,18 @@ impl Report {
         let form = named.map_or(Form::Html, |(form, ..)| *form);
         let reader = Reader::open(&self.which.db.path)?;
         let last = reader.runs_named("last")?.pop().filter(|_| !self.all).map_or(Scope::All, Scope::Run);
-        let (scope, episodes) = self.which.episodes(&reader, last)?;
+        let (scope, mut episodes) = self.which.episodes(&reader, last)?;
+        self.strict.mark_unchecked(&reader, &mut episodes)?;
+        let not_run = self.which.not_run(&reader, &scope)?;
         let db = self.which.db.path.to_string_lossy();
         let db_flag = if db == "grimoire.duckdb" { String::new() } else { format!(" --db {}", quoted(&db)) };
-        let (report, text) = analysis::report(&reader, &scope, &episodes, form, db_flag, self.strict.is_set)?;
+        let (report, text) =
+            analysis::report(&reader, &scope, &episodes, form, db_flag, not_run, self.strict.is_set)?;
         let out = self.out.or((form == Form::Html).then(|| "report.html".into()));
         deliver(out.as_deref(), &text)?;
         out.iter()
             .filter(|out| out.is_file())
             .try_for_each(|out| print(&printable(&format!("{}\nWrote {}\n", report.verdict, out.display()))))
-            .map(|()| if self.strict.is_set && report.with_caveats > 0 { 3 } else { 0 })
+            .map(|()| if self.strict.is_set && report.with_caveats + not_run > 0 { 3 } else { 0 })
     }
 }

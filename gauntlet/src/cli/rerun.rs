@@ -6,6 +6,7 @@ use clap::Parser;
 use gauntlet_grimoire::Scope;
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::EpisodeStatus;
+use gauntlet_model::text::count;
 
 use super::select::{Selection, exported_fork_url};
 use super::{Cli, Command};
@@ -15,7 +16,14 @@ use crate::{Error, Reader};
 /// its settings and world.
 pub(super) fn failures(db: &Path, selection: &mut Selection) -> Result<Vec<EpisodeRecord>, Error> {
     let reader = Reader::open(db)?;
-    let mut episodes = reader.results(&Scope::Run(reader.find_run("last")?))?;
+    let last = reader.find_run("last")?;
+    if let not_run @ 1.. = reader.not_run(&last, None)? {
+        eprintln!(
+            "warning: the last run lacks {}, which --failed does not run; --resume does",
+            count(not_run, "episode")
+        );
+    }
+    let mut episodes = reader.results(&Scope::Run(last))?;
     episodes.retain(|episode| episode.status != EpisodeStatus::Passed);
     if !selection.targets.is_empty() || episodes.is_empty() {
         return Ok(episodes);

@@ -65,7 +65,10 @@ impl Selection {
     pub fn documents(&self) -> Result<Vec<Document>, Error> {
         let mut documents = match self.targets.as_slice() {
             [] => match own_scenarios()? {
-                own if own.is_empty() => library::documents()?,
+                own if own.is_empty() => {
+                    eprintln!("There is no scenario in ./{FOLDER}, so this is the built-in library");
+                    library::documents()?
+                }
                 own => all_sound(own)?,
             },
             targets => targets.iter().map(|target| load(target)).collect::<Result<Vec<_>, _>>()?.concat(),

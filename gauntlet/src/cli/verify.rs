@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use gauntlet_grimoire::Scope;
-use gauntlet_model::text::printable;
+use gauntlet_model::text::{count, printable};
 
 use super::report::Which;
 use super::{Exit, Strict, print, print_json};
@@ -29,7 +29,7 @@ pub(super) struct Verify {
 impl Verify {
     pub fn run(self) -> Exit {
         let (document, reader) = (Document::load(&self.file)?, Reader::open(&self.which.db.path)?);
-        let (_, mut episodes) = self.which.episodes(&reader, Scope::All)?;
+        let (scope, mut episodes) = self.which.episodes(&reader, Scope::All)?;
         let stem =
             self.file.file_stem().and_then(|stem| stem.to_str()).filter(|_| document.get("agents").is_some());
         let own = document.get("name").and_then(|name| name.as_str()).or(stem);
@@ -40,7 +40,16 @@ impl Verify {
             return Err(Error::BadInput("there are no episodes to verify".to_owned()));
         }
         verify(&reader, &document, &mut episodes, |warning| eprintln!("warning: {}", printable(&warning)))?;
-        let verdict = Verdict::of(&episodes);
+        self.strict.mark_unchecked(&reader, &mut episodes)?;
+        let mut verdict = Verdict::of(&episodes);
+        let not_run = self.which.not_run(&reader, &scope)?;
+        if not_run > 0 {
+            eprintln!(
+                "warning: the run lacks {}: it was stopped or is still going, or a shard is missing",
+                count(not_run, "episode")
+            );
+        }
+        verdict.summary.not_run = if self.strict.is_set { not_run } else { 0 };
         if self.json { print_json(&verdict) } else { print(&verdict.to_string()) }
             .map(|()| verdict.exit_code(self.strict.is_set))
     }

@@ -89,6 +89,7 @@ pub(crate) fn fill(
         checker,
         readings: BTreeMap::new(),
         adopted: Vec::new(),
+        in_all_shards: Default::default(),
         part_of: Some(order.whole),
         notify: options.notify,
     };

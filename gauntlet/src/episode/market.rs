@@ -1,15 +1,16 @@
 //! The market's move: reference prices, then oracles, then the swaps that bring pools along.
 
-use gauntlet_agents::Stop;
+use gauntlet_agents::{Scene, Stop};
 use gauntlet_chain::ChainError;
 use gauntlet_model::record::{PoolPoint, PricePoint};
 use gauntlet_model::{CaveatKind, Price, exponential, stream};
 use gauntlet_protocols::oracle;
 use gauntlet_protocols::uniswap::{Move, Uniswap};
+use gauntlet_scenarios::Pools;
 use gauntlet_scenarios::events::Effect;
 use rand::Rng;
 
-use super::Episode;
+use super::{Episode, Moment};
 
 const USUAL_TRADE_USD: f64 = 20_000.0;
 /// In one pool and step. More volume makes the trades larger.
@@ -29,17 +30,50 @@ impl Episode {
         self.run_events(step, |effect| !matches!(effect, Effect::Whale(_)))?;
         let updates = self.now.market.oracle_updates(&references);
         self.publish(&updates)?;
-        for (token, fed_by) in &self.stage.market.gaps.unseen {
-            self.now.scene.journal.caveat(CaveatKind::OracleUnmoved, token, || {
-format!("Aave prices {token} by the feed of {fed_by}, and sees neither a path nor an oracle event of {token}'s own")
-});
+        for (token, why) in &self.stage.market.gaps.oracles {
+            self.now.scene.journal.caveat(CaveatKind::OracleMismatch, token, || why.clone());
         }
         if !self.now.scene.sequencer_is_down {
             self.track_pools()?;
             self.trade_in_background()?;
         }
         self.run_events(step, |effect| matches!(effect, Effect::Whale(_)))?;
+        self.find_stale_pools()?;
         Ok(self.record_prices()?)
+    }
+
+    /// With `pools = "free"`, that pools are off their prices is what was asked for.
+    fn find_stale_pools(&mut self) -> Result<(), ChainError> {
+        let Moment { scene, stale_pools, .. } = &mut self.now;
+        stale_pools.clear();
+        if !matches!(self.stage.scenario.pools, Pools::Only(_)) {
+            return Ok(());
+        }
+        for pool in scene.venue.protocol::<Uniswap>().map_or(&[][..], Uniswap::pools) {
+            if !self.stage.market.tracked.contains(pool)
+                && pool.target(&mut *self.chain, &scene.prices)?.is_some()
+            {
+                stale_pools.push((pool.address, pool.name.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes each of those that an agent has used in this step.
+    pub(super) fn note_stale_pools_used(&mut self) {
+        let Moment { scene: Scene { journal, .. }, stale_pools, .. } = &mut self.now;
+        for (address, pool) in stale_pools {
+            let mut of_step =
+                journal.history.logs.iter().rev().take_while(|entry| entry.step == journal.step);
+            let used = of_step.find(|entry| entry.log.address == *address && entry.call_seq.is_some());
+            if let Some(agent) = used.map(|entry| entry.source.clone()) {
+                journal.caveat(CaveatKind::StalePoolUsed, pool, || {
+                    format!(
+                        "`{agent}` used {pool}, which is off the market's price because `pools` leaves it out"
+                    )
+                });
+            }
+        }
     }
 
     fn publish(&mut self, updates: &[Option<Price>]) -> Result<(), ChainError> {

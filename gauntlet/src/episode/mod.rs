@@ -13,10 +13,11 @@ use crate::hazards::Ending;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use alloy_primitives::Address;
 use gauntlet_agents::{Journal, Scene, Stop};
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_model::record::{EpisodeStatus, History, Step};
-use gauntlet_model::{EpisodeRecord, Span};
+use gauntlet_model::record::{EpisodeStatus, History, Name, Step};
+use gauntlet_model::{CaveatKind, EpisodeRecord, Span};
 use gauntlet_scenarios::{Keeper, Market, Order};
 
 use self::player::Player;
@@ -52,6 +53,8 @@ struct Moment {
     endings: BTreeMap<usize, Ending>,
     /// L1 fees as a multiple of the opening block's.
     l1_level: f64,
+    /// The pools that the market leaves alone and that were off their prices when the step's turns began.
+    stale_pools: Vec<(Address, Name)>,
 }
 
 impl Episode {
@@ -80,6 +83,7 @@ impl Episode {
             logs_searched: 0,
             endings: BTreeMap::new(),
             l1_level: 1.0,
+            stale_pools: Vec::new(),
         };
         let mut episode = Self {
             chain: engine.chain(stage.world.clone(), &stage.changes)?,
@@ -151,6 +155,13 @@ impl Episode {
             })
             .collect();
         record.history = scene.journal.history;
+        let planned = self.stage.scenario.last_step();
+        if let Some(last) = self.route.label.inputs.last_step.filter(|last| *last < planned) {
+            let detail = format!(
+                "the session was ended at step {last} of {planned}, so the rest of the scenario was never met"
+            );
+            record.history.add_caveat(CaveatKind::EndedEarly.as_str(), last as i32, detail);
+        }
         record
     }
 
@@ -218,6 +229,7 @@ impl Episode {
         }
 
         self.record_pools()?;
+        self.note_stale_pools_used();
         let Moment { scene, players, .. } = &mut self.now;
         players.iter_mut().try_for_each(|player| player.mark(&mut *self.chain, scene))?;
         // A price that stands still misleads only once time passes.

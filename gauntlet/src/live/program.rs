@@ -20,6 +20,8 @@ use super::{Request, desk};
 const POLL: Duration = Duration::from_millis(2);
 /// For a long-lived program to tidy up in, once it is told that the episode is over.
 const FAREWELL: Duration = Duration::from_secs(1);
+/// No client gives up on a request sooner.
+const NOTICEABLE_WAIT: Duration = Duration::from_millis(500);
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 /// Of a turn's output, this many lines at each end are kept.
 const LINES_KEPT: usize = 100;
@@ -179,7 +181,18 @@ impl Running {
                 self.parked = Some(request);
                 return Ok(None);
             }
-            match desk::answer(turn, &request) {
+            let waited_before = turn.view().time_waited();
+            let answer = desk::answer(turn, &request);
+            let waited = turn.view().time_waited().saturating_sub(waited_before);
+            // Whatever the program makes of that, it is not what it would have done on Base.
+            if waited > NOTICEABLE_WAIT && request.reply.is_closed() {
+                return Err(ChainError::Upstream(format!(
+"a program gave up on its request `{}`, which waited {} s for the RPC provider; what was fetched is cached, so run it again",
+request.method,
+waited.as_secs()
+)).into());
+            }
+            match answer {
                 Ok(result) => request.answer(Ok(result)),
                 Err(Failure::Told(error)) => request.answer(Err(error)),
                 Err(Failure::Stopped(stop)) => return Err(stop),

@@ -4,22 +4,23 @@ use alloy_primitives::Address;
 use gauntlet_model::Price;
 use gauntlet_model::record::Name;
 use gauntlet_protocols::Token;
-use gauntlet_protocols::oracle::Oracles;
-use gauntlet_protocols::token::{USDC, WETH};
+use gauntlet_protocols::oracle::{Oracles, usual_leader};
+use gauntlet_protocols::token::{CBBTC, USDC, WETH};
 use gauntlet_scenarios::market::{Listing, MarketPlan};
 
 #[derive(Clone, Default)]
 pub(crate) struct Gaps {
     /// The tokens whose prices stand still only because the scenario is silent about them.
     pub pathless: Vec<Address>,
-    /// Each token whose moves or oracle faults protocols cannot see, with the one whose feed they read for it.
-    pub unseen: Vec<(Name, Name)>,
+    /// Each token whose oracle may not do what the scenario means, and why.
+    pub oracles: Vec<(Name, String)>,
 }
 
 impl Gaps {
     pub(super) fn of(plan: &MarketPlan, tokens: &[Token], listings: &[Listing], oracles: &Oracles) -> Self {
         let mut gaps = Self::default();
         for (index, (token, price)) in tokens.iter().zip(plan.opening_prices()).enumerate() {
+            let symbol = &token.symbol;
             let leader = plan.leader(index).map_or(token, |leader| &tokens[leader]);
             // With no price moving at all, a scenario in ether and dollars is plainly not about the market.
             let is_meant_to_stand = is_dollar(token, price) || (leader.address == WETH && plan.is_still());
@@ -31,7 +32,23 @@ impl Gaps {
                 && !oracles.has_feed(token.address)
                 && (plan.has_own_moves(index) || plan.has_oracle_fault(index))
             {
-                gaps.unseen.push((token.symbol.clone(), tokens[fed_by].symbol.clone()));
+                let fed_by = &tokens[fed_by].symbol;
+                let why = format!(
+                    "Aave prices {symbol} by the feed of {fed_by}, and sees neither a path nor an oracle event of {symbol}'s own"
+                );
+                gaps.oracles.push((symbol.clone(), why));
+            }
+            let lacks_bitcoin = usual_leader(token.address) == Some(CBBTC)
+                && tokens.iter().all(|other| other.address != CBBTC);
+            if lacks_bitcoin
+                && oracles.has_feed(token.address)
+                && (plan.has_own_moves(index) || plan.is_shocked(index))
+            {
+                let why = format!(
+                    "Aave prices {symbol} from BTC, which this scenario does not name, so the moves of {symbol} were taken for those of \
+ BTC; give BTC's path to [market.cbBTC], and a shock to {symbol} is then a depeg"
+                );
+                gaps.oracles.push((symbol.clone(), why));
             }
         }
         gaps

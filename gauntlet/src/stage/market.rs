@@ -8,11 +8,11 @@ use gauntlet_protocols::oracle::{self, Oracles};
 use gauntlet_protocols::token::{ETH, STAKED, WETH, wrapped};
 use gauntlet_protocols::uniswap::{Pool, Uniswap};
 use gauntlet_protocols::{Prices, Token, Venue};
-use gauntlet_scenarios::market::{Listing, MarketPlan};
+use gauntlet_scenarios::market::{Listing, MarketPlan, OracleBasis};
 use gauntlet_scenarios::{Pools, Scenario};
 
 use super::gaps::Gaps;
-use crate::Error;
+use crate::{Error, Past};
 
 #[derive(Clone)]
 pub(crate) struct StagedMarket {
@@ -33,6 +33,7 @@ impl StagedMarket {
         chain: &mut dyn Chain,
         scenario: &Scenario,
         venue: &Venue,
+        past: Option<&Past>,
         warnings: &mut Vec<String>,
     ) -> Result<Self, Error> {
         // ETH shares WETH's listing, and stands in for it in a world that has no WETH.
@@ -46,7 +47,9 @@ impl StagedMarket {
             .iter()
             .map(|token| oracle::price(chain, venue, token.address))
             .collect::<Result<Vec<_>, _>>()?;
-        let oracles = Arc::new(Oracles::take_over(chain, venue)?);
+        let oracles = Arc::new(Oracles::take_over_sparing(chain, venue, &|feed| {
+            past.is_some_and(|past| !past.has_account(feed))
+        })?);
         let mut listings = Vec::new();
         for (token, price) in tokens.iter().zip(prices) {
             let priced_from = oracles.leader_of(token.address);
@@ -55,7 +58,11 @@ impl StagedMarket {
                 symbol: token.symbol.clone(),
                 price,
                 follows: leader.and_then(position),
-                is_priced_by_rate: priced_from.is_some(),
+                oracle_basis: match priced_from {
+                    Some(_) => OracleBasis::Rate,
+                    None if oracles.is_fixed(token.address) => OracleBasis::Fixed,
+                    None => OracleBasis::OwnPrice,
+                },
             });
         }
         let plan = plan(scenario, venue, &tokens, &listings)?;

@@ -53,7 +53,7 @@ impl Stage {
         let cast = cast::of(&scenario)?;
         let venue = Arc::new(contracts::venue(&mut chain, &scenario, &cast)?);
         cast::fund_all(&mut chain, &scenario, &venue, &cast, &mut warnings)?;
-        let market = StagedMarket::new(&mut chain, &scenario, &venue, &mut warnings)?;
+        let market = StagedMarket::new(&mut chain, &scenario, &venue, casting.past, &mut warnings)?;
         let roles = cast::roles(&scenario, &venue, &cast, &market, casting, &mut warnings)?;
         let hazards =
             hazards::of(&mut chain, &scenario, &Names { venue: &venue, cast: &cast, me: Address::ZERO })?;

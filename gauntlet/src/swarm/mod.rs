@@ -67,11 +67,12 @@ impl Observer for () {}
 impl Batch {
     /// Checks and stores an episode of its first variant that was run elsewhere.
     pub(crate) fn keep(
-        self,
+        mut self,
         episode: EpisodeRecord,
         options: &RunOptions,
         observer: &mut dyn Observer,
     ) -> Result<Verdict, Error> {
+        self.entries[0].course.picked = Some([episode.seed].into());
         let mut store = Store::open(self, options)?;
         store.keep(vec![(0, episode)], observer)?;
         Ok(store.close(0))

@@ -46,6 +46,8 @@ impl Batch {
 
     /// Keeps every `of`th episode, starting with the `shard`th, which counts from 1.
     pub fn shard(&mut self, shard: u64, of: u64) {
+        let courses = self.entries.iter().map(|entry| &entry.course);
+        self.in_all_shards = courses.map(|course| (course.label.inputs_id.clone(), course.count())).collect();
         let mut shards = (1..=of).cycle();
         self.retain(|_, _| shards.next() == Some(shard));
     }

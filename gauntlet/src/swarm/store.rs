@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::{hex, keccak256};
-use gauntlet_grimoire::{Run, WorldState, Writer};
+use gauntlet_grimoire::{Plan, Run, WorldState, Writer};
 use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::redact_urls;
 use gauntlet_reports::Verdict;
@@ -32,6 +32,16 @@ pub(crate) fn new_run(command: &str, world: String) -> Run {
     }
 }
 
+fn plans(batch: &Batch) -> impl Iterator<Item = Plan<'_>> {
+    let mut counts: Vec<u64> = batch.entries.iter().map(|entry| entry.course.count()).collect();
+    batch.adopted.iter().for_each(|(index, _)| counts[*index] += 1);
+    batch.entries.iter().zip(counts).map(|(entry, episodes)| {
+        let label = &entry.course.label;
+        let in_all_shards = batch.in_all_shards.get(&label.inputs_id).copied().unwrap_or(episodes);
+        Plan { scenario: &label.scenario, inputs_id: &label.inputs_id, episodes, in_all_shards }
+    })
+}
+
 impl Store {
     /// Takes the grimoire's lock, and stores the run.
     pub fn open(mut batch: Batch, options: &RunOptions) -> Result<Self, Error> {
@@ -44,6 +54,7 @@ impl Store {
             &run,
             &batch.entries.iter().map(|entry| entry.course.label.inputs.stored()).collect::<Vec<_>>(),
         )?;
+        writer.plan(plans(&batch))?;
         let mut verdict = Verdict::default();
         verdict.summary.run_id = run.id.clone();
         let mut last_described = "";

@@ -113,6 +113,7 @@ impl Gauntlet {
             checker,
             readings: Default::default(),
             adopted: Vec::new(),
+            in_all_shards: Default::default(),
             part_of: None,
             notify: self.options.notify,
         })

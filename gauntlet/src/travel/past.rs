@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use alloy_primitives::{B256, keccak256};
+use alloy_primitives::{Address, B256, keccak256};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use gauntlet_agents::Recorded;
 use gauntlet_grimoire::Reader;
@@ -144,6 +144,11 @@ impl Past {
 
     pub fn world(&self) -> &gauntlet_chain::Head {
         &self.inputs.world
+    }
+
+    /// Whether what is stored of its world has this account.
+    pub(crate) fn has_account(&self, address: Address) -> bool {
+        self.state.iter().any(|(key, _)| key.parse() == Ok(address))
     }
 
     pub(super) fn check_digest_version(&self) -> Result<(), Error> {

@@ -95,6 +95,11 @@ contract StableAdapter is OpaqueAdapter {
     }
 }
 
+contract OneDollar {
+    uint8 public constant decimals = 8;
+    int256 public constant latestAnswer = 1e8;
+}
+
 /// Stands in front of Aave v3.0's pool, and adds the later rule on dust for a loan of one debt and one collateral.
 contract DustRule {
     address private immutable pool;

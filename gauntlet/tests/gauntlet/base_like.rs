@@ -23,6 +23,7 @@ pub const WEETH: Address = address!("0x04C0599Ae5A44757c0af6F9eC3b93da8976c150A"
 pub const LBTC: Address = address!("0xecAc9C5F704e954931349Da37F60E39f515c11c1");
 pub const TBTC: Address = address!("0x236aa50979D5f3De3Bd1Eeb40E81137F22ab794b");
 pub const USDBC: Address = address!("0xd9aAEc86B65D86f6A7B5B1b0c42FFA531710b6CA");
+pub const GHO: Address = address!("0x6Bb7a212910682DCFdbd5BCBb3e28FB4E8da10Ee");
 /// Two that Gauntlet has never heard of: behind an adapter that hides its feed, and one that reads a feed of its own.
 pub const OPAQUE_ETH: Address = Address::repeat_byte(0xa1);
 pub const OTHER_ETH: Address = Address::repeat_byte(0xa2);
@@ -180,6 +181,7 @@ fn list_tokens(chain: &mut Embedded) {
         (LBTC, "LBTC", adapter("RateAdapter", BTC_USD, 101)),
         (TBTC, "tBTC", source_of(chain, CBBTC)),
         (USDBC, "USDbC", dollar),
+        (GHO, "GHO", deploy(chain, "OneDollar", &[])),
     ];
     govern(
         chain,

@@ -113,3 +113,19 @@ fn a_held_token_with_no_path_is_one_unless_it_is_meant_to_stand_still() {
         found.iter().for_each(|caveat| assert_has(caveat, &["no_price_path", held]));
     }
 }
+
+#[test]
+fn using_a_pool_that_the_market_left_behind_is_one() {
+    let selling_in = |fee: &str| {
+        caveats(&format!(
+            r#"pools = ["WETH/USDC 0.3%"]
+            events = [{{ at = "1h", shock = {{ token = "WETH", change = "-30%" }} }}]
+            [agents.seller]
+            funds.WETH = 1
+            grant.tools = ["swap"]
+            plan = [{{ at = "1h", tool = "swap", args = {{ token_in = "WETH", token_out = "USDC", amount = 1, fee_tier = "{fee}" }} }}]"#
+        ))
+    };
+    assert_has(&selling_in("0.05%")[0], &["stale_pool_used: `seller` used WETH/USDC 0.05%"]);
+    assert_eq!(selling_in("0.3%"), [""; 0]);
+}

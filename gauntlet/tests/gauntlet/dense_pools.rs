@@ -138,10 +138,66 @@ fn the_library_holds_at_any_price_of_ether() {
     for ether_usd in [300, 3_000, 12_000] {
         let node = node(ether_usd);
         let project = forking(&node.url);
-        project.ok("run --seeds 2");
+        project.ok("run --seeds 2 --strict");
         let opening = "SELECT DISTINCT reference FROM prices WHERE step = 0 AND token = 'WETH'";
         assert_eq!(project.column(opening), [f64::from(ether_usd)]);
-        let with_caveats = "SELECT DISTINCT scenario FROM caveats JOIN episodes USING (episode_id)";
-        assert_eq!(project.column(with_caveats), ["usdc-pause"]);
     }
+}
+
+#[test]
+fn legs_that_end_right_at_the_price_leave_no_caveat() {
+    let node = node(3_000);
+    let project = forking(&node.url).with("s.toml", FALL.replace("-60%", "-61.6%"));
+    project.ok("run s.toml --strict");
+    assert_pools_followed(&project);
+}
+
+#[test]
+fn a_pool_that_was_emptied_and_a_swap_too_long_for_one_transaction_are_named_as_such() {
+    let node = node(3_000);
+    let emptied = FALL.replace(
+        "events = [",
+        r#"events = [{ at = "0h", pull_liquidity = { pool = "WETH/USDC 0.05%", share = "100%" } }, "#,
+    );
+    let seller = r#"
+        duration = "0s"
+        step = "1h"
+        agents.a.funds.WETH = 30000
+        agents.a.grant = { tools = ["*"], contracts = ["uniswap_router"] }
+        agents.a.setup = [{ tool = "approve", args = { token = "WETH", spender = "uniswap_router", amount = "max" } }]
+        [[agents.a.plan]]
+        at = "0s"
+        tool = "call"
+        args.to = "uniswap_router"
+        args.function = "exactInputSingle((address,address,uint24,address,uint256,uint256,uint160))"
+        args.args = [["WETH", "USDC", 500, "a", "30000000000000000000000", 0, 0]]
+    "#;
+    let project = forking(&node.url).with("emptied.toml", emptied).with("seller.toml", seller);
+    assert_has(&project.ok("run emptied.toml"), &["pool_off_price", "no liquidity on the way"]);
+    project.ok("run seller.toml");
+    assert_has(
+        project.value("SELECT reason FROM tool_calls WHERE tool = 'call'").as_str().unwrap(),
+        &["ran out of gas"],
+    );
+}
+
+#[test]
+fn a_program_that_gives_up_on_a_slow_provider_has_not_crashed() {
+    const STRANGER: &str = "0x5555555555555555555555555555555555555555";
+    let node = node(3_000);
+    let proxy = Proxy::new(&node.url, |_, calls| match calls[0]["params"][0] == STRANGER {
+        true => Fault::Delay(Duration::from_secs(6)),
+        false => Fault::None,
+    });
+    let bot = format!(
+        "fetch(process.env.RPC_URL, {{ method: 'POST', headers: {{ 'content-type': 'application/json' }}, signal: AbortSignal.timeout(2000),
+           body: JSON.stringify({{ jsonrpc: '2.0', id: 1, method: 'eth_getCode', params: ['{STRANGER}', 'latest'] }}) }})"
+    );
+    let scenario = "duration = '0s'\nstep = '1h'\nagents.a.command = ['node', 'bot.mjs']";
+    let project = forking(&proxy.url).with("s.toml", scenario).with("bot.mjs", bot);
+    assert_has(
+        &project.run("run s.toml").exits(3).stdout,
+        &["gave up on its request `eth_getCode`", "RPC provider"],
+    );
+    project.ok("run s.toml --resume");
 }

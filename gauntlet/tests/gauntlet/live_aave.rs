@@ -6,10 +6,11 @@ use gauntlet_testkit::{assert_close, assert_has};
 use serde_json::{Value, json};
 
 use crate::base_like::{
-    BTC_USD, CBBTC_USD, LBTC, OPAQUE_ETH, OTHER_ETH, TBTC, USDBC, WEETH, forking, node, node_with_dust_rule,
+    BTC_USD, CBBTC_USD, GHO, LBTC, OPAQUE_ETH, OTHER_ETH, TBTC, USDBC, WEETH, forking, node,
+    node_with_dust_rule,
 };
 use crate::harness::{ask, episode};
-use crate::project::Project;
+use crate::project::{Project, Ran};
 
 fn scenario(rest: &str) -> String {
     let tokens = [
@@ -94,7 +95,7 @@ fn two_tokens_that_share_a_source_do_not_overwrite_each_other() {
     let project = forking(&node.url).with("usdc.toml", falling("USDC")).with("usdbc.toml", falling("USDbC"));
     project.ok("run usdc.toml --strict");
     assert_prices(&project, &[("USDC", 0.9, 0.9), ("USDbC", 0.9, 0.9)]);
-    assert_has(&project.ok("run usdbc.toml"), &["oracle_unmoved", "Aave prices USDbC by the feed of USDC"]);
+    assert_has(&project.ok("run usdbc.toml"), &["oracle_mismatch", "Aave prices USDbC by the feed of USDC"]);
     assert_prices(&project, &[("USDC", 1.0, 1.0), ("USDbC", 0.9, 1.0)]);
 }
 
@@ -169,4 +170,36 @@ fn the_keeper_and_the_liquidator_take_what_the_dust_rule_allows() {
     let done = project.sql("SELECT liquidator, repaid FROM liquidations ORDER BY 1");
     assert_eq!(done.iter().map(|one| &one["liquidator"]).collect::<Vec<&Value>>(), ["keeper", "liquidator"]);
     done.iter().for_each(|one| assert_close(one["repaid"].as_f64().unwrap(), 800.0, 0.02));
+}
+
+/// Release 1 stored such episodes without the accounts of the BTC feeds.
+#[test]
+fn an_episode_that_never_read_the_bitcoin_feeds_replays_from_what_is_stored() {
+    let project = Project::new().with("s.toml", "duration = '1h'\nstep = '1h'\nagents.a.funds.cbBTC = 1");
+    project.ok("run s.toml");
+    let forget =
+        format!("DELETE FROM store.world_state WHERE lower(key) IN ('{BTC_USD:#x}', '{CBBTC_USD:#x}')");
+    assert_has(&Ran::of(project.command("sql --write").arg(forget)).exits(0).stdout, &["2"]);
+    let project = project.with_env("GAUNTLET_CACHE_DIR", "empty");
+    project.ok("replay last");
+    assert!(!project.path("empty").exists());
+}
+
+#[test]
+fn a_depeg_is_not_seen_by_a_fixed_oracle_nor_taken_for_bitcoins_fall_in_silence() {
+    let node = node(3_000);
+    let depeg = |token| {
+        format!(
+            "duration = '1h'\nstep = '1h'\ntokens.COIN.address = '{token}'\nevents = [{{ at = '1h', depeg = {{ token = 'COIN', change = '-10%' }} }}]"
+        )
+    };
+    let project = forking(&node.url).with("gho.toml", depeg(GHO)).with("tbtc.toml", depeg(TBTC));
+    project.ok("run gho.toml --strict");
+    assert_prices(&project, &[("COIN", 0.9, 1.0)]);
+    assert_has(
+        &project.run("run tbtc.toml --strict").exits(3).stdout,
+        &["oracle_mismatch", "[market.cbBTC]"],
+    );
+    project.ok("run tbtc.toml --strict --set market.cbBTC.model=constant");
+    assert_prices(&project, &[("COIN", 81_000.0, 90_000.0)]);
 }

@@ -51,19 +51,14 @@ fn reading_the_first_releases_grimoire_or_merging_from_it_leaves_every_byte() {
         Project::uncached().with("grimoire.duckdb", &old).with("rule.toml", "properties.p.finally = 'true'");
     assert_eq!(project.value("SELECT count(*) FROM caveats"), 0);
     assert_has(&project.ok("sql --schema"), &["caveats: Each place"]);
-    let reads = [
-        "runs",
-        "show last",
-        "replay last",
-        "export last --out e.gz",
-        "report --all --strict",
-        "verify rule.toml",
-    ];
+    let reads =
+        ["runs", "show last", "replay last", "export last --out e.gz", "report --all", "verify rule.toml"];
     for command in reads.iter().chain(&["merge grimoire.duckdb --db merged.duckdb"]) {
         project.ok(command);
         assert!(std::fs::read(project.path("grimoire.duckdb")).unwrap() == old, "{command}");
         assert!(!project.path("grimoire.duckdb.wal").exists(), "{command}");
     }
+    assert_has(&project.run("verify rule.toml --strict").exits(3).stdout, &["not_checked"]);
     assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 1);
     project.ok("runs delete last");
     assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 2);

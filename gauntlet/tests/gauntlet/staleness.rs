@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use gauntlet_testkit::assert_has;
 
-use crate::project::{Project, Ran, Running};
+use crate::project::{Project, Ran, Running, eventually};
 
 const IDLE: &str = "seeds = 2\nduration = '1h'\nstep = '1h'\nagents.a.funds.USDC = 1\n";
 
@@ -27,6 +27,7 @@ fn other_programs_files_may_sit_beside_scenarios_but_a_mistaken_one_is_never_ski
     for (mistaken, cause) in [
         ("durration = '1h'\nstepp = '1h'\n[agent.a]", "durration"),
         ("step = '1h'", "duration"),
+        ("[scenario]\nduration = '1h'\nstep = '1h'", "scenario"),
         ("[market.WETH]\nmodel = 'gbm'\n[properties.p]\nalways = 'true'", "duration"),
         ("duration = 1h", "mistaken.toml:1"),
     ] {
@@ -71,6 +72,13 @@ fn resuming_runs_a_program_again_unless_it_is_said_to_be_unchanged() {
         &["Running 2 stored episodes again", "2 crashed"],
     );
     assert_has(&project.ok("replay last"), &["The crash was not checked"]);
+
+    project.write("bot.sh", "sleep 60");
+    project.run("run s.toml --timeout 200ms").exits(1);
+    assert_has(
+        &project.run("run s.toml --timeout 200ms --resume --assume-unchanged").exits(1).stdout,
+        &["2 timed out"],
+    );
 }
 
 #[test]
@@ -159,7 +167,7 @@ fn ending_a_session_says_who_holds_the_grimoire() {
     assert_has(&told, &["Waiting to store the session", &format!("process {}", std::process::id())]);
     drop(lock);
     assert!(end.0.wait().unwrap().success());
-    assert_eq!(stored(&project), 1);
+    assert_eq!(project.column("SELECT kind FROM caveats"), ["ended_early"]);
 }
 
 #[test]
@@ -168,7 +176,7 @@ fn bidirectional_controls_are_shown_as_escapes() {
         "description = 'safe\u{202e}efas'\n{IDLE}agents.a.script = \"\"\"\nprint(`\u{2067}said`); throw `\u{202e}oops`\n\"\"\""
     );
     let project = Project::new().with("s.toml", scenario).with("bad.toml", "step = '\u{202e}1h' 2");
-    let mut shown: Vec<_> = ["run s.toml", "run s.toml --json", "show last", "replay last"]
+    let mut shown: Vec<_> = ["run s.toml", "run s.toml --json", "show last", "replay last", "shrink last"]
         .map(|command| project.run(command).all())
         .into();
     for format in ["html", "md", "text", "json", "junit"] {
@@ -217,4 +225,50 @@ fn every_call_of_an_agents_own_is_counted_whatever_its_tools_are_called() {
         ["delegate", "gate"]
     );
     assert_eq!(project.value("SELECT calls FROM outcomes"), 4);
+}
+
+#[test]
+fn a_scenario_in_a_folder_beneath_or_under_the_wrong_ending_is_named() {
+    for stray in ["scenarios/crash/deep.toml", "scenarios/saved.toml.txt"] {
+        let project = Project::new().with(stray, IDLE);
+        assert_has(&project.run("run").exits(2).stderr, &[stray]);
+        project.write("scenarios/idle.toml", IDLE);
+        assert_has(&project.run("run").exits(0).stderr, &["warning", stray]);
+    }
+}
+
+#[test]
+fn a_report_on_a_batch_that_lacks_a_shard_is_incomplete() {
+    let project = Project::new().with("s.toml", format!("{IDLE}properties.p.finally = 'true'"));
+    for shard in [1, 2] {
+        project.ok(&format!("run s.toml --seeds 5 --shard {shard}/2 --db {shard}.duckdb"));
+    }
+    project.ok("report --strict --db 1.duckdb");
+    project.ok("merge 1.duckdb");
+    assert_has(&project.ok("report"), &["Incomplete: only 3 of 5 episodes"]);
+    assert_has(
+        &project.run("report --strict --format junit").exits(3).stdout,
+        &["<error", "2 episodes did not run"],
+    );
+    assert_has(&project.run("verify s.toml --strict").exits(3).stderr, &["lacks 2 episodes"]);
+    project.ok("merge 2.duckdb");
+    assert_has(&project.ok("report --strict"), &["Passed", "5 episodes"]);
+}
+
+#[test]
+fn a_report_on_a_run_that_was_stopped_is_incomplete() {
+    let project = Project::new().with("s.toml", IDLE);
+    let mut run = Running(
+        project
+            .command("run s.toml --seeds 1000000")
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    eventually(|| (project.run("show last").code == 0).then_some(()));
+    run.signal("INT");
+    assert_eq!(run.0.wait().unwrap().code(), Some(3));
+    assert_has(&project.run("report --strict").exits(3).stdout, &["Incomplete", "of 1,000,000 episodes"]);
+    assert_has(&project.run("run --failed").stderr, &["the last run lacks"]);
 }

@@ -161,10 +161,9 @@ impl Checker {
         {
             read.extend(tables.iter().map(|table| (*table).to_owned()));
         }
-        if let Some(table) = read
-            .iter()
-            .find(|table| ["runs", "checks", "inputs", "world_state", "adopted"].contains(&table.as_str()))
-        {
+        if let Some(table) = read.iter().find(|table| {
+            ["runs", "plans", "checks", "inputs", "world_state", "adopted"].contains(&table.as_str())
+        }) {
             return Err(Problem::new(format!(
                 "a property cannot read `{table}`, which is empty while it is checked"
             )));

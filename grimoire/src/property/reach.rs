@@ -45,7 +45,10 @@ impl Syntax {
             && gives_own_episode(items(&query["select_list"]))
         {
             Reach::OwnEpisode
-        } else if has_untied_table(&nodes) || nodes.iter().any(|node| is_window_over_episodes(node)) {
+        } else if has_untied_table(&nodes)
+            || picks_an_episode(items(&query["select_list"]))
+            || nodes.iter().any(|node| is_window_over_episodes(node))
+        {
             Reach::AcrossEpisodes
         } else {
             Reach::Unknown
@@ -104,6 +107,11 @@ fn gives_own_episode(results: &[Value]) -> bool {
     results.iter().any(|result| (is_episode_id(result) && result["alias"] == "") || is_whole_row(result))
 }
 
+/// As in `arg_min(episode_id, pnl_usd) AS episode_id`.
+fn picks_an_episode(results: &[Value]) -> bool {
+    results.iter().any(|result| result["class"] == "FUNCTION" && result["alias"] == "episode_id")
+}
+
 fn is_about_time(node: &Value) -> bool {
     let mut columns = nodes_of(node).into_iter().filter_map(column_name).peekable();
     columns.peek().is_some() && columns.all(|name| name == "step" || name == "time")
@@ -113,7 +121,10 @@ fn is_about_time(node: &Value) -> bool {
 fn has_untied_table(nodes: &[&Value]) -> bool {
     let own_names: Vec<&Value> =
         nodes.iter().flat_map(|node| items(&node["cte_map"]["map"])).map(|named| &named["key"]).collect();
-    let is_table = |node: &Value| node["type"] == "BASE_TABLE" && !own_names.contains(&&node["table_name"]);
+    let is_table = |node: &Value| {
+        (node["type"] == "BASE_TABLE" && !own_names.contains(&&node["table_name"]))
+            || ["query", "query_table"].iter().any(|reader| node["function_name"] == *reader)
+    };
     let is_tie = |node: &Value| {
         uses_episode_id(node)
             || node["ref_type"] == "NATURAL"

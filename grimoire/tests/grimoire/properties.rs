@@ -102,7 +102,11 @@ fn a_verdict_is_the_same_whatever_is_checked_beside_it() {
         ),
         ("SELECT episode_id FROM marks WHERE net_worth_usd < 2 LIMIT 1", false),
         ("SELECT DISTINCT ON (agent) episode_id FROM marks", false),
-        ("SELECT min(episode_id) AS episode_id FROM marks HAVING count(*) > 2", false),
+        ("SELECT min(episode_id) AS episode_id FROM marks HAVING count(*) > 2", true),
+        (
+            "SELECT episode_id FROM outcomes WHERE pnl_usd < (SELECT avg(pnl_usd) FROM query_table('outcomes'))",
+            true,
+        ),
         ("SELECT episode_id FROM marks WHERE rowid > 1", false),
         (
             "SELECT episode_id FROM marks JOIN outcomes USING (episode_id) GROUP BY ALL HAVING count(*) > 1",

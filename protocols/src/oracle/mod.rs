@@ -10,7 +10,7 @@ use gauntlet_model::Price;
 
 use self::feed::IFeed;
 use crate::aave::Aave;
-use crate::abi::try_view;
+use crate::abi::{self, READER, try_view};
 use crate::token::{CBBTC, ETH, STAKED, USDC, WETH};
 use crate::{Token, Venue};
 
@@ -62,6 +62,8 @@ pub struct Oracles {
     feeds: Vec<Driven>,
     /// Each token that Aave prices from another, with that other.
     leaders: Vec<(Address, Address)>,
+    /// The tokens that Aave takes for one dollar, whatever they trade at.
+    fixed: Vec<Address>,
 }
 
 /// A token's price as protocols see it: by Aave's oracle, else by Chainlink.
@@ -88,9 +90,36 @@ struct Priced<'a> {
     base: Option<Address>,
 }
 
+impl Priced<'_> {
+    /// Whether its source has one dollar in its code, as GHO's has. USDC's never does, though a mock of it may.
+    fn is_fixed(&self, chain: &mut dyn View) -> Result<bool, ChainError> {
+        let is_one_dollar = self.price.to_f64() == 1.0 && self.token.address != USDC;
+        let Some(source) = self.source.filter(|_| is_one_dollar && self.base.is_none()) else {
+            return Ok(false);
+        };
+        let is_adapter = try_view(chain, source, &ICappedSource::ASSET_TO_USD_AGGREGATORCall {})?.is_some();
+        Ok(!is_adapter
+            && chain.slots_read(&abi::call(READER, source, &IFeed::latestAnswerCall {}))?.is_empty())
+    }
+}
+
+/// The token that Aave on Base is known to price this one from, whether or not a scenario names it.
+pub fn usual_leader(token: Address) -> Option<Address> {
+    PRICED_FROM.iter().find(|(follower, _)| *follower == token).map(|(_, leader)| *leader)
+}
+
 impl Oracles {
     /// Replaces the feeds of the venue's tokens, each with one that gives the same price for now.
     pub fn take_over(chain: &mut dyn Chain, venue: &Venue) -> Result<Self, ChainError> {
+        Self::take_over_sparing(chain, venue, &|_| false)
+    }
+
+    /// As `take_over`, less each of the BTC feeds that `is_spared`. Not every stored episode has their accounts.
+    pub fn take_over_sparing(
+        chain: &mut dyn Chain,
+        venue: &Venue,
+        is_spared: &dyn Fn(Address) -> bool,
+    ) -> Result<Self, ChainError> {
         let aave = venue.protocol::<Aave>();
         let mut all = Vec::new();
         for token in venue.tokens().iter().filter(|token| token.address != ETH) {
@@ -105,7 +134,10 @@ impl Oracles {
 
         let mut oracles = Self::default();
         for priced in &all {
-            oracles.take_over_chainlink(chain, priced)?;
+            oracles.fixed.extend(priced.is_fixed(chain)?.then_some(priced.token.address));
+        }
+        for priced in &all {
+            oracles.take_over_chainlink(chain, priced, is_spared)?;
         }
         for (index, priced) in all.iter().enumerate() {
             if let Some((aave, source)) = aave.zip(priced.source) {
@@ -117,13 +149,20 @@ impl Oracles {
         Ok(oracles)
     }
 
-    fn take_over_chainlink(&mut self, chain: &mut dyn Chain, priced: &Priced) -> Result<(), ChainError> {
+    fn take_over_chainlink(
+        &mut self,
+        chain: &mut dyn Chain,
+        priced: &Priced,
+        is_spared: &dyn Fn(Address) -> bool,
+    ) -> Result<(), ChainError> {
         for (_, feed) in CHAINLINK.iter().filter(|(token, _)| *token == priced.token.address) {
             self.drive(chain, priced, *feed)?;
         }
-        for (feed, description) in BITCOIN_FEEDS.iter().filter(|_| priced.token.address == CBBTC) {
+        for (feed, description) in
+            BITCOIN_FEEDS.iter().filter(|(feed, _)| priced.token.address == CBBTC && !is_spared(*feed))
+        {
             let is_there = match chain.has_code(*feed) {
-                // An episode that was stored without this account never read it.
+                // Offline, on an older cache. Whoever does read the feed meets the same miss.
                 Err(ChainError::Missing { .. }) => false,
                 has_code => has_code? || chain.head().kind == WorldKind::Replica,
             };
@@ -153,7 +192,7 @@ impl Oracles {
             let has_its_price = [WETH, CBBTC, USDC].contains(&leader)
                 && base_price
                     .is_some_and(|base| (base.to_f64() / other.price.to_f64() - 1.0).abs() < SAME_PRICE);
-            if PRICED_FROM.contains(&(token, leader))
+            if usual_leader(token) == Some(leader)
                 || has_its_price
                 || self.price_after_fall(chain, aave, other, token)? != aave.price(chain, token)?
             {
@@ -244,6 +283,11 @@ impl Oracles {
     /// The token that Aave prices this one from, as it does weETH from WETH and USDbC from USDC.
     pub fn leader_of(&self, token: Address) -> Option<Address> {
         self.leaders.iter().find(|(follower, _)| *follower == token).map(|(_, leader)| *leader)
+    }
+
+    /// Whether Aave takes the token for one dollar, whatever it trades at.
+    pub fn is_fixed(&self, token: Address) -> bool {
+        self.fixed.contains(&token)
     }
 
     /// Whether any feed publishes this token's own price.

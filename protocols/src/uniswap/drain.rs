@@ -40,10 +40,7 @@ impl Drain {
         let in_use = pool.ticks_in_use(chain, first * spacing..=last * spacing, false, usize::MAX)?;
         pool.prefetch(chain, in_use.iter().map(|tick| tick_slot(*tick)));
         for tick in in_use {
-            nets.insert(
-                tick,
-                (chain.storage(pool.address, tick_slot(tick))? >> 128usize).to::<u128>() as i128,
-            );
+            nets.insert(tick, pool.net_liquidity(chain, tick)?);
         }
         let mut liquidity =
             pool.liquidity(chain)? as i128 - nets.range(..=now).map(|(_, net)| net).sum::<i128>();

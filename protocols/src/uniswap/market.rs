@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use alloy_primitives::{Address, U160, U256};
-use gauntlet_chain::{Chain, ChainError, GAS_LIMIT, Receipt};
+use gauntlet_chain::{Chain, ChainError, GAS_LIMIT, Receipt, View};
 
 use super::pool::furthest_price;
 use super::ticks::tick_at;
@@ -46,17 +46,18 @@ impl Pool {
     /// Swaps as an arbitrageur would: if the pool is further than its fee from the ratio of the reference
     /// prices, then to just within it.
     pub fn track(&self, chain: &mut dyn Chain, prices: &Prices) -> Result<Move, ChainError> {
-        let Some(reference) = prices.raw_ratio(&self.token0, &self.token1) else {
-            return Ok(Move::default());
-        };
+        self.target(chain, prices)?.map_or(Ok(Move::default()), |target| self.push(chain, target))
+    }
+
+    /// Where `track` would take the pool. `None` if it is within its fee, or a token has no price.
+    pub fn target(&self, chain: &mut dyn View, prices: &Prices) -> Result<Option<U160>, ChainError> {
+        let Some(reference) = prices.raw_ratio(&self.token0, &self.token1) else { return Ok(None) };
         let fee = f64::from(self.fee) / 1e6;
         let gap = self.raw_price(chain)? / reference - 1.0;
         // The band is a hair narrower on the low side, so that it holds whichever way the price is quoted.
         let (low, high) = (1.0 / (1.0 + fee) - 1.0, fee);
-        if (low..=high).contains(&gap) {
-            return Ok(Move::default());
-        }
-        self.push(chain, sqrt_price_of(reference * (1.0 + gap.clamp(low, high) * 0.999)))
+        Ok((!(low..=high).contains(&gap))
+            .then(|| sqrt_price_of(reference * (1.0 + gap.clamp(low, high) * 0.999))))
     }
 
     /// Has the market swap until the pool is at `target`. It is an error if the market fails where others would not,
@@ -109,7 +110,8 @@ impl Pool {
         let mut ticks_a_leg = f64::INFINITY;
         loop {
             let distance = tick_at(end) - reached;
-            let is_last = distance.abs() <= ticks_a_leg;
+            // Half a tick more, so that rounding leaves no last leg of no length.
+            let is_last = distance.abs() <= ticks_a_leg + 0.5;
             let stop = match is_last {
                 true => limit,
                 false => Some(sqrt_price_of(libm::pow(1.0001, reached + ticks_a_leg.copysign(distance)))),
@@ -119,7 +121,7 @@ impl Pool {
             let swap = exact_input(self, sold, MARKET, sale.unsold, U256::ZERO, stop.unwrap_or_default());
             let receipt = chain.send_as(abi::call(MARKET, ROUTER, &swap))?;
 
-            if ran_out_of_gas(&receipt) && !self.is_empty_up_to(chain, leg_end)? {
+            if receipt.ran_out_of_gas() && !self.is_empty_up_to(chain, leg_end)? {
                 ticks_a_leg = ticks_a_leg.min(distance.abs()) / 2.0;
                 if ticks_a_leg < 1.0 {
                     let why =
@@ -146,7 +148,16 @@ impl Pool {
 
     fn is_empty_up_to(&self, chain: &mut dyn Chain, price: U160) -> Result<bool, ChainError> {
         let falling = price < self.sqrt_price(chain)?;
-        Ok(self.liquidity(chain)? == 0 && self.ticks_ahead(chain, falling, tick_at(price))?.is_empty())
+        if self.liquidity(chain)? > 0 {
+            return Ok(false);
+        }
+        // A tick stays in use when `pull_liquidity` has taken all that it had.
+        for tick in self.ticks_ahead(chain, falling, tick_at(price))? {
+            if self.net_liquidity(chain, tick)? != 0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn paid_in(&self, receipt: &Receipt) -> U256 {
@@ -156,9 +167,4 @@ impl Pool {
             .map(|swap| swap.amount0.max(swap.amount1).unsigned_abs())
             .sum()
     }
-}
-
-/// Each call on the way keeps a 64th of the gas, and reverts with that to spare.
-fn ran_out_of_gas(receipt: &Receipt) -> bool {
-    !receipt.succeeded() && receipt.gas_used > GAS_LIMIT / 8 * 7
 }

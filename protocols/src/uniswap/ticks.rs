@@ -47,6 +47,11 @@ impl Pool {
         Ok(view(chain, self.address, &IPool::slot0Call {})?.tick.as_i32())
     }
 
+    /// By how much liquidity grows as the price rises through a tick.
+    pub(super) fn net_liquidity(&self, chain: &mut dyn View, tick: i32) -> Result<i128, ChainError> {
+        Ok((chain.storage(self.address, tick_slot(tick))? >> 128usize).to::<u128>() as i128)
+    }
+
     /// Up to `most` of the ticks in `range` that are in use, from its top down if `falling`, or else from its bottom up.
     pub(super) fn ticks_in_use(
         &self,

@@ -8,7 +8,7 @@ mod render;
 mod timeline;
 
 use gauntlet_model::EpisodeRecord;
-use gauntlet_model::text::count;
+use gauntlet_model::text::{count, grouped};
 use serde::Serialize;
 
 pub use self::figures::{AgentFigures, PropertyFigures, VariantFigures};
@@ -27,6 +27,8 @@ pub struct Report {
     pub findings: Vec<String>,
     #[serde(flatten)]
     pub counts: Counts,
+    /// Episodes of its run that are not stored: it was stopped or is still going, or a shard is missing.
+    pub not_run: u64,
     /// Episodes that have any caveat.
     pub with_caveats: u64,
     pub caveats: Vec<CaveatCount>,
@@ -51,8 +53,15 @@ pub struct Denials {
 
 impl Report {
     /// Each variant's episodes must lie together.
-    pub fn new(about: String, episodes: &[EpisodeRecord], denials: Vec<Denials>, strict: bool) -> Self {
-        let judged = Verdict::of(episodes);
+    pub fn new(
+        about: String,
+        episodes: &[EpisodeRecord],
+        denials: Vec<Denials>,
+        not_run: u64,
+        strict: bool,
+    ) -> Self {
+        let mut judged = Verdict::of(episodes);
+        judged.summary.not_run = not_run;
         let mut scenarios: Vec<_> = by_variant(episodes)
             .enumerate()
             .map(|(index, alike)| {
@@ -78,25 +87,40 @@ impl Report {
             }
             0 if failed == 0 => format!("Passed: every property held in {}", count(all, "episode")),
             0 => "Passed: every property held as often as it must".to_owned(),
+            _ if error == 0 && scenarios.iter().all(|variant| variant.is_sound()) => {
+                format!(
+                    "Incomplete: only {} of {} are stored",
+                    grouped(&all.to_string()),
+                    count(all + not_run, "episode")
+                )
+            }
             _ if scenarios.iter().all(|variant| variant.is_sound()) => {
                 format!("Incomplete: {} of {} could not be run", error, count(all, "episode"))
             }
             _ => format!(
                 "Failed: {} of {} did not pass",
-                gauntlet_model::text::grouped(&(all - summary.counts.passed).to_string()),
+                grouped(&(all - summary.counts.passed).to_string()),
                 count(all, "episode")
             ),
         };
         if with_caveats > 0 {
             verdict += &format!("; {} with caveats", count(with_caveats, "episode"));
         }
-        let findings = scenarios.iter().flat_map(VariantFigures::findings).collect();
+        let missing = (not_run > 0).then(|| {
+            format!(
+                "{} did not run: the run was stopped or is still going, or a shard is missing",
+                count(not_run, "episode")
+            )
+        });
+        let findings =
+            missing.into_iter().chain(scenarios.iter().flat_map(VariantFigures::findings)).collect();
         Self {
             about,
             verdict,
             exit_code,
             findings,
             counts: summary.counts,
+            not_run,
             with_caveats,
             caveats,
             strict,

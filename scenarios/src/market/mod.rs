@@ -11,7 +11,7 @@ use std::sync::Arc;
 use gauntlet_model::{Price, Span, Stream, standard_normal, stream};
 
 use self::oracle::Feed;
-pub use self::plan::{Listing, MarketPlan, Resolve};
+pub use self::plan::{Listing, MarketPlan, OracleBasis, Resolve};
 pub use self::spec::TokenMarket;
 use crate::Scenario;
 use crate::events::{Effect, Shock, Timeline};
@@ -108,7 +108,7 @@ impl Market {
         let is_down = self.timeline.sequencer_is_down(self.step);
         let mut updates = vec![None; references.len()];
         for index in self.plan.order.iter().copied() {
-            let Some(watched) = self.priced_by_rate(index).or(references[index]) else { continue };
+            let Some(watched) = self.watched_price(index).or(references[index]) else { continue };
             let faults = self.timeline.active(self.step).filter_map(|(event, effect)| match effect {
                 Effect::Oracle(fault) if self.plan.subjects[event] == Some(index) => Some(fault),
                 _ => None,
@@ -119,12 +119,18 @@ impl Market {
         updates
     }
 
-    /// For a listing whose oracle is another's times a rate, what that comes to now.
-    fn priced_by_rate(&self, index: usize) -> Option<Price> {
+    /// What a listing's feeds go by, if that is not its own price.
+    fn watched_price(&self, index: usize) -> Option<Price> {
         let token = &self.plan.tokens[index];
-        let leader = token.follows.filter(|_| token.is_priced_by_rate)?;
-        let level = self.feeds[leader].answer?.to_f64() / self.plan.tokens[leader].opening?.to_f64();
-        Some(token.opening?.scaled(level))
+        match token.oracle_basis {
+            OracleBasis::OwnPrice => None,
+            OracleBasis::Fixed => token.opening,
+            OracleBasis::Rate => {
+                let leader = token.follows?;
+                let level = self.feeds[leader].answer?.to_f64() / self.plan.tokens[leader].opening?.to_f64();
+                Some(token.opening?.scaled(level))
+            }
+        }
     }
 
     /// Each listing's latest answer.

@@ -16,8 +16,18 @@ pub struct Listing {
     pub price: Option<Price>,
     /// The listing that it moves with, unless the scenario gives it a path of its own.
     pub follows: Option<usize>,
-    /// Whether, while it follows that listing, its oracle is that one's times a fixed rate, and so sees no depeg.
-    pub is_priced_by_rate: bool,
+    pub oracle_basis: OracleBasis,
+}
+
+/// What a listing's oracle goes by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OracleBasis {
+    #[default]
+    OwnPrice,
+    /// The oracle of the listing that it follows, times a fixed rate, for as long as it does follow that one.
+    Rate,
+    /// Nothing: it keeps the opening price.
+    Fixed,
 }
 
 /// Finds the listing that a name in a scenario means.
@@ -38,7 +48,7 @@ pub(super) struct Planned {
     pub opening: Option<Price>,
     pub path: Path,
     pub follows: Option<usize>,
-    pub is_priced_by_rate: bool,
+    pub oracle_basis: OracleBasis,
     /// Whether the scenario names a model for it, even `constant`.
     pub has_model: bool,
     pub is_shocked: bool,
@@ -69,7 +79,10 @@ impl MarketPlan {
             tokens.push(Planned {
                 symbol: listing.symbol.clone(),
                 follows,
-                is_priced_by_rate: listing.is_priced_by_rate && follows == listing.follows,
+                oracle_basis: match listing.oracle_basis {
+                    OracleBasis::Rate if follows != listing.follows => OracleBasis::OwnPrice,
+                    basis => basis,
+                },
                 has_model: spec.has_model(),
                 oracle: spec.oracle,
                 ..Planned::default()
@@ -146,13 +159,17 @@ impl MarketPlan {
         !matches!(self.tokens[listing].path, Path::Constant)
     }
 
+    pub fn is_shocked(&self, listing: usize) -> bool {
+        self.tokens[listing].is_shocked
+    }
+
     pub fn has_oracle_fault(&self, listing: usize) -> bool {
         self.tokens[listing].has_oracle_fault
     }
 
     /// Whether no price ever moves.
     pub fn is_still(&self) -> bool {
-        (0..self.tokens.len()).all(|listing| !self.has_own_moves(listing) && !self.tokens[listing].is_shocked)
+        (0..self.tokens.len()).all(|listing| !self.has_own_moves(listing) && !self.is_shocked(listing))
     }
 
     /// Each listing's price before step 0.

@@ -16,7 +16,7 @@ const SYMBOLS: [&str; 4] = ["WETH", "USDC", "cbBTC", "wstETH"];
 fn plan(document: &Document) -> Result<(Arc<MarketPlan>, Scenario), String> {
     let scenario = document.variants().map_err(|error| error.to_string())?.remove(0).scenario;
     let listings = SYMBOLS.map(|symbol| Listing {
-        is_priced_by_rate: false,
+        oracle_basis: Default::default(),
         symbol: symbol.into(),
         price: "100".parse().ok(),
         follows: (symbol == "wstETH").then_some(0),

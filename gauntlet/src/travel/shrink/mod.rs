@@ -8,6 +8,7 @@ use std::sync::Arc;
 use gauntlet_chain::{Recording, WorldKind};
 use gauntlet_grimoire::{Checker, Compiled};
 use gauntlet_model::record::{EpisodeStatus, SETUP_STEP};
+use gauntlet_model::text::is_unsafe_to_show;
 use gauntlet_model::{EpisodeRecord, Span};
 use gauntlet_scenarios::to_toml;
 use serde_json::{Value, json};
@@ -170,7 +171,7 @@ impl Shrinker<'_> {
         let mut heading = format!(
             "# Shrunk from episode {}. It still fails: {}\n",
             past.id,
-            gauntlet_reports::story::reason(&self.record).replace(char::is_control, " ")
+            gauntlet_reports::story::reason(&self.record).replace(|c| c == '\n' || is_unsafe_to_show(c), " ")
         );
         match world.kind {
             WorldKind::Replica => {}
