@@ -2,17 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use gauntlet_chain::{ChainError, net};
 use gauntlet_model::{Problem, from_value};
-use rmcp::model::CallToolRequestParams;
-use rmcp::service::RunningService;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{RoleClient, ServiceError, ServiceExt};
+
+use gauntlet_mcp::client::{self, Session, Transport};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -56,7 +53,7 @@ pub(super) struct Server {
 }
 
 struct Connection {
-    service: RunningService<RoleClient, ()>,
+    session: Box<dyn Session>,
     tools: Vec<Declared>,
 }
 
@@ -67,10 +64,10 @@ pub(crate) struct Connections(tokio::sync::Mutex<BTreeMap<(Address, PathBuf), Ar
 impl Drop for Connections {
     fn drop(&mut self) {
         let open = std::mem::take(self.0.get_mut()).into_values().filter_map(Arc::into_inner);
-        for (Connection { service, .. }, runtime) in
+        for (Connection { session, .. }, runtime) in
             open.filter_map(|connection| Some((connection, net::runtime().ok()?)))
         {
-            runtime.spawn(service.cancel());
+            runtime.spawn(session.close());
         }
     }
 }
@@ -127,43 +124,33 @@ impl Server {
         key: Option<String>,
     ) -> Result<Arc<Connection>, String> {
         let (mut open, id) = (connections.0.lock().await, (self.address.clone(), folder.to_owned()));
-        if let Some(connection) = open.get(&id).filter(|connection| !connection.service.is_transport_closed())
-        {
+        if let Some(connection) = open.get(&id).filter(|connection| !connection.session.is_closed()) {
             return Ok(connection.clone());
         }
-        let service = match (&self.address.url, self.address.command.split_first()) {
+        let transport = match (&self.address.url, self.address.command.split_first()) {
             (None, Some((program, args))) => {
-                let mut command = tokio::process::Command::new(program);
+                let mut command = std::process::Command::new(program);
                 command.args(args).current_dir(folder);
-                let (child, _) = TokioChildProcess::builder(command)
-                    .stderr(Stdio::null())
-                    .spawn()
-                    .map_err(|error| format!("{program}: {error}"))?;
-                ().serve(child).await
+                Transport::Program(command)
             }
             (url, _) => {
                 let url =
                     plain_url(url.as_deref().unwrap_or_default()).map_err(|problem| problem.to_string())?;
                 let client =
                     net::client(&url, Duration::from_secs(3_600)).map_err(|error| error.to_string())?;
-                let config = key
-                    .into_iter()
-                    .fold(StreamableHttpClientTransportConfig::with_uri(url.as_str()), |config, key| {
-                        config.auth_header(key)
-                    });
-                ().serve(StreamableHttpClientTransport::with_client(client, config)).await
+                Transport::Http { client, url: url.into(), key }
             }
         };
-        let service = service.map_err(|error| error.to_string())?;
-        let listed = service.list_all_tools().await.map_err(|error| error.to_string())?;
-        let tools = listed.iter().map(|tool| Declared {
-            name: tool.name.to_string(),
-            description: tool.description.as_deref().unwrap_or_default().to_owned(),
-            schema: json!(tool.input_schema),
+        let session = client::connect(transport).await?;
+        let listed = session.tools().await?;
+        let tools = listed.into_iter().map(|tool| Declared {
+            name: tool.name,
+            description: tool.description,
+            schema: tool.schema,
         });
         Ok(open
             .entry(id)
-            .insert_entry(Arc::new(Connection { tools: tools.collect(), service }))
+            .insert_entry(Arc::new(Connection { tools: tools.collect(), session }))
             .get()
             .clone())
     }
@@ -183,20 +170,7 @@ impl Connection {
             Verb::Invoke { tool, .. } if let Err(problem) = find(&tool) => return Ok(Err(problem)),
             Verb::Invoke { tool, arguments } => (tool, arguments),
         };
-        match self.service.call_tool(CallToolRequestParams::new(tool).with_arguments(arguments)).await {
-            Ok(result) if result.is_error == Some(true) => {
-                Ok(Err(Problem::new(json!(result.content).to_string())))
-            }
-            Ok(result) => {
-                Ok(Ok(json!({ "content": result.content, "structured": result.structured_content })))
-            }
-            Err(ServiceError::McpError(refusal))
-                if refusal.code == rmcp::model::ErrorCode::INVALID_PARAMS =>
-            {
-                Ok(Err(Problem::new(refusal.message)))
-            }
-            Err(error) => Err(error.to_string()),
-        }
+        Ok(self.session.call(tool, arguments).await?.map_err(Problem::new))
     }
 }
 
