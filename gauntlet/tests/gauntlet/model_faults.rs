@@ -140,6 +140,15 @@ fn retry_after_is_honoured_and_a_failure_is_an_error_that_keeps_the_key_secret()
 }
 
 #[test]
+fn being_told_to_wait_is_not_the_agents_time() {
+    let server = Scripted::new(|number, _| match number {
+        0 => http::reply(429, "retry-after: 6\r\n", "slow down"),
+        _ => http::reply(200, "", done()),
+    });
+    assert_has(&server.project().ok("run m.toml --timeout 4s"), &["1 passed"]);
+}
+
+#[test]
 fn thirty_two_workers_keep_thirty_two_requests_in_flight() {
     // It answers nobody until all have asked.
     let all_here = Barrier::new(32);
