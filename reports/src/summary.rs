@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::grid::{exact_percent, grid, health, indented, pairs, percent, usd};
 use crate::story;
+use crate::verdict::{CaveatCount, of_variant};
 
 /// The grimoire has the rest.
 const FAILURES_KEPT: usize = 100;
@@ -413,18 +414,30 @@ impl fmt::Display for Failure {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.scenarios
-            .iter()
-            .filter(|variant| variant.counts.episodes > 0)
-            .try_for_each(|variant| writeln!(f, "{variant}"))?;
-        writeln!(f, "{}", self.counts)?;
-        self.write_notes(f)
+        self.write_with_caveats(f, &[], 0)
     }
 }
 
 impl Summary {
-    /// The lines after the totals.
-    pub(crate) fn write_notes(&self, f: &mut fmt::Formatter) -> fmt::Result {
+    /// With `caveats` under their variants, and the number of episodes that have any after the totals.
+    pub(crate) fn write_with_caveats(
+        &self,
+        f: &mut fmt::Formatter,
+        caveats: &[CaveatCount],
+        with_caveats: u64,
+    ) -> fmt::Result {
+        for (index, variant) in self.scenarios.iter().enumerate() {
+            if variant.counts.episodes > 0 {
+                write!(f, "{variant}")?;
+                of_variant(caveats, index).iter().try_for_each(|caveats| writeln!(f, "  ! {caveats}"))?;
+                writeln!(f)?;
+            }
+        }
+        write!(f, "{}", self.counts)?;
+        if with_caveats > 0 {
+            write!(f, "; {} with caveats, where Base might not agree", count(with_caveats, "episode"))?;
+        }
+        writeln!(f)?;
         if self.not_run > 0 {
             writeln!(
                 f,

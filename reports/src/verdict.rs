@@ -99,9 +99,14 @@ impl Verdict {
     }
 
     pub fn caveats_of(&self, variant_index: usize) -> &[CaveatCount] {
-        let start = self.caveats.partition_point(|caveats| caveats.variant_index < variant_index);
-        &self.caveats[start..self.caveats.partition_point(|caveats| caveats.variant_index <= variant_index)]
+        of_variant(&self.caveats, variant_index)
     }
+}
+
+/// Of caveats that are in order of variant.
+pub(crate) fn of_variant(all: &[CaveatCount], variant_index: usize) -> &[CaveatCount] {
+    let start = all.partition_point(|caveats| caveats.variant_index < variant_index);
+    &all[start..all.partition_point(|caveats| caveats.variant_index <= variant_index)]
 }
 
 /// A line, and one more for each detail.
@@ -116,18 +121,6 @@ impl fmt::Display for CaveatCount {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (index, variant) in self.summary.scenarios.iter().enumerate() {
-            if variant.counts.episodes > 0 {
-                write!(f, "{variant}")?;
-                self.caveats_of(index).iter().try_for_each(|caveats| writeln!(f, "  ! {caveats}"))?;
-                writeln!(f)?;
-            }
-        }
-        write!(f, "{}", self.summary.counts)?;
-        if self.with_caveats > 0 {
-            write!(f, "; {} with caveats, where Base might not agree", count(self.with_caveats, "episode"))?;
-        }
-        writeln!(f)?;
-        self.summary.write_notes(f)
+        self.summary.write_with_caveats(f, &self.caveats, self.with_caveats)
     }
 }

@@ -40,13 +40,10 @@ impl Gaps {
             }
             let lacks_bitcoin = usual_leader(token.address) == Some(CBBTC)
                 && tokens.iter().all(|other| other.address != CBBTC);
-            if lacks_bitcoin
-                && oracles.has_feed(token.address)
-                && (plan.has_own_moves(index) || plan.is_shocked(index))
-            {
+            if lacks_bitcoin && oracles.has_feed(token.address) && plan.moves_by_itself(index) {
                 let why = format!(
                     "Aave prices {symbol} from BTC, which this scenario does not name, so the moves of {symbol} were taken for those of \
- BTC; give BTC's path to [market.cbBTC], and a shock to {symbol} is then a depeg"
+                     BTC; give BTC's path to [market.cbBTC], and a shock to {symbol} is then a depeg"
                 );
                 gaps.oracles.push((symbol.clone(), why));
             }

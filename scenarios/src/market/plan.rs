@@ -159,8 +159,9 @@ impl MarketPlan {
         !matches!(self.tokens[listing].path, Path::Constant)
     }
 
-    pub fn is_shocked(&self, listing: usize) -> bool {
-        self.tokens[listing].is_shocked
+    /// Whether it has such a path, or a shock.
+    pub fn moves_by_itself(&self, listing: usize) -> bool {
+        self.has_own_moves(listing) || self.tokens[listing].is_shocked
     }
 
     pub fn has_oracle_fault(&self, listing: usize) -> bool {
@@ -169,7 +170,7 @@ impl MarketPlan {
 
     /// Whether no price ever moves.
     pub fn is_still(&self) -> bool {
-        (0..self.tokens.len()).all(|listing| !self.has_own_moves(listing) && !self.is_shocked(listing))
+        (0..self.tokens.len()).all(|listing| !self.moves_by_itself(listing))
     }
 
     /// Each listing's price before step 0.
