@@ -1,7 +1,7 @@
 //! A user's folder, and the binary run in it.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use gauntlet_testkit::{anvil, cache_dir};
 use serde_json::Value;
@@ -86,6 +86,11 @@ impl Project {
         let mut command = self.program(crate::BINARY);
         command.args(args.split_whitespace());
         command
+    }
+
+    /// In the background, with its stdout to be read.
+    pub fn start(&self, args: &str) -> Running {
+        Running(self.command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap())
     }
 
     pub fn run(&self, args: &str) -> Ran {

@@ -1,7 +1,6 @@
 //! A live session, as its owner and its clients meet it.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 
 use gauntlet_testkit::http;
 use serde_json::{Value, json};
@@ -42,14 +41,7 @@ pub struct Served {
 
 impl Served {
     pub fn start(project: &Project, args: &str) -> Self {
-        let mut process = Running(
-            project
-                .command(&format!("serve --json {args}"))
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap(),
-        );
+        let mut process = project.start(&format!("serve --json {args}"));
         Self { about: serde_json::from_str(&first_line(&mut process)).unwrap(), process }
     }
 

@@ -146,15 +146,8 @@ fn ending_a_session_says_who_holds_the_grimoire() {
     let project = Project::uncached()
         .with("s.toml", "duration = '1h'\nstep = '1h'\n[agents.a]")
         .with_copy_of("gauntlet/tests/fixtures/source");
-    let mut session = Running(
-        project
-            .command("serve s.toml --state world.json --json")
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
-    BufReader::new(session.0.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+    let mut session = project.start("serve s.toml --state world.json --json");
+    crate::served::first_line(&mut session);
     let lock = gauntlet_grimoire::Writer::open(&project.path("grimoire.duckdb")).unwrap();
 
     let mut end = Running(
@@ -258,14 +251,7 @@ fn a_report_on_a_batch_that_lacks_a_shard_is_incomplete() {
 #[test]
 fn a_report_on_a_run_that_was_stopped_is_incomplete() {
     let project = Project::new().with("s.toml", IDLE);
-    let mut run = Running(
-        project
-            .command("run s.toml --seeds 1000000")
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
+    let mut run = project.start("run s.toml --seeds 1000000");
     eventually(|| (project.run("show last").code == 0).then_some(()));
     run.signal("INT");
     assert_eq!(run.0.wait().unwrap().code(), Some(3));

@@ -54,14 +54,7 @@ fn assert_resumes(project: &Project) {
 #[test]
 fn ctrl_c_keeps_what_has_finished() {
     let project = project();
-    let mut run = Running(
-        project
-            .command("run risky.toml --seeds 900000")
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
+    let mut run = project.start("run risky.toml --seeds 900000");
     eventually(|| project.path("gauntlet-logs").exists().then_some(()));
     run.signal("INT");
     let told = std::io::read_to_string(run.0.stdout.take().unwrap()).unwrap();
