@@ -18,7 +18,6 @@
 mod analysis;
 mod batch;
 pub mod cli;
-
 mod cluster;
 mod course;
 mod engine;

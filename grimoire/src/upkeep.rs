@@ -94,10 +94,12 @@ impl Writer {
         if theirs.iter().any(|name| name == "caveats") {
             // Our twin may be from a release that did not look for them.
             transaction.execute_batch(&format!(
-"INSERT INTO caveats SELECT DISTINCT here, kind, step, detail FROM {OTHER}.caveats JOIN arrivals USING (episode_id) WHERE here NOT IN (SELECT episode_id FROM caveats)" ))?;
-            transaction.execute_batch(&format!(
-"INSERT INTO plans FROM {OTHER}.plans WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes)"
-))?;
+                "INSERT INTO caveats SELECT DISTINCT here, kind, step, detail
+                 FROM {OTHER}.caveats JOIN arrivals USING (episode_id)
+                 WHERE here NOT IN (SELECT episode_id FROM caveats);
+                 INSERT INTO plans FROM {OTHER}.plans
+                 WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes);"
+            ))?;
         }
         transaction.execute_batch(&format!(
             "INSERT INTO runs FROM {OTHER}.runs WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes);

@@ -15,14 +15,14 @@ words! {
         /// An agent holds or owes a token whose price nothing moves.
         NoPricePath = "no_price_path",
         /// The scenario moves a token that Aave prices from another, and its oracle may not do what is meant.
-OracleMismatch = "oracle_mismatch",
+        OracleMismatch = "oracle_mismatch",
         /// An agent used a pool that the market leaves alone, and that was off its price.
-StalePoolUsed = "stale_pool_used",
-/// A live session was ended before its scenario's last step.
-EndedEarly = "ended_early",
-/// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.
-NotChecked = "not_checked",
-/// A property may be meant to compare episodes, and was shown one.
+        StalePoolUsed = "stale_pool_used",
+        /// A live session was ended before its scenario's last step.
+        EndedEarly = "ended_early",
+        /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.
+        NotChecked = "not_checked",
+        /// A property may be meant to compare episodes, and was shown one.
         PropertySeesOneEpisode = "property_sees_one_episode",
     }
 }

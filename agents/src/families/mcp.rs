@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
 use std::sync::Arc;
 use std::time::Duration;
 
 use gauntlet_chain::{ChainError, net};
-use gauntlet_model::{Problem, from_value};
-
 use gauntlet_mcp::client::{self, Session, Transport};
+use gauntlet_model::{Problem, from_value};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

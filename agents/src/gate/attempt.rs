@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use gauntlet_chain::{Chain, ChainError, Checkpoint};
 use gauntlet_protocols::Authority;
-
 use serde_json::Value;
 
 use super::effects::{Before, Effects};

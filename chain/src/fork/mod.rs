@@ -74,7 +74,7 @@ impl Fork {
         trouble.is_pruned().then(|| {
             format!(
                 "{host} is not an archive node: it has no state for block {earlier} ({}). It may drop block \
- {number} within half a minute, and episodes that need more of it then end in error; use an archive node",
+                 {number} within half a minute, and episodes that need more of it then end in error; use an archive node",
                 trouble.cause
             )
         })

@@ -110,12 +110,16 @@ impl Player {
             let (symbol, price) = (&token.symbol, scene.prices.get(token.address));
             if price.is_none() || pathless.contains(&wrapped(token.address)) {
                 scene.journal.caveat(CaveatKind::NoPricePath, symbol, || match price {
-None => format!("`{agent}` holds or owes {symbol}, which has no price; give it one under [market.{symbol}]"),
-Some(_) => format!(
-"`{agent}` holds or owes {symbol}, whose price nothing moves; give [market.{symbol}] a `model`, \
- which may be \"constant\", or a token that it `follows`"
-),
-});
+                    None => format!(
+                        "`{agent}` holds or owes {symbol}, which has no price; \
+                         give it one under [market.{symbol}]"
+                    ),
+                    Some(_) => format!(
+                        "`{agent}` holds or owes {symbol}, whose price nothing moves; \
+                         give [market.{symbol}] a `model`, which may be \"constant\", \
+                         or a token that it `follows`"
+                    ),
+                });
             }
         }
     }

@@ -186,11 +186,13 @@ impl Running {
             let waited = turn.view().time_waited().saturating_sub(waited_before);
             // Whatever the program makes of that, it is not what it would have done on Base.
             if waited > NOTICEABLE_WAIT && request.reply.is_closed() {
-                return Err(ChainError::Upstream(format!(
-"a program gave up on its request `{}`, which waited {} s for the RPC provider; what was fetched is cached, so run it again",
-request.method,
-waited.as_secs()
-)).into());
+                let why = format!(
+                    "a program gave up on its request `{}`, which waited {} s for the RPC provider; \
+                     what was fetched is cached, so run it again",
+                    request.method,
+                    waited.as_secs()
+                );
+                return Err(ChainError::Upstream(why).into());
             }
             match answer {
                 Ok(result) => request.answer(Ok(result)),

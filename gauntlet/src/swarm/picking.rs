@@ -69,7 +69,6 @@ impl Batch {
         let current = reader.current_results_on(&listed, VERSION, resume.engine)?;
         let mut current: BTreeMap<_, _> = current.into_iter().map(|episode| (episode.key, episode)).collect();
         let has_outside_code: Vec<_> = self.stages().map(|stage| stage.has_outside_code()).collect();
-
         let has_custom_agent: Vec<_> =
             self.stages().map(|stage| stage.roles.iter().any(|role| role.is_custom)).collect();
 

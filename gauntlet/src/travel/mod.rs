@@ -12,5 +12,4 @@ pub use self::replay::Mismatch;
 pub(crate) use self::replay::Replayed;
 pub(crate) use self::replay::scenario_from;
 pub use self::shrink::Shrunk;
-
 pub(crate) use self::world::StoredWorld;

@@ -88,7 +88,7 @@ impl Checker {
             {
                 let detail = format!(
                     "`{name}` reads rows that it does not tie to an episode, and was shown those of this episode alone; \
- tie them by `episode_id` if that is meant, or compare episodes with `gauntlet sql`"
+                     tie them by `episode_id` if that is meant, or compare episodes with `gauntlet sql`"
                 );
                 episode.history.add_caveat(CaveatKind::PropertySeesOneEpisode.as_str(), 0, detail);
             }
