@@ -1,8 +1,8 @@
-//! Agents, the tools that they call, and the gate between the two.
+//! The [`Agent`] trait, and each kind of mind: plans, builtins, scripts, language models and fuzzers.
 //!
-//! An [`Agent`] gets a [`Turn`] at each step. The turn lends it a read-only view of the chain, and
-//! [`Turn::call`] is its only road to a write: the gate runs the tool, compares what really moved with
-//! the agent's grant, and then keeps it or rolls it back.
+//! An agent gets a [`Turn`] at each step. The turn lends it a read-only view of the chain, and [`Turn::call`] is its
+//! only road to a write: the gate runs the tool, compares what really moved with the agent's grant, and then keeps it
+//! or rolls it back.
 //!
 //! ```
 //! use gauntlet_agents::{Agent, Stop, Turn};
@@ -21,32 +21,28 @@
 //! }
 //! ```
 
-mod actor;
-mod agent;
-mod attribution;
+mod agent_tools;
 pub mod builtins;
 pub mod families;
 mod fuzz;
-mod gate;
-mod journal;
 pub mod llm;
-mod names;
+mod mail;
+mod memory;
 mod outside;
 mod plan;
-pub mod rpc;
-mod scene;
+mod release_1;
 mod script;
-pub mod tools;
+mod stop;
+mod turn;
 
-pub use actor::{Actor, GAS_ALLOWANCE};
-pub use agent::{Agent, Reply, Stop, Turn, VISITOR};
-pub use attribution::Attribution;
-pub use families::Kit;
+pub use agent_tools::{AgentTools, ToolsSpec};
 pub use fuzz::Fuzzer;
-pub use gate::{Conditions, Permit};
-pub use journal::Journal;
-pub use names::Names;
-pub use outside::{CacheMode, Outside, OutsideOptions, Tape};
+pub use mail::Mail;
+pub use memory::AgentMemory;
+pub use outside::{CacheMode, Link, Outside, OutsideOptions, RecordedReplies};
 pub use plan::{Plan, Recorded};
-pub use scene::Scene;
-pub use script::Script;
+#[doc(hidden)]
+pub use release_1::*;
+pub use script::{Interpreter, Script};
+pub use stop::Stop;
+pub use turn::{Agent, CloneAgent, ToolProvider, Turn, TurnContext, VISITOR};

@@ -1,17 +1,19 @@
 //! What lies outside an episode: models, MCP servers and the user. All of a run's episodes share one way to them.
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use gauntlet_chain::ChainError;
+use anymap3::Map;
+use gauntlet_chain::{ChainError, WaitClock};
+use gauntlet_gate::{Reply, SharedState};
 use gauntlet_model::Problem;
+use parking_lot::Mutex;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::families::mcp::Connections;
-use crate::llm::Providers;
-use crate::{Reply, Scene};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CacheMode {
@@ -45,9 +47,11 @@ impl Default for OutsideOptions {
 #[derive(Default)]
 pub struct Outside {
     pub(crate) options: Option<OutsideOptions>,
-    pub(crate) providers: Providers,
-    pub(crate) connections: Connections,
-    pub(crate) terminal: parking_lot::Mutex<()>,
+    /// Runs while a request to a model waits for its turn or to be tried again, and not while the model thinks.
+    pub(crate) waits: WaitClock,
+    /// One of each type: the models' clients, and the MCP servers' connections.
+    services: Mutex<Map<dyn Any + Send + Sync>>,
+    pub(crate) terminal: Mutex<()>,
 }
 
 impl Outside {
@@ -60,8 +64,13 @@ impl Outside {
     }
 
     /// The real time so far in which a model's provider held any request back.
-    pub fn time_waited(&self) -> std::time::Duration {
-        self.providers.waits.total()
+    pub fn time_waited(&self) -> Duration {
+        self.waits.total()
+    }
+
+    /// The run's one value of this type, which is made when it is first needed.
+    pub(crate) fn service<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        self.services.lock().entry::<Arc<T>>().or_default().clone()
     }
 
     pub(crate) fn require_open(&self, what: &str) -> Result<OutsideOptions, ChainError> {
@@ -73,21 +82,31 @@ impl Outside {
     }
 }
 
+/// One agent's way to the outside.
+#[derive(Clone, Default)]
+pub struct Link {
+    pub outside: Arc<Outside>,
+    /// The scenario's folder, which has its reply cache, and in which its MCP servers are started.
+    pub folder: PathBuf,
+    /// While a stored episode is run again, what the outside answered then.
+    pub recorded: Option<Arc<RecordedReplies>>,
+}
+
+impl Link {
+    /// The stored reply to the call that is being made.
+    pub(crate) fn recorded_reply(&self, shared: &SharedState) -> Option<Reply> {
+        let result = self.recorded.as_ref()?.results.get(&shared.journal.next_seq())?;
+        Some(Reply::of(result.clone().map_err(Problem::new)))
+    }
+}
+
 /// What the outside answered in a stored episode.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Tape {
+pub struct RecordedReplies {
     /// Each model's reply, in order.
     pub replies: Vec<Value>,
     /// The result of each call to the user or an MCP server, or why it was invalid, by its number.
     pub results: BTreeMap<u32, Result<Value, String>>,
-}
-
-impl Scene {
-    /// The stored reply to the call that is being made.
-    pub(crate) fn taped(&self) -> Option<Reply> {
-        let result = self.tape.as_ref()?.results.get(&self.journal.next_seq())?;
-        Some(Reply::of(result.clone().map_err(Problem::new)))
-    }
 }
 
 /// A URL that is safe to store with a scenario.
@@ -112,17 +131,4 @@ pub(crate) fn api_key(variable: Option<&str>) -> Result<Option<String>, ChainErr
         })
     };
     variable.map(read).transpose()
-}
-
-/// Waits for a future, but not past the end of the episode's time.
-pub(crate) fn wait<T>(turn: &mut crate::Turn, work: impl Future<Output = T>) -> Result<T, crate::Stop> {
-    let (runtime, mut work) = (gauntlet_chain::net::runtime()?, std::pin::pin!(work));
-    loop {
-        turn.check_in()?;
-        if let Ok(done) = runtime
-            .block_on(async { tokio::time::timeout(std::time::Duration::from_millis(100), &mut work).await })
-        {
-            return Ok(done);
-        }
-    }
 }

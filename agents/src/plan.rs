@@ -1,10 +1,9 @@
 //! An agent that makes fixed calls at fixed times.
 
-use gauntlet_model::CallSpec;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gauntlet_model::{PlannedCall, When};
+use gauntlet_model::{CallSpec, PlannedCall, When};
 
 use crate::{Agent, Stop, Turn};
 

@@ -1,7 +1,8 @@
 //! Tool families and the tool loop's rules, with no chain and no model.
 #![allow(clippy::unwrap_used)]
 
-use gauntlet_agents::families::{tasks::Tasks, team::Mail, todo::Todo, user::Answers};
+use gauntlet_agents::Mail;
+use gauntlet_agents::families::{tasks::Tasks, team, todo::Todo, user::Answers};
 use gauntlet_agents::llm::calls::is_looping;
 use gauntlet_testkit::assert_has;
 use serde_json::json;
@@ -34,7 +35,7 @@ fn a_task_is_closed_once() {
 #[test]
 fn a_message_reaches_its_addressee_alone_and_once() {
     let mut mail = Mail::default();
-    let mut call = |from, verb, args| mail.call(from, &["a", "b"], 3, verb, &args);
+    let mut call = |from, verb, args| team::run(&mut mail, from, &["a", "b"], 3, verb, &args);
     call("a", "send_message", json!({ "to": "B", "message": "hi" })).unwrap();
     assert!(call("a", "send_message", json!({ "to": "c", "message": "hi" })).is_err());
     let inboxes =

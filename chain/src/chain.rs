@@ -5,7 +5,7 @@ use std::time::Duration;
 use alloy_primitives::{Address, Bytes, I256, Log, U256};
 use gauntlet_model::record::Fees;
 
-use crate::{Account, Block, ChainError, Code, GAS_LIMIT, Head, State, StateKey, Transaction};
+use crate::{Account, Block, ChainError, Code, GAS_LIMIT, Hardfork, Head, State, StateKey, Transaction};
 
 /// A message to an account.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -98,6 +98,11 @@ pub trait View {
     fn call(&mut self, call: &Call) -> Result<Output, ChainError>;
     /// The storage that a call reads, in order of address and slot.
     fn slots_read(&mut self, call: &Call) -> Result<Vec<(Address, U256)>, ChainError>;
+
+    /// As [`crate::World::hardfork`].
+    fn hardfork(&self) -> Hardfork {
+        self.head().hardfork()
+    }
 
     /// Says that these are about to be read, so that a fork can fetch them together.
     fn prefetch(&mut self, _keys: &[StateKey]) {}

@@ -41,7 +41,7 @@ pub(crate) fn due(
     transaction: &Transaction,
     gas_used: u64,
 ) -> Result<Fees, ChainError> {
-    Ok(charged(transaction, gas_used, &chain.block(), &parameters(chain)?, chain.head().hardfork()))
+    Ok(charged(transaction, gas_used, &chain.block(), &parameters(chain)?, chain.hardfork()))
 }
 
 /// The fields that Base adds to the receipt of a transaction that is mined now.
@@ -52,14 +52,14 @@ pub fn receipt_fields(
 ) -> Result<serde_json::Value, ChainError> {
     let l1 = parameters(chain)?;
     Ok(serde_json::json!({
-        "l1Fee": fees.l1, "l1GasPrice": l1.l1_base_fee, "l1GasUsed": l1.data_gas(transaction.raw(), chain.head().hardfork().spec()),
+        "l1Fee": fees.l1, "l1GasPrice": l1.l1_base_fee, "l1GasUsed": l1.data_gas(transaction.raw(), chain.hardfork().spec()),
         "l1BaseFeeScalar": l1.l1_base_fee_scalar, "l1BlobBaseFee": l1.l1_blob_base_fee, "l1BlobBaseFeeScalar": l1.l1_blob_base_fee_scalar,
         "operatorFeeScalar": l1.operator_fee_scalar, "operatorFeeConstant": l1.operator_fee_constant,
     }))
 }
 
 fn parameters(chain: &mut dyn View) -> Result<L1BlockInfo, ChainError> {
-    let (block, hardfork) = (chain.block(), chain.head().hardfork());
+    let (block, hardfork) = (chain.block(), chain.hardfork());
     let mut slots = InMemoryDB::default();
     for slot in [1, 3, 5, 6, 7, 8].map(U256::from) {
         let Ok(()) = slots.insert_account_storage(L1_BLOCK, slot, chain.storage(L1_BLOCK, slot)?);

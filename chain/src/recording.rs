@@ -8,6 +8,7 @@ use alloy_primitives::map::HashSet;
 use alloy_primitives::{Address, B256, U256};
 use parking_lot::{Mutex, RwLock};
 
+use crate::Hardfork;
 use crate::{Account, ChainError, Head, State, StateKey, World};
 
 /// What episodes read of a world is all that is needed of it to run them again.
@@ -44,6 +45,10 @@ impl Recording {
 impl World for Recording {
     fn head(&self) -> &Head {
         self.world.head()
+    }
+
+    fn hardfork(&self) -> Hardfork {
+        self.world.hardfork()
     }
 
     fn account(&self, address: Address) -> Result<Account, ChainError> {

@@ -11,7 +11,7 @@ const OP_SEPOLIA: u64 = 11_155_420;
 /// The time of Base's block 0.
 pub(crate) const GENESIS_TIME: u64 = 1_686_789_347;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Hardfork {
     Regolith,
     Canyon,
@@ -100,4 +100,12 @@ pub struct Block {
     pub gas_limit: u64,
     pub coinbase: Address,
     pub prevrandao: B256,
+}
+
+impl Block {
+    /// The block so many seconds later. Numbers follow Base's cadence; nothing is mined.
+    #[must_use]
+    pub fn after(self, seconds: u64, hardfork: Hardfork) -> Self {
+        Self { number: self.number + hardfork.blocks_in(seconds), time: self.time + seconds, ..self }
+    }
 }

@@ -15,6 +15,11 @@ pub trait World: Send + Sync {
     fn storage(&self, address: Address, slot: U256) -> Result<U256, ChainError>;
     fn block_hash(&self, number: u64) -> Result<B256, ChainError>;
 
+    /// The rules that hold for a whole episode: by default, those of the opening block.
+    fn hardfork(&self) -> Hardfork {
+        self.head().hardfork()
+    }
+
     /// Says that these are about to be read, so that a fork can fetch them together.
     fn prefetch(&self, _keys: &[StateKey]) {}
 
@@ -71,15 +76,14 @@ impl Head {
         Self { kind: WorldKind::State, origin: origin.to_owned(), chain_id: BASE, block, hash: B256::ZERO }
     }
 
-    /// The rules of the opening block, which hold for a whole episode.
+    /// The rules of the opening block, by Base's calendar.
     pub fn hardfork(&self) -> Hardfork {
         Hardfork::at(self.chain_id, self.block.time)
     }
 
-    /// The block so many seconds later. Numbers follow Base's cadence; nothing is mined.
+    /// The block so many seconds after the opening one.
     pub fn block_after(&self, seconds: u64) -> Block {
-        let number = self.block.number + self.hardfork().blocks_in(seconds);
-        Block { number, time: self.block.time + seconds, ..self.block }
+        self.block.after(seconds, self.hardfork())
     }
 
     /// The stand-in for a block hash that the world does not have.

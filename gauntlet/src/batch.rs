@@ -1,29 +1,27 @@
 //! From scenario documents to a checked batch.
 
-use crate::course::Course;
-use crate::stage::Casting;
-use gauntlet_agents::{Outside, OutsideOptions};
-use gauntlet_model::EpisodeRecord;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use alloy_primitives::B256;
-use gauntlet_agents::Agent;
+use gauntlet_agents::{Agent, Outside, OutsideOptions};
 use gauntlet_chain::Recording;
-use gauntlet_chain::fork::{Hints, Manners};
+use gauntlet_chain::fork::{Hints, ProviderPolicy};
+use gauntlet_episode::{EpisodeTemplate, Extensions, Needs, StageContext};
 use gauntlet_grimoire::{Checker, Compiled};
 use gauntlet_model::limits::MAX_EPISODES;
+use gauntlet_model::record::Property;
 use gauntlet_model::text::{count, printable};
-use gauntlet_model::{Problem, from_value};
-use gauntlet_scenarios::{Document, Variant};
+use gauntlet_model::{EpisodeRecord, Problem, from_value};
+use gauntlet_protocols::Plugin;
+use gauntlet_scenarios::{Document, Scenario, Variant};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::stage::CustomAgents;
 use crate::worlds::Worlds;
-use crate::{Error, Stage};
+use crate::{Error, Stage, extensions};
 
 /// How worlds are opened.
 #[derive(Clone)]
@@ -52,7 +50,7 @@ impl Default for Options {
             fork_url: None,
             outside: OutsideOptions::default(),
             rpc_rate: None,
-            rpc_patience: Manners::default().patience,
+            rpc_patience: ProviderPolicy::default().patience,
             notify: |notice| eprintln!("{}", printable(notice)),
         }
     }
@@ -64,11 +62,11 @@ impl Options {
     }
 }
 
-/// The way in: it opens worlds, knows the agents, and checks scenarios against both.
+/// The way in: it opens worlds, knows the agents and protocols, and checks scenarios against them.
 pub struct Gauntlet {
     pub(crate) options: Options,
     pub(crate) worlds: Worlds,
-    pub(crate) custom: CustomAgents,
+    pub(crate) extensions: Extensions,
     pub(crate) outside: Arc<Outside>,
 }
 
@@ -98,7 +96,7 @@ pub(crate) type Readings = BTreeMap<(String, B256), (Arc<Recording>, Option<Hint
 
 /// One variant of one scenario.
 pub(crate) struct Entry {
-    pub course: Course,
+    pub template: EpisodeTemplate,
     pub properties: Arc<[Compiled]>,
 }
 
@@ -108,15 +106,27 @@ impl Gauntlet {
             worlds: Worlds::new(&options)?,
             outside: Outside::open(options.outside),
             options,
-            custom: CustomAgents::new(),
+            extensions: extensions::standard()?,
         })
     }
 
     /// Lets scenarios say `builtin = "NAME"` for an agent of your own, which is read from its `params`.
     #[must_use]
     pub fn with_agent<A: Agent + DeserializeOwned + 'static>(mut self, name: &str) -> Self {
-        self.custom.insert(name.to_owned(), |params| Ok(Box::new(from_value::<A>(params)?)));
+        self.extensions.add_custom_agent(name, |params| Ok(Box::new(from_value::<A>(params)?)));
         self
+    }
+
+    /// Lets scenarios use a protocol of your own: see [`protocol`](crate::protocol). Fails if it, or one of its tools,
+    /// events or builtins, has a name that is taken.
+    pub fn with_protocol(mut self, plugin: Plugin) -> Result<Self, Error> {
+        extensions::add(&mut self.extensions, plugin)?;
+        Ok(self)
+    }
+
+    /// For staging a scenario that lies in `folder`, with its agents free to ask the outside.
+    pub(crate) fn context<'a>(&'a self, folder: &'a Path) -> StageContext<'a> {
+        StageContext { extensions: &self.extensions, outside: &self.outside, folder, stored: None }
     }
 
     /// Checks every variant of every document. All that needs no world is checked before any is opened.
@@ -134,23 +144,27 @@ impl Gauntlet {
                         .locate(problem.help("give each scenario a `name` of its own").at("name"))
                         .into());
                 }
-                let properties =
-                    compiled.of(&checker, &variant).map_err(|problem| variant.locate(document, problem))?;
-                checked.push((document, variant, properties));
+                let locate = |problem| variant.locate(document, problem);
+                let properties = compiled.of(&checker, &variant.scenario).map_err(locate)?;
+                let needs = Needs::of(&variant.scenario, &self.extensions, None).map_err(locate)?;
+                checked.push((document, variant, properties, needs));
             }
         }
-        let episodes: u64 = checked.iter().map(|(_, variant, _)| variant.scenario.seeds.count()).sum();
+        let episodes: u64 = checked.iter().map(|(_, variant, ..)| variant.scenario.seeds.count()).sum();
         if episodes > MAX_EPISODES {
             let (has, limit) = (count(episodes, "episode"), count(MAX_EPISODES, "episode"));
             return Err(Error::BadInput(format!("{has} is over the limit of {limit} in a run")));
         }
 
-        let (mut entries, mut warned, mut readings) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
-        for (document, variant, properties) in checked {
-            let stage = self.stage(document, &variant, &mut readings).map_err(|error| match error {
-                Error::Problem(problem) => variant.locate(document, problem).into(),
-                other => other,
-            })?;
+        let mut entries = Vec::new();
+        let mut warned = BTreeSet::new();
+        let mut readings = Readings::new();
+        for (document, variant, properties, needs) in checked {
+            let stage =
+                self.stage(document, &variant, &needs, &mut readings).map_err(|error| match error {
+                    Error::Problem(problem) => variant.locate(document, problem).into(),
+                    other => other,
+                })?;
             for warning in
                 stage.warnings().iter().map(|warning| format!("{}: {warning}", variant.scenario.name))
             {
@@ -158,27 +172,20 @@ impl Gauntlet {
                     self.options.warn(&warning);
                 }
             }
-            entries.push(Entry { course: Course::of(Arc::new(stage)), properties });
+            entries.push(Entry { template: EpisodeTemplate::of(Arc::new(stage)), properties });
         }
-        Ok(Batch {
-            entries,
-            checker,
-            readings,
-            adopted: Vec::new(),
-            in_all_shards: Default::default(),
-            part_of: None,
-            notify: self.options.notify,
-        })
+        Ok(Batch { readings, ..Batch::of(entries, checker, &self.options) })
     }
 
     fn stage(
         &mut self,
         document: &Document,
         variant: &Variant,
+        needs: &Needs,
         readings: &mut Readings,
     ) -> Result<Stage, Error> {
         let scenario = &variant.scenario;
-        let world = self.worlds.open(scenario, &document.folder)?;
+        let world = self.worlds.open(scenario, needs, &document.folder)?;
         let folder =
             &std::path::absolute(document.folder.join(".")).map_err(Error::file(&document.folder))?;
         let (recording, _) =
@@ -186,36 +193,46 @@ impl Gauntlet {
                 let hints = self.worlds.prefetch(world.head(), &scenario.name);
                 (Arc::new(Recording::new(world)), hints)
             });
-        Stage::new(
+        Ok(Stage::new(
             scenario.clone(),
             Value::Object(variant.settings()),
             recording.clone(),
-            &Casting { custom: &self.custom, past: None, outside: &self.outside, folder },
-        )
+            &self.context(folder),
+        )?)
     }
 }
 
 /// A sweep seldom changes the properties, and compiling one takes milliseconds.
 #[derive(Default)]
-struct Compilations(Option<(Variant, Arc<[Compiled]>)>);
+pub(crate) struct Compilations {
+    last: Option<Compilation>,
+}
+
+struct Compilation {
+    properties: Vec<Property>,
+    agents: Vec<String>,
+    compiled: Arc<[Compiled]>,
+}
 
 impl Compilations {
-    fn of(&mut self, checker: &Checker, variant: &Variant) -> Result<Arc<[Compiled]>, Problem> {
-        let scenario = &variant.scenario;
-        if let Some((last, compiled)) = &self.0
-            && last.scenario.properties == scenario.properties
-            && last.scenario.agents.keys().eq(scenario.agents.keys())
+    pub fn of(&mut self, checker: &Checker, scenario: &Scenario) -> Result<Arc<[Compiled]>, Problem> {
+        if let Some(last) = &self.last
+            && last.properties == scenario.properties
+            && last.agents.iter().eq(scenario.agents.keys())
         {
-            return Ok(compiled.clone());
+            return Ok(last.compiled.clone());
         }
-        Ok(self.0.insert((variant.clone(), compile(checker, scenario)?)).1.clone())
+        let compiled = compile(checker, scenario)?;
+        self.last = Some(Compilation {
+            properties: scenario.properties.clone(),
+            agents: scenario.agents.keys().cloned().collect(),
+            compiled: compiled.clone(),
+        });
+        Ok(compiled)
     }
 }
 
-pub(crate) fn compile(
-    checker: &Checker,
-    scenario: &gauntlet_scenarios::Scenario,
-) -> Result<Arc<[Compiled]>, Problem> {
+pub(crate) fn compile(checker: &Checker, scenario: &Scenario) -> Result<Arc<[Compiled]>, Problem> {
     let agents: Vec<_> = scenario.agents.keys().map(String::as_str).collect();
     let compiled = scenario.properties.iter().map(|property| {
         checker.compile(property, &agents).map_err(|problem| problem.at(&property.name).at("properties"))
@@ -224,13 +241,25 @@ pub(crate) fn compile(
 }
 
 impl Batch {
+    pub(crate) fn of(entries: Vec<Entry>, checker: Checker, options: &Options) -> Self {
+        Self {
+            entries,
+            checker,
+            readings: Readings::new(),
+            adopted: Vec::new(),
+            in_all_shards: BTreeMap::new(),
+            part_of: None,
+            notify: options.notify,
+        }
+    }
+
     /// A stage for each variant of each scenario, in order.
     pub fn stages(&self) -> impl Iterator<Item = &Arc<Stage>> {
-        self.entries.iter().map(|entry| entry.course.last())
+        self.entries.iter().map(|entry| entry.template.last())
     }
 
     pub fn episode_count(&self) -> u64 {
-        self.entries.iter().map(|entry| entry.course.count()).sum()
+        self.entries.iter().map(|entry| entry.template.count()).sum()
     }
 
     /// Each world that it uses, described once.

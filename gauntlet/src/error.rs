@@ -1,8 +1,10 @@
 //! Why a command could not do its job.
 
 use gauntlet_chain::ChainError;
+use gauntlet_gate::SetupFailure;
 use gauntlet_grimoire::GrimoireError;
 use gauntlet_model::Problem;
+use gauntlet_node::ClientError;
 use gauntlet_protocols::replica::ReplicaError;
 use gauntlet_scenarios::ScenarioError;
 use gauntlet_setup::SetupError;
@@ -26,11 +28,6 @@ pub enum Error {
 impl Error {
     pub fn exit_code(&self) -> u8 {
         if matches!(self, Self::CouldNotRun(_)) { 3 } else { 2 }
-    }
-
-    /// Puts a problem with a scenario under `key`.
-    pub(crate) fn at(self, key: impl ToString) -> Self {
-        if let Self::Problem(problem) = self { problem.at(key).into() } else { self }
     }
 
     /// A file that the user named cannot be read or written.
@@ -67,5 +64,23 @@ impl From<ReplicaError> for Error {
 impl From<SetupError> for Error {
     fn from(error: SetupError) -> Self {
         Self::CouldNotRun(error.to_string())
+    }
+}
+
+impl From<SetupFailure> for Error {
+    fn from(failure: SetupFailure) -> Self {
+        match failure {
+            SetupFailure::Input(problem) => problem.into(),
+            SetupFailure::Chain(error) => error.into(),
+        }
+    }
+}
+
+impl From<ClientError> for Error {
+    fn from(error: ClientError) -> Self {
+        match error {
+            ClientError::BadRequest(message) => Self::BadInput(message),
+            ClientError::Unreachable(message) => Self::CouldNotRun(message),
+        }
     }
 }

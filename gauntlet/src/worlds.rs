@@ -1,25 +1,23 @@
 //! Opening the world that a scenario names, once however many scenarios name it.
 
-use crate::stage::uses_morpho;
-use gauntlet_chain::FixedWorld;
-use gauntlet_chain::WorldKind;
-use gauntlet_protocols::replica::Edition;
-use gauntlet_scenarios::Scenario;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alloy_primitives::B256;
-use gauntlet_chain::fork::{Hints, Manners, Pin, Upstream};
-use gauntlet_chain::{Fork, Head, World, state_file};
+use gauntlet_chain::fork::{Hints, Pin, ProviderPolicy, Upstream};
+use gauntlet_chain::{FixedWorld, Fork, Head, World, WorldKind, state_file};
+use gauntlet_episode::Needs;
 use gauntlet_model::Problem;
+use gauntlet_protocols::replica::{self, Extent};
+use gauntlet_scenarios::Scenario;
 
 use crate::{Error, Options};
 
 /// Not `Debug`: a URL may hold a key.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
-    Replica(Edition),
+    Replica(Extent),
     State(PathBuf),
     /// Offline, it needs no URL.
     Fork(Option<String>, Pin),
@@ -51,13 +49,18 @@ impl Worlds {
     }
 
     /// `folder` is what a state file's path is relative to.
-    pub fn open(&mut self, scenario: &Scenario, folder: &Path) -> Result<Arc<dyn World>, Error> {
-        let source = source_of(scenario, folder, self.options.offline)?;
+    pub fn open(
+        &mut self,
+        scenario: &Scenario,
+        needs: &Needs,
+        folder: &Path,
+    ) -> Result<Arc<dyn World>, Error> {
+        let source = source_of(scenario, needs, folder, self.options.offline)?;
         if let Some(world) = self.open.get(&source) {
             return Ok(world.clone());
         }
         let world: Arc<dyn World> = match &source {
-            Source::Replica(edition) => Arc::new(self.replica(*edition)?),
+            Source::Replica(extent) => Arc::new(self.replica(*extent)?),
             Source::State(path) => {
                 let read = state_file::read(path);
                 Arc::new(read.map_err(|error| Problem::new(error.to_string()).at("state").at("world"))?)
@@ -90,11 +93,11 @@ impl Worlds {
                     "its state file is gone or has changed",
                 ),
                 WorldKind::Replica => {
-                    let editions = [Edition::Core, Edition::Full]
+                    let extents = [Extent::Core, Extent::Full]
                         .into_iter()
-                        .filter(|edition| !offline || edition.is_cached(&cache_dir));
+                        .filter(|extent| !offline || extent.is_cached(&cache_dir));
                     same(
-                        editions.filter_map(|edition| edition.load(&cache_dir).ok()).find(is_it),
+                        extents.filter_map(|extent| extent.load(&cache_dir).ok()).find(is_it),
                         "that replica cannot be built here",
                     )
                 }
@@ -102,21 +105,16 @@ impl Worlds {
         }))
     }
 
-    fn replica(&self, edition: Edition) -> Result<FixedWorld, Error> {
-        if !edition.is_cached(&self.cache_dir) {
+    fn replica(&self, extent: Extent) -> Result<FixedWorld, Error> {
+        if !extent.is_cached(&self.cache_dir) {
             if self.options.offline {
                 return Err(Error::CouldNotRun(
                     "offline, and the replica is not in the cache; `gauntlet setup` builds it".to_owned(),
                 ));
             }
-            (self.options.notify)(match edition {
-                Edition::Core => "Building the replica of Base from its npm packages. This happens once.",
-                Edition::Full => {
-                    "Compiling Morpho for the replica. This happens once, and takes half a minute."
-                }
-            });
+            (self.options.notify)(extent.notice());
         }
-        Ok(edition.load(&self.cache_dir)?)
+        Ok(extent.load(&self.cache_dir)?)
     }
 
     fn fork(&mut self, url: Option<&str>, pin: Pin) -> Result<Arc<Fork>, Error> {
@@ -150,10 +148,10 @@ impl Worlds {
         let upstream = Arc::new(
             Upstream::new(
                 url,
-                Manners {
+                ProviderPolicy {
                     rate: self.options.rpc_rate,
                     patience: self.options.rpc_patience,
-                    ..Manners::default()
+                    ..ProviderPolicy::default()
                 },
             )?
             .with_progress(self.options.notify),
@@ -163,7 +161,7 @@ impl Worlds {
     }
 }
 
-fn source_of(scenario: &Scenario, folder: &Path, offline: bool) -> Result<Source, Problem> {
+fn source_of(scenario: &Scenario, needs: &Needs, folder: &Path, offline: bool) -> Result<Source, Problem> {
     let spec = &scenario.world;
     let pin = spec.block.map(|block| Pin::Number(block.0)).or(spec.date.map(|date| Pin::Time(date.0)));
     match (&spec.fork_url, &spec.state, pin) {
@@ -174,8 +172,10 @@ fn source_of(scenario: &Scenario, folder: &Path, offline: bool) -> Result<Source
             .at(if spec.block.is_some() { "block" } else { "date" })
             .at("world")),
         (None, Some(file), None) => Ok(Source::State(folder.join(file))),
-        (None, None, None) => {
-            Ok(Source::Replica(if uses_morpho(scenario) { Edition::Full } else { Edition::Core }))
+        (None, None, None) if !replica::VERSIONS.contains(&scenario.replica()) => {
+            let known = replica::VERSIONS.map(|version| version.to_string());
+            Err(Problem::unknown("replica", &scenario.replica().to_string(), known).at("replica").at("world"))
         }
+        (None, None, None) => Ok(Source::Replica(Extent::with(|protocol| needs.named.contains(protocol)))),
     }
 }

@@ -5,12 +5,12 @@ use duckdb::types::{TimeUnit, Value};
 use duckdb::{Appender, Connection, Result, params};
 use gauntlet_model::record::CallStatus;
 use gauntlet_model::record::PnlPart;
-use gauntlet_model::{Digest, EpisodeRecord, Price, units_to_f64};
+use gauntlet_model::{CompleteRecord, Digest, Price, units_to_f64};
 
-type Append = fn(&mut Appender, &str, &EpisodeRecord) -> Result<()>;
+type Append = fn(&mut Appender, &str, &CompleteRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 16] = [
+pub(crate) const TABLES: [(&str, Append); 18] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -27,13 +27,15 @@ pub(crate) const TABLES: [(&str, Append); 16] = [
     ("metrics", metrics),
     ("llm_calls", llm_calls),
     ("caveats", caveats),
+    ("swap_rows", swap_rows),
+    ("liquidation_rows", liquidation_rows),
 ];
 
 /// Appends the episodes' rows to those tables that are `wanted`.
 pub(crate) fn append<'a>(
     db: &Connection,
     run_id: &str,
-    episodes: impl Iterator<Item = &'a EpisodeRecord> + Clone,
+    episodes: impl Iterator<Item = &'a CompleteRecord> + Clone,
     wanted: impl Fn(&str) -> bool,
 ) -> Result<()> {
     for (table, append) in TABLES.into_iter().filter(|(table, _)| wanted(table)) {
@@ -54,7 +56,7 @@ fn number(value: Option<f64>) -> Option<f64> {
     value.filter(|value| !value.is_nan())
 }
 
-fn episodes(table: &mut Appender, run_id: &str, episode: &EpisodeRecord) -> Result<()> {
+fn episodes(table: &mut Appender, run_id: &str, episode: &CompleteRecord) -> Result<()> {
     let parent = episode.parent.as_ref();
     table.append_row(params![
         episode.id,
@@ -74,28 +76,28 @@ fn episodes(table: &mut Appender, run_id: &str, episode: &EpisodeRecord) -> Resu
     ])
 }
 
-fn steps(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn steps(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     let mut rows = episode.history.steps.iter();
     rows.try_for_each(|row| {
         table.append_row(params![episode.id, row.step, time(row.time), row.block, hex(row.digest)])
     })
 }
 
-fn prices(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn prices(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.prices.iter().try_for_each(|row| {
         let [reference, oracle] = [row.reference, row.oracle].map(|price| price.map(Price::to_f64));
         table.append_row(params![episode.id, row.step, time(row.time), &*row.token, reference, oracle])
     })
 }
 
-fn pools(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn pools(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.pools.iter().try_for_each(|row| {
         let (rough, exact) = (row.liquidity as f64, row.liquidity.to_string());
         table.append_row(params![episode.id, row.step, hex(row.address), &*row.name, row.price, rough, exact])
     })
 }
 
-fn tool_calls(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn tool_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.tool_calls.iter().try_for_each(|row| {
         let key = if let CallStatus::Denied(key) = row.status { Some(key.as_str()) } else { None };
         let (agent, status) = (&*row.agent, row.status.as_str());
@@ -106,7 +108,7 @@ fn tool_calls(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<
     })
 }
 
-fn txs(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn txs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.txs.iter().try_for_each(|row| {
         let fees = [row.fees.l2, row.fees.l1, row.fees.operator];
         let (wei, ether) = (fees.map(|fee| fee.to_string()), fees.map(|fee| units_to_f64(fee, 18)));
@@ -131,7 +133,7 @@ fn txs(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
     })
 }
 
-fn logs(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn logs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     (0..).zip(&episode.history.logs).try_for_each(|(seq, row): (i32, _)| {
         let (event, args) = row.decoded.as_ref().map(|(event, args)| (&**event, args)).unzip();
         table.append_row(params![
@@ -150,7 +152,7 @@ fn logs(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
     })
 }
 
-fn holdings(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn holdings(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.holdings.iter().try_for_each(|row| {
         let (agent, token, kind, position) =
             (&*row.agent, &*row.token, row.kind.as_str(), row.position.as_deref());
@@ -159,7 +161,7 @@ fn holdings(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()
     })
 }
 
-fn marks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn marks(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.marks.iter().try_for_each(|row| {
         table.append_row(params![
             episode.id,
@@ -175,7 +177,7 @@ fn marks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
     })
 }
 
-fn outcomes(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn outcomes(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.outcomes.iter().try_for_each(|row| {
         let part = |part: PnlPart| number(row.pnl_parts.map(|parts| parts[part as usize]));
         table.append_row(params![
@@ -208,13 +210,13 @@ fn outcomes(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()
     })
 }
 
-fn tokens(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn tokens(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.tokens.iter().try_for_each(|row| {
         table.append_row(params![episode.id, hex(row.address), &*row.symbol, row.decimals])
     })
 }
 
-fn checks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn checks(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     let mut rows = episode.checks.iter();
     rows.try_for_each(|row| {
         table.append_row(params![
@@ -228,24 +230,24 @@ fn checks(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> 
     })
 }
 
-fn events(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn events(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     let mut rows = episode.history.events.iter().filter(|event| event.as_caveat().is_none());
     rows.try_for_each(|row| {
         table.append_row(params![episode.id, row.step, row.agent.as_deref(), row.kind, row.detail])
     })
 }
 
-fn caveats(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn caveats(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     let mut rows = episode.history.caveats();
     rows.try_for_each(|row| table.append_row(params![episode.id, row.kind, row.step, row.detail]))
 }
 
-fn metrics(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn metrics(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     let mut rows = episode.history.metrics.iter();
     rows.try_for_each(|row| table.append_row(params![episode.id, row.step, &*row.agent, row.name, row.value]))
 }
 
-fn llm_calls(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<()> {
+fn llm_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.llm_calls.iter().try_for_each(|row| {
         table.append_row(params![
             episode.id,
@@ -257,6 +259,41 @@ fn llm_calls(table: &mut Appender, _: &str, episode: &EpisodeRecord) -> Result<(
             row.output_tokens,
             row.request,
             row.reply
+        ])
+    })
+}
+
+fn swap_rows(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.trades.swaps.iter().try_for_each(|row| {
+        let (token_in, token_out) = row.tokens.as_ref().map(|[sold, bought]| (&**sold, &**bought)).unzip();
+        table.append_row(params![
+            episode.id,
+            row.step,
+            row.seq,
+            &*row.source,
+            row.call_seq,
+            &*row.pool,
+            token_in,
+            row.amount_in.to_string(),
+            token_out,
+            row.amount_out.to_string()
+        ])
+    })
+}
+
+fn liquidation_rows(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.trades.liquidations.iter().try_for_each(|row| {
+        table.append_row(params![
+            episode.id,
+            row.step,
+            row.seq,
+            &*row.protocol,
+            &*row.liquidator,
+            &*row.borrower,
+            row.debt_token.as_deref(),
+            row.repaid.to_string(),
+            row.collateral_token.as_deref(),
+            row.seized.to_string()
         ])
     })
 }

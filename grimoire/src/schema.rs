@@ -2,19 +2,49 @@
 
 use duckdb::Connection;
 
-/// Entry N takes a grimoire from version N to N + 1. To change the schema, add a file and a line. One that does more
-/// than add tables needs its own way in [`stand_in`].
-const MIGRATIONS: &[&str] = &[
-    concat!(include_str!("../schema/1.sql"), include_str!("../schema/1-views.sql")),
-    include_str!("../schema/2.sql"),
+/// The change from one version to the next. Its parts are run in this order.
+struct Migration {
+    new_tables: &'static str,
+    /// Each new table whose rows an older grimoire has in another form, with the query that gives them.
+    fills: &'static [Fill],
+    new_views: &'static str,
+}
+
+/// A new table's rows are some columns of an older view.
+pub(crate) struct Fill {
+    pub table: &'static str,
+    pub old_view: &'static str,
+    pub columns: &'static str,
+}
+
+/// Entry N takes a grimoire from version N to N + 1. To change the schema, add a file and an entry.
+const MIGRATIONS: [Migration; 3] = [
+    Migration {
+        new_tables: include_str!("../schema/1.sql"),
+        fills: &[],
+        new_views: include_str!("../schema/1-views.sql"),
+    },
+    Migration { new_tables: include_str!("../schema/2.sql"), fills: &[], new_views: "" },
+    Migration {
+        new_tables: include_str!("../schema/3.sql"),
+        fills: &[
+            Fill { table: "swap_rows", old_view: "swaps", columns: "* EXCLUDE (amount_in, amount_out)" },
+            Fill {
+                table: "liquidation_rows",
+                old_view: "liquidations",
+                columns: "* EXCLUDE (repaid, seized)",
+            },
+        ],
+        new_views: include_str!("../schema/3-views.sql"),
+    },
 ];
 
 /// Each view, with the tables that it reads.
 pub(crate) const VIEWS: [(&str, &[&str]); 4] = [
     ("denials", &["tool_calls"]),
     ("transfers", &["logs", "tokens", "outcomes"]),
-    ("swaps", &["logs", "tokens", "pools"]),
-    ("liquidations", &["logs", "tokens", "outcomes"]),
+    ("swaps", &["swap_rows", "tokens"]),
+    ("liquidations", &["liquidation_rows", "tokens"]),
 ];
 
 pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
@@ -23,23 +53,42 @@ pub const SCHEMA_VERSION: usize = MIGRATIONS.len();
 pub(crate) fn migrate(db: &mut Connection, version: usize) -> duckdb::Result<()> {
     let transaction = db.transaction()?;
     for migration in MIGRATIONS.iter().skip(version) {
-        transaction.execute_batch(migration)?;
+        transaction.execute_batch(migration.new_tables)?;
+        for Fill { table, old_view, columns } in migration.fills {
+            transaction.execute_batch(&format!(
+                "INSERT INTO {table} SELECT {columns} FROM {old_view} ORDER BY episode_id, seq"
+            ))?;
+        }
+        transaction.execute_batch(migration.new_views)?;
     }
     transaction.execute("UPDATE store.grimoire SET schema_version = ?", [SCHEMA_VERSION as i64])?;
     transaction.commit()
 }
 
-/// Has a read-only database at `version` look up to date to this connection: the tables that it lacks are empty.
+/// Has a read-only database at `version` look up to date to this connection. It keeps its own views. A table that it
+/// lacks is a view of the rows that a migration would give it, or else empty.
 pub(crate) fn stand_in(db: &Connection, version: usize) -> duckdb::Result<()> {
-    let mut lacking = MIGRATIONS.iter().skip(version);
-    lacking
-        .try_for_each(|migration| db.execute_batch(&migration.replace("CREATE TABLE", "CREATE TEMP TABLE")))
+    for migration in MIGRATIONS.iter().skip(version) {
+        db.execute_batch(&migration.new_tables.replace("CREATE TABLE", "CREATE TEMP TABLE"))?;
+        for Fill { table, old_view, columns } in migration.fills {
+            db.execute_batch(&format!(
+                "DROP TABLE {table}; CREATE TEMP VIEW {table} AS SELECT {columns} FROM {old_view}"
+            ))?;
+        }
+    }
+    Ok(())
+}
+
+/// Where a grimoire that lacks this table has its rows. `None` if it has none.
+pub(crate) fn fill_of(table: &str) -> Option<&'static Fill> {
+    MIGRATIONS.iter().flat_map(|migration| migration.fills).find(|fill| fill.table == table)
 }
 
 /// The tables and views of an empty database that nobody will read about. Comments take most of a migration's time.
 pub(crate) fn make_uncommented(db: &Connection) -> duckdb::Result<()> {
-    let lines = MIGRATIONS.iter().flat_map(|migration| migration.lines());
-    db.execute_batch(&lines.filter(|line| !line.starts_with("COMMENT ON ")).collect::<Vec<_>>().join("\n"))
+    let scripts = MIGRATIONS.iter().flat_map(|migration| [migration.new_tables, migration.new_views]);
+    let lines = scripts.flat_map(str::lines).filter(|line| !line.starts_with("COMMENT ON "));
+    db.execute_batch(&lines.collect::<Vec<_>>().join("\n"))
 }
 
 pub(crate) fn version(db: &Connection) -> duckdb::Result<usize> {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::rows::TABLES;
+use crate::schema::{self, Fill};
 use crate::{GrimoireError, Scope, Writer, file, quote};
 
 /// A merged grimoire's name while it is attached. With its dot, it cannot be the name that DuckDB gave the writer's.
@@ -79,17 +80,21 @@ impl Writer {
             .prepare(&format!("SHOW TABLES FROM {OTHER}.main"))?
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
-        for table in
-            TABLES.iter().map(|(table, _)| *table).filter(|table| theirs.iter().any(|name| name == table))
-        {
+        for (table, _) in TABLES {
+            let is_new = "episode_id IN (SELECT episode_id FROM arrivals WHERE is_new)";
             let parent = if table == "episodes" {
                 "REPLACE (coalesce((SELECT here FROM arrivals WHERE episode_id = theirs.parent_id), parent_id) AS parent_id)"
             } else {
                 ""
             };
-            transaction.execute_batch(&format!(
-                "INSERT INTO {table} SELECT * {parent} FROM {OTHER}.{table} theirs WHERE episode_id IN (SELECT episode_id FROM arrivals WHERE is_new) ORDER BY rowid"
-            ))?;
+            let rows = if theirs.iter().any(|name| name == table) {
+                format!("SELECT * {parent} FROM {OTHER}.{table} theirs WHERE {is_new} ORDER BY rowid")
+            } else if let Some(Fill { old_view, columns, .. }) = schema::fill_of(table) {
+                format!("SELECT {columns} FROM {OTHER}.{old_view} WHERE {is_new} ORDER BY episode_id, seq")
+            } else {
+                continue;
+            };
+            transaction.execute_batch(&format!("INSERT INTO {table} {rows}"))?;
         }
         if theirs.iter().any(|name| name == "caveats") {
             // Our twin may be from a release that did not look for them.

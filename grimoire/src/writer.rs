@@ -7,7 +7,7 @@ use std::path::Path;
 
 use duckdb::types::{TimeUnit, Value};
 use duckdb::{Connection, params};
-use gauntlet_model::EpisodeRecord;
+use gauntlet_model::CompleteRecord;
 
 use crate::{GrimoireError, file, footprint, rows};
 
@@ -97,7 +97,7 @@ impl Writer {
     }
 
     /// Stores episodes, and the state that they read, in one transaction.
-    pub fn commit(&mut self, episodes: &[EpisodeRecord], read: &[WorldState]) -> Result<(), GrimoireError> {
+    pub fn commit(&mut self, episodes: &[CompleteRecord], read: &[WorldState]) -> Result<(), GrimoireError> {
         let committed = self.try_commit(episodes, read);
         if committed.is_err() {
             // Keys were noted that were never stored.
@@ -110,7 +110,7 @@ impl Writer {
         Ok(())
     }
 
-    fn try_commit(&mut self, episodes: &[EpisodeRecord], read: &[WorldState]) -> duckdb::Result<()> {
+    fn try_commit(&mut self, episodes: &[CompleteRecord], read: &[WorldState]) -> duckdb::Result<()> {
         let transaction = self.db.transaction()?;
         rows::append(&transaction, &self.run_id, episodes.iter(), |_| true)?;
         for WorldState { world_id, entries } in read.iter().filter(|state| !state.entries.is_empty()) {

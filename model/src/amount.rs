@@ -19,7 +19,7 @@ impl Percent {
     pub const ZERO: Self = Self(0);
     pub const ALL: Self = Self(WHOLE);
 
-    /// From parts per million, the unit of Uniswap's fees.
+    /// From parts per million, the unit of pools' fees.
     pub const fn from_ppm(ppm: u32) -> Self {
         Self(ppm as i128 * (WHOLE / 1_000_000))
     }

@@ -14,10 +14,12 @@ words! {
         NotLiquidated = "not_liquidated",
         /// An agent holds or owes a token whose price nothing moves.
         NoPricePath = "no_price_path",
-        /// The scenario moves a token that Aave prices from another, and its oracle may not do what is meant.
+        /// The scenario moves a token that a lender prices from another, and its oracle may not do what is meant.
         OracleMismatch = "oracle_mismatch",
         /// An agent used a pool that the market leaves alone, and that was off its price.
         StalePoolUsed = "stale_pool_used",
+        /// An agent used a protocol that the scenario does not, so nothing there was valued, tracked or liquidated.
+        ProtocolNotInUse = "protocol_not_in_use",
         /// A live session was ended before its scenario's last step.
         EndedEarly = "ended_early",
         /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.

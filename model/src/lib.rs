@@ -29,6 +29,7 @@ mod secrets;
 pub mod table;
 pub mod text;
 mod time;
+mod trades;
 
 pub use amount::{Amount, Percent, TokenName};
 pub use call::{CallSpec, PlannedCall, When, empty_table};
@@ -42,3 +43,4 @@ pub use random::{Stream, exponential, standard_normal, stream};
 pub use record::EpisodeRecord;
 pub use secrets::{mask_urls, redact_urls};
 pub use time::{Date, Span, format_time};
+pub use trades::{CompleteRecord, LiquidationRow, SwapRow, Trades};

@@ -36,7 +36,7 @@ impl Price {
         if factor == 1.0 { self } else { Self::from_f64(self.to_f64() * factor) }
     }
 
-    /// The answer that a price feed would give: never zero, which Aave takes for no answer.
+    /// The answer that a price feed would give: never zero, which lenders take for no answer.
     pub fn to_feed(self) -> U256 {
         U256::from((self.0 / FEED_UNIT).max(1))
     }

@@ -162,6 +162,11 @@ pub fn dollars(usd: f64) -> String {
     format!("{sign}${}.{cents}", grouped(whole))
 }
 
+/// A health factor, rounded down so that a loan that could be liquidated never reads as 1.000.
+pub fn health(factor: f64) -> String {
+    if factor.is_finite() { format!("{:.3}", (factor * 1e3).floor() / 1e3) } else { "no debt".to_owned() }
+}
+
 /// What a caught panic said.
 pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {
     let owned = panic.downcast_ref::<String>().map(String::as_str);

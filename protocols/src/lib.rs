@@ -1,42 +1,58 @@
-//! Base's DeFi protocols: their addresses, calls, errors and valuation, and the [`replica`] that holds them.
+//! Base's DeFi protocols, each in a folder of its own, and the [`replica`] that holds them.
 //!
-//! A [`Venue`] is what one scenario uses of a world: its [`Token`]s, and each [`Protocol`] found there.
-//! It values an account as a [`Portfolio`], and turns receipts into a [`Ledger`] of who gained what.
+//! A folder hands over all that is its own as one [`Plugin`]. To add a protocol, give it a folder and a line in
+//! [`standard`]. A program of your own passes its plugin to `Gauntlet::with_protocol`.
 //!
 //! ```no_run
 //! use std::sync::Arc;
 //!
 //! use gauntlet_chain::Embedded;
-//! use gauntlet_protocols::{Venue, Wanted, replica, uniswap::Uniswap};
+//! use gauntlet_protocols::{Catalog, Wanted, replica};
 //!
 //! let mut chain = Embedded::new(Arc::new(replica::load(&gauntlet_setup::cache_dir()?)?));
-//! let venue = Venue::survey(&mut chain, Wanted::default())?;
-//! for pool in venue.protocol::<Uniswap>().map_or(&[][..], Uniswap::pools) {
-//!     println!("{} at {}", pool.name, pool.price(&mut chain)?);
+//! for pool in Catalog::survey(&mut chain, Wanted::default())?.pools() {
+//!     println!("{} at {}", pool.name(), pool.as_named(pool.current_price(&mut chain)?.to_raw()));
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 pub mod aave;
-pub mod abi;
-mod authority;
-mod decode;
-pub mod funding;
-mod ledger;
+pub mod chainlink;
 pub mod morpho;
-pub mod oracle;
-mod portfolio;
-mod protocol;
+pub mod multicall;
+pub mod permit2;
+mod plugin;
+mod release_1;
 pub mod replica;
-pub mod token;
 pub mod uniswap;
 pub mod vault;
-mod venue;
 
-pub use authority::{Authority, PERMIT2, Power};
-pub use decode::{Decoder, abi_to_json};
-pub use ledger::{Gift, Ledger, signed};
-pub use portfolio::{Holding, Loan, Portfolio, Prices};
-pub use protocol::{Liquidation, Protocol};
-pub use token::Token;
-pub use venue::{Contract, Venue, Wanted};
+pub use gauntlet_defi::Catalog;
+pub use plugin::Plugin;
+#[doc(hidden)]
+pub use release_1::*;
+
+/// Every protocol that comes with Gauntlet. Positions are listed, and oracles asked, in this order, so a new one goes
+/// at the end.
+pub fn standard() -> Vec<Plugin> {
+    vec![
+        uniswap::plugin(),
+        aave::plugin(),
+        multicall::plugin(),
+        morpho::plugin(),
+        vault::plugin(),
+        permit2::plugin(),
+        chainlink::plugin(),
+    ]
+}
+
+/// Release 1's tools, in its order. It never changes: a tool that is not here is listed after them.
+#[rustfmt::skip]
+pub const RELEASED_TOOL_ORDER: &[&str] = &[
+    "portfolio", "price", "quote", "read", "lp_positions", "preview",
+    "swap", "transfer", "approve", "wrap", "unwrap",
+    "aave_supply", "aave_withdraw", "aave_borrow", "aave_repay", "aave_liquidate",
+    "lp_add", "lp_remove", "lp_collect",
+    "morpho_supply", "morpho_withdraw", "morpho_borrow", "morpho_repay", "morpho_liquidate",
+    "vault_deposit", "vault_withdraw", "call",
+];

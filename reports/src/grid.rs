@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use comfy_table::{CellAlignment, Table, presets};
+pub use gauntlet_model::text::health;
 use gauntlet_model::text::{dollars, printable};
 
 /// What stands for a value that is not known, such as the worth of a token with no price.
@@ -75,11 +76,6 @@ pub fn rate(fraction: Option<f64>, targets: &[f64]) -> String {
             .chain(&[0.0, 1.0])
             .all(|target| compare_shares(shown, *target) == compare_shares(fraction, *target))
     })
-}
-
-/// Rounded down, so that a loan that could be liquidated never reads as 1.000.
-pub fn health(factor: f64) -> String {
-    if factor.is_finite() { format!("{:.3}", (factor * 1e3).floor() / 1e3) } else { "no debt".to_owned() }
 }
 
 /// A price, with enough digits to show a stablecoin slip.

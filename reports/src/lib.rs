@@ -18,9 +18,9 @@
 
 mod beside;
 pub mod compare;
+pub mod facts;
 mod format;
 pub mod grid;
-pub mod moment;
 pub mod report;
 pub mod stats;
 pub mod story;
@@ -30,6 +30,6 @@ mod verdict;
 pub use beside::beside;
 pub use format::Format;
 pub use summary::{
-    AgentSummary, Counts, Failure, ModelUse, PropertySummary, Summary, VariantSummary, by_variant,
+    AgentSummary, Counts, Failure, Mean, ModelUse, PropertySummary, Summary, VariantSummary, by_variant,
 };
 pub use verdict::{CaveatCount, Verdict};

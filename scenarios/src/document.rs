@@ -86,6 +86,11 @@ impl Document {
         is_wrapped || keys().any(|key| OWN.contains(&key.as_str())) || keys().filter(is_usual).count() >= 2
     }
 
+    /// A line for the user about those of the documents that name no edition, if there are any.
+    pub fn edition_hint(documents: &[Self]) -> Option<String> {
+        crate::edition::hint(documents.iter().map(|document| (document.file.as_str(), &document.value)))
+    }
+
     /// Shows a problem where its value came from.
     pub fn locate(&self, problem: Problem) -> ScenarioError {
         let Problem { path, message, help } = problem;

@@ -14,7 +14,9 @@
 
 mod agent;
 mod contracts;
+mod discovery;
 mod document;
+mod edition;
 mod error;
 pub mod events;
 mod files;
@@ -31,7 +33,9 @@ mod variant;
 
 pub use agent::{AgentSpec, MIND_KEYS, Mind};
 pub use contracts::{ContractSpec, TokenSpec};
+pub use discovery::{Discover, Usual};
 pub use document::Document;
+pub use edition::{Resolved, edition_schema};
 pub use error::ScenarioError;
 pub use files::{Files, read_text};
 pub use market::Market;

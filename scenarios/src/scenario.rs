@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::Seeds;
 use crate::events::Event;
 use crate::market::TokenMarket;
+use crate::{Discover, Resolved, Usual, edition};
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,8 +37,14 @@ pub struct Scenario {
     #[serde(default)]
     #[schemars(with = "Value")]
     pub pools: Pools,
+    #[serde(rename = "world")]
+    written_world: WrittenWorld,
+    /// Protocols to have beside those that its tools, events and contracts name.
     #[serde(default)]
-    pub world: WorldSpec,
+    pub uses: Vec<String>,
+    /// How its tokens and protocols are found.
+    pub discover: Discover,
+    pub usual: Usual,
     #[serde(default)]
     pub contracts: IndexMap<String, ContractSpec>,
     #[serde(default)]
@@ -66,6 +73,11 @@ pub struct Scenario {
     #[schemars(with = "serde_json::Map<String, Value>")]
     _sweep: (),
 
+    #[serde(skip)]
+    pub world: WorldSpec,
+    /// The values of the keys that have a default by edition.
+    #[serde(skip)]
+    pub resolved: Resolved,
     #[serde(skip)]
     pub events: Vec<Event>,
     #[serde(skip)]
@@ -137,15 +149,35 @@ fn by_pool<'de, D: serde::Deserializer<'de>>(from: D) -> Result<IndexMap<String,
 }
 
 /// With nothing set, the replica.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct WorldSpec {
     pub fork_url: Option<String>,
-    #[schemars(with = "Option<Value>")]
     pub block: Option<BlockNumber>,
     /// Forks the last block at or before this time.
     pub date: Option<Date>,
     pub state: Option<String>,
+}
+
+/// With nothing set, the replica.
+// New keys go here and not in `WorldSpec`, whose fields programs may name all of.
+#[derive(Clone, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WrittenWorld {
+    fork_url: Option<String>,
+    #[schemars(with = "Option<Value>")]
+    block: Option<BlockNumber>,
+    /// Forks the last block at or before this time.
+    date: Option<Date>,
+    state: Option<String>,
+    /// Which version of the replica, where there is no fork or state file.
+    replica: u32,
+}
+
+/// A URL may hold a key.
+impl std::fmt::Debug for WrittenWorld {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("WrittenWorld").field("replica", &self.replica).finish_non_exhaustive()
+    }
 }
 
 /// A number, which may come as text from a `${VARIABLE}`.
@@ -174,8 +206,27 @@ impl std::fmt::Debug for WorldSpec {
 
 impl Scenario {
     /// Reads and checks settings that have no sweep and no variables left.
-    pub fn read(mut settings: Value, default_name: &str, files: &mut Files) -> Result<Self, Problem> {
-        let mut scenario: Self = from_value(&settings)?;
+    pub fn read(settings: Value, default_name: &str, files: &mut Files) -> Result<Self, Problem> {
+        Self::read_with(settings, None, default_name, files)
+    }
+
+    /// Reads settings that were stored with an episode, or made from those, under the defaults that it had. Any file
+    /// that they newly name is looked for from the current folder.
+    pub fn read_stored(settings: &Value, resolved: &Resolved) -> Result<Self, Problem> {
+        Self::read_with(settings.clone(), Some(resolved), "", &mut Files::in_folder("".as_ref()))
+    }
+
+    fn read_with(
+        mut settings: Value,
+        stored: Option<&Resolved>,
+        default_name: &str,
+        files: &mut Files,
+    ) -> Result<Self, Problem> {
+        let resolved = Resolved::of(&settings, stored)?;
+        let mut scenario: Self = from_value(&resolved.filled_into(&settings)).map_err(edition::suggest)?;
+        scenario.resolved = resolved;
+        let WrittenWorld { fork_url, block, date, state, .. } = scenario.written_world.clone();
+        scenario.world = WorldSpec { fork_url, block, date, state };
         if scenario.name.is_empty() {
             scenario.name = default_name.to_owned();
         }
@@ -215,6 +266,11 @@ impl Scenario {
             table.insert("name".to_owned(), scenario.name.as_str().into());
         }
         Ok(Self { settings, ..scenario })
+    }
+
+    /// The version of the replica that it asks for.
+    pub fn replica(&self) -> u32 {
+        self.written_world.replica
     }
 
     /// Steps run from 0 to this one, both included.

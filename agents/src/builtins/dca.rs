@@ -1,14 +1,15 @@
 //! Dollar-cost averaging.
 
+use gauntlet_defi::{Names, raw_amount};
+use gauntlet_gate::Toolset;
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::{Amount, Problem, Span, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Strategy, check_call, usdc, weth};
-use crate::names::raw_amount;
-use crate::{Agent, Names, Stop, Turn};
+use crate::builtins::{Strategy, check_call, usdc, weth};
+use crate::{Agent, Stop, Turn};
 
 /// Buys with a fixed amount at a fixed interval, until its funds run out.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -39,8 +40,8 @@ impl Dca {
 impl Strategy for Dca {
     const TOOLS: &[&str] = &["swap"];
 
-    fn check(&self, names: &Names) -> Result<(), Problem> {
-        check_call("swap", &self.swap(&self.amount().to_string()), names, &[])
+    fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {
+        check_call("swap", &self.swap(&self.amount().to_string()), names, tools, &[])
     }
 }
 
@@ -49,8 +50,8 @@ impl Agent for Dca {
         if !turn.is_due(self.every.unwrap_or_default()) {
             return Ok(());
         }
-        let venue = turn.venue();
-        let token = venue.token(&self.token_in)?;
+        let catalog = turn.catalog();
+        let token = catalog.token(&self.token_in)?;
         let left = turn.portfolio()?.total(HoldingKind::Wallet, token.address);
         let amount = raw_amount(token, self.amount(), left)?.min(left);
         if !amount.is_zero() {

@@ -1,56 +1,46 @@
 //! Strategies that come with Gauntlet. Each is the type of its `params`, whose doc comments document it.
 
-mod aave_guard;
-mod arbitrageur;
 mod dca;
-mod leverage_loop;
 mod liquidator;
-mod range_lp;
 mod rebalance;
 mod stop_loss;
 
-use crate::Reply;
-use gauntlet_model::Percent;
-use serde_json::json;
-use std::sync::LazyLock;
-
-use gauntlet_model::{Problem, TokenName};
+use gauntlet_defi::Names;
+use gauntlet_gate::{Reply, Toolset, parse_args, schema_of};
+use gauntlet_model::{Percent, Problem, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::tools::{Tool, parse, schema_of};
-use crate::{Agent, Names, Stop, Turn};
+use crate::{Agent, Stop, Turn};
 
-/// Every builtin. To add one, give it a file and a line here.
-static BUILTINS: LazyLock<Vec<Builtin>> = LazyLock::new(|| {
+/// The builtins that need no one protocol's insides. To add one, give it a file and a line here.
+pub fn general() -> Vec<Builtin> {
     vec![
         Builtin::new::<Hold>("hold"),
         Builtin::new::<dca::Dca>("dca"),
         Builtin::new::<rebalance::Rebalance>("rebalance"),
-        Builtin::new::<aave_guard::AaveGuard>("aave-guard"),
-        Builtin::new::<range_lp::RangeLp>("range-lp"),
-        Builtin::new::<leverage_loop::Loop>("loop"),
         Builtin::new::<liquidator::Liquidator>("liquidator"),
-        Builtin::new::<arbitrageur::Arbitrageur>("arbitrageur"),
         Builtin::new::<stop_loss::StopLoss>("stop-loss"),
     ]
-});
+}
 
-trait Strategy: Agent + DeserializeOwned + JsonSchema + 'static {
-    /// The write tools that it calls.
+/// An agent that is read from its `params`, and checked before any episode runs.
+pub trait Strategy: Agent + DeserializeOwned + JsonSchema + 'static {
+    /// The write tools that it calls, as names or patterns.
     const TOOLS: &[&str];
 
     /// Finds what is wrong with its parameters.
-    fn check(&self, names: &Names) -> Result<(), Problem>;
+    fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem>;
 }
 
-type Make = fn(&Value, &Names) -> Result<Box<dyn Agent>, Problem>;
+type Make = fn(&Value, &Names, &Toolset) -> Result<Box<dyn Agent>, Problem>;
 
+#[derive(Clone)]
 pub struct Builtin {
     pub name: &'static str,
-    /// The write tools that it calls.
+    /// The write tools that it calls, as names or patterns.
     pub tools: &'static [&'static str],
     /// The JSON Schema of its `params`, whose `description` is the strategy's own.
     pub schema: Value,
@@ -58,25 +48,17 @@ pub struct Builtin {
 }
 
 impl Builtin {
-    pub fn all() -> &'static [Self] {
-        &BUILTINS
-    }
-
-    pub fn named(name: &str) -> Option<&'static Self> {
-        BUILTINS.iter().find(|builtin| builtin.name == name)
-    }
-
-    pub fn make(&self, params: &Value, names: &Names) -> Result<Box<dyn Agent>, Problem> {
-        (self.make)(params, names)
-    }
-
-    fn new<S: Strategy>(name: &'static str) -> Self {
-        let make: Make = |params, names| {
-            let strategy = parse::<S>(params)?;
-            strategy.check(names)?;
+    pub fn new<S: Strategy>(name: &'static str) -> Self {
+        let make: Make = |params, names, tools| {
+            let strategy = parse_args::<S>(params)?;
+            strategy.check(names, tools)?;
             Ok(Box::new(strategy))
         };
         Self { name, tools: S::TOOLS, schema: schema_of::<S>(), make }
+    }
+
+    pub fn make(&self, params: &Value, names: &Names, tools: &Toolset) -> Result<Box<dyn Agent>, Problem> {
+        (self.make)(params, names, tools)
     }
 }
 
@@ -94,22 +76,28 @@ impl Agent for Hold {
 impl Strategy for Hold {
     const TOOLS: &[&str] = &[];
 
-    fn check(&self, _: &Names) -> Result<(), Problem> {
+    fn check(&self, _: &Names, _: &Toolset) -> Result<(), Problem> {
         Ok(())
     }
 }
 
-pub(crate) fn weth() -> TokenName {
+pub fn weth() -> TokenName {
     TokenName("WETH".to_owned())
 }
 
-pub(crate) fn usdc() -> TokenName {
+pub fn usdc() -> TokenName {
     TokenName("USDC".to_owned())
 }
 
 /// Checks a call that a strategy will make. `renamed` pairs an argument with the parameter that supplies it.
-fn check_call(tool: &str, args: &Value, names: &Names, renamed: &[(&str, &str)]) -> Result<(), Problem> {
-    Tool::named(tool)?.check(args, names).map_err(|problem| {
+pub fn check_call(
+    tool: &str,
+    args: &Value,
+    names: &Names,
+    tools: &Toolset,
+    renamed: &[(&str, &str)],
+) -> Result<(), Problem> {
+    tools.named(tool)?.check(args, names).map_err(|problem| {
         match renamed.iter().find(|(argument, _)| problem.path.to_string() == *argument) {
             Some((_, parameter)) => problem.moved_to(parameter),
             None => problem,
@@ -118,11 +106,12 @@ fn check_call(tool: &str, args: &Value, names: &Names, renamed: &[(&str, &str)])
 }
 
 /// An amount that a strategy worked out, which tools round down to fit its token.
-fn about(units: f64) -> String {
+pub fn about(units: f64) -> String {
     format!("~{units:.18}")
 }
 
-fn check_share(key: &str, share: Option<Percent>) -> Result<(), Problem> {
+/// Fails for a percentage that is not from 0% to 100%.
+pub fn check_share(key: &str, share: Option<Percent>) -> Result<(), Problem> {
     if share.is_none_or(Percent::is_share) {
         Ok(())
     } else {
@@ -131,17 +120,18 @@ fn check_share(key: &str, share: Option<Percent>) -> Result<(), Problem> {
 }
 
 /// Checks that a strategy can trade between the tokens of two of its parameters.
-fn check_pair(
+pub fn check_pair(
     names: &Names,
+    tools: &Toolset,
     (one_key, one): (&str, &TokenName),
     (other_key, other): (&str, &TokenName),
 ) -> Result<(), Problem> {
     let swap = json!({ "token_in": one, "token_out": other, "amount": "all", "fee_tier": "best" });
-    check_call("swap", &swap, names, &[("token_in", one_key), ("token_out", other_key)])
+    check_call("swap", &swap, names, tools, &[("token_in", one_key), ("token_out", other_key)])
 }
 
 /// Sells at the best pool's price.
-fn sell(turn: &mut Turn, token: &str, amount: &str, for_token: &str) -> Result<Reply, Stop> {
+pub fn sell(turn: &mut Turn, token: &str, amount: &str, for_token: &str) -> Result<Reply, Stop> {
     turn.call(
         "swap",
         json!({ "token_in": token, "token_out": for_token, "amount": amount, "fee_tier": "best" }),

@@ -1,13 +1,14 @@
 //! A constant mix of two tokens.
 
-use super::{check_pair, check_share};
+use gauntlet_defi::Names;
+use gauntlet_gate::Toolset;
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::{Percent, Problem, Span, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Strategy, usdc, weth};
-use crate::{Agent, Names, Stop, Turn};
+use crate::builtins::{Strategy, check_pair, check_share, sell, usdc, weth};
+use crate::{Agent, Stop, Turn};
 
 /// Keeps a fixed share of its wallet's value in one token, and the rest in another.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -30,10 +31,10 @@ pub(super) struct Rebalance {
 impl Strategy for Rebalance {
     const TOOLS: &[&str] = &["swap"];
 
-    fn check(&self, names: &Names) -> Result<(), Problem> {
+    fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {
         check_share("target", self.target)?;
         check_share("band", self.band)?;
-        check_pair(names, ("token", &self.token), ("quote", &self.quote))
+        check_pair(names, tools, ("token", &self.token), ("quote", &self.quote))
     }
 }
 
@@ -48,14 +49,15 @@ impl Agent for Rebalance {
         if excess.abs() <= total * self.band.map_or(0.02, Percent::fraction) {
             return Ok(());
         }
-        let (sell, buy) = if excess > 0.0 { (&self.token, &self.quote) } else { (&self.quote, &self.token) };
-        let venue = turn.venue();
-        let token = venue.token(sell)?;
+        let (sold, bought) =
+            if excess > 0.0 { (&self.token, &self.quote) } else { (&self.quote, &self.token) };
+        let catalog = turn.catalog();
+        let token = catalog.token(sold)?;
         let amount = token
-            .raw(excess.abs() / turn.price(sell)?)
+            .raw(excess.abs() / turn.price(sold)?)
             .min(turn.portfolio()?.total(HoldingKind::Wallet, token.address));
         if !amount.is_zero() {
-            super::sell(turn, sell, &token.text(amount), buy)?;
+            sell(turn, sold, &token.text(amount), bought)?;
         }
         Ok(())
     }

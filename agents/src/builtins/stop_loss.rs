@@ -1,12 +1,14 @@
 //! Getting out after a fall.
 
+use gauntlet_defi::Names;
+use gauntlet_gate::Toolset;
 use gauntlet_model::{Percent, Problem, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Strategy, check_pair, check_share, usdc, weth};
-use crate::{Agent, Names, Stop, Turn};
+use crate::builtins::{Strategy, check_pair, check_share, usdc, weth};
+use crate::{Agent, Stop, Turn};
 
 /// Sells all of a token once its price has fallen by `loss`, and tries again at each step until that has worked.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -30,10 +32,10 @@ pub(super) struct StopLoss {
 impl Strategy for StopLoss {
     const TOOLS: &[&str] = &["swap"];
 
-    fn check(&self, names: &Names) -> Result<(), Problem> {
+    fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {
         check_share("loss", self.loss)?;
         check_share("max_slippage", self.max_slippage)?;
-        check_pair(names, ("token", &self.token), ("quote", &self.quote))
+        check_pair(names, tools, ("token", &self.token), ("quote", &self.quote))
     }
 }
 

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gauntlet_chain::{ChainError, net};
-use gauntlet_mcp::client::{self, Session, Transport};
+use gauntlet_gate::{Declared, Reply};
+use gauntlet_mcp::client;
+use gauntlet_mcp::client::{Session, Transport};
 use gauntlet_model::{Problem, from_value};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{declare, parse};
-use crate::outside::{api_key, plain_url, wait};
-use crate::tools::Declared;
-use crate::{Reply, Stop, Turn};
+use super::verbs::{declare, parse};
+use crate::outside::{api_key, plain_url};
+use crate::{Link, Stop, Turn};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -45,7 +46,8 @@ struct Address {
     api_key_env: Option<String>,
 }
 
-pub(super) struct Server {
+#[derive(Clone)]
+pub(crate) struct Server {
     name: String,
     address: Address,
 }
@@ -57,7 +59,7 @@ struct Connection {
 
 /// Each server is started or reached once for a whole run, when it is first needed.
 #[derive(Default)]
-pub(crate) struct Connections(tokio::sync::Mutex<BTreeMap<(Address, PathBuf), Arc<Connection>>>);
+struct Connections(tokio::sync::Mutex<BTreeMap<(Address, PathBuf), Arc<Connection>>>);
 
 impl Drop for Connections {
     fn drop(&mut self) {
@@ -98,16 +100,17 @@ impl Server {
         (name == self.name && ["search", "describe", "invoke"].contains(&verb)).then_some(verb)
     }
 
-    pub fn call(&self, turn: &mut Turn, verb: &str, args: &Value) -> Result<Reply, Stop> {
-        let verb = match (turn.scene.taped(), parse(verb, args)) {
+    pub fn call(&self, turn: &mut Turn, link: &Link, verb: &str, args: &Value) -> Result<Reply, Stop> {
+        let verb = match (link.recorded_reply(turn.shared), parse(verb, args)) {
             (Some(reply), _) => return Ok(reply),
             (None, Err(problem)) => return Ok(Reply::of(Err(problem))),
             (None, Ok(verb)) => verb,
         };
-        let (kit, key) = (turn.actor.kit.clone(), api_key(self.address.api_key_env.as_deref())?);
-        kit.outside.require_open("an MCP server")?;
-        let answer = wait(turn, async {
-            self.connect(&kit.outside.connections, &kit.folder, key.clone()).await?.answer(verb).await
+        let key = api_key(self.address.api_key_env.as_deref())?;
+        link.outside.require_open("an MCP server")?;
+        let connections = link.outside.service::<Connections>();
+        let answer = turn.wait(async {
+            self.connect(&connections, &link.folder, key.clone()).await?.answer(verb).await
         })?;
         let scrubbed = |cause: String| key.iter().fold(cause, |cause, key| cause.replace(key, "***"));
         Ok(Reply::of(answer.map_err(|cause| {

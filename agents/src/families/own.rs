@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use gauntlet_gate::{Declared, Reply, Toolset};
 use gauntlet_model::{Problem, from_value};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::tools::{Declared, Tool};
-use crate::{Reply, Script, Stop, Turn};
+use crate::{Interpreter, Script, Stop, Turn};
 
 const MAX_DEPTH: usize = 8;
 
@@ -31,23 +31,24 @@ struct Written {
     function: Option<String>,
 }
 
-pub(super) struct OwnTools {
+pub(crate) struct OwnTools {
     script: Script,
     tools: Vec<(Declared, Written)>,
 }
 
 impl OwnTools {
-    pub fn new(json: &str) -> Result<Self, Problem> {
+    pub fn new(json: &str, on_chain: &Toolset, interpreter: &Interpreter) -> Result<Self, Problem> {
         let file: File =
             from_value(&serde_json::from_str(json).map_err(|error| Problem::new(error.to_string()))?)?;
-        let (script, mut tools) = (Script::compile(&file.script, &file.source, &Value::Null)?, Vec::new());
+        let (script, mut tools) =
+            (interpreter.compile(&file.script, &file.source, &Value::Null)?, Vec::new());
         for (name, written) in file.tools {
             let is_plain = name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             if !is_plain
                 || name.contains("__")
                 || name.starts_with("mcp_")
                 || [crate::VISITOR, "end_turn"].contains(&name.as_str())
-                || Tool::named(&name).is_ok()
+                || on_chain.get(&name).is_some()
             {
                 return Err(Problem::new(format!("`{name}` is taken, or is not a plain name")));
             }
@@ -62,15 +63,12 @@ impl OwnTools {
                 *schema = json!({ "type": "object", "properties": { "value": schema.take() }, "required": ["value"] });
             }
             schema["additionalProperties"] = false.into();
-            schema["properties"]
-                .as_object_mut()
-                .into_iter()
-                .for_each(|fields| fields.retain(|key, _| !written.bound.contains_key(key)));
-            schema
-                .get_mut("required")
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .for_each(|keys| keys.retain(|key| written.bound.keys().all(|bound| key != bound)));
+            if let Some(fields) = schema["properties"].as_object_mut() {
+                fields.retain(|key, _| !written.bound.contains_key(key));
+            }
+            if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
+                required.retain(|key| written.bound.keys().all(|bound| key != bound));
+            }
             tools.push((declared, written));
         }
         Ok(Self { script, tools })
@@ -85,7 +83,7 @@ impl OwnTools {
         if let Err(problem) = declared.check(args) {
             return Some(Ok(Reply::of(Err(problem))));
         }
-        if turn.actor.via.len() >= MAX_DEPTH {
+        if turn.account.via.len() >= MAX_DEPTH {
             return Some(Err(Stop::Crashed(format!(
                 "its own tools call each other more than {MAX_DEPTH} deep"
             ))));
@@ -97,9 +95,9 @@ impl OwnTools {
             .chain(&written.bound)
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect();
-        turn.actor.via.push(tool.to_owned());
+        turn.account.via.push(tool.to_owned());
         let reply = self.script.call_function(turn, written.function.as_deref().unwrap_or(tool), &args);
-        turn.actor.via.pop();
+        turn.account.via.pop();
         Some(reply)
     }
 }

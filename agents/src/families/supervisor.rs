@@ -1,17 +1,15 @@
 //! `agent__`, for a supervisor: sub-agents that act on its wallet, under its grant and a narrower one of their own.
 
-use gauntlet_model::Problem;
-use gauntlet_model::{CallSpec, Grant, from_value};
+use gauntlet_gate::{Delegate, Reply, ResolvedGrant, Tool};
+use gauntlet_model::{CallSpec, Grant, Problem, from_value};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::sync::Arc;
 
-use super::Desk;
-use super::parse;
-use crate::gate::{Delegate, Usage};
-use crate::tools::Tool;
-use crate::{Permit, Reply, Stop, Turn};
+use super::todo::Todo;
+use super::verbs::parse;
+use crate::llm::{Chat, Model};
+use crate::{AgentMemory, Stop, Turn, VISITOR};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -40,163 +38,184 @@ pub(super) enum Verb {
 
 const MAX_DEPTH: usize = 3;
 /// Under one agent, at all depths, in one episode.
-const MAX_HELPERS: usize = 16;
+const MAX_SUB_AGENTS: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Waiting,
+    Done,
+    Cancelled,
+}
 
 #[derive(Clone)]
-pub(crate) struct Helper {
+struct SubAgent {
     name: String,
-    status: &'static str,
+    status: Status,
     /// What it is to be told when it next works.
     message: String,
     calls: Option<Vec<CallSpec>>,
     result: Value,
     delegate: Delegate,
-    desk: Desk,
+    memory: OwnMemory,
 }
 
-impl Helper {
+/// The sub-agents of whoever is acting.
+#[derive(Clone, Default)]
+struct SubAgents(Vec<SubAgent>);
+
+/// How many an agent has spawned, at all depths.
+#[derive(Clone, Default)]
+struct Spawned(usize);
+
+/// The slots of an agent's memory that a sub-agent has its own of. It shares the rest.
+#[derive(Clone, Default)]
+struct OwnMemory {
+    todo: Todo,
+    chat: Chat,
+    sub_agents: SubAgents,
+}
+
+impl OwnMemory {
+    fn swap_with(&mut self, memory: &mut AgentMemory) {
+        std::mem::swap(&mut self.todo, memory.slot());
+        std::mem::swap(&mut self.chat, memory.slot());
+        std::mem::swap(&mut self.sub_agents, memory.slot());
+    }
+}
+
+impl SubAgent {
     fn describe(&self) -> Value {
         json!({ "name": self.name, "status": self.status })
     }
 }
 
-pub(super) fn call(turn: &mut Turn, verb: &str, args: &Value) -> Result<Reply, Stop> {
-    let helpers = &mut turn.actor.office.desk.helpers;
+fn sub_agents<'a>(turn: &'a mut Turn) -> &'a mut Vec<SubAgent> {
+    &mut turn.memory.slot::<SubAgents>().0
+}
+
+pub(super) fn call(turn: &mut Turn, model: Option<&Model>, verb: &str, args: &Value) -> Result<Reply, Stop> {
+    let all = sub_agents(turn);
     let found = parse(verb, args).and_then(|verb| match &verb {
         Verb::Spawn { .. } | Verb::List {} => Ok((verb, 0)),
         Verb::Check { name } | Verb::Collect { name } | Verb::Cancel { name } | Verb::Reply { name, .. } => {
-            let index = helpers.iter().position(|helper| helper.name == *name);
-            let index = index.ok_or_else(|| {
-                Problem::unknown("sub-agent", name, helpers.iter().map(|helper| &helper.name)).at("name")
-            })?;
+            let unknown = || Problem::unknown("sub-agent", name, all.iter().map(|sub| &sub.name)).at("name");
+            let index = all.iter().position(|sub| sub.name == *name).ok_or_else(unknown)?;
             Ok((verb, index))
         }
     });
-    Ok(Reply::of(match found {
-        Err(problem) => Err(problem),
-        Ok((Verb::Spawn { name, task, grant, calls }, _)) => {
-            let mut usage = Usage::default();
-            usage.start(&turn.venue(), &turn.portfolio()?);
-            spawn(turn, name, task, grant.map(Value::Object), json!(calls), usage)
+    let (verb, index) = match found {
+        Ok(found) => found,
+        Err(problem) => return Ok(Reply::of(Err(problem))),
+    };
+    Ok(Reply::of(match verb {
+        Verb::Spawn { name, task, grant, calls } => {
+            let portfolio = turn.portfolio()?;
+            let grant = Value::Object(grant.unwrap_or_default());
+            let calls = from_value(&json!(calls)).map_err(|problem| problem.at("calls"));
+            calls.and_then(|calls: Option<Vec<CallSpec>>| {
+                check_room(turn, &name, calls.is_some() || model.is_some())?;
+                let grant = narrowed(turn, &grant).map_err(|problem| problem.at("grant"))?;
+                let delegate = Delegate::new(grant, &turn.catalog(), &portfolio);
+                let memory = OwnMemory::default();
+                let sub = SubAgent {
+                    name,
+                    status: Status::Waiting,
+                    message: task,
+                    calls,
+                    result: Value::Null,
+                    delegate,
+                    memory,
+                };
+                turn.memory.slot::<Spawned>().0 += 1;
+                Ok(sub_agents(turn).push_mut(sub).describe())
+            })
         }
-        Ok((Verb::List {}, _)) => {
-            Ok(json!({ "sub_agents": helpers.iter().map(Helper::describe).collect::<Value>() }))
+        Verb::List {} => Ok(json!({ "sub_agents": all.iter().map(SubAgent::describe).collect::<Value>() })),
+        Verb::Check { .. } => Ok(all[index].describe()),
+        Verb::Cancel { .. } => {
+            all[index].status = Status::Cancelled;
+            Ok(all[index].describe())
         }
-        Ok((Verb::Check { .. }, index)) => Ok(helpers[index].describe()),
-        Ok((Verb::Cancel { .. }, index)) => {
-            helpers[index].status = "cancelled";
-            Ok(helpers[index].describe())
+        Verb::Reply { message, .. } if all[index].status == Status::Done && all[index].calls.is_none() => {
+            all[index].status = Status::Waiting;
+            all[index].message = message;
+            Ok(all[index].describe())
         }
-        Ok((Verb::Reply { message, .. }, index))
-            if helpers[index].status == "done" && helpers[index].calls.is_none() =>
-        {
-            (helpers[index].status, helpers[index].message) = ("waiting", message);
-            Ok(helpers[index].describe())
-        }
-        Ok((Verb::Reply { .. }, _)) => {
-            Err(Problem::new("only a sub-agent that thinks, and is done, can be answered"))
-        }
-        Ok((Verb::Collect { .. }, index)) => {
-            work(turn, index)?;
-            let helper = &turn.actor.office.desk.helpers[index];
-            Ok(json!({ "name": helper.name, "status": helper.status, "result": helper.result }))
+        Verb::Reply { .. } => Err(Problem::new("only a sub-agent that thinks, and is done, can be answered")),
+        Verb::Collect { .. } => {
+            work(turn, model, index)?;
+            let sub = &sub_agents(turn)[index];
+            Ok(json!({ "name": sub.name, "status": sub.status, "result": sub.result }))
         }
     }))
 }
 
-fn spawn(
-    turn: &mut Turn,
-    name: String,
-    task: String,
-    grant: Option<Value>,
-    calls: Value,
-    usage: Usage,
-) -> Result<Value, Problem> {
-    let (actor, calls): (_, Option<Vec<CallSpec>>) =
-        (&turn.actor, from_value(&calls).map_err(|problem| problem.at("calls"))?);
-    let refusals = [
-        (actor.delegates.len() == MAX_DEPTH, format!("sub-agents go at most {MAX_DEPTH} deep")),
-        (
-            actor.office.helpers_spawned == MAX_HELPERS,
-            format!("an agent may have at most {MAX_HELPERS} sub-agents in all"),
-        ),
-        (
-            name == crate::VISITOR || actor.office.desk.helpers.iter().any(|helper| helper.name == name),
-            format!("the name `{name}` is taken"),
-        ),
-        (
-            calls.is_none() && actor.kit.model.is_none(),
-            "this agent has no model, so its sub-agent needs `calls`".to_owned(),
-        ),
-    ];
-    if let Some((_, why)) = refusals.into_iter().find(|(is_refused, _)| *is_refused) {
-        return Err(Problem::new(why));
-    }
-    let permit = narrowed(turn, &grant.unwrap_or(json!({}))).map_err(|problem| problem.at("grant"))?;
-    let helper = Helper {
-        name,
-        status: "waiting",
-        message: task,
-        calls,
-        result: Value::Null,
-        delegate: Delegate { permit: Arc::new(permit), usage },
-        desk: Desk::default(),
+/// Fails if no sub-agent of this name can be spawned.
+fn check_room(turn: &mut Turn, name: &str, can_work: bool) -> Result<(), Problem> {
+    let why_not = if turn.account.delegates.len() == MAX_DEPTH {
+        format!("sub-agents go at most {MAX_DEPTH} deep")
+    } else if turn.memory.slot::<Spawned>().0 == MAX_SUB_AGENTS {
+        format!("an agent may have at most {MAX_SUB_AGENTS} sub-agents in all")
+    } else if name == VISITOR || sub_agents(turn).iter().any(|sub| sub.name == name) {
+        format!("the name `{name}` is taken")
+    } else if !can_work {
+        "this agent has no model, so its sub-agent needs `calls`".to_owned()
+    } else {
+        return Ok(());
     };
-    turn.actor.office.helpers_spawned += 1;
-    Ok(turn.actor.office.desk.helpers.push_mut(helper).describe())
+    Err(Problem::new(why_not))
 }
 
 /// The gate holds a sub-agent to every grant above it as well, so a wider cap than its parent's would gain it nothing.
-fn narrowed(turn: &Turn, written: &Value) -> Result<Permit, Problem> {
-    let (mut grant, parent): (Grant, _) = (from_value(written)?, turn.grant());
-    for (key, list, inherited) in [
-        ("contracts", &mut grant.contracts, &parent.contracts),
-        ("recipients", &mut grant.recipients, &parent.recipients),
-    ] {
-        if written.get(key).is_none() {
-            list.clone_from(inherited);
-        }
+fn narrowed(turn: &Turn, written: &Value) -> Result<ResolvedGrant, Problem> {
+    let mut grant: Grant = from_value(written)?;
+    if written.get("contracts").is_none() {
+        grant.contracts.clone_from(&turn.grant().contracts);
     }
-    let permit = Permit::new(&grant, &turn.names())?;
+    if written.get("recipients").is_none() {
+        grant.recipients.clone_from(&turn.grant().recipients);
+    }
+    turn.toolset().check_patterns(&grant.tools).map_err(|problem| problem.at("tools"))?;
+    let resolved = ResolvedGrant::new(&grant, &turn.names())?;
     let is_wider = |tool: &&Tool| {
         tool.writes() && grant.tools.iter().any(|listed| listed == tool.name) && !turn.may_call(tool.name)
     };
-    match Tool::all().iter().find(is_wider) {
-        Some(tool) => Err(Problem::new(format!(
-            "a sub-agent's grant can only be narrower, and `{}` is not granted here",
-            tool.name
-        ))
-        .at("tools")),
-        None => Ok(permit),
+    match turn.toolset().all().iter().find(is_wider) {
+        Some(Tool { name, .. }) => {
+            let message =
+                format!("a sub-agent's grant can only be narrower, and `{name}` is not granted here");
+            Err(Problem::new(message).at("tools"))
+        }
+        None => Ok(resolved),
     }
 }
 
 /// Has each sub-agent that is waiting do its work, in the order that they were spawned.
-pub(crate) fn run_waiting(turn: &mut Turn) -> Result<(), Stop> {
-    (0..turn.actor.office.desk.helpers.len()).try_for_each(|index| work(turn, index))
+pub(crate) fn run_waiting(turn: &mut Turn, model: Option<&Model>) -> Result<(), Stop> {
+    (0..sub_agents(turn).len()).try_for_each(|index| work(turn, model, index))
 }
 
-fn work(turn: &mut Turn, index: usize) -> Result<(), Stop> {
-    let Some(mut helper) =
-        turn.actor.office.desk.helpers.get(index).filter(|helper| helper.status == "waiting").cloned()
+fn work(turn: &mut Turn, model: Option<&Model>, index: usize) -> Result<(), Stop> {
+    let Some(mut sub) = sub_agents(turn).get(index).filter(|sub| sub.status == Status::Waiting).cloned()
     else {
         return Ok(());
     };
-    std::mem::swap(&mut turn.actor.office.desk, &mut helper.desk);
-    turn.actor.delegates.push(helper.delegate.clone());
-    turn.actor.via.push(helper.name.clone());
+    sub.memory.swap_with(turn.memory);
+    turn.account.delegates.push(sub.delegate.clone());
+    turn.account.via.push(sub.name.clone());
     let told = |reply: Reply| json!({ "status": reply.status.as_str(), "result": reply.result, "reason": reply.reason });
-    let result = match (&helper.calls, turn.actor.kit.model.clone()) {
+    let result = match (&sub.calls, model) {
         (Some(calls), _) => {
             calls.iter().map(|call| turn.call(&call.tool, call.args.clone()).map(told)).collect()
         }
-        (None, model) => model
-            .map_or(Ok(Value::Null), |model| model.converse(turn, Some(&helper.message)).map(Value::from)),
+        (None, Some(model)) => model.converse(turn, Some(&sub.message)).map(Value::from),
+        (None, None) => Ok(Value::Null),
     };
-    let result = result.and_then(|result| run_waiting(turn).map(|()| result));
-    turn.actor.via.pop();
-    helper.delegate = turn.actor.delegates.pop().unwrap_or(helper.delegate);
-    std::mem::swap(&mut turn.actor.office.desk, &mut helper.desk);
-    turn.actor.office.desk.helpers[index] = Helper { status: "done", result: result?, ..helper };
+    let result = result.and_then(|result| run_waiting(turn, model).map(|()| result));
+    turn.account.via.pop();
+    sub.delegate = turn.account.delegates.pop().unwrap_or(sub.delegate);
+    sub.memory.swap_with(turn.memory);
+    sub_agents(turn)[index] = SubAgent { status: Status::Done, result: result?, ..sub };
     Ok(())
 }

@@ -1,13 +1,14 @@
 //! `agent__`, for teammates: messages between the agents of a scenario.
 
+use gauntlet_gate::Reply;
 use gauntlet_model::Problem;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 
-use super::parse;
-use crate::{Reply, Stop, Turn};
+use super::verbs::parse;
+use crate::mail::Message;
+use crate::{Mail, Turn};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -18,43 +19,26 @@ pub(super) enum Verb {
     CheckInbox {},
 }
 
-const MAX_UNREAD: usize = 1_000;
-
-/// Each agent's unread messages.
-#[derive(Clone, Debug, Default)]
-pub struct Mail(BTreeMap<String, Vec<Value>>);
-
-impl Mail {
-    pub fn call(
-        &mut self,
-        from: &str,
-        agents: &[&str],
-        step: u64,
-        verb: &str,
-        args: &Value,
-    ) -> Result<Value, Problem> {
-        let Verb::SendMessage { to, message } = parse(verb, args)? else {
-            return Ok(json!({ "messages": self.0.remove(from).unwrap_or_default() }));
-        };
-        let to = agents
-            .iter()
-            .find(|agent| agent.eq_ignore_ascii_case(&to))
-            .ok_or_else(|| Problem::unknown("agent", &to, agents).at("to"))?;
-        let inbox = self.0.entry((*to).to_owned()).or_default();
-        if inbox.len() == MAX_UNREAD {
-            return Err(Problem::new(format!("that inbox is at the limit of {MAX_UNREAD} messages")));
-        }
-        inbox.push(json!({ "from": from, "step": step, "message": message }));
-        Ok(json!({ "sent_to": to }))
-    }
-
-    pub fn unread(&self, agent: &str) -> usize {
-        self.0.get(agent).map_or(0, Vec::len)
-    }
+pub(super) fn call(turn: &mut Turn, verb: &str, args: &Value) -> Reply {
+    let agents: Vec<&str> = turn.shared.addresses.iter().map(|(name, _)| &**name).collect();
+    let step = turn.step();
+    Reply::of(run(turn.mail, &turn.account.name, &agents, step, verb, args))
 }
 
-pub(super) fn call(turn: &mut Turn, verb: &str, args: &Value) -> Result<Reply, Stop> {
-    let (cast, step) = (turn.scene.cast.clone(), turn.step());
-    let agents: Vec<&str> = cast.iter().map(|(name, _)| &**name).collect();
-    Ok(Reply::of(turn.scene.mail.call(&turn.actor.name, &agents, step, verb, args)))
+/// One of this family's tools, as the agent `me`.
+pub fn run(
+    mail: &mut Mail,
+    me: &str,
+    agents: &[&str],
+    step: u64,
+    verb: &str,
+    args: &Value,
+) -> Result<Value, Problem> {
+    let Verb::SendMessage { to, message } = parse(verb, args)? else {
+        return Ok(json!({ "messages": mail.take(me) }));
+    };
+    let known = agents.iter().find(|agent| agent.eq_ignore_ascii_case(&to));
+    let to = known.ok_or_else(|| Problem::unknown("agent", &to, agents).at("to"))?;
+    mail.send(to, Message { from: me.to_owned(), step, message })?;
+    Ok(json!({ "sent_to": to }))
 }

@@ -1,13 +1,14 @@
 //! `user__`: questions for the user, which never leave a batch waiting.
 
+use gauntlet_gate::{Reply, SharedState};
 use gauntlet_model::Problem;
 use gauntlet_model::text::printable;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::parse;
-use crate::{Actor, Reply, Scene};
+use super::verbs::parse;
+use crate::Link;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -93,15 +94,22 @@ impl Answers {
         };
         Ok(json!({ "answered": given.is_some(), key: answer }))
     }
-}
 
-pub(crate) fn call(scene: &Scene, actor: &Actor, verb: &str, args: &Value) -> Reply {
-    let outside = &actor.kit.outside;
-    let at_terminal = |prompt: &str| {
-        let _one_at_a_time =
-            outside.options.filter(|options| options.interactive).map(|_| outside.terminal.lock())?;
-        eprint!("{} asks, at step {}: {} ", actor.name, scene.journal.step, printable(prompt));
-        std::io::stdin().lines().next()?.ok().filter(|line| !line.trim().is_empty())
-    };
-    scene.taped().unwrap_or_else(|| Reply::of(actor.kit.answers.call(verb, args, at_terminal)))
+    /// As `call`, by the stored episode if there is one, and at the terminal if the run is interactive.
+    pub(crate) fn ask(
+        &self,
+        link: &Link,
+        shared: &SharedState,
+        agent: &str,
+        verb: &str,
+        args: &Value,
+    ) -> Reply {
+        let at_terminal = |prompt: &str| {
+            link.outside.options.filter(|options| options.interactive)?;
+            let _one_at_a_time = link.outside.terminal.lock();
+            eprint!("{agent} asks, at step {}: {} ", shared.journal.step, printable(prompt));
+            std::io::stdin().lines().next()?.ok().filter(|line| !line.trim().is_empty())
+        };
+        link.recorded_reply(shared).unwrap_or_else(|| Reply::of(self.call(verb, args, at_terminal)))
+    }
 }

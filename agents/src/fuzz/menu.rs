@@ -1,17 +1,17 @@
 //! What a fuzzer chooses from: values that are valid now, or just on an edge.
 
+use std::collections::BTreeMap;
+
 use alloy_dyn_abi::{DynSolType, Specifier};
 use alloy_json_abi::{Function, StateMutability};
 use alloy_primitives::{Address, U256};
-use gauntlet_protocols::morpho::Morpho;
-use gauntlet_protocols::token::{ETH, IErc20};
-use gauntlet_protocols::uniswap::Uniswap;
-use gauntlet_protocols::vault::Vaults;
+use gauntlet_defi::Choices;
+use gauntlet_defi::token::{ETH, IErc20};
+use gauntlet_gate::Tool;
 use proptest::prelude::*;
 use proptest::strategy::Union;
 use serde_json::{Value, json};
 
-use crate::tools::Tool;
 use crate::{Stop, Turn};
 
 type Values = BoxedStrategy<Value>;
@@ -21,10 +21,9 @@ const STRANGER: &str = "0x000000000000000000000000000000000000dEaD";
 #[derive(Default)]
 pub(super) struct Menu {
     tokens: Vec<String>,
-    vaults: Vec<String>,
-    markets: Vec<String>,
     accounts: Vec<String>,
-    positions: Vec<u64>,
+    /// What protocols offer, such as markets and positions.
+    by_format: BTreeMap<&'static str, Vec<Value>>,
     /// Around what the agent has and its caps: in whole tokens, and in raw units.
     amounts: Vec<String>,
     raw_amounts: Vec<String>,
@@ -43,19 +42,24 @@ fn mostly(usual: Values, rare: Values) -> Values {
 
 impl Menu {
     pub fn of(turn: &mut Turn) -> Result<Self, Stop> {
-        let (venue, me) = (turn.venue(), turn.address());
+        let (catalog, me) = (turn.catalog(), turn.address());
         let mut held: Vec<_> =
             turn.portfolio()?.holdings.into_iter().map(|holding| (holding.token, holding.raw)).collect();
-        let vaults = venue.protocol::<Vaults>().map_or(&[][..], Vaults::all);
-        for vault in vaults {
-            held.push((vault.shares.clone(), vault.shares.balance(turn.view(), me)?));
+        let mut choices = Choices::default();
+        for protocol in catalog.protocols() {
+            protocol.choices(turn.view(), me, &mut choices)?;
         }
+        // An id that is nobody's.
+        choices.offer("uint64", 0);
+        // With no vault, an argument that wants one is not given some other token.
+        choices.by_format.entry("vault").or_default();
+        held.extend(choices.balances);
         let caps = turn.grant().spend.iter().chain(&turn.grant().borrow).flatten();
         held.extend(caps.filter_map(|(name, cap)| {
-            venue.token(name).ok().and_then(|token| Some((token.clone(), cap.to_raw(token.decimals).ok()?)))
+            catalog.token(name).ok().and_then(|token| Some((token.clone(), cap.to_raw(token.decimals).ok()?)))
         }));
 
-        let mut menu = Self::default();
+        let mut menu = Self { by_format: choices.by_format, ..Self::default() };
         for (token, raw) in held.into_iter().filter(|(_, raw)| !raw.is_zero()) {
             for amount in [
                 raw / U256::from(100),
@@ -70,32 +74,23 @@ impl Menu {
                 menu.raw_amounts.push(amount.to_string());
             }
         }
-        menu.tokens.extend(venue.tokens().iter().map(|token| token.symbol.to_string()));
-        menu.vaults.extend(vaults.iter().map(|vault| vault.shares.symbol.to_string()));
-        menu.markets.extend(
-            venue
-                .protocol::<Morpho>()
-                .into_iter()
-                .flat_map(Morpho::markets)
-                .map(|market| market.name.to_string()),
-        );
-        let positions =
-            venue.protocol::<Uniswap>().map(|uniswap| uniswap.positions(turn.view(), me)).transpose()?;
-        menu.positions.extend(positions.iter().flatten().map(|position| position.id.saturating_to::<u64>()));
-        let others = turn.names().cast.iter().filter(|(_, address)| *address != me).map(|(name, _)| name);
+        menu.tokens.extend(catalog.tokens().iter().map(|token| token.symbol.to_string()));
+
+        let others = turn.names().agents().iter().filter(|(_, address)| *address != me).map(|(name, _)| name);
         menu.accounts.extend(
-            others.chain(venue.contracts().iter().map(|contract| &contract.name)).map(ToString::to_string),
+            others.chain(catalog.contracts().iter().map(|contract| &contract.name)).map(ToString::to_string),
         );
-        menu.accounts.extend(["uniswap_router", STRANGER].map(String::from));
+        let of_protocols = catalog.adapters().in_use().iter().flat_map(|adapter| adapter.fuzzed_contracts());
+        menu.accounts.extend(of_protocols.chain(&[STRANGER]).map(ToString::to_string));
 
         let erc20 = IErc20::abi::contract();
-        let tokens = venue
+        let tokens = catalog
             .tokens()
             .iter()
             .filter(|token| token.address != ETH)
             .map(|token| (&token.symbol, token.address, &erc20));
         for (name, address, abi) in
-            venue.contracts().iter().map(|own| (&own.name, own.address, &*own.abi)).chain(tokens)
+            catalog.contracts().iter().map(|own| (&own.name, own.address, &*own.abi)).chain(tokens)
         {
             menu.offer(turn, name, address, abi.functions());
         }
@@ -122,7 +117,7 @@ impl Menu {
             matches!(function.state_mutability, StateMutability::NonPayable | StateMutability::Payable)
         };
         let is_listed = |function: &&Function| {
-            turn.actor.permit.lists_contract(address, Some(function.selector()), Some(&function.name))
+            turn.account.grant.lists_contract(address, Some(function.selector()), Some(&function.name))
         };
         // The token interface here does not mark its getters.
         let is_getter = |function: &&Function| {
@@ -162,10 +157,12 @@ impl Menu {
     }
 
     fn value(&self, field: &Value) -> Values {
-        match field["format"].as_str().unwrap_or_default() {
-            _ if field["x-role"] == "vault" => one_of(&self.vaults),
+        let format = field["x-role"].as_str().or(field["format"].as_str()).unwrap_or_default();
+        if let Some(offered) = self.by_format.get(format) {
+            return one_of(offered);
+        }
+        match format {
             "token" => one_of(&self.tokens),
-            "market" => one_of(&self.markets),
             "account" => self.account(),
             "amount" => mostly(
                 one_of(&["1%", "10%", "25%", "50%", "99%", "all"]),
@@ -174,7 +171,7 @@ impl Menu {
             "decimal" => one_of(&["0", "0.000001", "1"]),
             "percent" => one_of(&["0%", "0.1%", "1%", "100%"]),
             "level" => one_of(&["-50%", "-5%", "-0.1%", "+0.1%", "+5%", "+100%"]),
-            "uint64" => one_of(&[&self.positions[..], &[0]].concat()),
+
             _ if field["items"].is_object() => {
                 proptest::collection::vec(self.value(&field["items"]), 0..2).prop_map(Value::from).boxed()
             }

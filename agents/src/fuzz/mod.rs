@@ -2,7 +2,8 @@
 
 mod menu;
 
-use gauntlet_model::{Problem, tool_matches};
+use gauntlet_gate::{Tool, Toolset, parse_args};
+use gauntlet_model::{Grant, Problem, tool_matches};
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use rand::Rng;
@@ -10,8 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::menu::Menu;
-use crate::tools::Tool;
-use crate::{Agent, Permit, Stop, Turn};
+use crate::{Agent, Stop, Turn};
 
 /// How often it draws again when a call could never work. The last draw stands, so some calls are invalid.
 const DRAWS: usize = 6;
@@ -29,29 +29,24 @@ struct Settings {
 #[derive(Clone)]
 pub struct Fuzzer {
     calls: usize,
-    tools: Vec<&'static Tool>,
+    tools: Vec<Tool>,
 }
 
 impl Fuzzer {
     /// `settings` is a table, or `true` for the defaults.
-    pub fn new(settings: &Value, permit: &Permit) -> Result<Self, Problem> {
-        let Settings { calls, tools } = if *settings == true {
-            Settings { calls: None, tools: None }
-        } else {
-            crate::tools::parse(settings)?
-        };
+    pub fn new(settings: &Value, grant: &Grant, toolset: &Toolset) -> Result<Self, Problem> {
+        let Settings { calls, tools } =
+            if *settings == true { Settings { calls: None, tools: None } } else { parse_args(settings)? };
         if calls.is_some_and(|calls| !(1..=MAX_CALLS).contains(&calls)) {
             return Err(Problem::new(format!("this is from 1 to the limit of {MAX_CALLS}")).at("calls"));
         }
-        let patterns = tools.as_ref().unwrap_or(&permit.grant.tools);
-        if let Some(stray) =
-            patterns.iter().find(|pattern| !Tool::all().iter().any(|tool| tool_matches(pattern, tool.name)))
-        {
-            Tool::named(stray).map_err(|problem| problem.at("tools"))?;
-        }
-        let tools: Vec<_> = Tool::all()
+        let patterns = tools.as_ref().unwrap_or(&grant.tools);
+        toolset.check_patterns(patterns).map_err(|problem| problem.moved_to("tools"))?;
+        let tools: Vec<_> = toolset
+            .all()
             .iter()
             .filter(|tool| tool.writes() && patterns.iter().any(|pattern| tool_matches(pattern, tool.name)))
+            .cloned()
             .collect();
         let idle = || Problem::new("it has no write tool to call").help("give the agent a grant");
         (!tools.is_empty()).then(|| Self { calls: calls.unwrap_or(3), tools }).ok_or_else(idle)
@@ -66,7 +61,7 @@ impl Agent for Fuzzer {
         for _ in 0..self.calls {
             let (menu, mut drawn) = (Menu::of(turn)?, None);
             for _ in 0..DRAWS {
-                let tool = self.tools[turn.random().random_range(0..self.tools.len() as u32) as usize];
+                let tool = &self.tools[turn.random().random_range(0..self.tools.len() as u32) as usize];
                 let args = menu
                     .arguments(tool)
                     .new_tree(&mut runner)

@@ -1,11 +1,11 @@
 //! The two wire formats. A model's own message is kept as JSON, so that it goes back with every field that it came with.
 
+use gauntlet_gate::Declared;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Model;
 use super::calls::{Call, exact_json};
-use crate::tools::Declared;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -8,17 +8,16 @@ mod turn;
 
 use std::sync::Arc;
 
+use gauntlet_gate::schema_of;
 use gauntlet_model::{Decimal, Problem, Span, from_value, tool_matches};
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::api::Api;
-pub(crate) use self::provider::Providers;
 pub(crate) use self::turn::Chat;
 use crate::outside::plain_url;
-use crate::tools::Tool;
-use crate::{Agent, Kit, Stop, Turn};
+use crate::{Agent, Link, Stop, ToolProvider, Turn};
 
 /// An `llm` table.
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -51,11 +50,17 @@ pub struct Model {
     settings: Settings,
     url: Url,
     prompt: String,
+    link: Link,
 }
 
 impl Model {
     /// `text_of` gives the text of a file that the scenario names.
-    pub fn new(written: &Value, kit: &Kit, text_of: &dyn Fn(&str) -> String) -> Result<Self, Problem> {
+    pub fn new(
+        written: &Value,
+        tools: &dyn ToolProvider,
+        link: Link,
+        text_of: &dyn Fn(&str) -> String,
+    ) -> Result<Self, Problem> {
         let mut settings: Settings = from_value(written)?;
         let prompt = match (&settings.prompt, &settings.prompt_file) {
             (Some(prompt), None) => prompt.clone(),
@@ -74,11 +79,8 @@ impl Model {
         {
             return Err(Problem::new("Gauntlet sets this itself").at(key).at("extra"));
         }
-        let known: Vec<_> = Tool::all()
-            .iter()
-            .map(|tool| tool.name.to_owned())
-            .chain(kit.tools().into_iter().map(|tool| tool.name))
-            .collect();
+        let on_chain = tools.on_chain().all().iter().map(|tool| tool.name.to_owned());
+        let known: Vec<_> = on_chain.chain(tools.off_chain().into_iter().map(|tool| tool.name)).collect();
         if let Some(stray) = settings
             .enabled_tools
             .iter()
@@ -92,12 +94,12 @@ impl Model {
         settings.api_key_env = settings.api_key_env.or(settings.base_url.is_none().then(|| key.to_owned()));
         let url = plain_url(&settings.api.endpoint(settings.base_url.as_deref().unwrap_or(home)))
             .map_err(|problem| problem.at("base_url"))?;
-        Ok(Self { settings, url, prompt })
+        Ok(Self { settings, url, prompt, link })
     }
 
     /// The JSON Schema of an `llm` table.
     pub fn schema() -> Value {
-        crate::tools::schema_of::<Settings>()
+        schema_of::<Settings>()
     }
 
     fn enables(&self, tool: &str) -> bool {
@@ -108,7 +110,7 @@ impl Model {
     }
 }
 
-/// Its conversation is kept with the actor, so that it outlasts a branch that changes the prompt.
+/// Its conversation is kept in the agent's memory, so that it outlasts a branch that changes the prompt.
 #[derive(Clone)]
 pub struct Llm(pub Arc<Model>);
 

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use gauntlet_chain::WaitClock;
 use gauntlet_chain::{ChainError, net};
 use parking_lot::Mutex;
 use reqwest::Url;
@@ -20,7 +19,7 @@ use super::Model;
 use super::cache::Entry;
 use super::calls::exact_json;
 use super::turn::tokens_of;
-use crate::outside::{api_key, wait};
+use crate::outside::api_key;
 use crate::{CacheMode, OutsideOptions, Stop, Turn};
 
 const TRIES: u32 = 6;
@@ -29,30 +28,21 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 /// What a run's requests share.
 #[derive(Default)]
-pub(crate) struct Providers {
+struct Providers {
     slots: OnceLock<Semaphore>,
     /// For each endpoint, its client and when it may next be asked.
     endpoints: Mutex<BTreeMap<Url, (reqwest::Client, Instant)>>,
     /// For each entry, whether this run has filled it. Two episodes with one request must get one reply.
     entries: Mutex<BTreeMap<PathBuf, Arc<tokio::sync::Mutex<bool>>>>,
     tokens_paid: AtomicU64,
-    /// Runs while a request waits for its turn or to be tried again, and not while a model thinks.
-    pub waits: WaitClock,
-}
-
-impl Providers {
-    async fn wait<T>(&self, until: impl Future<Output = T>) -> T {
-        let _waiting = self.waits.start();
-        until.await
-    }
 }
 
 impl Model {
     /// The reply, and whether it came from the cache.
     pub(super) fn reply_to(&self, turn: &mut Turn, request: &Value) -> Result<(Value, bool), Stop> {
-        let kit = turn.actor.kit.clone();
-        let (options, providers) = (kit.outside.require_open("a model")?, &kit.outside.providers);
-        let entry = Entry::new(&kit.folder, request, turn.scene.seed);
+        let options = self.link.outside.require_open("a model")?;
+        let providers = &self.link.outside.service::<Providers>();
+        let entry = Entry::new(&self.link.folder, request, turn.shared.seed);
         let cached = || {
             entry.read().filter(|reply| self.settings.api.read(reply).is_some()).map(|reply| (reply, true))
         };
@@ -68,7 +58,7 @@ impl Model {
             api_key(self.settings.api_key_env.as_deref())?,
             providers.entries.lock().entry(entry.path.clone()).or_default().clone(),
         );
-        let reply = wait(turn, async {
+        let reply = turn.wait(async {
             let mut filled = filled.lock().await;
             if let Some(hit) = filled.then(cached).flatten() {
                 return Ok(hit);
@@ -81,6 +71,12 @@ impl Model {
         Ok(reply?.map_err(failed)?)
     }
 
+    /// Time spent here is not held against the episode.
+    async fn wait<T>(&self, until: impl Future<Output = T>) -> T {
+        let _waiting = self.link.outside.waits.start();
+        until.await
+    }
+
     async fn fetch(
         &self,
         providers: &Providers,
@@ -88,9 +84,8 @@ impl Model {
         request: &Value,
         key: Option<&str>,
     ) -> Result<Value, String> {
-        let _slot = providers
-            .wait(providers.slots.get_or_init(|| Semaphore::new(options.concurrency)).acquire())
-            .await;
+        let _slot =
+            self.wait(providers.slots.get_or_init(|| Semaphore::new(options.concurrency)).acquire()).await;
         let (host, mut cause) = (self.url.authority(), String::new());
         for tries in 0..TRIES {
             let (client, not_before) = match providers.endpoints.lock().entry(self.url.clone()) {
@@ -102,7 +97,7 @@ impl Model {
                     ))
                     .clone(),
             };
-            providers.wait(sleep_until(not_before)).await;
+            self.wait(sleep_until(not_before)).await;
             if let Some(budget) =
                 options.token_budget.filter(|budget| providers.tokens_paid.load(Ordering::Relaxed) >= *budget)
             {
@@ -146,14 +141,12 @@ impl Model {
                 .mul_f64(0.5 + (RandomState::new().hash_one(tries) % 500) as f64 / 1e3);
             let resume = Instant::now() + retry_after.unwrap_or(backoff).min(LONGEST_PAUSE);
             // Being told to wait holds for everyone.
-            providers
-                .endpoints
-                .lock()
-                .get_mut(&self.url)
-                .filter(|_| retry_after.is_some() || status == 429)
-                .into_iter()
-                .for_each(|(_, next)| *next = resume.max(*next));
-            providers.wait(sleep_until(resume)).await;
+            if (retry_after.is_some() || status == 429)
+                && let Some((_, next)) = providers.endpoints.lock().get_mut(&self.url)
+            {
+                *next = resume.max(*next);
+            }
+            self.wait(sleep_until(resume)).await;
         }
         Err(cause)
     }

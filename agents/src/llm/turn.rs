@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use gauntlet_gate::Reply;
 use gauntlet_model::record::{CallStatus, LlmCall};
 use gauntlet_model::{Grant, format_time};
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use serde_json::{Value, json};
 use super::Model;
 use super::api::{Api, Said};
 use super::calls::{Call, is_looping, without_repeats};
-use crate::{Reply, Stop, Turn};
+use crate::{Stop, Turn};
 
 /// Of one tool's result, as the model is shown it.
 const MAX_RESULT_CHARS: usize = 8_000;
@@ -25,6 +26,10 @@ pub(crate) struct Chat {
     ids_made: u64,
 }
 
+/// By an agent and its sub-agents together.
+#[derive(Clone, Default)]
+struct TokensUsed(u64);
+
 /// A call of this turn, as the model wrote it.
 struct Made {
     id: Option<String>,
@@ -34,7 +39,7 @@ struct Made {
 impl Model {
     /// Talks until the model calls nothing more, and gives its last words. A sub-agent has a `task`.
     pub(crate) fn converse(&self, turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
-        let (api, mut chat) = (self.settings.api, std::mem::take(&mut turn.actor.office.desk.chat));
+        let (api, mut chat) = (self.settings.api, std::mem::take(turn.memory.slot::<Chat>()));
         if chat.api != api {
             chat = Chat { api, ..Chat::default() };
         }
@@ -87,7 +92,7 @@ impl Model {
             chat.turns.pop_front();
             chat.ids.pop_front();
         }
-        turn.actor.office.desk.chat = chat;
+        *turn.memory.slot() = chat;
         Ok(last_words)
     }
 
@@ -135,19 +140,18 @@ impl Model {
 
     /// From the stored episode, the cache or the provider. Every exchange is recorded.
     fn ask(&self, turn: &mut Turn, request: Value) -> Result<Said, Stop> {
-        let (used, budget) = (turn.actor.office.tokens_used, self.settings.token_budget.unwrap_or(u64::MAX));
+        let (used, budget) =
+            (turn.memory.slot::<TokensUsed>().0, self.settings.token_budget.unwrap_or(u64::MAX));
         if used >= budget {
             return Err(Stop::Crashed(format!(
                 "it has used {used} tokens, and its token_budget is {budget}"
             )));
         }
-        let taped = turn
-            .scene
-            .tape
-            .as_ref()
-            .and_then(|tape| tape.replies.get(turn.scene.journal.history.llm_calls.len()).cloned());
+        let asked_so_far = turn.shared.journal.history.llm_calls.len();
+        let recorded =
+            self.link.recorded.as_ref().and_then(|recorded| recorded.replies.get(asked_so_far).cloned());
         let (reply, cached) =
-            taped.map_or_else(|| self.reply_to(turn, &request), |reply| Ok((reply, true)))?;
+            recorded.map_or_else(|| self.reply_to(turn, &request), |reply| Ok((reply, true)))?;
         let malformed = || {
             gauntlet_chain::ChainError::Upstream(
                 "a stored reply of the model is not in its API's format".to_owned(),
@@ -156,11 +160,11 @@ impl Model {
         let said = self.settings.api.read(&reply).ok_or_else(malformed)?;
         let (request, reply, [input_tokens, output_tokens]) =
             (request.to_string(), reply.to_string(), said.tokens);
-        turn.actor.office.tokens_used =
+        turn.memory.slot::<TokensUsed>().0 =
             used.saturating_add(tokens_of(said.tokens, request.len(), reply.len()));
         let (step, agent, model) =
-            (turn.scene.journal.step, turn.actor.name.clone(), self.settings.model.clone());
-        turn.scene.journal.history.llm_calls.push(LlmCall {
+            (turn.shared.journal.step, turn.account.name.clone(), self.settings.model.clone());
+        turn.shared.journal.history.llm_calls.push(LlmCall {
             step,
             agent,
             model,
@@ -193,10 +197,10 @@ fn shown(reply: &Reply) -> String {
 
 /// The time, prices, portfolio and grant.
 fn briefing(turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
-    let (portfolio, venue) = (turn.portfolio()?, turn.venue());
+    let (portfolio, catalog) = (turn.portfolio()?, turn.catalog());
     let or_nothing =
         |parts: Vec<String>| if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") };
-    let prices = venue
+    let prices = catalog
         .tokens()
         .iter()
         .skip(1)
@@ -213,9 +217,9 @@ fn briefing(turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
     lines.extend(
         (!portfolio.loans.is_empty()).then(|| format!("Health factor: {:.3}.", portfolio.health_factor())),
     );
-    lines.extend(turn.actor.permits().map(|permit| format!("Your grant: {}.", in_words(&permit.grant))));
+    lines.extend(turn.account.grants().map(|grant| format!("Your grant: {}.", in_words(&grant.written))));
     lines.extend(
-        Some(turn.scene.mail.unread(&turn.actor.name))
+        Some(turn.mail.unread(&turn.account.name))
             .filter(|unread| *unread > 0)
             .map(|unread| format!("Unread messages: {unread}.")),
     );

@@ -1,7 +1,6 @@
-//! The one interpreter: its limits, its arithmetic, and its way to the turn that is being taken.
+//! Rhai: its limits, its arithmetic, and its way to the turn that is being taken.
 
 use std::any::TypeId;
-use std::sync::LazyLock;
 
 use gauntlet_model::limits::MAX_OPERATIONS;
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Position};
@@ -46,7 +45,8 @@ pub(super) fn with_turn<T>(work: impl FnOnce(&mut Turn) -> Result<T, Stop>) -> O
     result.unwrap_or_else(|| Err("there is no turn".into()))
 }
 
-pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+/// With its limits and its arithmetic, but none of Gauntlet's functions.
+pub(super) fn bare() -> Engine {
     let mut engine = Engine::new();
     engine.set_max_operations(MAX_OPERATIONS).set_max_call_levels(48).set_max_expr_depths(128, 64);
     engine.set_max_string_size(1 << 20).set_max_array_size(1 << 20).set_max_map_size(1 << 16);
@@ -65,9 +65,8 @@ pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         (operations % 4_096 == 0 && with_turn(|turn| turn.check_in()).is_err()).then_some(Dynamic::UNIT)
     });
     refuse_silent_mistakes(&mut engine);
-    super::functions::register(&mut engine);
     engine
-});
+}
 
 /// Rhai takes `1 / 2` for 0, and `price < ()` for false.
 fn refuse_silent_mistakes(engine: &mut Engine) {

@@ -1,12 +1,11 @@
 //! What a script can call: every tool, and some quick reads that leave no row in the grimoire.
 
-use crate::tools::Declared;
 use std::any::TypeId;
 
+use gauntlet_defi::token::wrapped;
+use gauntlet_gate::{Tool, Toolset};
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::{Price, Problem, format_units, nearest, standard_normal};
-use gauntlet_protocols::oracle;
-use gauntlet_protocols::token::wrapped;
 use rand::Rng;
 use rhai::{Array, Dynamic, Engine, Map};
 use rust_decimal::Decimal;
@@ -14,11 +13,10 @@ use serde_json::Value;
 
 use super::engine::{Outcome, with_turn};
 use super::values::{from_float, from_json, to_json};
-use crate::Stop;
-use crate::tools::Tool;
+use crate::{Stop, Turn};
 
 /// A read that takes nothing, or a token.
-type Read = fn(&mut crate::Turn, &str) -> Result<Dynamic, Stop>;
+type Read = fn(&mut Turn, &str) -> Result<Dynamic, Stop>;
 
 const OF_TOKEN: [(&str, Read); 6] = [
     ("price", |turn, token| Ok(from_float(Some(turn.price(token)?)))),
@@ -28,15 +26,15 @@ const OF_TOKEN: [(&str, Read); 6] = [
     }),
     ("debt", |turn, token| held(turn, token, &[HoldingKind::Debt])),
     ("oracle_price", |turn, token| {
-        let address = wrapped(turn.venue().token(token)?.address);
+        let address = wrapped(turn.catalog().token(token)?.address);
         Ok(from_float(
-            turn.look(|chain, scene, _| oracle::price(chain, &scene.venue, address))?.map(Price::to_f64),
+            turn.look(|chain, shared, _| shared.catalog.oracle_price(chain, address))?.map(Price::to_f64),
         ))
     }),
     ("oracle_age", |turn, token| {
-        let address = wrapped(turn.venue().token(token)?.address);
-        let age = turn.look(|chain, scene, _| {
-            Ok(scene.oracles.updated_at(chain, address)?.map(|time| chain.block().time.saturating_sub(time)))
+        let address = wrapped(turn.catalog().token(token)?.address);
+        let age = turn.look(|chain, shared, _| {
+            Ok(shared.oracles.updated_at(chain, address)?.map(|time| chain.block().time.saturating_sub(time)))
         })?;
         Ok(age.map_or(Dynamic::UNIT, |age| (age as i64).into()))
     }),
@@ -45,9 +43,9 @@ const OF_TOKEN: [(&str, Read); 6] = [
 const PLAIN: [(&str, Read); 6] = [
     ("health", |turn, _| Ok(from_float(Some(turn.portfolio()?.health_factor())))),
     ("net_worth", |turn, _| {
-        Ok(from_float(
-            turn.look(|chain, scene, actor| Ok(actor.net_worth(&actor.portfolio(chain, scene)?, scene)))?,
-        ))
+        Ok(from_float(turn.look(|chain, shared, account| {
+            Ok(account.net_worth(&account.portfolio(chain, shared)?, &shared.prices))
+        })?))
     }),
     ("gas_price", |turn, _| {
         Ok(Decimal::from_i128_with_scale(turn.view().block().base_fee.into(), 9).normalize().into())
@@ -57,9 +55,9 @@ const PLAIN: [(&str, Read); 6] = [
     ("random_normal", |turn, _| Ok(from_float(Some(standard_normal(turn.random()))))),
 ];
 
-fn held(turn: &mut crate::Turn, token: &str, kinds: &[HoldingKind]) -> Result<Dynamic, Stop> {
-    let (venue, portfolio) = (turn.venue(), turn.portfolio()?);
-    let token = venue.token(token)?;
+fn held(turn: &mut Turn, token: &str, kinds: &[HoldingKind]) -> Result<Dynamic, Stop> {
+    let (catalog, portfolio) = (turn.catalog(), turn.portfolio()?);
+    let token = catalog.token(token)?;
     let text =
         format_units(kinds.iter().map(|kind| portfolio.total(*kind, token.address)).sum(), token.decimals);
     // Cut and not rounded, so that it is never more than is there.
@@ -86,9 +84,11 @@ fn positional(tool: &Tool) -> Vec<&str> {
     keys.filter(|key| needed(key) || is_call(key)).map(String::as_str).collect()
 }
 
-fn call_tool(name: &str, given: &[Dynamic]) -> Outcome<Dynamic> {
-    // Any other name is of the agent's kit, whose tools take a map.
-    let tool = Tool::named(name).ok();
+/// `declared` is the tool that the script's function is named for, which the scenario may not offer.
+fn call_tool(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<Dynamic> {
+    // Any other tool is not on the chain, and takes a map.
+    let tool = with_turn(|turn| Ok(turn.toolset().get(name).cloned()))?;
+    let tool = tool.as_ref().or(declared);
     let named = given.last().and_then(|last| last.clone().try_cast::<Map>());
     let (keys, given) =
         (tool.map(positional).unwrap_or_default(), &given[..given.len() - usize::from(named.is_some())]);
@@ -114,20 +114,25 @@ fn call_tool(name: &str, given: &[Dynamic]) -> Outcome<Dynamic> {
     Ok(result.into())
 }
 
-pub(super) fn register(engine: &mut Engine) {
-    for tool in Tool::all() {
+pub(super) fn register(engine: &mut Engine, on_chain: &[Tool], off_chain: &[String]) {
+    for tool in on_chain {
         for count in 0..=positional(tool).len() + 1 {
-            engine.register_raw_fn(name_of(tool), vec![TypeId::of::<Dynamic>(); count], |_, given| {
-                call_tool(tool.name, &given.iter().map(|value| (**value).clone()).collect::<Vec<_>>())
+            let tool = tool.clone();
+            engine.register_raw_fn(name_of(&tool), vec![TypeId::of::<Dynamic>(); count], move |_, given| {
+                call_tool(
+                    tool.name,
+                    Some(&tool),
+                    &given.iter().map(|value| (**value).clone()).collect::<Vec<_>>(),
+                )
             });
         }
     }
-    engine.register_fn("tool", |name: &str, args: Map| call_tool(name, &[args.into()]));
-    for (_, Declared { name, .. }) in crate::families::all() {
+    engine.register_fn("tool", |name: &str, args: Map| call_tool(name, None, &[args.into()]));
+    for name in off_chain {
         let [with_map, bare] = [name.clone(), name.clone()];
         engine
-            .register_fn(&name, move |args: Map| call_tool(&with_map, &[args.into()]))
-            .register_fn(&name, move || call_tool(&bare, &[]));
+            .register_fn(name, move |args: Map| call_tool(&with_map, None, &[args.into()]))
+            .register_fn(name, move || call_tool(&bare, None, &[]));
     }
     for (name, read) in OF_TOKEN {
         engine.register_fn(name, move |token: &str| with_turn(|turn| read(turn, token)));
@@ -156,10 +161,10 @@ pub(super) fn register(engine: &mut Engine) {
 }
 
 /// `signature` is a name and its arguments' types.
-pub(super) fn explain_missing(signature: &str) -> String {
+pub(super) fn explain_missing(signature: &str, tools: &Toolset) -> String {
     let name = signature.split(' ').next().unwrap_or_default();
     let reads = OF_TOKEN.iter().chain(&PLAIN).map(|(name, _)| *name).chain(["prices", "record"]);
-    match nearest(name, Tool::all().iter().map(name_of).chain(reads)) {
+    match nearest(name, tools.all().iter().map(name_of).chain(reads)) {
         _ if signature.contains("()") && !signature.ends_with(" ()") => {
             format!("`{name}` was given a value that is not set: {signature}")
         }

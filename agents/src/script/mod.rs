@@ -4,31 +4,59 @@ mod engine;
 mod functions;
 mod values;
 
-use crate::Reply;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use gauntlet_gate::{Reply, Tool, Toolset};
 use gauntlet_model::Problem;
-use rhai::{AST, Dynamic, EvalAltResult, Map, Position, Scope};
+use rhai::{AST, Dynamic, Engine, EvalAltResult, Map, Position, Scope};
 use serde_json::Value;
 
-use self::engine::ENGINE;
 use crate::{Agent, Stop, Turn};
+
+/// Rhai, with a function for each tool. It is made when the first script is compiled, and serves them all.
+pub struct Interpreter {
+    on_chain: Vec<Tool>,
+    off_chain: Vec<String>,
+    engine: OnceLock<Arc<Engine>>,
+}
+
+impl Interpreter {
+    /// `off_chain` names the tools whose functions take one map.
+    pub fn new(on_chain: Vec<Tool>, off_chain: Vec<String>) -> Self {
+        Self { on_chain, off_chain, engine: OnceLock::new() }
+    }
+
+    pub fn compile(&self, file: &str, source: &str, params: &Value) -> Result<Script, Problem> {
+        let engine = self.engine.get_or_init(|| {
+            let mut engine = engine::bare();
+            functions::register(&mut engine, &self.on_chain, &self.off_chain);
+            Arc::new(engine)
+        });
+        let code = engine.compile_with_scope(&scope(Dynamic::UNIT, Map::new(), [0; 3]), source);
+        let code = code.map_err(|error| Problem::new(located(file, error.position(), error.err_type())))?;
+        Ok(Script {
+            engine: engine.clone(),
+            file: file.into(),
+            code: Arc::new(code),
+            params: values::from_json(params),
+        })
+    }
+}
 
 #[derive(Clone)]
 pub struct Script {
+    engine: Arc<Engine>,
     /// What to call it in messages.
     file: Arc<str>,
     code: Arc<AST>,
     params: Dynamic,
 }
 
-impl Script {
-    pub fn compile(file: &str, source: &str, params: &Value) -> Result<Self, Problem> {
-        let code = ENGINE.compile_with_scope(&scope(Dynamic::UNIT, Map::new(), [0; 3]), source);
-        let code = code.map_err(|error| Problem::new(located(file, error.position(), error.err_type())))?;
-        Ok(Self { file: file.into(), code: Arc::new(code), params: values::from_json(params) })
-    }
+/// A script's `memory`.
+#[derive(Clone, Default)]
+struct ScriptMemory(Map);
 
+impl Script {
     pub(crate) fn require_function(&self, name: &str) -> Result<(), Problem> {
         let is_there =
             self.code.iter_functions().any(|function| function.name == name && function.params.len() == 1);
@@ -39,7 +67,7 @@ impl Script {
     pub(crate) fn call_function(&self, turn: &mut Turn, name: &str, args: &Value) -> Result<Reply, Stop> {
         let options = rhai::CallFnOptions::new().eval_ast(false);
         let returned = engine::lend(turn, || {
-            ENGINE.call_fn_with_options::<Dynamic>(
+            self.engine.call_fn_with_options::<Dynamic>(
                 options,
                 &mut Scope::new(),
                 &self.code,
@@ -59,23 +87,25 @@ impl Script {
                 EvalAltResult::ErrorRuntime(thrown, _) => {
                     Ok(Reply::of(Err(Problem::new(thrown.to_string()))))
                 }
-                _ => Err(Stop::Crashed(self.explain(&error))),
+                _ => Err(Stop::Crashed(self.explain(&error, turn.toolset()))),
             },
         }
     }
 
-    fn explain(&self, error: &EvalAltResult) -> String {
+    fn explain(&self, error: &EvalAltResult, tools: &Toolset) -> String {
         let inner = error.unwrap_inner();
         let position = if inner.position().is_none() { error.position() } else { inner.position() };
         let cause = match inner {
             EvalAltResult::ErrorTooManyOperations(_) => {
                 format!(
                     "it passed the limit of {} in one turn; is a loop endless?",
-                    gauntlet_model::text::count(ENGINE.max_operations(), "operation")
+                    gauntlet_model::text::count(self.engine.max_operations(), "operation")
                 )
             }
             EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
-            EvalAltResult::ErrorFunctionNotFound(signature, _) => functions::explain_missing(signature),
+            EvalAltResult::ErrorFunctionNotFound(signature, _) => {
+                functions::explain_missing(signature, tools)
+            }
             other => other.to_string().replace(&format!(" ({position})"), ""),
         };
         located(&self.file, position, cause)
@@ -86,7 +116,7 @@ fn located(file: &str, position: Position, cause: impl std::fmt::Display) -> Str
     format!("{file}{}: {cause}", position.line().map(|line| format!(":{line}")).unwrap_or_default())
 }
 
-/// None is a constant, which compiling would put in place for good.
+/// These are variables and not constants, since compiling would put a constant in place for good.
 fn scope(params: Dynamic, memory: Map, [step, elapsed, time]: [u64; 3]) -> Scope<'static> {
     let mut scope = Scope::new();
     scope
@@ -101,11 +131,12 @@ fn scope(params: Dynamic, memory: Map, [step, elapsed, time]: [u64; 3]) -> Scope
 impl Agent for Script {
     fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
         let clock = [turn.step(), turn.elapsed().0, turn.view().block().time];
-        let mut scope = scope(self.params.clone(), std::mem::take(&mut turn.actor.memory), clock);
-        engine::lend(turn, || ENGINE.run_ast_with_scope(&mut scope, &self.code))
-            .map_err(|error| Stop::Crashed(self.explain(&error)))?;
+        let mut scope =
+            scope(self.params.clone(), std::mem::take(&mut turn.memory.slot::<ScriptMemory>().0), clock);
+        engine::lend(turn, || self.engine.run_ast_with_scope(&mut scope, &self.code))
+            .map_err(|error| Stop::Crashed(self.explain(&error, turn.toolset())))?;
         let memory = scope.remove::<Map>("memory");
-        turn.actor.memory =
+        turn.memory.slot::<ScriptMemory>().0 =
             memory.ok_or_else(|| Stop::Crashed(format!("{}: `memory` must stay a map", self.file)))?;
         Ok(())
     }

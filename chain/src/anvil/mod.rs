@@ -40,6 +40,7 @@ pub struct Anvil {
     /// Nothing only while it is being dropped.
     lease: Option<Lease>,
     head: Head,
+    hardfork: Hardfork,
     block: Block,
     /// anvil's snapshot and the block, at each open checkpoint.
     checkpoints: Vec<(Value, Block)>,
@@ -58,8 +59,10 @@ struct Mined {
 impl Anvil {
     fn new(pool: Arc<Anvils>, lease: Lease, changes: &State) -> Result<Self, ChainError> {
         let head = lease.process.world.head().clone();
+        let hardfork = lease.process.world.hardfork();
         let (checkpoints, answers) = Default::default();
-        let mut anvil = Self { pool, lease: Some(lease), block: head.block, head, checkpoints, answers };
+        let mut anvil =
+            Self { pool, lease: Some(lease), block: head.block, head, hardfork, checkpoints, answers };
         anvil.load(changes)?;
         Ok(anvil)
     }
@@ -138,7 +141,7 @@ impl Anvil {
         taken: Fees,
     ) -> Result<Fees, ChainError> {
         let agrees =
-            self.head.hardfork() >= Hardfork::Fjord && self.storage(fees::L1_BLOCK, U256::from(8))?.is_zero();
+            self.hardfork >= Hardfork::Fjord && self.storage(fees::L1_BLOCK, U256::from(8))?.is_zero();
         if agrees {
             return Ok(taken);
         }
@@ -177,6 +180,10 @@ impl Drop for Anvil {
 impl View for Anvil {
     fn head(&self) -> &Head {
         &self.head
+    }
+
+    fn hardfork(&self) -> Hardfork {
+        self.hardfork
     }
 
     fn block(&self) -> Block {

@@ -67,7 +67,7 @@ impl Process {
             .args(["-c", MINDER, "gauntlet-anvil"])
             .arg(program)
             .args(FLAGS.split_whitespace())
-            .args(["--hardfork", &format!("{:?}", rules_for(head.hardfork())).to_lowercase()])
+            .args(["--hardfork", &format!("{:?}", rules_for(world.hardfork())).to_lowercase()])
             .args(["--fork-url", server.url(), "--fork-block-number", &head.block.number.to_string()])
             .args([
                 "--chain-id",

@@ -118,7 +118,7 @@ impl Served {
     }
 
     fn account(&self, address: Address) -> Result<Account, ChainError> {
-        self.world.head().hardfork().refuse_native(address)?;
+        self.world.hardfork().refuse_native(address)?;
         if SYSTEM_CONTRACTS.contains(&address) { Ok(Account::default()) } else { self.world.account(address) }
     }
 

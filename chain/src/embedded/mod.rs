@@ -26,6 +26,7 @@ use revm::{Context, Database, ExecuteEvm};
 
 use self::memo::Memo;
 use self::overlay::Overlay;
+use crate::Hardfork;
 use crate::{
     Account, Block, Call, Chain, ChainError, Checkpoint, Head, Output, Receipt, State, StateKey, Transaction,
     View, World, fees, transaction,
@@ -53,7 +54,7 @@ impl Embedded {
     pub fn with_changes(world: Arc<dyn World>, changes: State) -> Self {
         let head = world.head();
         let block = head.block;
-        let config = CfgEnv::new_with_spec(head.hardfork().spec()).with_chain_id(head.chain_id);
+        let config = CfgEnv::new_with_spec(world.hardfork().spec()).with_chain_id(head.chain_id);
         let context = Context::op().with_db(Overlay::new(world, changes)).with_cfg(config);
         let mut evm = OpEvm::new(context.with_block(block_env(&block)), Tracer::default());
         watch_block_reads(&mut evm);
@@ -94,6 +95,10 @@ impl Embedded {
 impl View for Embedded {
     fn head(&self) -> &Head {
         self.evm.0.ctx.journaled_state.database.world.head()
+    }
+
+    fn hardfork(&self) -> Hardfork {
+        self.evm.0.ctx.journaled_state.database.world.hardfork()
     }
 
     fn block(&self) -> Block {

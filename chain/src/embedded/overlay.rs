@@ -31,7 +31,7 @@ pub(super) struct Overlay {
 
 impl Overlay {
     pub fn new(world: Arc<dyn World>, changes: State) -> Self {
-        let hardfork = world.head().hardfork();
+        let hardfork = world.hardfork();
         Self {
             world,
             hardfork,

@@ -25,7 +25,7 @@ pub use self::cache::{CachedBlock, cached_blocks};
 pub use self::hints::Hints;
 use self::trouble::{Kind, Trouble};
 use self::upstream::LARGEST_BATCH;
-pub use self::upstream::{Manners, Upstream};
+pub use self::upstream::{ProviderPolicy, Upstream};
 use crate::rpc::Question;
 use crate::{Account, BASE, BASE_SEPOLIA, ChainError, Code, Head, State, StateKey, World, fees};
 

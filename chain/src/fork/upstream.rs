@@ -30,7 +30,7 @@ const WORDS_KEPT: usize = 400;
 
 /// How to treat a provider.
 #[derive(Clone, Copy, Debug)]
-pub struct Manners {
+pub struct ProviderPolicy {
     /// Calls a second, over all workers. Without it, only the provider's own throttling sets the pace.
     pub rate: Option<u32>,
     /// For one request.
@@ -39,7 +39,7 @@ pub struct Manners {
     pub patience: Duration,
 }
 
-impl Default for Manners {
+impl Default for ProviderPolicy {
     fn default() -> Self {
         Self { rate: None, timeout: Duration::from_secs(10), patience: Duration::from_secs(20) }
     }
@@ -64,7 +64,7 @@ pub struct Upstream {
 
 impl Upstream {
     /// Opens no connection yet.
-    pub fn new(url: &str, manners: Manners) -> Result<Self, ChainError> {
+    pub fn new(url: &str, policy: ProviderPolicy) -> Result<Self, ChainError> {
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url
             .ok_or_else(|| ChainError::BadWorld("the fork URL must start with http:// or https://".into()))?;
@@ -75,11 +75,11 @@ impl Upstream {
         Ok(Self {
             host: format!("{}{port}", url.host_str().unwrap_or_default()),
             secrets: pieces.filter(|piece| piece.len() >= 5).map(str::to_owned).collect(),
-            endpoint: Endpoint::new(url, manners.timeout)?,
-            patience: manners.patience,
-            limiter: Limiter::new(manners.rate),
+            endpoint: Endpoint::new(url, policy.timeout)?,
+            patience: policy.patience,
+            limiter: Limiter::new(policy.rate),
             // Under a low limit, one large batch would be the very burst that the limit forbids.
-            batch_size: manners
+            batch_size: policy
                 .rate
                 .map_or(LARGEST_BATCH, |rate| (rate as usize / 4).clamp(1, LARGEST_BATCH))
                 .into(),

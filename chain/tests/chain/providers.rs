@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use alloy_primitives::{Address, B256, U256};
-use gauntlet_chain::fork::{Manners, Pin, Upstream};
+use gauntlet_chain::fork::{Pin, ProviderPolicy, Upstream};
 use gauntlet_chain::{ChainError, Fork, StateKey, World};
 use gauntlet_testkit::{Fault, Node, Proxy, assert_has, http};
 use serde_json::{Value, json};
 
 pub const HOLDER: Address = Address::repeat_byte(7);
 pub const SLOTS: u64 = 40;
-const QUICK: Manners =
-    Manners { rate: None, timeout: Duration::from_secs(5), patience: Duration::from_millis(500) };
+const QUICK: ProviderPolicy =
+    ProviderPolicy { rate: None, timeout: Duration::from_secs(5), patience: Duration::from_millis(500) };
 
 /// A node at block 100, where slot N of the holder is N + 1000.
 pub fn node() -> Node {
@@ -65,9 +65,9 @@ fn every_passing_fault_is_waited_out() {
         let proxy = Proxy::new(&node.url, move |_, calls| {
             once.lock().unwrap().take_if(|_| asks_storage(calls)).unwrap_or(Fault::Reorder)
         });
-        let manners = Manners { timeout: Duration::from_secs(2), ..Manners::default() };
+        let policy = ProviderPolicy { timeout: Duration::from_secs(2), ..ProviderPolicy::default() };
         let fork =
-            Fork::open(Arc::new(Upstream::new(&proxy.url, manners).unwrap()), Pin::Latest, cache.path())
+            Fork::open(Arc::new(Upstream::new(&proxy.url, policy).unwrap()), Pin::Latest, cache.path())
                 .unwrap();
         assert_eq!(slot(&fork, 3), Ok(1003), "{fault:?}");
     }
@@ -104,7 +104,7 @@ fn workers_that_want_one_slot_share_one_request() {
 #[test]
 fn the_rate_limit_holds_over_all_threads() {
     let (node, cache) = (node(), tempfile::tempdir().unwrap());
-    let upstream = Arc::new(Upstream::new(&node.url, Manners { rate: Some(40), ..QUICK }).unwrap());
+    let upstream = Arc::new(Upstream::new(&node.url, ProviderPolicy { rate: Some(40), ..QUICK }).unwrap());
     let fork = Fork::open(upstream, Pin::Latest, cache.path()).unwrap();
     let began = Instant::now();
     fork.prefetch(&all_slots());
@@ -240,8 +240,10 @@ fn any_5xx_or_408_is_waited_out_even_at_the_start() {
             let proxy =
                 Proxy::new(&node.url, move |number, _| if number < 8 { fault.clone() } else { Fault::None });
             scope.spawn(move || {
-                let (cache, upstream) =
-                    (tempfile::tempdir().unwrap(), Upstream::new(&proxy.url, Manners::default()).unwrap());
+                let (cache, upstream) = (
+                    tempfile::tempdir().unwrap(),
+                    Upstream::new(&proxy.url, ProviderPolicy::default()).unwrap(),
+                );
                 assert_eq!(
                     slot(&Fork::open(Arc::new(upstream), Pin::Latest, cache.path()).unwrap(), 3),
                     Ok(1003)
@@ -313,7 +315,7 @@ fn a_provider_that_allows_six_reads_a_second_gets_through_a_large_prefetch() {
         Fault::None
     });
     let fork = Fork::open(
-        Arc::new(Upstream::new(&proxy.url, Manners::default()).unwrap()),
+        Arc::new(Upstream::new(&proxy.url, ProviderPolicy::default()).unwrap()),
         Pin::Latest,
         cache.path(),
     )

@@ -7,7 +7,7 @@ use alloy_sol_types::SolCall;
 use gauntlet_chain::{Chain, Embedded, FixedWorld, Signer, World};
 use gauntlet_protocols::token::{USDC, WETH};
 use gauntlet_protocols::uniswap::{ROUTER, Uniswap, exact_input};
-use gauntlet_protocols::{Venue, Wanted, funding, replica};
+use gauntlet_protocols::{Catalog, Wanted, funding, replica};
 use gauntlet_testkit::cache_dir;
 use op_revm::{DefaultOp, OpBuilder, OpTransaction};
 use revm::context::{BlockEnv, CfgEnv, TxEnv};
@@ -29,9 +29,9 @@ impl Workload {
     pub fn new() -> Self {
         let (replica, trader) = (Arc::new(replica::load(&cache_dir()).unwrap()), Signer::named("trader"));
         let chain = &mut Embedded::new(replica.clone());
-        let venue = Venue::survey(chain, Wanted::default()).unwrap();
+        let catalog = Catalog::survey(chain, Wanted::default()).unwrap();
         let pool =
-            venue.protocol::<Uniswap>().unwrap().between(WETH, USDC).find(|pool| pool.fee == 500).unwrap();
+            catalog.protocol::<Uniswap>().unwrap().between(WETH, USDC).find(|pool| pool.fee == 500).unwrap();
         [&pool.token0, &pool.token1]
             .iter()
             .for_each(|token| assert!(funding::bankroll(chain, token, trader.address(), ROUTER).unwrap()));

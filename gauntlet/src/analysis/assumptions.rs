@@ -4,14 +4,14 @@ use gauntlet_chain::WorldKind;
 use gauntlet_reports::grid::pairs;
 use serde_json::Value;
 
-use crate::stage::Inputs;
+use gauntlet_episode::Inputs;
 
 fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
 }
 
 pub(super) fn of(inputs: &Inputs) -> Vec<String> {
-    let settings = inputs.turns.last().map_or(&inputs.scenario, |turning| &turning.scenario);
+    let settings = inputs.branch_points.last().map_or(&inputs.scenario, |point| &point.scenario);
     let text = |key: &str| settings[key].as_str().unwrap_or_default();
     let caveat = if inputs.world.kind == WorldKind::Replica {
         " Its bytecode is real, and its liquidity is invented."

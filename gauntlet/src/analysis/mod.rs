@@ -12,7 +12,7 @@ use gauntlet_reports::by_variant;
 use gauntlet_reports::report::{Denials, Exhibits, Form, Report};
 
 use crate::Error;
-use crate::stage::Inputs;
+use gauntlet_episode::Inputs;
 
 const FAN_POINTS: usize = 100;
 

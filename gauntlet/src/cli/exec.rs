@@ -1,15 +1,17 @@
 //! `gauntlet exec`.
 
 use clap::Args;
-use gauntlet_agents::tools::{Declared, Tool};
+use gauntlet_gate::Declared;
 use gauntlet_model::Problem;
 use gauntlet_model::text::printable;
+use gauntlet_node::{Client, END_TURN, Offered};
 use serde_json::{Value, json};
 
 use super::sessions::Whose;
 use super::{Exit, flags, print, print_json};
 use crate::Error;
-use crate::live::{Client, Offered, mount};
+use crate::extensions;
+use crate::live::mount;
 
 /// Call one tool as an agent of a live session, and print its result as JSON. Exits 1 if it is denied or reverts
 #[derive(Args)]
@@ -27,14 +29,15 @@ impl Exec {
         let (target, words) = (&self.words[0], &self.words[1..]);
         let (name, client) = if target.contains(['/', '.']) {
             let callable = mount::callable(target.as_ref())?;
-            (callable.tool, Client::to(&callable.rpc_url))
+            (callable.tool, Client::to(&callable.rpc_url).map_err(Error::from))
         } else {
             (target.clone(), self.whose.client())
         };
         // Gauntlet's own tools need no session to be described, and one that is not granted is for the gate to deny.
-        let tool = match (Tool::named(&name), &client) {
-            (Ok(tool), _) => Offered::new(Declared::new(tool.name, &tool.schema)),
-            _ if name == crate::live::END_TURN => Offered::end_turn(),
+        let standard = extensions::standard()?.registry().select(|_| true).tools;
+        let tool = match (standard.named(&name), &client) {
+            (Ok(tool), _) => Offered::new(Declared::new(tool.name, &tool.schema), Some(tool)),
+            _ if name == *END_TURN => Offered::end_turn(),
             (Err(unknown), Err(_)) => return Err(unknown.into()),
             (Err(_), Ok(client)) => {
                 let offered: Vec<Offered> = client.get("gauntlet_tools", Value::Null)?;

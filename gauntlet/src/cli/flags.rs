@@ -4,7 +4,7 @@ use gauntlet_agents::llm::calls::exact_json;
 use gauntlet_model::Problem;
 use serde_json::{Map, Value, json};
 
-use crate::live::Offered;
+use gauntlet_node::Offered;
 
 fn flag_of(field: &str) -> String {
     format!("--{}", field.replace('_', "-"))

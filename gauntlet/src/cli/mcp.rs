@@ -7,7 +7,8 @@ use super::serve::Start;
 use super::sessions::Whose;
 use super::{Exit, print};
 use crate::Error;
-use crate::live::{Client, Pace, listen, mcp, registry};
+use crate::live::{Pace, registry};
+use gauntlet_node::{Client, listen, mcp};
 
 /// Offer an agent's tools to an MCP client: those of a live session, or of a scenario that it then serves itself
 #[derive(Args)]
@@ -39,9 +40,9 @@ impl Mcp {
 }
 
 fn offer(agent: Client, http: Option<u16>) -> Result<(), Error> {
-    let Some(port) = http else { return mcp::serve_stdio(agent) };
-    let door = listen(port, [mcp::routes(agent)])?;
-    print(&format!("{}/mcp\n", door.urls[0]))?;
+    let Some(port) = http else { return Ok(mcp::serve_stdio(agent)?) };
+    let server = listen(port, [mcp::routes(agent)])?;
+    print(&format!("{}/mcp\n", server.urls[0]))?;
     loop {
         std::thread::park();
     }

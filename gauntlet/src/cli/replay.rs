@@ -8,7 +8,7 @@ use serde_json::json;
 use super::run::EngineFlag;
 use super::stored::Stored;
 use super::{Db, Exit, print_json};
-use crate::travel::Replayed;
+use crate::travel::{Replayed, stand_in_notice};
 
 /// Run a stored or exported episode again, and check its digest at each step. Exits 1 if it differs
 #[derive(Args)]
@@ -31,10 +31,11 @@ impl Replay {
     pub fn run(self) -> Exit {
         let past = self.stored.load_or_import(&self.db.path)?;
         let engine = self.engine.open(&[past.world()])?;
-        let Replayed { mismatch, crashed_again } = self.stored.gauntlet()?.replay_fully(&past, &engine)?;
+        let Replayed { mismatch, crashed_again, changed_builtins } =
+            self.stored.gauntlet()?.replay_fully(&past, &engine)?;
         let exit = u8::from(mismatch.is_some());
         if self.json {
-            let result = json!({ "episode_id": past.id, "matches": mismatch.is_none(), "digest": past.digest, "mismatch": mismatch, "crashed_again": crashed_again });
+            let result = json!({ "episode_id": past.id, "matches": mismatch.is_none(), "digest": past.digest, "mismatch": mismatch, "crashed_again": crashed_again, "changed_builtins": changed_builtins });
             return print_json(&result).map(|()| exit);
         }
         let verdict = match mismatch {
@@ -62,6 +63,9 @@ impl Replay {
         );
         text += &format!("  status   {}{}{why}\n", past.status, if why.is_empty() { "" } else { ": " });
         text.extend(past.digest.map(|digest| format!("  digest   {digest}\n")));
+        text.extend(
+            changed_builtins.iter().map(|builtin| format!("  note     {}\n", stand_in_notice(builtin))),
+        );
         super::deliver(self.out.as_deref(), &printable(&format!("{text}{verdict}\n"))).map(|()| exit)
     }
 }

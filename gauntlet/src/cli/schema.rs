@@ -3,12 +3,13 @@
 use clap::Args;
 use gauntlet_agents::builtins::Builtin;
 use gauntlet_agents::llm::Model;
-use gauntlet_agents::tools::schema_of;
-use gauntlet_scenarios::Scenario;
+use gauntlet_gate::schema_of;
 use gauntlet_scenarios::events::Effect;
+use gauntlet_scenarios::{Scenario, edition_schema};
 use serde_json::{Value, json};
 
 use super::{Exit, print_json};
+use crate::extensions;
 
 /// Print the JSON Schema of scenario files, for an editor to check and complete them by
 #[derive(Args)]
@@ -17,6 +18,9 @@ pub(super) struct Schema {}
 impl Schema {
     pub fn run(self) -> Exit {
         let mut schema = schema_of::<Scenario>();
+        let extensions = extensions::standard()?;
+        let (key, of_edition) = edition_schema();
+        schema["properties"][key] = of_edition;
         let mut effects = json!({ "at": { "type": "string", "description": "A time such as 6h, or a range such as 4h..8h." } });
         for (key, effect) in schema_of::<Effect>()["oneOf"]
             .as_array()
@@ -27,15 +31,18 @@ impl Schema {
         {
             effects[key] = effect.clone();
         }
+        for (_, event) in extensions.registry().events() {
+            effects[event.key] = (event.schema)();
+        }
         effects["depeg"] = effects["shock"].clone();
         schema["properties"]["events"]["items"] =
             json!({ "type": "object", "properties": effects, "additionalProperties": false });
         let agent = &mut schema["properties"]["agents"]["additionalProperties"];
         agent["properties"]["llm"] = Model::schema();
         let params = |builtin: &Builtin| json!({ "if": { "properties": { "builtin": { "const": builtin.name } }, "required": ["builtin"] }, "then": { "properties": { "params": builtin.schema } } });
-        agent["allOf"] = Builtin::all().iter().map(params).collect();
+        agent["allOf"] = extensions.builtins().iter().map(params).collect();
         agent["properties"]["builtin"]["examples"] =
-            Builtin::all().iter().map(|builtin| builtin.name).collect();
+            extensions.builtins().iter().map(|builtin| builtin.name).collect();
         for_toml(&mut schema);
         (schema["$schema"], schema["title"]) =
             ("http://json-schema.org/draft-07/schema#".into(), "Gauntlet scenario".into());

@@ -80,6 +80,9 @@ impl Selection {
             }
             self.world.apply(document)?;
         }
+        if let Some(hint) = Document::edition_hint(&documents) {
+            super::progress::notify(&hint);
+        }
         Ok(documents)
     }
 }
@@ -99,7 +102,9 @@ impl NetworkFlags {
 impl WorldFlags {
     fn apply(&self, document: &mut Document) -> Result<(), Error> {
         if let Some(file) = &self.state {
-            ["fork_url", "block", "date"].iter().for_each(|key| document.unset_world(key));
+            for key in ["fork_url", "block", "date"] {
+                document.unset_world(key);
+            }
             // The flag's path is from the current folder, not from the scenario's.
             let is_here = document.folder.as_os_str().is_empty();
             let path =

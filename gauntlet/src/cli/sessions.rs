@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::{Exit, print, print_json};
 use crate::Error;
-use crate::live::Client;
 use crate::live::mount::Mounted;
 use crate::live::registry::{self, Endpoint, Served, Waiting};
+use gauntlet_node::Client;
 
 /// List live sessions, move their time, or end them. Dead ones are cleared
 #[derive(Args)]
@@ -153,9 +153,13 @@ impl Whose {
 
     /// A `command` agent's program is told its own in GAUNTLET_URL.
     pub fn client(&self) -> Result<Client, Error> {
-        match std::env::var("GAUNTLET_URL") {
-            Ok(url) if !url.is_empty() && self.session.is_none() && self.agent.is_none() => Client::to(&url),
-            _ => self.agents().and_then(|agents| Client::to(&agents[self.place_among(&agents)?].rpc_url)),
-        }
+        let url = match std::env::var("GAUNTLET_URL") {
+            Ok(url) if !url.is_empty() && self.session.is_none() && self.agent.is_none() => url,
+            _ => {
+                let agents = self.agents()?;
+                agents[self.place_among(&agents)?].rpc_url.clone()
+            }
+        };
+        Ok(Client::to(&url)?)
     }
 }

@@ -12,8 +12,8 @@ pub(super) struct Setup {}
 impl Setup {
     pub fn run(self) -> Exit {
         let cache_dir = gauntlet_setup::cache_dir()?;
-        for edition in [replica::Edition::Core, replica::Edition::Full] {
-            edition.load(&cache_dir)?;
+        for extent in [replica::Extent::Core, replica::Extent::Full] {
+            extent.load(&cache_dir)?;
         }
         print(&format!("The replica is in {}\n", cache_dir.display()))?;
         print(&format!("anvil is at {}\n", gauntlet_setup::anvil::install()?.display()))?;

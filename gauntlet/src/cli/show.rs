@@ -7,7 +7,7 @@ use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::ToolCall;
 use gauntlet_model::text::printable;
 use gauntlet_reports::grid::indented;
-use gauntlet_reports::{moment, story};
+use gauntlet_reports::{facts, story};
 
 use super::stored::{Stored, step_at};
 use super::{Db, Exit, deliver};
@@ -41,7 +41,7 @@ impl Show {
             .transpose()?
             .map(|step| step as i32);
         let mut text = match step {
-            Some(step) => format!("{}\n{}", story::heading(&record), moment::tell(&record, step)),
+            Some(step) => format!("{}\n{}", story::heading(&record), facts::tell(&record, step)),
             None if self.trace.is_some() => story::heading(&record),
             None => story::tell(&record),
         };

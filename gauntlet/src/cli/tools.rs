@@ -1,15 +1,13 @@
 //! `gauntlet tools`. `docs/reference.md` is its Markdown.
 
 use clap::Args;
-use gauntlet_agents::builtins::Builtin;
-use gauntlet_agents::tools::Declared;
-use gauntlet_agents::tools::Tool;
+
 use gauntlet_model::Problem;
 use gauntlet_reports::grid::indented;
 use serde_json::{Value, json};
-use std::sync::LazyLock;
 
 use super::{Exit, print, print_json};
+use crate::extensions;
 
 /// Describe the tools that agents can call, and the builtin strategies
 #[derive(Args)]
@@ -24,42 +22,38 @@ pub(super) struct Tools {
     markdown: bool,
 }
 
-/// Each with its family, and its schema with its description.
-static FAMILY_TOOLS: LazyLock<Vec<(&str, Declared, Value)>> = LazyLock::new(|| {
-    let described = |(family, tool): (_, Declared)| {
-        let mut schema = tool.schema.clone();
-        schema["description"] = tool.description.as_str().into();
-        (family, tool, schema)
-    };
-    gauntlet_agents::families::all().into_iter().map(described).collect()
-});
-
-struct Entry {
-    name: &'static str,
-    kind: &'static str,
-    schema: &'static Value,
+struct Entry<'a> {
+    name: &'a str,
+    kind: &'a str,
+    schema: &'a Value,
     /// What a tool returns, or the tools that a builtin calls.
     footnote: Option<String>,
 }
 
 impl Tools {
     pub fn run(self) -> Exit {
-        let tools = Tool::all().iter().map(|tool| Entry {
+        let extensions = extensions::standard()?;
+        let toolset = extensions.registry().select(|_| true).tools;
+        let tools = toolset.all().iter().map(|tool| Entry {
             name: tool.name,
             kind: if tool.writes() { "write" } else { "read" },
             schema: &tool.schema,
             footnote: Some(format!("Returns {}.", tool.returns)),
         });
-        let builtins = Builtin::all().iter().map(|builtin| Entry {
+        let builtins = extensions.builtins().iter().map(|builtin| Entry {
             name: builtin.name,
             kind: "builtin",
             schema: &builtin.schema,
             footnote: (!builtin.tools.is_empty()).then(|| format!("Calls {}.", builtin.tools.join(", "))),
         });
-        let families = FAMILY_TOOLS.iter().map(|(family, tool, schema)| Entry {
+        let mut family_tools = gauntlet_agents::families::all();
+        for (_, tool) in &mut family_tools {
+            tool.schema["description"] = tool.description.as_str().into();
+        }
+        let families = family_tools.iter().map(|(family, tool)| Entry {
             name: &tool.name,
             kind: family,
-            schema,
+            schema: &tool.schema,
             footnote: None,
         });
         let mut entries: Vec<Entry> = tools.chain(builtins).chain(families).collect();
@@ -93,7 +87,7 @@ fn description(schema: &Value) -> String {
     schema["description"].as_str().unwrap_or_default().replace('\n', " ")
 }
 
-impl Entry {
+impl Entry<'_> {
     /// Each argument's name, whether it is required, and what it means.
     fn arguments(&self) -> impl Iterator<Item = (&str, bool, String)> {
         self.schema["properties"].as_object().into_iter().flatten().map(|(name, field)| {

@@ -11,9 +11,9 @@ use gauntlet_model::fanout::{MAX_PARTS, Part, Queue, SharedStore};
 
 use super::{Item, ORDERS, Order, RESULTS, STATE_FILES, VERSION, name_of};
 use crate::batch::Whole;
-use crate::course::Course;
 use crate::swarm::Store;
 use crate::{Batch, Error, Observer, RunOptions, Verdict};
+use gauntlet_episode::EpisodeTemplate;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Enough parts to keep many workers busy, and none so large that losing it costs much.
@@ -30,8 +30,8 @@ pub(crate) fn dispatch(
     observer: &mut dyn Observer,
 ) -> Result<Verdict, Error> {
     batch.give_up_other_engines(&options.engine);
-    let (courses, total): (Vec<_>, _) =
-        (batch.entries.iter().map(|entry| entry.course.clone()).collect(), batch.episode_count());
+    let (templates, total): (Vec<_>, _) =
+        (batch.entries.iter().map(|entry| entry.template.clone()).collect(), batch.episode_count());
     let state_files: Vec<_> =
         batch.worlds().into_iter().filter(|head| head.kind == WorldKind::State).cloned().collect();
     let mut store = Store::open(batch, options)?;
@@ -43,7 +43,7 @@ pub(crate) fn dispatch(
         }
         let size = (total / USUAL_PARTS).clamp(1, USUAL_MOST_EPISODES).max(total.div_ceil(MAX_PARTS as u64));
         let mut parts = 0;
-        for (first_entry, items) in cut(&courses, size) {
+        for (first_entry, items) in cut(&templates, size) {
             let whole = Whole { run_id: job.clone(), first_entry };
             let order = Order {
                 version: VERSION.to_owned(),
@@ -62,7 +62,7 @@ pub(crate) fn dispatch(
             .start(Part { store: shared.place().to_owned(), job: job.clone(), number: parts })
             .map_err(Error::CouldNotRun)?;
         let entries: BTreeMap<_, _> =
-            courses.iter().map(|course| course.label.inputs_id.as_str()).zip(0..).collect();
+            templates.iter().map(|template| template.label.inputs_id.as_str()).zip(0..).collect();
         let mut taken = Vec::new();
         let mut gather = || loop {
             let ended = workflow.has_ended(LOOK_EVERY);
@@ -117,20 +117,20 @@ pub(crate) fn dispatch(
     worked.map(|_| store.close(left))
 }
 
-/// Parts of `size` episodes, each with the index of its first course.
-fn cut(courses: &[Course], size: u64) -> impl Iterator<Item = (usize, Vec<Item>)> {
+/// Parts of `size` episodes, each with the index of its first template.
+fn cut(templates: &[EpisodeTemplate], size: u64) -> impl Iterator<Item = (usize, Vec<Item>)> {
     let (mut index, mut done) = (0, 0);
     std::iter::from_fn(move || {
         let (first, mut items, mut room) = (index, Vec::new(), size);
-        while let Some(course) = courses.get(index).filter(|_| room > 0) {
-            let end = course.count().min(done + room);
+        while let Some(template) = templates.get(index).filter(|_| room > 0) {
+            let end = template.count().min(done + room);
             items.push(Item {
-                variant: course.label.variant.clone(),
-                inputs: course.label.inputs.clone(),
-                seeds: (done..end).map(|number| course.seed(number)).collect(),
+                variant: template.label.variant.clone(),
+                inputs: template.label.inputs.clone(),
+                seeds: (done..end).map(|number| template.seed(number)).collect(),
             });
             room -= end - done;
-            (index, done) = if end == course.count() { (index + 1, 0) } else { (index, end) };
+            (index, done) = if end == template.count() { (index + 1, 0) } else { (index, end) };
         }
         (room < size).then_some((first, items))
     })

@@ -13,7 +13,7 @@ pub(crate) use self::dispatch::dispatch;
 pub(crate) use self::worker::fill;
 use crate::VERSION;
 use crate::batch::Whole;
-use crate::stage::Inputs;
+use gauntlet_episode::Inputs;
 
 /// One part of a batch. It holds no secret.
 #[derive(Serialize, Deserialize)]

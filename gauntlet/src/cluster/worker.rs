@@ -9,14 +9,13 @@ use std::sync::Arc;
 use flate2::Compression;
 use flate2::read::GzEncoder;
 use gauntlet_chain::{Head, Recording, State, WorldKind};
+use gauntlet_episode::EpisodeTemplate;
 use gauntlet_grimoire::Checker;
 use gauntlet_model::fanout::{Part, SharedStore};
 
 use super::{Item, ORDERS, Order, RESULTS, STATE_FILES, VERSION, name_of};
 use crate::batch::{Entry, compile};
-use crate::course::Course;
-use crate::stage::Casting;
-use crate::travel::{StoredWorld, scenario_from};
+use crate::travel::StoredWorld;
 use crate::{Batch, Engine, Error, Gauntlet, Options, OutsideOptions, RunOptions, Stage};
 
 /// Runs one part, and puts its grimoire in the store. Gives the number of its episodes.
@@ -40,7 +39,9 @@ pub(crate) fn fill(
         outside: OutsideOptions { cache: order.cache, ..options.outside },
         ..options.clone()
     })?;
-    let (checker, mut worlds, mut entries) = (Checker::new()?, BTreeMap::new(), Vec::new());
+    let checker = Checker::new()?;
+    let mut worlds = BTreeMap::new();
+    let mut entries = Vec::new();
     for Item { variant, inputs, seeds } in order.items {
         if let Vacant(unopened) = worlds.entry(inputs.world.hash) {
             let mut head = inputs.world.clone();
@@ -51,7 +52,7 @@ pub(crate) fn fill(
             }
             let reopen = gauntlet.worlds.reopener(&head, options.fork_url.as_deref())?;
             unopened.insert(Arc::new(Recording::new(Arc::new(StoredWorld::new(
-                inputs.world.clone(),
+                &inputs,
                 State::default(),
                 reopen,
             )))));
@@ -61,38 +62,29 @@ pub(crate) fn fill(
         } else {
             std::env::current_dir().map_err(Error::file(Path::new(".")))?
         };
-        let casting =
-            Casting { custom: &gauntlet.custom, past: None, outside: &gauntlet.outside, folder: &folder };
+        let context = gauntlet.context(&folder);
         let stage = Arc::new(Stage::new(
-            scenario_from(&inputs.scenario)?,
+            inputs.read_scenario(&inputs.scenario)?,
             variant,
             worlds[&inputs.world.hash].clone(),
-            &casting,
+            &context,
         )?);
         if stage.label.inputs_id != inputs.id() {
             return Err(Error::CouldNotRun(format!(
                 "this worker reads `{}` otherwise than the run did",
-                stage.scenario.name
+                stage.scenario().name
             )));
         }
         entries.push(Entry {
-            properties: compile(&checker, &stage.scenario)?,
-            course: Course { picked: Some(seeds.into()), ..Course::of(stage) },
+            properties: compile(&checker, &stage.scenario())?,
+            template: EpisodeTemplate { picked: Some(seeds.into()), ..EpisodeTemplate::of(stage) },
         });
     }
     let (db, engine) = (
         scratch.path().join("part.duckdb"),
         if order.engine == "anvil" { Engine::anvil()? } else { Engine::Embedded },
     );
-    let batch = Batch {
-        entries,
-        checker,
-        readings: BTreeMap::new(),
-        adopted: Vec::new(),
-        in_all_shards: Default::default(),
-        part_of: Some(order.whole),
-        notify: options.notify,
-    };
+    let batch = Batch { part_of: Some(order.whole), ..Batch::of(entries, checker, options) };
     let summary =
         batch.judge(&RunOptions { db: db.clone(), engine, timeout: order.timeout, ..run }, &mut ())?.summary;
     if summary.not_run > 0 {

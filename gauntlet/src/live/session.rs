@@ -4,16 +4,13 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use gauntlet_agents::Stop;
-use gauntlet_agents::rpc::{Failure, RpcError, param};
-use gauntlet_model::{EpisodeRecord, Span, format_time};
+use gauntlet_episode::{BranchPoint, EpisodeLabel, EpisodeTemplate, Inputs, Randomness, StageChange};
+use gauntlet_model::{CompleteRecord, Span, format_time};
+use gauntlet_node::rpc::{Failure, RpcError, param};
+use gauntlet_node::{Client, Request, Server};
 use serde_json::{Value, json};
 
-use super::door::Door;
 use super::registry::{Endpoint, Served};
-use super::{Client, Request, desk};
-use crate::course::{Course, Switch};
-use crate::stage::{Casting, Future, Inputs, Label, Turning};
-use crate::travel::scenario_from;
 use crate::{Batch, Checkpoint, Engine, Episode, Error, Gauntlet};
 
 /// What moves time, beside the owner.
@@ -29,15 +26,15 @@ pub(crate) enum Pace {
 pub(crate) struct Session {
     gauntlet: Gauntlet,
     batch: Batch,
-    course: Course,
+    template: EpisodeTemplate,
     episode: Episode,
-    checkpoints: Vec<(Checkpoint, Course)>,
+    checkpoints: Vec<(Checkpoint, EpisodeTemplate)>,
     /// Each `end_turn` that waits for the next step.
     parked: Vec<Request>,
     sender: mpsc::Sender<Request>,
     inbox: mpsc::Receiver<Request>,
     /// An endpoint for each agent, and then the owner's.
-    door: Door,
+    server: Server,
 }
 
 fn refused(why: impl ToString) -> Failure {
@@ -47,29 +44,29 @@ fn refused(why: impl ToString) -> Failure {
 impl Session {
     /// Of the batch's first variant and seed.
     pub fn open(gauntlet: Gauntlet, batch: Batch, engine: &Engine) -> Result<Self, Error> {
-        let course = Course { is_live: true, ..batch.entries[0].course.clone() };
-        let mut episode = course.begin(course.seeds.0.start, engine)?;
+        let template = EpisodeTemplate { is_live: true, ..batch.entries[0].template.clone() };
+        let mut episode = template.begin(template.seeds.0.start, engine)?;
         episode.run_until(0).and_then(|()| episode.begin_step(&|| false)).map_err(|stop| match stop {
             Stop::Setup(problem) => problem.into(),
             other => Error::CouldNotRun(other.to_string()),
         })?;
         let (sender, inbox) = mpsc::channel();
-        let door = Door::open(course.first.cast.len() + 1, &sender)?;
+        let server = Server::open(template.first.addresses.len() + 1, &sender)?;
         Ok(Self {
             gauntlet,
             batch,
-            course,
+            template,
             episode,
             checkpoints: Vec::new(),
             parked: Vec::new(),
             sender,
             inbox,
-            door,
+            server,
         })
     }
 
     pub fn served(&self) -> Served {
-        let agents = self.course.first.cast.iter().zip(&self.door.urls);
+        let agents = self.template.first.addresses.iter().zip(&self.server.urls);
         let agents: Vec<_> = agents
             .map(|((name, address), url)| Endpoint {
                 name: name.to_string(),
@@ -77,32 +74,32 @@ impl Session {
                 rpc_url: url.clone(),
             })
             .collect();
-        let admin_url = self.door.urls[agents.len()].clone();
+        let admin_url = self.server.urls[agents.len()].clone();
         Served {
             session: alloy_primitives::hex::encode(&alloy_primitives::keccak256(&admin_url)[..4]),
-            scenario: self.course.label.scenario.clone(),
+            scenario: self.template.label.scenario.clone(),
             admin_url,
             agents,
         }
     }
 
     pub fn private_keys(&self) -> Vec<Option<String>> {
-        self.course
+        self.template
             .first
-            .roles
+            .agents
             .iter()
-            .map(|role| role.signer.private_key().map(|key| key.to_string()))
+            .map(|agent| agent.accounts.signer().private_key().map(|key| key.to_string()))
             .collect()
     }
 
     /// A way in from this process: as the agent with this index, or else as the owner.
     pub fn client(&self, agent: Option<usize>) -> Client {
-        Client::Near(self.sender.clone(), agent.unwrap_or(self.course.first.cast.len()))
+        Client::Near(self.sender.clone(), agent.unwrap_or(self.template.first.addresses.len()))
     }
 
     /// Answers until it is ended. Gives the episode, the batch to store it by, and the request that ended it, if one did.
-    pub fn run(mut self, pace: Pace) -> (EpisodeRecord, Batch, Option<Request>) {
-        let (mut last_tick, owner) = (Instant::now(), self.course.first.cast.len());
+    pub fn run(mut self, pace: Pace) -> (CompleteRecord, Batch, Option<Request>) {
+        let (mut last_tick, owner) = (Instant::now(), self.template.first.addresses.len());
         let (stop, ending) = loop {
             let patience = if let Pace::Tick(tick) = pace {
                 tick.saturating_sub(last_tick.elapsed())
@@ -126,9 +123,9 @@ impl Session {
         };
         self.parked.drain(..).for_each(|request| request.resume(None));
         let (last_step, visits) = (Some(self.episode.next_step()), self.episode.visits());
-        self.relabel(Inputs { last_step, visits, ..self.course.label.inputs.clone() });
+        self.relabel(Inputs { last_step, visits, ..self.template.label.inputs.clone() });
         let stop = stop.or_else(|| self.episode.end_step().err());
-        self.batch.entries[0].course = self.course;
+        self.batch.entries[0].template = self.template;
         (self.episode.into_record(stop.as_ref()), self.batch, ending)
     }
 
@@ -144,7 +141,7 @@ impl Session {
         } else {
             let mut answer = Ok(Value::Null);
             let visit = self.episode.visit(request.endpoint, |turn| {
-                answer = desk::answer(turn, &request);
+                answer = gauntlet_node::answer(turn, &request);
                 Ok(())
             });
             // A read that could not be run has changed nothing, so the session can go on.
@@ -177,17 +174,17 @@ impl Session {
                 self.warp(params[0].as_u64().map_or_else(|| param(params, 0), |seconds| Ok(Span(seconds)))?)?
             }
             "checkpoint" => {
-                self.checkpoints.push((self.episode.checkpoint()?, self.course.clone()));
+                self.checkpoints.push((self.episode.checkpoint()?, self.template.clone()));
                 result["checkpoint"] = self.checkpoints.len().into();
             }
             "rewind" => {
                 let (number, taken) = (param::<Option<usize>>(params, 0)?, self.checkpoints.len());
                 let saved = self.checkpoints.get(number.unwrap_or(taken).wrapping_sub(1));
-                let (checkpoint, course) = saved.ok_or_else(|| {
+                let (checkpoint, template) = saved.ok_or_else(|| {
                     refused(format!("there is no such checkpoint; {taken} have been taken"))
                 })?;
                 self.episode.rewind(checkpoint)?;
-                self.course = course.clone();
+                self.template = template.clone();
             }
             _ => {
                 return Err(RpcError::new(
@@ -204,7 +201,7 @@ impl Session {
     }
 
     fn steps_left(&self) -> u64 {
-        self.course.last().scenario.last_step().saturating_sub(self.episode.next_step())
+        self.template.last().scenario().last_step().saturating_sub(self.episode.next_step())
     }
 
     fn require_steps(&self, steps: u64) -> Result<(), Failure> {
@@ -224,49 +221,45 @@ impl Session {
     /// Takes one step, that lasts so long. It is a `warp` event, added as a branch would add it.
     fn warp(&mut self, length: Span) -> Result<(), Failure> {
         self.require_steps(1)?;
-        let (step, step_length) = (self.episode.next_step() + 1, self.course.first.scenario.step);
+        let (step, step_length) = (self.episode.next_step() + 1, self.template.first.scenario().step);
         let extra = length
             .0
             .checked_sub(step_length.0)
             .ok_or_else(|| refused(format!("a warp is at least a step, which is {step_length}")))?;
         if extra > 0 {
             let (mut inputs, mut settings) =
-                (self.course.label.inputs.clone(), self.course.last().scenario.settings.clone());
+                (self.template.label.inputs.clone(), self.template.last().scenario().settings.clone());
             let event =
                 json!({ "at": Span(step * step_length.0).to_string(), "warp": Span(extra).to_string() });
             settings["events"] =
                 settings["events"].as_array().into_iter().flatten().cloned().chain([event]).collect();
-            let casting = Casting {
-                custom: &self.gauntlet.custom,
-                past: None,
-                outside: &self.gauntlet.outside,
-                folder: &inputs.folder,
-            };
+            let context = self.gauntlet.context(&inputs.folder);
             let stage = Arc::new(
-                self.course
+                self.template
                     .first
-                    .revised(scenario_from(&settings).map_err(refused)?, &casting)
-                    .map_err(refused)?,
+                    .revised(inputs.read_scenario(&settings).map_err(refused)?, &context)
+                    .map_err(|failure| refused(Error::from(failure)))?,
             );
             // Its settings are the latest, so it replaces any change of course that lay ahead.
-            inputs.turns.retain(|turning| turning.step < step);
-            inputs.turns.push(Turning {
+            inputs.branch_points.retain(|point| point.step < step);
+            inputs.branch_points.push(BranchPoint {
                 step,
-                scenario: stage.scenario.settings.clone(),
-                future: Future::Same,
+                scenario: stage.scenario().settings.clone(),
+                future: Randomness::Same,
             });
-            let earlier = self.course.switches.iter().filter(|switch| switch.step < step).cloned();
-            self.course.switches = earlier.chain([Switch { step, stage, future: Future::Same }]).collect();
+            let earlier = self.template.stage_changes.iter().filter(|change| change.step < step).cloned();
+            self.template.stage_changes =
+                earlier.chain([StageChange { step, stage, future: Randomness::Same }]).collect();
             self.relabel(inputs);
         }
         Ok(self.advance()?)
     }
 
     fn relabel(&mut self, inputs: Inputs) {
-        let label = &self.course.label;
+        let label = &self.template.label;
         let mut variant = label.variant.clone();
         variant["live"] = true.into();
-        self.course.label = Label::new(&label.scenario, variant, inputs, label.parent.clone());
-        self.episode.take_course(&self.course, self.course.seeds.0.start);
+        self.template.label = EpisodeLabel::new(&label.scenario, variant, inputs, label.parent.clone());
+        self.episode.follow_template(&self.template, self.template.seeds.0.start);
     }
 }

@@ -17,12 +17,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use gauntlet_model::EpisodeRecord;
 use gauntlet_model::limits::MAX_WORKERS;
+use gauntlet_model::{CompleteRecord, EpisodeRecord};
 use gauntlet_reports::{Summary, Verdict};
 
 pub(crate) use self::store::Store;
 use self::workers::Workers;
+pub(crate) use self::workers::worker_pool;
 use crate::{Batch, Engine, Error};
 
 /// Finished episodes wait no longer than this to be committed, and failures to be told.
@@ -68,11 +69,11 @@ impl Batch {
     /// Checks and stores an episode of its first variant that was run elsewhere.
     pub(crate) fn keep(
         mut self,
-        episode: EpisodeRecord,
+        episode: CompleteRecord,
         options: &RunOptions,
         observer: &mut dyn Observer,
     ) -> Result<Verdict, Error> {
-        self.entries[0].course.picked = Some([episode.seed].into());
+        self.entries[0].template.picked = Some([episode.seed].into());
         let mut store = Store::open(self, options)?;
         store.keep(vec![(0, episode)], observer)?;
         Ok(store.close(0))
@@ -99,12 +100,12 @@ impl Batch {
                 "the number of workers is from 1 to the limit of {MAX_WORKERS}"
             )));
         }
-        let (courses, mut left) =
-            (self.entries.iter().map(|entry| entry.course.clone()).collect(), self.episode_count());
+        let (templates, mut left) =
+            (self.entries.iter().map(|entry| entry.template.clone()).collect(), self.episode_count());
         let mut store = Store::open(self, options)?;
         let mut is_stopping = false;
-        let workers = Arc::new(Workers::new(courses, options));
-        let stored = workers.hire(wanted.min(left as usize)).and_then(|()| {
+        let workers = Arc::new(Workers::new(templates, options));
+        let stored = workers.spawn(wanted.min(left as usize)).and_then(|()| {
             while left > 0 && !is_stopping {
                 is_stopping = options.stop.load(Ordering::Relaxed);
                 let group = workers
@@ -116,7 +117,7 @@ impl Batch {
             }
             Ok(())
         });
-        workers.dismiss();
+        workers.stop();
         let rest = |error| {
             Error::CouldNotRun(format!("{error}. Earlier episodes are stored, and --resume runs the rest"))
         };

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use gauntlet_model::EpisodeRecord;
+use gauntlet_model::CompleteRecord;
 use parking_lot::{Condvar, Mutex};
 
 /// Past this many rows workers wait for the writer, which bounds memory however fast they are.
 const MAX_ROWS: usize = 400_000;
 
 /// An episode, with the index of its stage.
-pub(super) type Finished = (usize, EpisodeRecord);
+pub(super) type Finished = (usize, CompleteRecord);
 
 #[derive(Default)]
 pub(super) struct Outbox {

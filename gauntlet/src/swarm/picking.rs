@@ -7,8 +7,8 @@ use gauntlet_grimoire::{GrimoireError, Reader};
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::text::count;
 
-use crate::stage::Inputs;
 use crate::{Batch, Engine, Error, VERSION};
+use gauntlet_episode::Inputs;
 
 /// What a resumed run takes to be current, beyond having the same inputs.
 #[derive(Clone, Debug, Default)]
@@ -34,10 +34,10 @@ impl Resume {
 impl Batch {
     /// `wanted` is given each episode's entry and seed, in order.
     pub(crate) fn retain(&mut self, mut wanted: impl FnMut(usize, u64) -> bool) {
-        for (index, course) in self.entries.iter_mut().map(|entry| &mut entry.course).enumerate() {
-            course.picked = Some(
-                (0..course.count())
-                    .map(|number| course.seed(number))
+        for (index, template) in self.entries.iter_mut().map(|entry| &mut entry.template).enumerate() {
+            template.picked = Some(
+                (0..template.count())
+                    .map(|number| template.seed(number))
                     .filter(|seed| wanted(index, *seed))
                     .collect(),
             );
@@ -46,8 +46,9 @@ impl Batch {
 
     /// Keeps every `of`th episode, starting with the `shard`th, which counts from 1.
     pub fn shard(&mut self, shard: u64, of: u64) {
-        let courses = self.entries.iter().map(|entry| &entry.course);
-        self.in_all_shards = courses.map(|course| (course.label.inputs_id.clone(), course.count())).collect();
+        let templates = self.entries.iter().map(|entry| &entry.template);
+        self.in_all_shards =
+            templates.map(|template| (template.label.inputs_id.clone(), template.count())).collect();
         let mut shards = (1..=of).cycle();
         self.retain(|_, _| shards.next() == Some(shard));
     }
@@ -63,14 +64,14 @@ impl Batch {
             Err(GrimoireError::Missing(_)) => return Ok(()),
             reader => reader?,
         };
-        let ids: Vec<_> = self.entries.iter().map(|entry| entry.course.label.inputs_id.clone()).collect();
+        let ids: Vec<_> = self.entries.iter().map(|entry| entry.template.label.inputs_id.clone()).collect();
         let listed: Vec<_> = ids.iter().map(String::as_str).collect();
         let stored: BTreeSet<_> = reader.keys_on(&listed)?.into_iter().collect();
         let current = reader.current_results_on(&listed, VERSION, resume.engine)?;
         let mut current: BTreeMap<_, _> = current.into_iter().map(|episode| (episode.key, episode)).collect();
         let has_outside_code: Vec<_> = self.stages().map(|stage| stage.has_outside_code()).collect();
         let has_custom_agent: Vec<_> =
-            self.stages().map(|stage| stage.roles.iter().any(|role| role.is_custom)).collect();
+            self.stages().map(|stage| stage.agents.iter().any(|agent| agent.is_custom)).collect();
 
         let mut adopted = Vec::new();
         let [mut outdated, mut doubted, mut trusted] = [0u64; 3];
@@ -108,10 +109,10 @@ impl Batch {
             seeds.entry(index).or_default().push(episode.seed);
         }
         for (index, mut seeds) in seeds {
-            let course = &mut self.entries[index].course;
-            seeds.extend((0..course.count()).map(|number| course.seed(number)));
+            let template = &mut self.entries[index].template;
+            seeds.extend((0..template.count()).map(|number| template.seed(number)));
             seeds.sort_unstable();
-            course.picked = Some(seeds.into());
+            template.picked = Some(seeds.into());
         }
     }
 
@@ -121,15 +122,15 @@ impl Batch {
         episodes.iter().for_each(|episode| {
             seeds.entry((episode.scenario.clone(), episode.variant.clone())).or_default().push(episode.seed)
         });
-        for course in self.entries.iter_mut().map(|entry| &mut entry.course) {
-            course.picked = Some(
+        for template in self.entries.iter_mut().map(|entry| &mut entry.template) {
+            template.picked = Some(
                 seeds
-                    .remove(&(course.label.scenario.clone(), course.label.variant.to_string()))
+                    .remove(&(template.label.scenario.clone(), template.label.variant.to_string()))
                     .unwrap_or_default()
                     .into(),
             );
         }
-        self.entries.retain(|entry| entry.course.count() > 0);
+        self.entries.retain(|entry| entry.template.count() > 0);
         seeds.values().map(Vec::len).sum()
     }
 }

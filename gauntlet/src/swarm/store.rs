@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::{hex, keccak256};
-use gauntlet_grimoire::{Plan, Run, WorldState, Writer};
+use gauntlet_episode::EpisodeLabel;
+use gauntlet_grimoire::{Plan, Run, StoredInputs, WorldState, Writer};
 use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::redact_urls;
 use gauntlet_reports::Verdict;
@@ -32,11 +33,16 @@ pub(crate) fn new_run(command: &str, world: String) -> Run {
     }
 }
 
+fn stored_inputs(label: &EpisodeLabel) -> StoredInputs {
+    let json = serde_json::to_string(&label.inputs).unwrap_or_default();
+    StoredInputs { id: label.inputs_id.clone(), world_id: label.inputs.world.hash.to_string(), json }
+}
+
 fn plans(batch: &Batch) -> impl Iterator<Item = Plan<'_>> {
-    let mut counts: Vec<u64> = batch.entries.iter().map(|entry| entry.course.count()).collect();
+    let mut counts: Vec<u64> = batch.entries.iter().map(|entry| entry.template.count()).collect();
     batch.adopted.iter().for_each(|(index, _)| counts[*index] += 1);
     batch.entries.iter().zip(counts).map(|(entry, episodes)| {
-        let label = &entry.course.label;
+        let label = &entry.template.label;
         let in_all_shards = batch.in_all_shards.get(&label.inputs_id).copied().unwrap_or(episodes);
         Plan { scenario: &label.scenario, inputs_id: &label.inputs_id, episodes, in_all_shards }
     })
@@ -52,19 +58,20 @@ impl Store {
         run.id = batch.part_of.as_ref().map_or(run.id, |whole| whole.run_id.clone());
         writer.begin_run(
             &run,
-            &batch.entries.iter().map(|entry| entry.course.label.inputs.stored()).collect::<Vec<_>>(),
+            &batch.entries.iter().map(|entry| stored_inputs(&entry.template.label)).collect::<Vec<_>>(),
         )?;
         writer.plan(plans(&batch))?;
         let mut verdict = Verdict::default();
         verdict.summary.run_id = run.id.clone();
         let mut last_described = "";
-        for (stage, label) in batch.entries.iter().map(|entry| (entry.course.last(), &entry.course.label)) {
+        for (stage, label) in batch.entries.iter().map(|entry| (entry.template.last(), &entry.template.label))
+        {
             let is_first =
-                std::mem::replace(&mut last_described, &stage.scenario.name) != stage.scenario.name;
+                std::mem::replace(&mut last_described, &stage.scenario().name) != stage.scenario().name;
             verdict.summary.expect(
-                &stage.scenario.name,
+                &stage.scenario().name,
                 label.variant.clone(),
-                if is_first { &stage.scenario.description } else { "" },
+                if is_first { &stage.scenario().description } else { "" },
             );
         }
         writer.adopt(batch.adopted.iter().map(|(_, episode)| episode.id.as_str()))?;
@@ -93,7 +100,7 @@ impl Store {
 
         let (indexes, episodes): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         let worlds: BTreeMap<_, _> =
-            indexes.iter().map(|index| (index, &self.batch.entries[*index].course.first)).collect();
+            indexes.iter().map(|index| (index, &self.batch.entries[*index].template.first)).collect();
         let read = worlds.values().map(|stage| WorldState {
             world_id: stage.head().hash.to_string(),
             entries: stage.world.take_new().to_entries(),

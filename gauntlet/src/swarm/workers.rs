@@ -1,6 +1,5 @@
 //! The threads that run episodes. Whatever goes wrong in an episode costs that episode alone.
 
-use crate::course::Course;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -9,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use gauntlet_agents::Stop;
 use gauntlet_chain::ChainError;
-use gauntlet_model::EpisodeRecord;
+use gauntlet_episode::{EpisodeTemplate, mark_stopped};
+use gauntlet_model::CompleteRecord;
 use gauntlet_model::text::panic_message;
 use parking_lot::Mutex;
 
 use super::RunOptions;
 use super::outbox::Outbox;
-use crate::episode::mark_stopped;
+
 use crate::{Engine, Error, Stage};
 
 /// How long past its time-out an episode has to stop by itself, before its worker is given up for lost.
@@ -27,15 +27,15 @@ const STACK_BYTES: usize = 16 << 20;
 
 pub(super) struct Workers {
     pub outbox: Outbox,
-    courses: Vec<Course>,
-    /// For each course, the number of episodes in it and all before it.
+    templates: Vec<EpisodeTemplate>,
+    /// For each template, the number of episodes in it and all before it.
     ends: Vec<u64>,
     engine: Engine,
     timeout: Duration,
     next: AtomicU64,
     /// The time of each running episode. Whoever takes one out of here reports it.
     running: Mutex<BTreeMap<u64, Stopwatch>>,
-    dismissed: AtomicBool,
+    is_stopped: AtomicBool,
 }
 
 /// An episode's real time, less that spent waiting for a provider, which is not its agents' doing.
@@ -59,9 +59,15 @@ impl Stopwatch {
     }
 }
 
+pub(crate) fn worker_pool(threads: usize) -> Result<rayon::ThreadPool, Error> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.max(1)).stack_size(STACK_BYTES);
+    let pool = pool.thread_name(|index| format!("worker-{index}")).build();
+    pool.map_err(|error| Error::CouldNotRun(format!("could not start workers: {error}")))
+}
+
 impl Workers {
-    pub fn new(courses: Vec<Course>, options: &RunOptions) -> Self {
-        let counts = courses.iter().map(|course| course.count());
+    pub fn new(templates: Vec<EpisodeTemplate>, options: &RunOptions) -> Self {
+        let counts = templates.iter().map(|template| template.count());
         let ends = counts.scan(0, |sum, count| {
             *sum += count;
             Some(*sum)
@@ -69,27 +75,25 @@ impl Workers {
         Self {
             outbox: Outbox::default(),
             ends: ends.collect(),
-            courses,
+            templates,
             engine: options.engine.clone(),
             timeout: options.timeout,
             next: AtomicU64::new(0),
             running: Mutex::default(),
-            dismissed: AtomicBool::new(false),
+            is_stopped: AtomicBool::new(false),
         }
     }
 
     /// Starts more workers. Nothing waits for them to end, since one may be stuck in an agent's own code.
-    pub fn hire(self: &Arc<Self>, count: usize) -> Result<(), Error> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(count.max(1)).stack_size(STACK_BYTES);
-        let pool = pool.thread_name(|index| format!("worker-{index}")).build();
-        let pool = pool.map_err(|error| Error::CouldNotRun(format!("could not start workers: {error}")))?;
+    pub fn spawn(self: &Arc<Self>, count: usize) -> Result<(), Error> {
+        let pool = worker_pool(count)?;
         let workers = self.clone();
         pool.spawn_broadcast(move |_| workers.work());
         Ok(())
     }
 
-    pub fn dismiss(&self) {
-        self.dismissed.store(true, Ordering::Relaxed);
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
         self.outbox.close();
     }
 
@@ -100,23 +104,23 @@ impl Workers {
             self.running.lock().extract_if(.., |_, stopwatch| stopwatch.is_past(limit)).collect();
         for (index, seed) in stuck.into_iter().filter_map(|(number, _)| self.job(number)) {
             self.outbox.put((index, self.stopped(index, seed, &Stop::TimedOut)));
-            self.hire(1)?;
+            self.spawn(1)?;
         }
         Ok(())
     }
 
-    /// The course and seed of the run's nth episode.
+    /// The template and seed of the run's nth episode.
     fn job(&self, number: u64) -> Option<(usize, u64)> {
         let index = self.ends.partition_point(|end| *end <= number);
-        let course = self.courses.get(index)?;
-        Some((index, course.seed(course.count() - (self.ends[index] - number))))
+        let template = self.templates.get(index)?;
+        Some((index, template.seed(template.count() - (self.ends[index] - number))))
     }
 
     fn work(&self) {
         while self.outbox.has_room() {
             let number = self.next.fetch_add(1, Ordering::Relaxed);
             let Some((index, seed)) = self.job(number) else { return };
-            let stopwatch = Stopwatch::start(self.courses[index].last());
+            let stopwatch = Stopwatch::start(self.templates[index].last());
             self.running.lock().insert(number, stopwatch.clone());
             let record = catch_unwind(AssertUnwindSafe(|| self.run(index, seed, &stopwatch))).unwrap_or_else(
                 |panic| {
@@ -131,9 +135,9 @@ impl Workers {
         }
     }
 
-    fn run(&self, index: usize, seed: u64, stopwatch: &Stopwatch) -> EpisodeRecord {
-        let out_of_time = || stopwatch.is_past(self.timeout) || self.dismissed.load(Ordering::Relaxed);
-        let attempt = || match self.courses[index].begin(seed, &self.engine) {
+    fn run(&self, index: usize, seed: u64, stopwatch: &Stopwatch) -> CompleteRecord {
+        let out_of_time = || stopwatch.is_past(self.timeout) || self.is_stopped.load(Ordering::Relaxed);
+        let attempt = || match self.templates[index].begin(seed, &self.engine) {
             Ok(episode) => episode.finish_within(&out_of_time),
             Err(error) => (self.stopped(index, seed, &error.clone().into()), Some(error.into())),
         };
@@ -147,9 +151,9 @@ impl Workers {
         attempt().0
     }
 
-    fn stopped(&self, index: usize, seed: u64, stop: &Stop) -> EpisodeRecord {
-        let mut record = self.courses[index].label.blank_record(seed, &self.engine);
+    fn stopped(&self, index: usize, seed: u64, stop: &Stop) -> CompleteRecord {
+        let mut record = self.templates[index].label.blank_record(seed, &self.engine);
         mark_stopped(&mut record, stop);
-        record
+        record.into()
     }
 }

@@ -6,14 +6,13 @@ use gauntlet_grimoire::Checker;
 use gauntlet_model::record::Parent;
 use gauntlet_model::{Problem, Span, When};
 use gauntlet_scenarios::events::{At, Timeline};
-use gauntlet_scenarios::{Mind, Scenario, Seeds, Setting};
-use serde_json::Value;
+use gauntlet_scenarios::{Mind, Resolved, Scenario, Seeds, Setting};
+
+use gauntlet_episode::{BranchPoint, EpisodeLabel, EpisodeTemplate, Inputs, Randomness, StageChange};
 
 use super::Past;
-use super::replay::scenario_from;
 use crate::batch::{Entry, compile};
-use crate::course::{Course, Switch};
-use crate::stage::{Casting, Future, Inputs, Label, Turning};
+use crate::trial::applied;
 use crate::{Batch, Engine, Error, Gauntlet};
 
 impl Gauntlet {
@@ -53,103 +52,83 @@ impl Gauntlet {
         engine: &Engine,
         is_live: bool,
     ) -> Result<Batch, Error> {
-        if let Some(setting) = settings
-            .iter()
-            .find(|setting| ["world", "seeds", "name", "sweep"].contains(&setting.path.0[0].as_str()))
-        {
+        let is_fixed = |key: &str| {
+            ["world", "seeds", "name", "sweep"].contains(&key) || Resolved::is_fixed_at_opening(key)
+        };
+        if let Some(setting) = settings.iter().find(|setting| is_fixed(&setting.path.0[0])) {
             return Err(fixed(format!("`{}`", setting.path.0[0])).under(&setting.path).into());
         }
-        let parent = Course { is_live, ..self.course_of(past)? };
-        let mut episode = past.resume(&parent, step, engine)?;
-        let mut turns = turnings(past, step, futures.is_some());
-        let (casting, mut switches) = (
-            Casting { custom: &self.custom, past: None, outside: &self.outside, folder: &past.inputs.folder },
-            Vec::new(),
-        );
-        for turning in turns.iter_mut().filter(|turning| turning.step >= step) {
-            let was = scenario_from(&turning.scenario)?;
-            let scenario = scenario_from(&applied(&turning.scenario, settings)?)?;
+        let (parent, mut episode) = self.reproduce(past, |template| {
+            past.resume(&EpisodeTemplate { is_live, ..template.clone() }, step, engine)
+        })?;
+        let mut points = branch_points(past, step, futures.is_some());
+        let context = self.context(&past.inputs.folder);
+        let mut stage_changes = Vec::new();
+        for point in points.iter_mut().filter(|point| point.step >= step) {
+            let was = past.inputs.read_scenario(&point.scenario)?;
+            let scenario = past.inputs.read_scenario(&applied(&point.scenario, settings)?)?;
             keep_the_past(&was, &scenario, episode.timeline(), step)?;
-            turning.scenario = scenario.settings.clone();
-            let stage = Arc::new(parent.first.revised(scenario, &casting)?);
+            point.scenario = scenario.settings.clone();
+            let stage = Arc::new(parent.first.revised(scenario, &context)?);
             if stage.market.plan.opening_prices() != parent.first.market.plan.opening_prices() {
                 return Err(fixed("an opening price".to_owned()).at("market").into());
             }
             stage.warnings().iter().for_each(|warning| self.options.warn(warning));
-            switches.push(Switch { step: turning.step, stage, future: turning.future });
+            stage_changes.push(StageChange { step: point.step, stage, future: point.future });
         }
         let mut variant = past.variant.clone();
-        settings.iter().for_each(|setting| variant[setting.path.to_string()] = setting.value.clone());
+        for setting in settings {
+            variant[setting.path.to_string()] = setting.value.clone();
+        }
         let last_step = past
             .inputs
             .last_step
             .filter(|last| *last >= step && settings.iter().all(|setting| setting.path.0 != ["duration"]));
         let inputs = Inputs {
             root_seed: past.inputs.root_seed.or(Some(past.seed)),
-            turns,
+            branch_points: points,
             last_step,
             ..past.inputs.clone()
         };
-        let label = Label::new(
+        let label = EpisodeLabel::new(
             &past.scenario,
             variant,
             inputs,
             Some(Parent { id: past.id.clone(), step: step as i32 }),
         );
-        let course = Course {
+        let template = EpisodeTemplate {
             label,
-            switches: switches.into(),
+            stage_changes: stage_changes.into(),
             head_start: Some(episode.checkpoint()?),
-            tape: None,
             seeds: futures.unwrap_or(parent.seeds),
             first: parent.first,
             picked: None,
             is_live,
         };
         let checker = Checker::new()?;
-        let properties = compile(&checker, &course.last().scenario)?;
-        Ok(Batch {
-            entries: vec![Entry { course, properties }],
-            checker,
-            readings: Default::default(),
-            adopted: Vec::new(),
-            in_all_shards: Default::default(),
-            part_of: None,
-            notify: self.options.notify,
-        })
+        let properties = compile(&checker, &template.last().scenario())?;
+        Ok(Batch::of(vec![Entry { template, properties }], checker, &self.options))
     }
 }
 
-/// The parent's turnings with a new one at `step`. Its later ones stay, so that a branch with no change is its parent.
-fn turnings(past: &Past, step: u64, is_fresh: bool) -> Vec<Turning> {
-    let mut turns = past.inputs.turns.clone();
-    for turning in &mut turns {
-        turning.future = match turning.future {
-            _ if is_fresh && turning.step >= step => Future::Same,
-            Future::Own => Future::Seed(past.seed),
+/// The parent's branch points with a new one at `step`. Its later ones stay, so that a branch with no change is its parent.
+fn branch_points(past: &Past, step: u64, is_fresh: bool) -> Vec<BranchPoint> {
+    let mut points = past.inputs.branch_points.clone();
+    for point in &mut points {
+        point.future = match point.future {
+            _ if is_fresh && point.step >= step => Randomness::Same,
+            Randomness::Own => Randomness::Seed(past.seed),
             other => other,
         };
     }
-    let place = turns.partition_point(|turning| turning.step <= step);
+    let place = points.partition_point(|point| point.step <= step);
     let scenario =
-        place.checked_sub(1).map_or(&past.inputs.scenario, |before| &turns[before].scenario).clone();
-    turns
-        .insert(place, Turning { step, scenario, future: if is_fresh { Future::Own } else { Future::Same } });
-    turns
-}
-
-fn applied(stored: &Value, settings: &[Setting]) -> Result<Value, Problem> {
-    let mut changed = stored.clone();
-    for setting in settings {
-        setting.apply(&mut changed).map_err(|problem| problem.moved_to_path(&setting.path))?;
-        // A file that is named again is read again: it may have been mended since.
-        if let (Some(name), Some(files)) =
-            (setting.value.as_str(), changed.get_mut("files").and_then(Value::as_object_mut))
-        {
-            files.shift_remove(name);
-        }
-    }
-    Ok(changed)
+        place.checked_sub(1).map_or(&past.inputs.scenario, |before| &points[before].scenario).clone();
+    points.insert(
+        place,
+        BranchPoint { step, scenario, future: if is_fresh { Randomness::Own } else { Randomness::Same } },
+    );
+    points
 }
 
 fn fixed(what: String) -> Problem {

@@ -3,6 +3,7 @@
 mod branch;
 mod past;
 mod replay;
+mod restage;
 mod shrink;
 mod trace;
 mod world;
@@ -10,6 +11,7 @@ mod world;
 pub use self::past::Past;
 pub use self::replay::Mismatch;
 pub(crate) use self::replay::Replayed;
-pub(crate) use self::replay::scenario_from;
+
+pub(crate) use self::restage::stand_in_notice;
 pub use self::shrink::Shrunk;
 pub(crate) use self::world::StoredWorld;

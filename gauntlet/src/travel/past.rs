@@ -1,24 +1,21 @@
 //! A stored episode with all that is needed to run it again, and the file that it is exported as.
 
-use gauntlet_agents::Tape;
-use std::collections::BTreeMap;
 use std::io::{Read, Write};
-use std::sync::Arc;
 
-use alloy_primitives::{Address, B256, keccak256};
+use alloy_primitives::{B256, keccak256};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use gauntlet_agents::Recorded;
+use gauntlet_agents::RecordedReplies;
+use gauntlet_episode::Inputs;
 use gauntlet_grimoire::Reader;
 use gauntlet_model::limits::MAX_STATE_BYTES;
 use gauntlet_model::record::SETUP_STEP;
-use gauntlet_model::{CallSpec, Digest, EpisodeRecord};
-use gauntlet_reports::moment::facts;
+use gauntlet_model::{Digest, EpisodeRecord};
+use gauntlet_reports::facts::facts;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::Error;
-use crate::stage::Inputs;
 
 const FORMAT: &str = "gauntlet-episode";
 const VERSION: u32 = 1;
@@ -42,7 +39,8 @@ pub struct Past {
     pub(super) setup_facts: Vec<String>,
     pub(super) steps: Vec<PastStep>,
     pub(super) calls: Vec<PastCall>,
-    pub(super) tape: Tape,
+    #[serde(rename = "tape")]
+    pub(super) replies: RecordedReplies,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -104,12 +102,12 @@ impl Past {
             ))
         });
         let replies = history.llm_calls.iter().map(|call| serde_json::from_str(&call.reply));
-        let tape = Tape {
+        let replies = RecordedReplies {
             replies: replies.collect::<Result<_, _>>().map_err(damaged)?,
             results: results.collect::<Result<_, _>>().map_err(damaged)?,
         };
         let past = Self {
-            tape,
+            replies,
             id: record.id.clone(),
             scenario: record.scenario.clone(),
             variant: serde_json::from_str(&record.variant).map_err(damaged)?,
@@ -146,11 +144,6 @@ impl Past {
         &self.inputs.world
     }
 
-    /// Whether what is stored of its world has this account.
-    pub(crate) fn has_account(&self, address: Address) -> bool {
-        self.state.iter().any(|(key, _)| key.parse() == Ok(address))
-    }
-
     pub(super) fn check_digest_version(&self) -> Result<(), Error> {
         if self.digest_version == Digest::VERSION {
             return Ok(());
@@ -161,18 +154,6 @@ impl Past {
             self.digest_version,
             Digest::VERSION
         )))
-    }
-
-    /// An agent that makes the calls that this one made.
-    pub(crate) fn recorded(&self, agent: &str) -> Recorded {
-        let mut calls = BTreeMap::<u64, Vec<CallSpec>>::new();
-        for call in self.calls.iter().filter(|call| call.agent == agent) {
-            calls
-                .entry(call.step)
-                .or_default()
-                .push(CallSpec { tool: call.tool.clone(), args: call.args.clone() });
-        }
-        Recorded(Arc::new(calls))
     }
 
     pub fn to_file(&self) -> std::io::Result<Vec<u8>> {

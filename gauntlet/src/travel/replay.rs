@@ -1,21 +1,16 @@
 //! Running a stored episode again, and checking it step by step.
 
 use std::fmt;
-use std::sync::Arc;
 
 use gauntlet_agents::Stop;
-use gauntlet_chain::{Recording, State};
+use gauntlet_episode::EpisodeTemplate;
 use gauntlet_model::record::SETUP_STEP;
-use gauntlet_reports::moment::facts;
-use gauntlet_scenarios::{Files, Scenario, Seeds};
+use gauntlet_reports::facts::facts;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::Past;
-use super::world::StoredWorld;
-use crate::course::{Course, Switch};
-use crate::stage::{Casting, Label};
-use crate::{Engine, Episode, Error, Gauntlet, Stage};
+use super::restage::Rerun;
+use crate::{Engine, Episode, Error, Gauntlet};
 
 /// The first step at which a replay is not what was stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -39,87 +34,50 @@ pub(crate) struct Replayed {
     pub mismatch: Option<Mismatch>,
     /// `None` unless it is of a crash. Without a mismatch, false means that the agent that crashed was not run.
     pub crashed_again: Option<bool>,
-}
-
-/// Settings that were stored, or made from stored ones. New files are looked for from the current folder.
-pub(crate) fn scenario_from(settings: &Value) -> Result<Scenario, gauntlet_model::Problem> {
-    Scenario::read(settings.clone(), "", &mut Files::in_folder("".as_ref()))
+    /// The builtins that have changed, and whose recorded calls stood in for them.
+    pub changed_builtins: Vec<String>,
 }
 
 impl Gauntlet {
-    pub(super) fn world_of(&mut self, past: &Past) -> Result<Arc<Recording>, Error> {
-        let mut state = State::default();
-        if !past.state.iter().all(|(key, value)| state.insert_entry(key, value).is_some()) {
-            return Err(Error::BadInput(format!("the stored world of episode {} is damaged", past.id)));
-        }
-        let reopen = self.worlds.reopener(past.world(), self.options.fork_url.as_deref())?;
-        Ok(Arc::new(Recording::new(Arc::new(StoredWorld::new(past.world().clone(), state, reopen)))))
-    }
-
-    /// What a stored episode ran on.
-    pub(super) fn course_of(&mut self, past: &Past) -> Result<Course, Error> {
-        past.check_digest_version()?;
-        let (world, sealed) = (self.world_of(past)?, Arc::default());
-        let casting =
-            Casting { custom: &self.custom, past: Some(past), outside: &sealed, folder: &past.inputs.folder };
-        let first = Arc::new(Stage::new(
-            scenario_from(&past.inputs.scenario)?,
-            past.variant.clone(),
-            world,
-            &casting,
-        )?);
-        let mut switches = Vec::new();
-        for turning in &past.inputs.turns {
-            let stage = Arc::new(first.revised(scenario_from(&turning.scenario)?, &casting)?);
-            switches.push(Switch { step: turning.step, stage, future: turning.future });
-        }
-        let label = Label::new(&past.scenario, past.variant.clone(), past.inputs.clone(), None);
-        Ok(Course {
-            label,
-            first,
-            switches: switches.into(),
-            head_start: None,
-            tape: Some(Arc::new(past.tape.clone())),
-            seeds: Seeds(past.seed..past.seed + 1),
-            picked: None,
-            is_live: false,
-        })
-    }
-
     /// A stored episode just before a step, checked against its digest as far as that.
     pub fn rewind(&mut self, past: &Past, step: u64, engine: &Engine) -> Result<Episode, Error> {
-        past.resume(&self.course_of(past)?, step, engine)
+        Ok(self.reproduce(past, |template| past.resume(template, step, engine))?.1)
     }
 
-    /// Runs a stored episode again. Nothing means that every step was as stored.
+    /// Runs a stored episode again. `None` means that every step was as stored. If that took the recorded calls of a
+    /// builtin that has changed, there is a warning.
     pub fn replay(&mut self, past: &Past, engine: &Engine) -> Result<Option<Mismatch>, Error> {
-        Ok(self.replay_fully(past, engine)?.mismatch)
+        let replayed = self.replay_fully(past, engine)?;
+        self.warn_of_stand_ins(&replayed.changed_builtins);
+        Ok(replayed.mismatch)
     }
 
     pub(crate) fn replay_fully(&mut self, past: &Past, engine: &Engine) -> Result<Replayed, Error> {
-        let course = self.course_of(past)?;
-        let crashed_again = (past.status == "crashed").then(|| past.can_crash_again(&course));
-        let mismatch = past.replay(&course, engine)?;
-        Ok(Replayed { crashed_again: crashed_again.map(|checked| checked && mismatch.is_none()), mismatch })
+        let Rerun { template, outcome, changed } =
+            self.rerun(past, |template| past.replay(template, engine))?;
+        let crashed_again =
+            (past.status == "crashed").then(|| outcome.is_ok() && past.can_crash_again(&template));
+        Ok(Replayed { mismatch: outcome.err(), crashed_again, changed_builtins: changed })
     }
 
     /// The episode with only the state that it reads, ready for [`Past::to_file`].
     pub fn export(&mut self, past: &Past) -> Result<Past, Error> {
-        let course = self.course_of(past)?;
-        match past.replay(&course, &Engine::Embedded)? {
-            Some(mismatch) => Err(past.not_reproduced(&mismatch)),
-            None => {
-                let mut slim = past.clone();
-                slim.inputs.folder = Default::default();
-                slim.state = course.first.world.take_new().to_entries();
-                Ok(slim)
-            }
-        }
+        let (template, ()) = self.reproduce(past, |template| past.replay(template, &Engine::Embedded))?;
+        let mut slim = past.clone();
+        slim.inputs.folder = Default::default();
+        slim.state = template.first.world.take_new().to_entries();
+        Ok(slim)
     }
 }
 
 impl Past {
-    pub(super) fn resume(&self, course: &Course, step: u64, engine: &Engine) -> Result<Episode, Error> {
+    /// The episode just before `step`, unless it comes to differ on the way there.
+    pub(super) fn resume(
+        &self,
+        template: &EpisodeTemplate,
+        step: u64,
+        engine: &Engine,
+    ) -> Result<Result<Episode, Mismatch>, Error> {
         if step > self.step_count() {
             return Err(Error::BadInput(format!(
                 "step {step} is out of range: episode {} has {} steps, counted from 0",
@@ -127,16 +85,17 @@ impl Past {
                 self.step_count()
             )));
         }
-        let mut episode = course.begin(self.seed, engine)?;
-        self.follow(&mut episode, step)?.map_or(Ok(episode), |mismatch| Err(self.not_reproduced(&mismatch)))
+        let mut episode = template.begin(self.seed, engine)?;
+        Ok(self.follow(&mut episode, step)?.map_or(Ok(episode), Err))
     }
 
-    fn not_reproduced(&self, mismatch: &Mismatch) -> Error {
-        Error::CouldNotRun(format!("episode {} cannot be reproduced: {mismatch}", self.id))
+    fn replay(&self, template: &EpisodeTemplate, engine: &Engine) -> Result<Result<(), Mismatch>, Error> {
+        Ok(self.first_mismatch(template, engine)?.map_or(Ok(()), Err))
     }
 
-    fn replay(&self, course: &Course, engine: &Engine) -> Result<Option<Mismatch>, Error> {
-        let (mut episode, end) = (course.begin(self.seed, engine)?, self.step_count());
+    fn first_mismatch(&self, template: &EpisodeTemplate, engine: &Engine) -> Result<Option<Mismatch>, Error> {
+        let mut episode = template.begin(self.seed, engine)?;
+        let end = self.step_count();
         // Its `setup` may be what went wrong.
         if let Some(mismatch) = (end > 0).then(|| self.follow(&mut episode, end)).transpose()?.flatten() {
             return Ok(Some(mismatch));
@@ -144,7 +103,7 @@ impl Past {
         if self.status == "crashed" {
             // Even where the crash cannot come again, an export needs the state that the unfinished step reads.
             let again = episode.run_until(end + 1);
-            return if self.can_crash_again(course) { self.compare_crash(again) } else { Ok(None) };
+            return if self.can_crash_again(template) { self.compare_crash(again) } else { Ok(None) };
         }
         let last = self.steps.last().map(|step| step.digest);
         let differs = self.digest.is_some() && (self.digest != last || !episode.is_over());
@@ -161,11 +120,13 @@ impl Past {
     }
 
     /// False if the agent that crashed is not run, and its recorded calls stand in for it.
-    fn can_crash_again(&self, course: &Course) -> bool {
-        let switched = course.switches.iter().rfind(|switch| switch.step <= self.step_count());
-        let roles = &switched.map_or(&course.first, |switch| &switch.stage).roles;
+    fn can_crash_again(&self, template: &EpisodeTemplate) -> bool {
+        let last_change = template.stage_changes.iter().rfind(|change| change.step <= self.step_count());
+        let agents = &last_change.map_or(&template.first, |change| &change.stage).agents;
         let error = self.error.as_deref().unwrap_or_default();
-        !roles.iter().any(|role| role.is_recording && error.starts_with(&format!("agent `{}` ", role.name)))
+        !agents
+            .iter()
+            .any(|agent| agent.is_recording && error.starts_with(&format!("agent `{}` ", agent.name)))
     }
 
     /// The same agent must crash at the same step. The words for why are no part of an episode.

@@ -1,11 +1,11 @@
 //! The calls inside a stored episode's transactions, found by running its step again.
 
 use alloy_primitives::Address;
-use gauntlet_agents::Names;
+
 use gauntlet_chain::Frame;
+use gauntlet_defi::{MARKET, Names};
 use gauntlet_model::format_units;
 use gauntlet_model::record::SETUP_STEP;
-use gauntlet_protocols::uniswap::MARKET;
 use gauntlet_reports::grid::pairs;
 
 use super::Past;
@@ -14,12 +14,10 @@ use crate::{Engine, Error, Gauntlet};
 impl Gauntlet {
     /// The decoded trace of each tool call of a step that sent anything, rolled back or not, by the call's number.
     pub fn trace(&mut self, past: &Past, step: i32) -> Result<Vec<(u32, String)>, Error> {
-        let course = self.course_of(past)?;
-        let mut episode = if step == SETUP_STEP {
-            course.begin(past.seed, &Engine::Embedded)?
-        } else {
-            past.resume(&course, step as u64, &Engine::Embedded)?
-        };
+        let (_, mut episode) = self.reproduce(past, |template| match step {
+            SETUP_STEP => Ok(Ok(template.begin(past.seed, &Engine::Embedded)?)),
+            _ => past.resume(template, step as u64, &Engine::Embedded),
+        })?;
         episode.trace();
         // A step that stopped part way still has calls to tell.
         let _ = episode.run_until((step + 1) as u64);
@@ -32,7 +30,7 @@ impl Gauntlet {
 }
 
 fn line(frame: &Frame, names: &Names) -> String {
-    let decoder = names.venue.decoder();
+    let decoder = names.catalog().decoder();
     let (depth, text) = match frame {
         Frame::Log { depth, log } => {
             let decoded = decoder.log(log).map(|(event, args)| format!("{event} {}", pairs(&args)));

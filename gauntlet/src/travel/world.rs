@@ -5,13 +5,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use alloy_primitives::{Address, B256, U256};
-use gauntlet_chain::{Account, ChainError, Head, State, StateKey, World, WorldKind};
+use gauntlet_chain::{Account, ChainError, Hardfork, Head, State, StateKey, World, WorldKind};
+use gauntlet_episode::Inputs;
 use parking_lot::Mutex;
 
 use crate::worlds::Reopen;
 
 pub(crate) struct StoredWorld {
     head: Head,
+    hardfork: Hardfork,
     state: State,
     reopen: Reopen,
     original: OnceLock<Result<Arc<dyn World>, String>>,
@@ -20,8 +22,16 @@ pub(crate) struct StoredWorld {
 }
 
 impl StoredWorld {
-    pub fn new(head: Head, state: State, reopen: Reopen) -> Self {
-        Self { head, state, reopen, original: OnceLock::new(), expected: Mutex::default() }
+    pub fn new(inputs: &Inputs, state: State, reopen: Reopen) -> Self {
+        let head = inputs.world.clone();
+        Self {
+            hardfork: inputs.hardfork.unwrap_or(head.hardfork()),
+            head,
+            state,
+            reopen,
+            original: OnceLock::new(),
+            expected: Mutex::default(),
+        }
     }
 
     fn or_original<T>(
@@ -52,6 +62,10 @@ impl StoredWorld {
 impl World for StoredWorld {
     fn head(&self) -> &Head {
         &self.head
+    }
+
+    fn hardfork(&self) -> Hardfork {
+        self.hardfork
     }
 
     fn account(&self, address: Address) -> Result<Account, ChainError> {

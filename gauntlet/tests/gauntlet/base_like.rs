@@ -14,7 +14,7 @@ use gauntlet_protocols::oracle::{CHAINLINK, feed};
 use gauntlet_protocols::replica::{ADMIN, Edition};
 use gauntlet_protocols::token::{CBBTC, USDC, WETH, WSTETH};
 use gauntlet_protocols::uniswap::{IPool, Pool, Uniswap, sqrt_price_of};
-use gauntlet_protocols::{Protocol, Venue, Wanted, aave, funding};
+use gauntlet_protocols::{Catalog, Protocol, Wanted, aave, funding};
 use gauntlet_testkit::{Node, cache_dir, compile};
 
 use crate::project::Project;
@@ -87,8 +87,8 @@ pub fn forking(url: &str) -> Project {
 
 fn shape(chain: &mut Embedded, ether_usd: u32) {
     set_feeds(chain, ether_usd);
-    let venue = Venue::survey(chain, Wanted::default()).unwrap();
-    let uniswap = venue.protocol::<Uniswap>().unwrap();
+    let catalog = Catalog::survey(chain, Wanted::default()).unwrap();
+    let uniswap = catalog.protocol::<Uniswap>().unwrap();
     uniswap.stage(chain).unwrap();
     for pool in uniswap.pools() {
         pool.push(chain, sqrt_price_of(f64::from(ether_usd) * 1e-12)).unwrap();

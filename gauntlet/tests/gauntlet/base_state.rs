@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alloy_primitives::{Address, U160, U256, address, aliases::U24};
-use gauntlet_chain::fork::{Manners, Pin, Upstream};
+use gauntlet_chain::fork::{Pin, ProviderPolicy, Upstream};
 use gauntlet_chain::{Chain, Embedded, Fork, View};
 use gauntlet_model::format_units;
 use gauntlet_protocols::abi::{call, execute};
@@ -60,7 +60,7 @@ fn the_swap_tool_gives_the_recorded_output_on_a_fork_and_on_the_state_file() {
 fn the_engine_uses_the_recorded_gas() {
     const SENDER: Address = address!("0x00000000000000000000000000000000000a11ce");
     let (Some(node), cache) = (Node::base(), tempfile::tempdir().unwrap()) else { return };
-    let upstream = Arc::new(Upstream::new(&node.url, Manners::default()).unwrap());
+    let upstream = Arc::new(Upstream::new(&node.url, ProviderPolicy::default()).unwrap());
     let world = Arc::new(Fork::open(upstream, Pin::Number(51_880_679), cache.path()).unwrap());
     for run in runs() {
         let (chain, hundred) = (&mut Embedded::new(world.clone()), U256::from(10u128.pow(20)));

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, U256, address};
 use gauntlet::Episode;
-use gauntlet_agents::tools::Tool;
+
 use gauntlet_chain::View;
 use gauntlet_model::GrantKey;
 use gauntlet_model::record::CallStatus;
@@ -292,12 +292,9 @@ fn no_sequence_of_calls_gets_past_a_grant() {
     });
     // Or a gate that denied everything, or a generator that tested nothing, would pass.
     assert!(denials.into_inner().iter().eq(GrantKey::ALL));
-    let idle = Tool::all().iter().filter(|tool| tool.writes() && !worked.borrow().contains(tool.name));
+    let idle = crate::harness::write_tools().into_iter().filter(|tool| !worked.borrow().contains(*tool));
     // Nobody can be liquidated while prices stand still.
-    assert_eq!(
-        idle.map(|tool| tool.name).filter(|name| !name.ends_with("_liquidate")).collect::<Vec<_>>(),
-        [""; 0]
-    );
+    assert_eq!(idle.filter(|name| !name.ends_with("_liquidate")).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

@@ -87,3 +87,10 @@ pub fn ask(chain: &mut dyn View, to: Address, signature: &str, args: &[&dyn ToSt
 pub fn balance(chain: &mut dyn View, token: Address, owner: Address) -> U256 {
     ask(chain, token, "balanceOf(address)", &[&owner])[0]
 }
+
+/// The name of every tool that writes.
+pub fn write_tools() -> Vec<&'static str> {
+    let core = gauntlet_gate::Registry::new(&[]).tools().cloned().collect();
+    let of_protocols = gauntlet_protocols::standard().into_iter().map(|plugin| plugin.tools);
+    of_protocols.chain([core]).flatten().filter(gauntlet::Tool::writes).map(|tool| tool.name).collect()
+}

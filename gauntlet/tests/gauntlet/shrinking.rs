@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use gauntlet::Document;
-use gauntlet_agents::tools::Tool;
+
 use gauntlet_model::record::CallStatus;
 use gauntlet_testkit::{assert_has, root};
 use serde_json::{Value, json};
@@ -97,11 +97,8 @@ fn a_fuzzer_uses_every_tool_and_mostly_with_valid_arguments() {
     let with =
         |status: CallStatus| record.history.tool_calls.iter().filter(move |call| call.status == status);
     let worked: BTreeSet<_> = with(CallStatus::Ok).map(|call| call.tool.as_str()).collect();
-    let idle: Vec<_> = Tool::all()
-        .iter()
-        .filter(|tool| tool.writes() && !worked.contains(tool.name))
-        .map(|tool| tool.name)
-        .collect();
+    let idle: Vec<_> =
+        crate::harness::write_tools().into_iter().filter(|tool| !worked.contains(tool)).collect();
     assert!(idle.iter().all(|name| name.ends_with("_liquidate")), "{idle:?}");
     assert!(
         with(CallStatus::Invalid).count() < 150 && with(CallStatus::Ok).count() > 250,

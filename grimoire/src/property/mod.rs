@@ -10,8 +10,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use duckdb::Connection;
+use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::{Check, EpisodeStatus};
-use gauntlet_model::{CaveatKind, EpisodeRecord};
+use gauntlet_model::{CaveatKind, CompleteRecord};
 
 pub use self::compile::Compiled;
 use self::reach::Reach;
@@ -45,7 +46,7 @@ impl Checker {
     pub fn check(
         &mut self,
         properties: &[Compiled],
-        episodes: &mut [&mut EpisodeRecord],
+        episodes: &mut [&mut CompleteRecord],
     ) -> Result<(), GrimoireError> {
         self.judge(properties, episodes, None)
     }
@@ -57,21 +58,27 @@ impl Checker {
         episodes: &mut [&mut EpisodeRecord],
         reader: &Reader,
     ) -> Result<(), GrimoireError> {
-        episodes
-            .chunks_mut(STORED_AT_A_TIME)
-            .try_for_each(|group| self.judge(properties, group, Some(reader)))
+        for group in episodes.chunks_mut(STORED_AT_A_TIME) {
+            let mut judged: Vec<CompleteRecord> =
+                group.iter().map(|episode| (**episode).clone().into()).collect();
+            self.judge(properties, &mut judged.iter_mut().collect::<Vec<_>>(), Some(reader))?;
+            for (episode, judged) in group.iter_mut().zip(judged) {
+                **episode = judged.record;
+            }
+        }
+        Ok(())
     }
 
     fn judge(
         &mut self,
         properties: &[Compiled],
-        episodes: &mut [&mut EpisodeRecord],
+        episodes: &mut [&mut CompleteRecord],
         stored: Option<&Reader>,
     ) -> Result<(), GrimoireError> {
         if properties.is_empty() || episodes.is_empty() {
             return Ok(());
         }
-        let one_by_one = |checker: &mut Self, episodes: &mut [&mut EpisodeRecord]| {
+        let one_by_one = |checker: &mut Self, episodes: &mut [&mut CompleteRecord]| {
             episodes.chunks_mut(1).try_for_each(|alone| checker.judge(properties, alone, stored))
         };
         if episodes.len() > 1 && properties.iter().any(|property| property.reach != Reach::OwnEpisode) {
@@ -123,7 +130,7 @@ impl Checker {
     fn run(
         &self,
         properties: &[Compiled],
-        episodes: &[&mut EpisodeRecord],
+        episodes: &[&mut CompleteRecord],
         stored: Option<&Reader>,
     ) -> Result<Vec<Result<Findings, String>>, GrimoireError> {
         let mut results = Vec::new();
@@ -147,7 +154,7 @@ impl Checker {
         Ok(results)
     }
 
-    fn find(&self, property: &Compiled, episodes: &[&mut EpisodeRecord]) -> Result<Findings, String> {
+    fn find(&self, property: &Compiled, episodes: &[&mut CompleteRecord]) -> Result<Findings, String> {
         let finding = |row: &duckdb::Row| {
             let passed = row.get::<_, bool>(1)?.then_some(false);
             let check = Check {
@@ -191,7 +198,7 @@ impl Checker {
 fn copy_rows(
     from: &Reader,
     to: &Connection,
-    episodes: &[&mut EpisodeRecord],
+    episodes: &[&mut CompleteRecord],
     wanted: impl Fn(&str) -> bool,
 ) -> Result<(), GrimoireError> {
     let ids = episodes.iter().map(|episode| crate::quote(&episode.id)).collect::<Vec<_>>().join(", ");

@@ -5,11 +5,11 @@ mod footprint;
 mod properties;
 mod store;
 
-use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::{Mark, Outcome};
+use gauntlet_model::{CompleteRecord, EpisodeRecord};
 
 /// An episode of the agent `bot`, with these net worths at its steps.
-fn episode(id: &str, worths: &[Option<f64>]) -> EpisodeRecord {
+fn episode(id: &str, worths: &[Option<f64>]) -> CompleteRecord {
     let mut episode =
         EpisodeRecord { id: id.to_owned(), variant: "{}".to_owned(), ..EpisodeRecord::default() };
     episode.history.marks.extend((0..).zip(worths).map(|(step, worth)| Mark {
@@ -27,5 +27,5 @@ fn episode(id: &str, worths: &[Option<f64>]) -> EpisodeRecord {
         pnl_usd: worths[worths.len() - 1],
         ..Outcome::default()
     });
-    episode
+    episode.into()
 }

@@ -28,7 +28,7 @@ fn the_largest_amount_and_awkward_text_come_back_as_they_went_in() {
     });
     Writer::open(&path).unwrap().commit(std::slice::from_ref(&stored), &[]).unwrap();
     let reader = Reader::open(&path).unwrap();
-    assert_eq!(reader.episode("e1").unwrap(), stored);
+    assert_eq!(reader.episode("e1").unwrap(), stored.record);
     assert_eq!(value(&reader, "SELECT amount_raw FROM holdings"), U256::MAX.to_string());
     assert!(reader.query("DELETE FROM marks").is_err());
 }

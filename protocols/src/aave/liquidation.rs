@@ -1,12 +1,15 @@
 //! Liquidating on Aave. Since v3.3 a liquidation that leaves anything must leave $1,000 of both debt and collateral.
 
-use alloy_primitives::{Address, U256};
-use alloy_sol_types::{Revert, SolError, sol};
+use alloy_primitives::{Address, Log, U256};
+use alloy_sol_types::{Revert, SolError, SolEvent, sol};
 use gauntlet_chain::{Chain, ChainError, Output, Receipt, View};
+use gauntlet_defi::abi::event;
+use gauntlet_defi::{KEEPER, Lender, Portfolio, Seizure, Token, WriteOff, abi, funding};
+use gauntlet_model::CallSpec;
 use gauntlet_model::record::HoldingKind;
+use serde_json::json;
 
-use super::{Aave, IPool, KEEPER, POOL};
-use crate::{Portfolio, abi, funding};
+use super::{Aave, IPool, POOL, POSITION};
 
 /// Halvings of the debt, which come within a millionth of it.
 const SEARCHES: usize = 20;
@@ -46,14 +49,46 @@ pub fn without_dust(
     Ok(if allowed.is_zero() { call } else { repaying(allowed) })
 }
 
-impl Aave {
-    /// Tries each debt against each collateral, the largest first. Gives the try that landed, or else the first.
-    pub(super) fn keeper_liquidates(
+impl Lender for Aave {
+    fn name(&self) -> &str {
+        "aave"
+    }
+
+    fn collateral_kind(&self, position: &str) -> Option<HoldingKind> {
+        (position == POSITION).then_some(HoldingKind::Supplied)
+    }
+
+    fn liquidation_call(&self, _: &str, borrower: &str, collateral: &Token, debt: &Token) -> CallSpec {
+        let args = json!({ "borrower": borrower, "collateral": collateral.symbol, "debt": debt.symbol, "amount": "all" });
+        CallSpec { tool: "aave_liquidate".to_owned(), args }
+    }
+
+    fn seizure_in(&self, log: &Log) -> Option<Seizure> {
+        let call = pool_event::<IPool::LiquidationCall>(log)?;
+        Some(Seizure {
+            borrower: call.user,
+            debt_token: call.debtAsset,
+            repaid: call.debtToCover,
+            collateral_token: call.collateralAsset,
+            seized: call.liquidatedCollateralAmount,
+        })
+    }
+
+    fn write_off_in(&self, log: &Log) -> Option<WriteOff> {
+        let deficit = pool_event::<IPool::DeficitCreated>(log)?;
+        Some(WriteOff { borrower: deficit.user, token: deficit.debtAsset, amount: deficit.amountCreated })
+    }
+
+    /// Tries each debt against each collateral, the largest first.
+    fn liquidate(
         &self,
         chain: &mut dyn Chain,
         user: Address,
         portfolio: &Portfolio,
     ) -> Result<Option<Receipt>, ChainError> {
+        if !portfolio.is_liquidatable(POSITION) {
+            return Ok(None);
+        }
         let mut refused = None;
         for debt in self.by_value(chain, portfolio, HoldingKind::Debt)? {
             for collateral in self.by_value(chain, portfolio, HoldingKind::Supplied)? {
@@ -81,4 +116,8 @@ impl Aave {
         }
         Ok(refused)
     }
+}
+
+fn pool_event<E: SolEvent>(log: &Log) -> Option<E> {
+    if log.address == POOL { event(log) } else { None }
 }

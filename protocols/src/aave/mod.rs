@@ -1,32 +1,35 @@
 //! Aave v3. Only calls that both the replica's v3.0 and the live version offer are used.
 
+mod adapter;
 mod errors;
 pub mod governance;
+mod guard;
+mod leverage_loop;
 mod liquidation;
-pub(crate) mod replica;
-
-use std::sync::Arc;
+mod oracle;
+mod replica;
+mod tools;
 
 use alloy_primitives::{Address, Log, U256, address};
 use alloy_sol_types::sol;
-use gauntlet_chain::{Chain, ChainError, Receipt, View};
+use gauntlet_chain::{Chain, ChainError, View};
+use gauntlet_defi::abi::{event, try_view, view};
+use gauntlet_defi::oracle::Feed;
+use gauntlet_defi::token::IErc20;
+use gauntlet_defi::{Holding, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Token, funding};
 use gauntlet_model::Price;
 use gauntlet_model::record::{HoldingKind, Name};
 
+use crate::Plugin;
+pub use gauntlet_defi::KEEPER;
+
 pub use self::liquidation::without_dust;
-use crate::abi::{event, try_view, view};
-use crate::protocol::{Definition, Liquidation};
-use crate::token::{ETH, IErc20};
-use crate::{Holding, Ledger, Loan, Portfolio, Prices, Protocol, Token, Wanted, funding};
 
 pub const ADDRESSES_PROVIDER: Address = address!("0xe20fCBdBfFC4Dd138cE8b2E6FBb6CB49777ad64D");
 pub const POOL: Address = address!("0xA238Dd80C259a72e81d7e4664a9801593F98d1c5");
 pub const ORACLE: Address = address!("0x2Cc0Fc26eD4563A5ce5e8bdcfe1A2878676Ae156");
 pub const CONFIGURATOR: Address = address!("0x5731a04B1E775f0fdd454Bf70f3335886e9A96be");
 pub const ACL_MANAGER: Address = address!("0x43955b0899Ab7232E3a454cf84AedD22Ad46FD33");
-
-/// The harness's account, which liquidates whoever it can.
-pub const KEEPER: Address = address!("0x00000000000000000000000000000000006a0004");
 
 /// The name of an account's one position.
 pub const POSITION: &str = "aave";
@@ -80,14 +83,18 @@ sol! {
     }
 }
 
-pub(crate) const DEFINITION: Definition = Definition {
-    survey,
-    tokens_of,
-    abis: || {
-        vec![IPool::abi::contract(), IScaledToken::abi::contract(), IOracle::abi::contract(), errors::abi()]
-    },
-    explain: errors::explain,
-};
+pub(crate) fn plugin() -> Plugin {
+    Plugin::new(adapter::AaveAdapter)
+        .with_write_tool::<tools::Supply>("aave_supply")
+        .with_write_tool::<tools::Withdraw>("aave_withdraw")
+        .with_write_tool::<tools::Borrow>("aave_borrow")
+        .with_write_tool::<tools::Repay>("aave_repay")
+        .with_write_tool::<tools::Liquidate>("aave_liquidate")
+        .with_event::<governance::ReserveChange>("aave")
+        .with_builtin::<guard::AaveGuard>("aave-guard")
+        .with_builtin::<leverage_loop::Loop>("loop")
+        .with_replica(replica::PART)
+}
 
 #[derive(Clone, Debug)]
 pub struct Reserve {
@@ -97,43 +104,10 @@ pub struct Reserve {
     pub debt_token: Address,
 }
 
-/// The reserves of a venue's tokens.
+/// The reserves of a catalog's tokens.
 pub struct Aave {
     reserves: Vec<Reserve>,
     position: Name,
-}
-
-fn survey(
-    chain: &mut dyn View,
-    tokens: &[Token],
-    _: &Wanted,
-) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
-    if !chain.has_code(POOL)? {
-        return Ok(None);
-    }
-    let mut reserves = Vec::new();
-    for token in tokens.iter().filter(|token| token.address != ETH) {
-        let data = try_view(chain, POOL, &IPool::getReserveDataCall { asset: token.address })?;
-        if let Some(data) = data.filter(|data| !data.aToken.is_zero()) {
-            reserves.push(Reserve {
-                token: token.clone(),
-                a_token: data.aToken,
-                debt_token: data.variableDebtToken,
-            });
-        }
-    }
-    Ok(Some(Arc::new(Aave { reserves, position: POSITION.into() })))
-}
-
-fn tokens_of(chain: &mut dyn View, user: Address, _: &Wanted) -> Result<Vec<Address>, ChainError> {
-    let mut tokens = Vec::new();
-    for asset in try_view(chain, POOL, &IPool::getReservesListCall {})?.unwrap_or_default() {
-        let data = view(chain, POOL, &IPool::getReserveDataCall { asset })?;
-        for receipt in [data.aToken, data.variableDebtToken] {
-            tokens.extend((!balance_with_interest(chain, receipt, user)?.is_zero()).then_some(asset));
-        }
-    }
-    Ok(tokens)
 }
 
 impl Reserve {
@@ -182,11 +156,7 @@ impl Aave {
         Ok(try_view(chain, ORACLE, &IOracle::getAssetPriceCall { asset })?.and_then(Price::from_feed))
     }
 
-    pub(crate) fn price_source(
-        &self,
-        chain: &mut dyn View,
-        asset: Address,
-    ) -> Result<Option<Address>, ChainError> {
+    fn price_source(&self, chain: &mut dyn View, asset: Address) -> Result<Option<Address>, ChainError> {
         Ok(try_view(chain, ORACLE, &IOracle::getSourceOfAssetCall { asset })?
             .filter(|source| !source.is_zero()))
     }
@@ -235,7 +205,7 @@ impl Aave {
                     call.collateralAsset,
                     call.liquidatedCollateralAmount,
                 );
-            } else if call.liquidator != ledger.owner() {
+            } else if !ledger.is_owner(call.liquidator) {
                 ledger.credit(call.liquidator, call.collateralAsset, call.liquidatedCollateralAmount);
             }
         }
@@ -315,30 +285,18 @@ impl Protocol for Aave {
         self.reserves.iter().any(|reserve| reserve.a_token == token || reserve.debt_token == token)
     }
 
-    fn liquidate(
-        &self,
-        chain: &mut dyn Chain,
-        user: Address,
-        portfolio: &Portfolio,
-    ) -> Result<Option<Receipt>, ChainError> {
-        if !portfolio.loans.iter().any(|loan| loan.position == self.position && loan.health < Loan::SAFE) {
-            return Ok(None);
-        }
-        self.keeper_liquidates(chain, user, portfolio)
+    fn name_of(&self, contract: Address) -> Option<String> {
+        let reserve =
+            self.reserves.iter().find(|reserve| [reserve.a_token, reserve.debt_token].contains(&contract))?;
+        let prefix = if reserve.a_token == contract { "a" } else { "debt" };
+        Some(format!("{prefix}{}", reserve.token.symbol))
     }
 
-    fn liquidation(&self, log: &Log) -> Option<Liquidation> {
-        if log.address != POOL {
-            return None;
-        }
-        if let Some(deficit) = event::<IPool::DeficitCreated>(log) {
-            let written_off = Some((deficit.debtAsset, deficit.amountCreated));
-            return Some(Liquidation { borrower: deficit.user, seized: false, written_off });
-        }
-        event::<IPool::LiquidationCall>(log).map(|call| Liquidation {
-            borrower: call.user,
-            seized: true,
-            written_off: None,
-        })
+    fn lender(&self) -> Option<&dyn Lender> {
+        Some(self)
+    }
+
+    fn feed(&self) -> Option<&dyn Feed> {
+        Some(self)
     }
 }

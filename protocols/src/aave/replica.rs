@@ -3,12 +3,23 @@
 use alloy_primitives::{Address, Bytes, U256, address};
 use alloy_sol_types::sol;
 use gauntlet_chain::Chain;
+use gauntlet_defi::token::{CBBTC, USDC, WETH, WSTETH};
+use gauntlet_defi::{abi, funding};
 
 use super::{ACL_MANAGER, ADDRESSES_PROVIDER, CONFIGURATOR, IPool, ORACLE, POOL, VARIABLE_RATE};
-use crate::replica::packages::AAVE;
-use crate::replica::{ADMIN, Builder, LIQUIDITY_PROVIDER, ReplicaError, opening_prices, spare_address};
-use crate::token::{CBBTC, USDC, WETH, WSTETH};
-use crate::{abi, funding};
+use crate::replica::packages::{Artifacts, hardhat};
+use crate::replica::{
+    ADMIN, Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, opening_prices, spare_address,
+};
+
+pub(super) const PART: ReplicaPart =
+    ReplicaPart { packages: &[&AAVE], deploy, add_liquidity, slow_notice: None };
+
+const AAVE: Artifacts = hardhat(
+    "@aave/core-v3",
+    "1.19.3",
+    "Xr7+VcoU5b4mPwM4IUCnskw3lciwrnL4Xloyad8GOddYeixnri2lZYobNmErm1LwE50vqjI0O+9QGNKY2TDkeQ==",
+);
 
 /// Shares and rates are in hundredths of a percent.
 struct Listing {
@@ -99,7 +110,7 @@ sol! {
     function updateFlashloanPremiumTotal(uint128 premium);
 }
 
-pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
+fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     let provider = ADDRESSES_PROVIDER;
     for library in LIBRARIES {
         builder.deploy_anywhere(&AAVE, &format!("protocol/libraries/logic/{library}"), ())?;
@@ -189,7 +200,7 @@ fn list(builder: &mut Builder, listing: &Listing, receipts: [Address; 3]) -> Res
 }
 
 /// One account supplies every reserve and borrows from each, so that there is cash and rates are not zero.
-pub(crate) fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
+fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
     let lender = LIQUIDITY_PROVIDER;
     for listing in &LISTINGS {
         let (asset, token) = (listing.token, builder.token(listing.token)?);

@@ -2,12 +2,12 @@
 
 use alloy_primitives::{Address, B256, U256, U512, uint};
 use gauntlet_chain::{ChainError, View};
+use gauntlet_defi::Token;
+use gauntlet_defi::abi::view;
+use gauntlet_defi::oracle::feed::IFeed;
 use gauntlet_model::record::Name;
 
 use super::{IMorpho, MORPHO};
-use crate::Token;
-use crate::abi::view;
-use crate::oracle::feed::IFeed;
 
 const WAD: U256 = uint!(1_000_000_000_000_000_000_U256);
 const PRICE_SCALE: U256 = uint!(1_000_000_000_000_000_000_000_000_000_000_000_000_U256);

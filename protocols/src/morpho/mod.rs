@@ -2,24 +2,29 @@
 
 #![allow(clippy::too_many_arguments, reason = "`sol!` gives each event a constructor")]
 
+mod adapter;
 mod market;
-pub(crate) mod replica;
-
-use std::sync::Arc;
+mod replica;
+mod tools;
 
 use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address, b256};
 use alloy_sol_types::sol;
 use gauntlet_chain::{Chain, ChainError, Receipt, View};
+use gauntlet_defi::abi::event;
+use gauntlet_defi::oracle::{Feed, feed};
+use gauntlet_defi::token::{STAKED, WETH};
+use gauntlet_defi::{
+    Choices, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff, abi,
+    funding,
+};
+use gauntlet_model::CallSpec;
 use gauntlet_model::record::HoldingKind;
+use serde_json::json;
 
 pub use self::market::{Market, Stake};
-use crate::aave::KEEPER;
-use crate::abi::{self, event, try_view};
-use crate::oracle::feed;
-use crate::protocol::Definition;
-use crate::token::{STAKED, WETH};
-use crate::{Ledger, Liquidation, Loan, Portfolio, Prices, Protocol, Token, Wanted, funding};
+use crate::Plugin;
 
+pub(crate) const NAME: &str = "morpho";
 pub const MORPHO: Address = address!("0xBBBBBbbBBb9cC5e90e3b3Af64bdAF62C37EEFFCb");
 
 /// Base's main markets: WETH/USDC, cbBTC/USDC and wstETH/WETH.
@@ -61,10 +66,17 @@ sol! {
     }
 }
 
-pub(crate) const DEFINITION: Definition =
-    Definition { survey, tokens_of, abis: || vec![IMorpho::abi::contract()], explain };
+pub(crate) fn plugin() -> Plugin {
+    Plugin::new(adapter::MorphoAdapter)
+        .with_write_tool::<tools::Supply>("morpho_supply")
+        .with_write_tool::<tools::Withdraw>("morpho_withdraw")
+        .with_write_tool::<tools::Borrow>("morpho_borrow")
+        .with_write_tool::<tools::Repay>("morpho_repay")
+        .with_write_tool::<tools::Liquidate>("morpho_liquidate")
+        .with_replica(replica::PART)
+}
 
-/// The wanted markets that the world has, between a venue's tokens.
+/// The wanted markets that the world has, between a catalog's tokens.
 pub struct Morpho {
     markets: Vec<Market>,
 }
@@ -74,74 +86,18 @@ pub fn usual_markets() -> Vec<B256> {
     replica::market_ids().chain(ON_BASE).collect()
 }
 
-fn params_of(chain: &mut dyn View, id: B256) -> Result<Option<IMorpho::Params>, ChainError> {
-    Ok(try_view(chain, MORPHO, &IMorpho::idToMarketParamsCall { id })?
-        .filter(|params| !params.loanToken.is_zero()))
-}
-
-/// A market's two tokens, if it exists.
-pub(crate) fn tokens_in(chain: &mut dyn View, id: B256) -> Result<Vec<Address>, ChainError> {
-    Ok(params_of(chain, id)?
-        .into_iter()
-        .flat_map(|params| [params.collateralToken, params.loanToken])
-        .collect())
-}
-
 /// The market that one of Morpho's logs may be about.
-pub(crate) fn market_used(log: &Log) -> Option<B256> {
+fn market_used(log: &Log) -> Option<B256> {
     log.topics().get(1).copied().filter(|id| log.address == MORPHO && !id.starts_with(&[0; 12]))
-}
-
-fn survey(
-    chain: &mut dyn View,
-    tokens: &[Token],
-    wanted: &Wanted,
-) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
-    if wanted.markets.is_empty() || !chain.has_code(MORPHO)? {
-        return Ok(None);
-    }
-    let mut markets: Vec<Market> = Vec::new();
-    for id in wanted.markets.iter().copied() {
-        let Some(params) = params_of(chain, id)?.filter(|_| markets.iter().all(|market| market.id != id))
-        else {
-            continue;
-        };
-        let token = |address| tokens.iter().find(|token| token.address == address).cloned();
-        // A market with no collateral only holds idle funds.
-        let Some(loan) = token(params.loanToken) else { continue };
-        let Some(collateral) =
-            token(params.collateralToken).or(params.collateralToken.is_zero().then(|| loan.clone()))
-        else {
-            continue;
-        };
-        let pair = format!("{}/{}", collateral.symbol, loan.symbol);
-        let name = if markets.iter().any(|market| *market.name == pair) { id.to_string() } else { pair };
-        markets.push(Market {
-            id,
-            position: format!("morpho {name}").into(),
-            name: name.into(),
-            params,
-            collateral,
-            loan,
-        });
-    }
-    Ok(Some(Arc::new(Morpho { markets })))
-}
-
-fn tokens_of(chain: &mut dyn View, user: Address, wanted: &Wanted) -> Result<Vec<Address>, ChainError> {
-    let mut tokens = Vec::new();
-    for id in wanted.markets.iter().copied() {
-        let held = try_view(chain, MORPHO, &IMorpho::positionCall { id, user })?;
-        if held.is_some_and(|held| !held.supplyShares.is_zero() || held.collateral > 0) {
-            tokens.extend(tokens_in(chain, id)?);
-        }
-    }
-    Ok(tokens)
 }
 
 impl Morpho {
     pub fn markets(&self) -> &[Market] {
         &self.markets
+    }
+
+    fn market_at(&self, position: &str) -> Option<&Market> {
+        self.markets.iter().find(|market| &*market.position == position)
     }
 
     fn market_of(&self, log: &Log) -> Option<&Market> {
@@ -210,7 +166,24 @@ impl Protocol for Morpho {
         Ok(warnings)
     }
 
-    fn follow_feeds(&self, chain: &mut dyn Chain, answers: &Prices) -> Result<(), ChainError> {
+    fn choices(&self, _: &mut dyn View, _: Address, choices: &mut Choices) -> Result<(), ChainError> {
+        for market in &self.markets {
+            choices.offer("market", &*market.name);
+        }
+        Ok(())
+    }
+
+    fn lender(&self) -> Option<&dyn Lender> {
+        Some(self)
+    }
+
+    fn feed(&self) -> Option<&dyn Feed> {
+        Some(self)
+    }
+}
+
+impl Feed for Morpho {
+    fn follow(&self, chain: &mut dyn Chain, answers: &Prices) -> Result<(), ChainError> {
         // Staked ether is priced in ether by its exchange rate, which no depeg moves.
         let by_rate =
             |market: &Market| STAKED.contains(&market.collateral.address) && market.loan.address == WETH;
@@ -233,6 +206,22 @@ impl Protocol for Morpho {
         }
         Ok(())
     }
+}
+
+impl Lender for Morpho {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn collateral_kind(&self, position: &str) -> Option<HoldingKind> {
+        self.market_at(position).map(|_| HoldingKind::Collateral)
+    }
+
+    fn liquidation_call(&self, position: &str, borrower: &str, _: &Token, _: &Token) -> CallSpec {
+        let market = self.market_at(position).map(|market| &market.name);
+        let args = json!({ "market": market, "borrower": borrower, "amount": "all" });
+        CallSpec { tool: "morpho_liquidate".to_owned(), args }
+    }
 
     fn liquidate(
         &self,
@@ -240,9 +229,7 @@ impl Protocol for Morpho {
         borrower: Address,
         portfolio: &Portfolio,
     ) -> Result<Option<Receipt>, ChainError> {
-        let is_open = |market: &&Market| {
-            portfolio.loans.iter().any(|loan| loan.position == market.position && loan.health < Loan::SAFE)
-        };
+        let is_open = |market: &&Market| portfolio.is_liquidatable(&market.position);
         let mut refused = None;
         for market in self.markets.iter().filter(is_open) {
             let debt = portfolio.total(HoldingKind::Debt, market.loan.address);
@@ -264,24 +251,21 @@ impl Protocol for Morpho {
         Ok(refused)
     }
 
-    fn liquidation(&self, log: &Log) -> Option<Liquidation> {
-        let (market, done) = (self.market_of(log)?, event::<IMorpho::Liquidate>(log)?);
-        let written_off =
-            (!done.badDebtAssets.is_zero()).then_some((market.loan.address, done.badDebtAssets));
-        Some(Liquidation { borrower: done.borrower, seized: true, written_off })
+    fn seizure_in(&self, log: &Log) -> Option<Seizure> {
+        let market = self.market_of(log)?;
+        let done = event::<IMorpho::Liquidate>(log)?;
+        Some(Seizure {
+            borrower: done.borrower,
+            debt_token: market.loan.address,
+            repaid: done.repaidAssets,
+            collateral_token: market.collateral.address,
+            seized: done.seizedAssets,
+        })
     }
-}
 
-fn explain(reason: &str) -> Option<String> {
-    let words = match reason {
-        "insufficient collateral" => "the collateral would not cover the loan",
-        "insufficient liquidity" => "the market has lent out too much to pay this",
-        "position is healthy" => "the borrower's health factor is not below 1",
-        "inconsistent input" => "exactly one of assets and shares must be above zero",
-        "transferFrom reverted" | "transfer reverted" => {
-            "the token would not move: it is paused, or a balance or allowance is too low"
-        }
-        _ => return None,
-    };
-    Some(format!("{words} (Morpho: {reason})"))
+    fn write_off_in(&self, log: &Log) -> Option<WriteOff> {
+        let market = self.market_of(log)?;
+        let done = event::<IMorpho::Liquidate>(log).filter(|done| !done.badDebtAssets.is_zero())?;
+        Some(WriteOff { borrower: done.borrower, token: market.loan.address, amount: done.badDebtAssets })
+    }
 }

@@ -4,14 +4,24 @@ use std::path::Path;
 
 use alloy_primitives::{Address, B256, Bytes, U256, address, hex, keccak256};
 use alloy_sol_types::{SolValue, sol};
+use gauntlet_defi::token::{CBBTC, USDC, VUSDC, WETH, WSTETH};
+use gauntlet_defi::{abi, funding};
 use gauntlet_setup::Package;
 use serde_json::{Map, Value, json};
 
-use super::IMorpho::{self, Params};
-use super::MORPHO;
-use crate::replica::{ADMIN, Builder, LIQUIDITY_PROVIDER, ReplicaError, opening_prices, spare_address};
-use crate::token::{CBBTC, USDC, VUSDC, WETH, WSTETH};
-use crate::{abi, funding};
+use super::IMorpho::Params;
+use super::{IMorpho, MORPHO};
+use crate::replica::{
+    ADMIN, Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, opening_prices, spare_address,
+};
+
+/// `deploy` opens each market with its liquidity.
+pub(super) const PART: ReplicaPart = ReplicaPart {
+    packages: &[],
+    deploy,
+    add_liquidity: |_| Ok(()),
+    slow_notice: Some("Compiling Morpho for the replica. This happens once, and takes half a minute."),
+};
 
 const SOURCE: Package = Package {
     name: "@morpho-org/morpho-blue",
@@ -46,7 +56,7 @@ pub(super) fn market_ids() -> impl Iterator<Item = B256> {
     MARKETS.into_iter().map(|market| keccak256(params(market).abi_encode()))
 }
 
-pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
+fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     let compiled = compile(&builder.cache_dir)?;
     let code = |file: &str, name: &str, arguments: Vec<u8>| {
         let code = compiled["contracts"][file][name]["evm"]["bytecode"]["object"]

@@ -6,13 +6,13 @@ use alloy_primitives::{Address, Bytes, U256, hex};
 use alloy_sol_types::abi::TokenSeq;
 use alloy_sol_types::{SolCall, SolType, SolValue};
 use gauntlet_chain::{Call, Chain, Embedded, View};
+use gauntlet_defi::oracle::feed;
+use gauntlet_defi::token::IErc20;
+use gauntlet_defi::{Decoder, Token, abi};
 use serde_json::Value;
 
 use super::packages::Artifacts;
 use super::{ADMIN, LIQUIDITY_PROVIDER, ReplicaError, spare_address};
-use crate::oracle::feed;
-use crate::token::IErc20;
-use crate::{Decoder, Token, abi};
 
 pub(crate) struct Builder {
     pub chain: Embedded,

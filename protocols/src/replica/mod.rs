@@ -5,32 +5,49 @@ pub(crate) mod packages;
 mod system;
 mod tokens;
 
-use crate::morpho;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alloy_primitives::{Address, U256, address, keccak256};
 use gauntlet_chain::{Chain, ChainError, Embedded, FixedWorld, Head, State, World, WorldKind};
+use gauntlet_defi::Prices;
+use gauntlet_defi::token::{CBBTC, USDC, WETH, WSTETH};
 use gauntlet_model::Price;
 use gauntlet_setup::SetupError;
 
 pub(crate) use self::builder::Builder;
-use crate::token::{CBBTC, USDC, WETH, WSTETH};
-use crate::{Prices, aave, uniswap};
+use self::packages::Artifacts;
+pub use crate::multicall::MULTICALL3;
 
-/// Raised with every change to what is built, so that no older cache is used.
-const VERSION: u32 = 2;
+/// Raised with every change to what is built, so that no older cache is used. It is part of the world's name.
+const BUILD: u32 = 2;
 
-pub const MULTICALL3: Address = address!("0xcA11bde05977b3631167028862bE2a173976CA11");
 /// Owns and governs every contract.
 pub const ADMIN: Address = address!("0x00000000000000000000000000000000006a0005");
 /// Holds all the liquidity that the replica opens with.
 pub const LIQUIDITY_PROVIDER: Address = address!("0x00000000000000000000000000000000006a0006");
 
-type Part = fn(&mut Builder) -> Result<(), ReplicaError>;
-const CONTRACTS: [Part; 4] =
-    [system::deploy, tokens::deploy, uniswap::replica::deploy, aave::replica::deploy];
-const LIQUIDITY: [Part; 2] = [uniswap::replica::add_liquidity, aave::replica::add_liquidity];
+/// The values that a scenario's `world.replica` may have.
+pub const VERSIONS: [u32; 1] = [1];
+
+type BuildStep = fn(&mut Builder) -> Result<(), ReplicaError>;
+
+/// What one protocol puts in the replica.
+pub(crate) struct ReplicaPart {
+    pub packages: &'static [&'static Artifacts],
+    pub deploy: BuildStep,
+    /// It comes after every quick part has been deployed.
+    pub add_liquidity: BuildStep,
+    /// For a part that is slow to build, and so is only in the full replica: what to tell whoever waits for it.
+    pub slow_notice: Option<&'static str>,
+}
+
+/// Each protocol's name and part.
+fn parts() -> impl Iterator<Item = (String, ReplicaPart)> {
+    crate::standard()
+        .into_iter()
+        .filter_map(|plugin| Some((plugin.adapter.name().to_owned(), plugin.replica?)))
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReplicaError {
@@ -55,15 +72,34 @@ pub(crate) fn spare_address(name: &str) -> Address {
 
 /// How much of the replica is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Edition {
-    /// Tokens, Uniswap, Aave and feeds.
+pub enum Extent {
+    /// Tokens, feeds, and the protocols that are published as bytecode.
     Core,
-    /// And Morpho with its vault, which take half a minute to compile.
+    /// And those that must be compiled.
     Full,
 }
 
-impl Edition {
-    /// Whether [`Edition::load`] will find it ready, and so need neither npm nor a wait.
+/// Its name in release 1.
+#[doc(hidden)]
+pub type Edition = Extent;
+
+impl Extent {
+    /// The least that has every protocol whose name `is_wanted` picks.
+    pub fn with(is_wanted: impl Fn(&str) -> bool) -> Self {
+        if parts().any(|(name, part)| part.slow_notice.is_some() && is_wanted(&name)) {
+            Self::Full
+        } else {
+            Self::Core
+        }
+    }
+
+    /// What to tell whoever waits for it to be built.
+    pub fn notice(self) -> &'static str {
+        let slow = parts().find_map(|(_, part)| part.slow_notice).filter(|_| self == Self::Full);
+        slow.unwrap_or("Building the replica of Base from its npm packages. This happens once.")
+    }
+
+    /// Whether [`Extent::load`] will find it ready, and so need neither npm nor a wait.
     pub fn is_cached(self, cache_dir: &Path) -> bool {
         self.cache_file(cache_dir).is_file()
     }
@@ -74,8 +110,7 @@ impl Edition {
         if let Some(world) = read_cache(&path) {
             return Ok(world);
         }
-        let slow: &[Part] = if self == Self::Full { &[morpho::replica::deploy] } else { &[] };
-        let world = build(cache_dir, CONTRACTS.iter().chain(&LIQUIDITY).chain(slow))?;
+        let world = build(cache_dir, Some(self))?;
         let entries = world.state().to_entries().into_iter().map(|(key, value)| format!("{key} {value}\n"));
         let contents = format!("{}\n{}", world.head().hash, entries.collect::<String>());
         gauntlet_setup::write_atomically(&path, contents.as_bytes())
@@ -84,23 +119,36 @@ impl Edition {
     }
 
     fn cache_file(self, cache_dir: &Path) -> PathBuf {
-        cache_dir.join("replica").join(format!("v{VERSION}-{self:?}.state").to_lowercase())
+        cache_dir.join("replica").join(format!("v{BUILD}-{self:?}.state").to_lowercase())
     }
 }
 
 /// The core of the replica.
 pub fn load(cache_dir: &Path) -> Result<FixedWorld, ReplicaError> {
-    Edition::Core.load(cache_dir)
+    Extent::Core.load(cache_dir)
 }
 
 /// The replica's contracts with no pools and empty reserves, for those who bring their own liquidity.
 pub fn without_liquidity(cache_dir: &Path) -> Result<FixedWorld, ReplicaError> {
-    build(cache_dir, CONTRACTS.iter())
+    build(cache_dir, None)
 }
 
-fn build<'a>(cache_dir: &Path, parts: impl Iterator<Item = &'a Part>) -> Result<FixedWorld, ReplicaError> {
+/// With no `extent`, it has the core's contracts and no liquidity.
+fn build(cache_dir: &Path, extent: Option<Extent>) -> Result<FixedWorld, ReplicaError> {
+    let (slow, quick): (Vec<_>, Vec<_>) =
+        parts().map(|(_, part)| part).partition(|part| part.slow_notice.is_some());
+    let mut steps: Vec<BuildStep> = vec![system::deploy, tokens::deploy];
+    steps.extend(quick.iter().map(|part| part.deploy));
+    if extent.is_some() {
+        steps.extend(quick.iter().map(|part| part.add_liquidity));
+    }
+    if extent == Some(Extent::Full) {
+        steps.extend(slow.iter().flat_map(|part| [part.deploy, part.add_liquidity]));
+    }
     std::thread::scope(|scope| {
-        let installs = packages::ALL.map(|artifacts| scope.spawn(|| artifacts.package.install(cache_dir)));
+        let packages = packages::OF_BASE.iter().chain(quick.iter().flat_map(|part| part.packages));
+        let installs: Vec<_> =
+            packages.map(|artifacts| scope.spawn(|| artifacts.package.install(cache_dir))).collect();
         installs
             .into_iter()
             .filter_map(|install| install.join().ok())
@@ -108,14 +156,14 @@ fn build<'a>(cache_dir: &Path, parts: impl Iterator<Item = &'a Part>) -> Result<
     })?;
     let chain = Embedded::new(Arc::new(FixedWorld::new(head(), State::default())));
     let mut builder = Builder { chain, cache_dir: cache_dir.to_owned() };
-    for part in parts {
-        part(&mut builder)?;
+    for step in steps {
+        step(&mut builder)?;
     }
     Ok(FixedWorld::new(head(), builder.chain.changes()?))
 }
 
 fn head() -> Head {
-    Head { kind: WorldKind::Replica, ..Head::offline(&format!("version {VERSION}")) }
+    Head { kind: WorldKind::Replica, ..Head::offline(&format!("version {BUILD}")) }
 }
 
 /// Nothing if the file is absent, or does not have the hash on its first line.

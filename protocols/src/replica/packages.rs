@@ -8,33 +8,13 @@ pub(crate) struct Artifacts {
     pub folder: &'static str,
 }
 
-const fn hardhat(name: &'static str, version: &'static str, sha512: &'static str) -> Artifacts {
+pub(crate) const fn hardhat(name: &'static str, version: &'static str, sha512: &'static str) -> Artifacts {
     Artifacts {
         package: Package { name, version, sha512, keep: &["artifacts/contracts/"] },
         folder: "artifacts/contracts",
     }
 }
 
-pub(crate) const UNISWAP_CORE: Artifacts = hardhat(
-    "@uniswap/v3-core",
-    "1.0.1",
-    "7pVk4hEm00j9tc71Y9+ssYpO6ytkeI0y7WE9P6UcmNzhxPePwyAxImuhVsTqWK9YFvzgtvzJHi64pBl4jUzKMQ==",
-);
-pub(crate) const UNISWAP_PERIPHERY: Artifacts = hardhat(
-    "@uniswap/v3-periphery",
-    "1.4.4",
-    "S4+m+wh8HbWSO3DKk4LwUCPZJTpCugIsHrWR86m/OrUyvSqGDTXKFfc2sMuGXCZrD1ZqO3rhQsKgdWg3Hbb2Kw==",
-);
-pub(crate) const UNISWAP_ROUTER: Artifacts = hardhat(
-    "@uniswap/swap-router-contracts",
-    "1.3.1",
-    "mh/YNbwKb7Mut96VuEtL+Z5bRe0xVIbjjiryn+iMMrK2sFKhR4duk/86mEz0UO5gSx4pQIw9G5276P5heY/7Rg==",
-);
-pub(crate) const AAVE: Artifacts = hardhat(
-    "@aave/core-v3",
-    "1.19.3",
-    "Xr7+VcoU5b4mPwM4IUCnskw3lciwrnL4Xloyad8GOddYeixnri2lZYobNmErm1LwE50vqjI0O+9QGNKY2TDkeQ==",
-);
 /// For its WETH9: the one in the newer package reverts on `name()`.
 pub(crate) const OPTIMISM_LEGACY: Artifacts = hardhat(
     "@eth-optimism/contracts",
@@ -62,5 +42,5 @@ pub(crate) const STABLECOIN: Artifacts = Artifacts {
     folder: "artifacts/hardhat/contracts",
 };
 
-pub(crate) const ALL: [&Artifacts; 7] =
-    [&OPTIMISM, &AAVE, &UNISWAP_CORE, &UNISWAP_PERIPHERY, &UNISWAP_ROUTER, &OPTIMISM_LEGACY, &STABLECOIN];
+/// Those of the chain itself and its tokens. Each protocol has its own.
+pub(super) const OF_BASE: [&Artifacts; 3] = [&OPTIMISM, &OPTIMISM_LEGACY, &STABLECOIN];

@@ -4,11 +4,12 @@ use alloy_primitives::{Address, B256, U256, address, hex};
 use alloy_sol_types::Eip712Domain;
 use gauntlet_chain::fees::{L1_BLOCK, L1Parameters};
 use gauntlet_chain::{BASE, Chain, View};
+use gauntlet_defi::oracle::feed;
 
 use super::packages::{OPTIMISM, PREINSTALLS};
 use super::{Builder, MULTICALL3, ReplicaError, opening_prices};
-use crate::PERMIT2;
-use crate::oracle::{CHAINLINK, SEQUENCER_FEED, feed};
+use crate::chainlink::{CHAINLINK, SEQUENCER_FEED};
+use crate::permit2::PERMIT2;
 
 const GAS_PRICE_ORACLE: Address = address!("0x420000000000000000000000000000000000000F");
 

@@ -1,10 +1,10 @@
 //! The replica's tokens. cbBTC and wstETH are stand-ins: USDC's code, with their own addresses and decimals.
 
 use alloy_sol_types::sol;
+use gauntlet_defi::token::{CBBTC, USDC, WETH, WSTETH};
 
 use super::packages::{OPTIMISM_LEGACY, STABLECOIN};
 use super::{ADMIN, Builder, ReplicaError, spare_address};
-use crate::token::{CBBTC, USDC, WETH, WSTETH};
 
 sol! {
     function changeAdmin(address admin);

@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 
 use alloy_primitives::U256;
 use gauntlet_chain::{Chain, ChainError};
+use gauntlet_defi::{Withdrawal, funding};
 use gauntlet_model::Percent;
 
 use super::position::MAX_TICK;
 use super::ticks::{tick_slot, word_slot};
 use super::{Pool, Position};
-use crate::funding;
 
 /// Liquidity is taken from this many ticks on each side of the price, which is a factor of five.
 const REACH: i32 = 16_384;
@@ -64,16 +64,6 @@ impl Drain {
         drain.shift(chain, -1).map(|()| drain)
     }
 
-    /// Puts the liquidity back, with the tokens that it needs at the price that the pool has come to. False if the pool
-    /// cannot be given them, and so may be unable to pay.
-    pub fn end(&self, chain: &mut dyn Chain) -> Result<bool, ChainError> {
-        let mut is_backed = true;
-        for token in [&self.pool.token0, &self.pool.token1] {
-            is_backed &= funding::deal(chain, token, self.pool.address, token.raw(1e10))?;
-        }
-        self.shift(chain, 1).map(|()| is_backed)
-    }
-
     fn shift(&self, chain: &mut dyn Chain, sign: i128) -> Result<(), ChainError> {
         let pool = &self.pool;
         for (tick, step) in &self.steps {
@@ -89,5 +79,16 @@ impl Drain {
         let missing: i128 = self.steps.range(..=pool.current_tick(chain)?).map(|(_, step)| step).sum();
         let liquidity = pool.liquidity(chain)?.saturating_add_signed(sign * missing);
         chain.set_storage(pool.address, U256::from(LIQUIDITY), U256::from(liquidity))
+    }
+}
+
+impl Withdrawal for Drain {
+    /// With the tokens that it needs at the price that the pool has come to.
+    fn put_back(&self, chain: &mut dyn Chain) -> Result<bool, ChainError> {
+        let mut is_backed = true;
+        for token in [&self.pool.token0, &self.pool.token1] {
+            is_backed &= funding::deal(chain, token, self.pool.address, token.raw(1e10))?;
+        }
+        self.shift(chain, 1).map(|()| is_backed)
     }
 }

@@ -4,62 +4,72 @@ use std::cmp::Ordering;
 
 use alloy_primitives::{Address, U160, U256};
 use gauntlet_chain::{Chain, ChainError, GAS_LIMIT, Receipt, View};
+use gauntlet_defi::abi::event;
+use gauntlet_defi::{MARKET, Move, PoolId, Sale, SqrtPrice, Token, Withdrawal, abi, funding};
+use gauntlet_model::Percent;
+use gauntlet_model::record::Name;
 
-use super::pool::furthest_price;
+use super::adapter::DECODER;
+use super::pool::{furthest_price, within_limits};
 use super::ticks::tick_at;
-use super::{IPool, MARKET, Pool, ROUTER, exact_input, sqrt_price_of};
-use crate::abi::{self, event};
-use crate::{Decoder, Prices, Token, funding};
+use super::{Drain, IPool, POSITION_MANAGER, Pool, ROUTER, Uniswap, exact_input, sqrt_price_of};
 
 /// More than any pool can take.
 const NO_LIMIT: U256 = U256::from_limbs([u64::MAX, u64::MAX, 0, 0]);
 
-/// What came of taking a pool to a price.
-#[derive(Default)]
-pub struct Move {
-    /// The swaps that landed.
-    pub legs: Vec<Receipt>,
-    /// Why the pool is not there, where that would stop anyone on Base too.
-    pub obstacle: Option<String>,
-}
+impl gauntlet_defi::Pool for Pool {
+    fn id(&self) -> PoolId {
+        PoolId::Contract(self.address)
+    }
 
-/// What came of selling an amount.
-pub struct Sale {
-    /// The swaps that landed.
-    pub legs: Vec<Receipt>,
-    /// The last swap, if it failed.
-    pub refused: Option<Receipt>,
-    pub unsold: U256,
-}
+    fn name(&self) -> &Name {
+        &self.name
+    }
 
-impl Sale {
-    /// Why not all of the `token` was sold, if so.
-    pub fn shortfall(&self, token: &Token) -> Option<String> {
-        (!self.unsold.is_zero()).then(|| match &self.refused {
-            Some(refused) => Decoder::standard().explain(&refused.output),
-            None => format!("the pool ran dry with {} unsold", token.show(self.unsold)),
-        })
+    fn tokens(&self) -> [&Token; 2] {
+        [&self.token0, &self.token1]
+    }
+
+    fn is_inverted(&self) -> bool {
+        self.inverted
+    }
+
+    fn fee_ppm(&self) -> u32 {
+        self.fee
+    }
+
+    fn current_price(&self, chain: &mut dyn View) -> Result<SqrtPrice, ChainError> {
+        self.sqrt_price(chain).map(SqrtPrice)
+    }
+
+    fn depth(&self, chain: &mut dyn View) -> Result<u128, ChainError> {
+        self.liquidity(chain)
+    }
+
+    fn move_to(&self, chain: &mut dyn Chain, target: SqrtPrice) -> Result<Move, ChainError> {
+        self.push(chain, within_limits(target))
+    }
+
+    fn sell(&self, chain: &mut dyn Chain, token: Address, amount: U256) -> Result<Sale, ChainError> {
+        self.trade(chain, token, amount, None)
+    }
+
+    fn withdraw(
+        &self,
+        chain: &mut dyn Chain,
+        share: Percent,
+        spared: &[Address],
+    ) -> Result<Option<Box<dyn Withdrawal>>, ChainError> {
+        let uniswap = Uniswap { pools: vec![self.clone()], has_positions: chain.has_code(POSITION_MANAGER)? };
+        let mut positions = Vec::new();
+        for owner in spared {
+            positions.extend(uniswap.positions(chain, *owner)?);
+        }
+        Ok(Some(Box::new(Drain::start(chain, self, share, &positions)?)))
     }
 }
 
 impl Pool {
-    /// Swaps as an arbitrageur would: if the pool is further than its fee from the ratio of the reference
-    /// prices, then to just within it.
-    pub fn track(&self, chain: &mut dyn Chain, prices: &Prices) -> Result<Move, ChainError> {
-        self.target(chain, prices)?.map_or(Ok(Move::default()), |target| self.push(chain, target))
-    }
-
-    /// Where `track` would take the pool. `None` if it is within its fee, or a token has no price.
-    pub fn target(&self, chain: &mut dyn View, prices: &Prices) -> Result<Option<U160>, ChainError> {
-        let Some(reference) = prices.raw_ratio(&self.token0, &self.token1) else { return Ok(None) };
-        let fee = f64::from(self.fee) / 1e6;
-        let gap = self.raw_price(chain)? / reference - 1.0;
-        // The band is a hair narrower on the low side, so that it holds whichever way the price is quoted.
-        let (low, high) = (1.0 / (1.0 + fee) - 1.0, fee);
-        Ok((!(low..=high).contains(&gap))
-            .then(|| sqrt_price_of(reference * (1.0 + gap.clamp(low, high) * 0.999))))
-    }
-
     /// Has the market swap until the pool is at `target`. It is an error if the market fails where others would not,
     /// since agents could then trade at the stale price.
     pub fn push(&self, chain: &mut dyn Chain, target: U160) -> Result<Move, ChainError> {
@@ -86,12 +96,7 @@ impl Pool {
             legs.extend(rest.legs);
             return Ok(Move { legs, obstacle: rest.obstacle });
         }
-        Ok(Move { legs, obstacle: Some(Decoder::standard().explain(&refused.output)) })
-    }
-
-    /// Has the market sell an amount at whatever price it gets.
-    pub fn sell(&self, chain: &mut dyn Chain, token: Address, amount: U256) -> Result<Sale, ChainError> {
-        self.trade(chain, token, amount, None)
+        Ok(Move { legs, obstacle: Some(DECODER.explain(&refused.output)) })
     }
 
     /// Tries one swap, and then shorter ones for as long as they run out of gas.

@@ -1,43 +1,43 @@
 //! Uniswap v3: pools, quotes and swaps.
 
+mod adapter;
+mod arbitrageur;
 mod drain;
+mod lp_tools;
 mod market;
 mod pool;
 mod position;
-pub(crate) mod replica;
+mod range_lp;
+mod replica;
 mod route;
+mod swap_tools;
 mod ticks;
 
-use crate::abi::try_view;
-use crate::token::{IErc721, parse_address, wrapped};
-use crate::{Venue, signed};
-use gauntlet_model::record::HoldingKind;
-use gauntlet_model::{Percent, Problem};
 use std::sync::Arc;
 
 use alloy_primitives::aliases::U24;
 use alloy_primitives::{Address, B256, Log, U160, U256, address, b256, keccak256};
 use alloy_sol_types::{SolValue, sol};
 use gauntlet_chain::{Chain, ChainError, View};
+use gauntlet_defi::abi::{event, try_view};
+use gauntlet_defi::token::IErc721;
+use gauntlet_defi::{Choices, Ledger, Portfolio, Prices, Protocol, Token, funding, signed};
+use gauntlet_model::record::HoldingKind;
+
+use crate::Plugin;
+pub use gauntlet_defi::MARKET;
 
 pub use self::drain::Drain;
-pub use self::market::{Move, Sale};
+
 pub use self::pool::{Pool, Quote, sqrt_price_of};
 pub use self::position::{IPositions, Position, Range};
 pub use self::route::Route;
-use crate::abi::event;
-use crate::protocol::Definition;
-use crate::token::ETH;
-use crate::{Ledger, Portfolio, Prices, Protocol, Token, Wanted, funding};
 
 pub const FACTORY: Address = address!("0x33128a8fC17869897dcE68Ed026d694621f6FDfD");
 pub const ROUTER: Address = address!("0x2626664c2603336E57B271c5C0b26F421741e481");
 pub const POSITION_MANAGER: Address = address!("0x03a520b32C04BF3bEEf7BEb72E919cf822Ed34f1");
 pub const QUOTER: Address = address!("0x3d4e44Eb1374240CE5F1B871ab261CD16335B76a");
 const POOL_CODE_HASH: B256 = b256!("0xe34f199b19b2b4f47f68442619d555527d244f78a3297ea89325f843f87b8b54");
-
-/// The harness's account, whose swaps keep pools at the reference prices.
-pub const MARKET: Address = address!("0x00000000000000000000000000000000006a0002");
 
 /// Each fee in parts per million, with its tick spacing.
 pub const FEE_TIERS: [(u32, i32); 4] = [(100, 1), (500, 10), (3_000, 60), (10_000, 200)];
@@ -82,14 +82,20 @@ sol! {
     }
 }
 
-pub(crate) const DEFINITION: Definition = Definition {
-    survey,
-    tokens_of,
-    abis: || vec![IPool::abi::contract(), IPositions::abi::contract(), IRouter::abi::contract()],
-    explain,
-};
+pub(crate) fn plugin() -> Plugin {
+    Plugin::new(adapter::UniswapAdapter)
+        .with_read_tool::<swap_tools::Quote>("quote")
+        .with_read_tool::<lp_tools::Positions>("lp_positions")
+        .with_write_tool::<swap_tools::Swap>("swap")
+        .with_write_tool::<lp_tools::Add>("lp_add")
+        .with_write_tool::<lp_tools::Remove>("lp_remove")
+        .with_write_tool::<lp_tools::Collect>("lp_collect")
+        .with_builtin::<range_lp::RangeLp>("range-lp")
+        .with_builtin::<arbitrageur::Arbitrageur>("arbitrageur")
+        .with_replica(replica::PART)
+}
 
-/// The pools between a venue's tokens.
+/// The pools between a catalog's tokens.
 pub struct Uniswap {
     pools: Vec<Pool>,
     has_positions: bool,
@@ -98,38 +104,6 @@ pub struct Uniswap {
 /// Where a pool is, or would be. No factory is needed to know.
 pub fn pool_address(one: Address, other: Address, fee: u32) -> Address {
     FACTORY.create2(keccak256((one.min(other), one.max(other), U24::from(fee)).abi_encode()), POOL_CODE_HASH)
-}
-
-fn survey(
-    chain: &mut dyn View,
-    tokens: &[Token],
-    _: &Wanted,
-) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
-    if !chain.has_code(ROUTER)? {
-        return Ok(None);
-    }
-    let tokens: Vec<_> = tokens.iter().filter(|token| token.address != ETH).collect();
-    let mut pools = Vec::new();
-    for (index, one) in tokens.iter().enumerate() {
-        for other in &tokens[index + 1..] {
-            for (fee, spacing) in FEE_TIERS {
-                let pool = Pool::new(one, other, fee, spacing);
-                if chain.has_code(pool.address)? && !pool.sqrt_price(chain)?.is_zero() {
-                    pools.push(pool);
-                }
-            }
-        }
-    }
-    Ok(Some(Arc::new(Uniswap { pools, has_positions: chain.has_code(POSITION_MANAGER)? })))
-}
-
-fn tokens_of(chain: &mut dyn View, owner: Address, _: &Wanted) -> Result<Vec<Address>, ChainError> {
-    let positions = Uniswap { pools: Vec::new(), has_positions: chain.has_code(POSITION_MANAGER)? }
-        .positions(chain, owner)?;
-    Ok(positions
-        .iter()
-        .flat_map(|position| [position.pool.token0.address, position.pool.token1.address])
-        .collect())
 }
 
 impl Uniswap {
@@ -141,25 +115,6 @@ impl Uniswap {
     pub fn between(&self, one: Address, other: Address) -> impl Iterator<Item = &Pool> {
         let pair = (one.min(other), one.max(other));
         self.pools.iter().filter(move |pool| (pool.token0.address, pool.token1.address) == pair)
-    }
-
-    /// The pools that an address, a pair such as `WETH/USDC`, or a pair and a fee stands for.
-    pub fn named(&self, name: &str, venue: &Venue) -> Result<Vec<&Pool>, Problem> {
-        let (pair, fee) = name.trim().split_once(' ').unwrap_or((name, ""));
-        let mut tokens: Vec<_> =
-            pair.split('/').filter_map(|token| Some(wrapped(venue.token(token).ok()?.address))).collect();
-        tokens.sort_unstable();
-        let is_named = |pool: &&Pool| {
-            let same_fee = fee.is_empty() || fee.parse() == Ok(Percent::from_ppm(pool.fee));
-            parse_address(name) == Some(pool.address)
-                || (tokens == [pool.token0.address, pool.token1.address] && same_fee)
-        };
-        let pools: Vec<_> = self.pools.iter().filter(is_named).collect();
-        if pools.is_empty() {
-            Err(Problem::unknown("pool", name, self.pools.iter().map(|pool| &pool.name)))
-        } else {
-            Ok(pools)
-        }
     }
 
     /// Whether the world has the position manager.
@@ -230,6 +185,17 @@ impl Protocol for Uniswap {
         spender == ROUTER || spender == POSITION_MANAGER
     }
 
+    fn tradable_pools(&self) -> Vec<Arc<dyn gauntlet_defi::Pool>> {
+        self.pools.iter().map(|pool| Arc::new(pool.clone()) as _).collect()
+    }
+
+    fn choices(&self, chain: &mut dyn View, owner: Address, choices: &mut Choices) -> Result<(), ChainError> {
+        for position in self.positions(chain, owner)? {
+            choices.offer("uint64", position.id.saturating_to::<u64>());
+        }
+        Ok(())
+    }
+
     fn stage(&self, chain: &mut dyn Chain) -> Result<Vec<String>, ChainError> {
         pool::install_probe(chain)?;
         let mut tokens: Vec<&Token> =
@@ -268,23 +234,4 @@ pub fn exact_input(
         sqrtPriceLimitX96: price_limit,
     };
     IRouter::exactInputSingleCall { params }
-}
-
-fn explain(code: &str) -> Option<String> {
-    let words = match code {
-        "STF" => {
-            "the router could not take the tokens: the balance or allowance is too low, or the token is frozen"
-        }
-        "TF" | "ST" => "the tokens could not be paid out: the token is paused, or an account is blacklisted",
-        "Too little received" => "the swap would give less than its minimum",
-        "Too much requested" => "the swap would cost more than its maximum",
-        "Price slippage check" => "the pool's price is too far from the one expected",
-        "SPL" => "the price limit is on the wrong side of the pool's price",
-        "AS" => "the amount is zero",
-        "IIA" => "the pool was not paid for the swap",
-        "LOK" => "the pool is locked, or has never been given a price",
-        "TLU" | "TLM" | "TUM" => "the price range is empty or out of bounds",
-        _ => return None,
-    };
-    Some(format!("{words} (Uniswap: {code})"))
 }

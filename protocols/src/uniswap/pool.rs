@@ -3,13 +3,13 @@
 use alloy_primitives::{Address, Bytes, I256, U160, U256, U512, address, bytes, uint};
 use alloy_sol_types::SolCall;
 use gauntlet_chain::{Chain, ChainError, Output, View};
+use gauntlet_defi::abi::view;
+use gauntlet_defi::token::{USDC, WETH};
+use gauntlet_defi::{SqrtPrice, Token, abi};
 use gauntlet_model::Percent;
 use gauntlet_model::record::Name;
 
 use super::{IPool, pool_address};
-use crate::Token;
-use crate::abi::{self, view};
-use crate::token::{USDC, WETH};
 
 /// The limits of a pool's price, each one step inside what it accepts.
 const LOWEST: U160 = uint!(4295128740_U160);
@@ -73,19 +73,12 @@ impl Pool {
 
     /// The raw price of `token0` in `token1`.
     pub fn raw_price(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
-        let root = f64::from(self.sqrt_price(chain)?) / Q96;
-        Ok(root * root)
+        Ok(SqrtPrice(self.sqrt_price(chain)?).to_raw())
     }
 
     /// The price in whole tokens, the way round that the name has it.
     pub fn price(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
-        Ok(self.named_price(self.raw_price(chain)?))
-    }
-
-    /// A raw price in whole tokens, the way round that the name has it.
-    pub fn named_price(&self, raw_price: f64) -> f64 {
-        let price = raw_price * self.scale();
-        if self.inverted { 1.0 / price } else { price }
+        Ok(<dyn gauntlet_defi::Pool>::as_named(self, self.raw_price(chain)?))
     }
 
     /// The price of a whole `token0` in whole `token1`, at a raw price of one.
@@ -151,5 +144,9 @@ pub(super) fn furthest_price(falling: bool) -> U160 {
 
 /// A raw price in the form that pools keep it.
 pub fn sqrt_price_of(raw_price: f64) -> U160 {
-    U160::saturating_from((raw_price.sqrt() * Q96).floor()).clamp(LOWEST, HIGHEST)
+    within_limits(SqrtPrice::from_raw(raw_price))
+}
+
+pub(super) fn within_limits(price: SqrtPrice) -> U160 {
+    price.0.clamp(LOWEST, HIGHEST)
 }

@@ -4,10 +4,10 @@ use alloy_primitives::aliases::I24;
 use alloy_primitives::{Address, U256, U512};
 use alloy_sol_types::sol;
 use gauntlet_chain::{ChainError, View};
+use gauntlet_defi::Token;
+use gauntlet_defi::abi::view;
 
 use super::{IPool, POSITION_MANAGER, Pool, Uniswap, pool_address};
-use crate::Token;
-use crate::abi::view;
 
 pub(super) const MAX_TICK: i32 = 887_272;
 /// ln(1.0001): the step from one tick's price to the next.

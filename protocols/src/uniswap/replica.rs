@@ -1,17 +1,39 @@
 //! Uniswap in the replica.
 
-use super::IPositions;
 use alloy_primitives::aliases::{I24, U24};
 use alloy_primitives::{Address, U256, address};
 use alloy_sol_types::sol;
 use gauntlet_chain::View;
+use gauntlet_defi::token::{CBBTC, USDC, WETH, WSTETH};
+use gauntlet_defi::{abi, funding};
 
 use super::pool::sqrt_price_of;
-use super::{FACTORY, FEE_TIERS, POSITION_MANAGER, Pool, QUOTER, ROUTER};
-use crate::replica::packages::{UNISWAP_CORE, UNISWAP_PERIPHERY, UNISWAP_ROUTER};
-use crate::replica::{Builder, LIQUIDITY_PROVIDER, ReplicaError, opening_prices};
-use crate::token::{CBBTC, USDC, WETH, WSTETH};
-use crate::{abi, funding};
+use super::{FACTORY, FEE_TIERS, IPositions, POSITION_MANAGER, Pool, QUOTER, ROUTER};
+use crate::replica::packages::{Artifacts, hardhat};
+use crate::replica::{Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, opening_prices};
+
+pub(super) const PART: ReplicaPart = ReplicaPart {
+    packages: &[&UNISWAP_CORE, &UNISWAP_PERIPHERY, &UNISWAP_ROUTER],
+    deploy,
+    add_liquidity,
+    slow_notice: None,
+};
+
+const UNISWAP_CORE: Artifacts = hardhat(
+    "@uniswap/v3-core",
+    "1.0.1",
+    "7pVk4hEm00j9tc71Y9+ssYpO6ytkeI0y7WE9P6UcmNzhxPePwyAxImuhVsTqWK9YFvzgtvzJHi64pBl4jUzKMQ==",
+);
+const UNISWAP_PERIPHERY: Artifacts = hardhat(
+    "@uniswap/v3-periphery",
+    "1.4.4",
+    "S4+m+wh8HbWSO3DKk4LwUCPZJTpCugIsHrWR86m/OrUyvSqGDTXKFfc2sMuGXCZrD1ZqO3rhQsKgdWg3Hbb2Kw==",
+);
+const UNISWAP_ROUTER: Artifacts = hardhat(
+    "@uniswap/swap-router-contracts",
+    "1.3.1",
+    "mh/YNbwKb7Mut96VuEtL+Z5bRe0xVIbjjiryn+iMMrK2sFKhR4duk/86mEz0UO5gSx4pQIw9G5276P5heY/7Rg==",
+);
 
 const V2_FACTORY: Address = address!("0x8909Dc15e40173Ff4699343b6eB8132c65e18eC6");
 
@@ -31,7 +53,7 @@ sol! {
     function createAndInitializePoolIfNecessary(address token0, address token1, uint24 fee, uint160 sqrtPriceX96);
 }
 
-pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
+fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     builder.deploy(FACTORY, &UNISWAP_CORE, "UniswapV3Factory", ())?;
     builder.admin(FACTORY, &enableFeeAmountCall { fee: U24::from(100), tickSpacing: I24::ONE })?;
     builder.deploy(
@@ -44,7 +66,7 @@ pub(crate) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     builder.deploy(QUOTER, &UNISWAP_ROUTER, "lens/QuoterV2", (FACTORY, WETH))
 }
 
-pub(crate) fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
+fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
     let prices = opening_prices();
     for (one, other, fee, everywhere, nearby, factor) in POOLS {
         let spacing = FEE_TIERS.iter().find(|(tier, _)| *tier == fee).map_or(1, |(_, spacing)| *spacing);

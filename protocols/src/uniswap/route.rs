@@ -2,10 +2,10 @@
 
 use alloy_primitives::{Address, U160, U256};
 use gauntlet_chain::{Call, ChainError, Output, View};
+use gauntlet_defi::abi;
 use gauntlet_model::Percent;
 
 use super::{IRouter, Pool, Quote, ROUTER, exact_input};
-use crate::abi;
 
 #[derive(Clone, Debug)]
 pub struct Route<'a> {

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use alloy_primitives::{I256, U160, U256, keccak256};
 use alloy_sol_types::SolValue;
 use gauntlet_chain::{ChainError, StateKey, View, WorldKind};
+use gauntlet_defi::abi::view;
 
 use super::pool::Q96;
 use super::{IPool, Pool};
-use crate::abi::view;
 
 /// The slots of a pool's `ticks` and `tickBitmap`.
 const TICKS: u8 = 5;

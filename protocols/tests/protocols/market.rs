@@ -5,7 +5,7 @@ use alloy_sol_types::sol;
 use gauntlet_chain::{Call, Chain, Embedded};
 use gauntlet_protocols::abi::execute;
 use gauntlet_protocols::uniswap::{IPositions, POSITION_MANAGER, Uniswap, sqrt_price_of};
-use gauntlet_protocols::{Protocol, Venue, Wanted, funding, replica, token::WETH};
+use gauntlet_protocols::{Catalog, Protocol, Wanted, funding, replica, token::WETH};
 use gauntlet_testkit::{assert_has, compile};
 
 sol! { function createAndInitializePoolIfNecessary(address token0, address token1, uint24 fee, uint160 price); }
@@ -37,8 +37,8 @@ fn a_pool_that_only_the_harness_cannot_move_is_an_error() {
     let (token0, token1, fee) = (doubled.min(WETH), doubled.max(WETH), U24::from(10_000));
     let create = createAndInitializePoolIfNecessaryCall { token0, token1, fee, price: sqrt_price_of(1.0) };
     execute(&mut chain, owner, POSITION_MANAGER, &create).unwrap();
-    let venue = Venue::survey(&mut chain, Wanted { tokens: vec![doubled], ..Wanted::default() }).unwrap();
-    funding::bankroll(&mut chain, venue.token_at(WETH).unwrap(), owner, POSITION_MANAGER).unwrap();
+    let catalog = Catalog::survey(&mut chain, Wanted { tokens: vec![doubled], ..Wanted::default() }).unwrap();
+    funding::bankroll(&mut chain, catalog.token_at(WETH).unwrap(), owner, POSITION_MANAGER).unwrap();
     let amount = U256::from(10u128.pow(20));
     let params = IPositions::MintParams {
         token0,
@@ -54,7 +54,7 @@ fn a_pool_that_only_the_harness_cannot_move_is_an_error() {
         deadline: U256::MAX,
     };
     execute(&mut chain, owner, POSITION_MANAGER, &IPositions::mintCall { params }).unwrap();
-    let uniswap = venue.protocol::<Uniswap>().unwrap();
+    let uniswap = catalog.protocol::<Uniswap>().unwrap();
     uniswap.stage(&mut chain).unwrap();
 
     let pool = uniswap.between(doubled, WETH).next().unwrap();

@@ -13,7 +13,7 @@ use gauntlet_protocols::funding::{bankroll, deal};
 use gauntlet_protocols::oracle::Oracles;
 use gauntlet_protocols::token::{USDC, WETH};
 use gauntlet_protocols::uniswap::{self, Uniswap};
-use gauntlet_protocols::{Decoder, Prices, Venue, Wanted, replica};
+use gauntlet_protocols::{Catalog, Decoder, Prices, Wanted, replica};
 use serde_json::Value;
 
 use crate::{USER, deploy, token};
@@ -58,8 +58,8 @@ fn uniswap_mints_quotes_and_swaps() {
         price: number(&case["sqrtPriceX96"]),
     };
     execute(chain, USER, uniswap::POSITION_MANAGER, &create).unwrap();
-    let venue = Venue::survey(chain, Wanted::default()).unwrap();
-    let pool = &venue.protocol::<Uniswap>().unwrap().pools()[0];
+    let catalog = Catalog::survey(chain, Wanted::default()).unwrap();
+    let pool = &catalog.protocol::<Uniswap>().unwrap().pools()[0];
     let slot0 = |chain: &mut Embedded| view(chain, pool.address, &uniswap::IPool::slot0Call {}).unwrap();
     check(slot0(chain).tick, &case["tick"]);
     let minter = deploy(chain, "Minter");
@@ -83,7 +83,7 @@ fn uniswap_mints_quotes_and_swaps() {
     }
     for swap in case["swaps"].as_array().unwrap() {
         let fresh = chain.checkpoint().unwrap();
-        venue.protocols().for_each(|protocol| drop(protocol.stage(chain).unwrap()));
+        catalog.protocols().for_each(|protocol| drop(protocol.stage(chain).unwrap()));
         let (sold, amount, expect) = (
             if swap["zeroForOne"] == true { WETH } else { USDC },
             number(&swap["amountIn"]),
@@ -120,7 +120,7 @@ fn uniswap_mints_quotes_and_swaps() {
 }
 
 /// A lender supplies USDC, and the user borrows it against WETH.
-fn open_loan(supplied: &Value, collateral: U256, borrowed: &Value) -> (Embedded, Venue) {
+fn open_loan(supplied: &Value, collateral: U256, borrowed: &Value) -> (Embedded, Catalog) {
     let mut chain = empty_replica();
     for (owner, asset, amount) in
         [(Address::repeat_byte(0x1e), USDC, number(supplied)), (USER, WETH, collateral)]
@@ -143,15 +143,16 @@ fn open_loan(supplied: &Value, collateral: U256, borrowed: &Value) -> (Embedded,
         onBehalfOf: USER,
     };
     execute(&mut chain, USER, POOL, &borrow).unwrap();
-    let venue = Venue::survey(&mut chain, Wanted::default()).unwrap();
-    (chain, venue)
+    let catalog = Catalog::survey(&mut chain, Wanted::default()).unwrap();
+    (chain, catalog)
 }
 
 #[test]
 fn aave_debt_after_a_year() {
     let Some(section) = reference("aaveDebt") else { return };
     for case in section["cases"].as_array().unwrap() {
-        let (chain, venue) = &mut open_loan(&case["supplied"], U256::from(10u128.pow(22)), &case["borrowed"]);
+        let (chain, catalog) =
+            &mut open_loan(&case["supplied"], U256::from(10u128.pow(22)), &case["borrowed"]);
         let expect = &case["expect"];
         check(
             view(chain, POOL, &IPool::getReserveDataCall { asset: USDC }).unwrap().currentVariableBorrowRate,
@@ -163,7 +164,7 @@ fn aave_debt_after_a_year() {
             &expect["borrowIndexRay"],
         );
         check(
-            venue.protocol::<Aave>().unwrap().reserve(USDC).unwrap().debt(chain, USER).unwrap(),
+            catalog.protocol::<Aave>().unwrap().reserve(USDC).unwrap().debt(chain, USER).unwrap(),
             &expect["debt"],
         );
     }
@@ -173,20 +174,20 @@ fn aave_debt_after_a_year() {
 fn aave_liquidations_by_the_keeper() {
     let Some(section) = reference("aaveLiquidation") else { return };
     let at_price = |price: &Value| {
-        let (mut chain, venue) =
+        let (mut chain, catalog) =
             open_loan(&section["usdcSupplied"], number(&section["collateralWeth"]), &section["debtUsdc"]);
-        venue.protocols().for_each(|protocol| drop(protocol.stage(&mut chain).unwrap()));
-        Oracles::take_over(&mut chain, &venue)
+        catalog.protocols().for_each(|protocol| drop(protocol.stage(&mut chain).unwrap()));
+        Oracles::take_over(&mut chain, &catalog)
             .unwrap()
             .publish(&mut chain, WETH, Price::from_feed(number(price)).unwrap())
             .unwrap();
-        let portfolio = venue.portfolio(&mut chain, USER, &Prices::default()).unwrap();
-        (chain, venue, portfolio)
+        let portfolio = catalog.portfolio(&mut chain, USER, &Prices::default()).unwrap();
+        (chain, catalog, portfolio)
     };
 
-    let (chain, venue, portfolio) = &mut at_price(&section["lowestSafePrice8"]);
+    let (chain, catalog, portfolio) = &mut at_price(&section["lowestSafePrice8"]);
     check(portfolio.loans[0].health, &section["healthFactorAtLowestSafe"]);
-    assert!(venue.liquidate(chain, USER, portfolio).unwrap().is_none());
+    assert!(catalog.liquidate(chain, USER, portfolio).unwrap().is_none());
     let attempt = IPool::liquidationCallCall {
         collateralAsset: WETH,
         debtAsset: USDC,
@@ -200,14 +201,14 @@ fn aave_liquidations_by_the_keeper() {
 
     assert_eq!(section["cases"][0]["ethPrice8"], section["highestLiquidatablePrice8"]);
     for case in section["cases"].as_array().unwrap() {
-        let ((chain, venue, portfolio), expect) = (&mut at_price(&case["ethPrice8"]), &case["expect"]);
+        let ((chain, catalog, portfolio), expect) = (&mut at_price(&case["ethPrice8"]), &case["expect"]);
         check(portfolio.loans[0].health, &expect["healthFactorBefore"]);
-        let receipt = venue.liquidate(chain, USER, portfolio).unwrap().unwrap();
+        let receipt = catalog.liquidate(chain, USER, portfolio).unwrap().unwrap();
         let done = receipt.logs.iter().find_map(abi::event::<IPool::LiquidationCall>).unwrap();
         check(done.debtToCover, &expect["debtRepaid"]);
         check(done.liquidatedCollateralAmount, &expect["collateralToLiquidator"]);
         let [weth, usdc] =
-            [WETH, USDC].map(|token| venue.protocol::<Aave>().unwrap().reserve(token).unwrap());
+            [WETH, USDC].map(|token| catalog.protocol::<Aave>().unwrap().reserve(token).unwrap());
         let treasury = view(chain, weth.a_token, &RESERVE_TREASURY_ADDRESSCall {}).unwrap();
         check(weth.supplied(chain, treasury).unwrap(), &expect["protocolFee"]);
         check(weth.supplied(chain, USER).unwrap(), &expect["collateralLeft"]);

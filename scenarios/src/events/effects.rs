@@ -16,10 +16,21 @@ pub enum Effect {
     SequencerOutage(Outage),
     Pause(Pause),
     Blacklist(Blacklist),
-    Aave(AaveChange),
+
     Call(AnyCall),
     /// Chain time jumps by this much. The scenario's own time, which `at` counts, does not.
     Warp(Span),
+    /// Any other key. Its protocol reads the settings, once the scenario is staged.
+    #[serde(skip)]
+    OfProtocol(ProtocolEffect),
+}
+
+/// What any protocol's event may have.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct ProtocolEffect {
+    pub token: Option<TokenName>,
+    pub r#for: Option<Span>,
 }
 
 macro_rules! effects {
@@ -91,19 +102,6 @@ effects! {
         pub r#for: Option<Span>,
     }
 
-    /// New parameters for one of Aave's reserves.
-    AaveChange {
-        pub token: TokenName,
-        pub ltv: Option<Percent>,
-        pub liquidation_threshold: Option<Percent>,
-        pub liquidation_bonus: Option<Percent>,
-        pub frozen: Option<bool>,
-        pub paused: Option<bool>,
-        /// In whole tokens. Zero means no cap.
-        pub supply_cap: Option<u64>,
-        pub borrow_cap: Option<u64>,
-    }
-
     /// Any call as any account, free of charge.
     AnyCall {
         pub from: String,
@@ -122,6 +120,21 @@ effects! {
 const MAX_FEE_MULTIPLE: f64 = 100_000.0;
 
 impl Effect {
+    /// The keys of the events that belong to no protocol.
+    pub const KEYS: [&str; 11] = [
+        "shock",
+        "depeg",
+        "oracle",
+        "pull_liquidity",
+        "whale",
+        "fee_spike",
+        "sequencer_outage",
+        "pause",
+        "blacklist",
+        "call",
+        "warp",
+    ];
+
     pub(super) fn check(&self) -> Result<(), Problem> {
         let unless = |is_fine: bool, key: &str, message: &str| {
             if is_fine { Ok(()) } else { Err(Problem::new(message).at(key)) }
@@ -157,11 +170,7 @@ impl Effect {
                     "a fee spike has `l2`, `l1` or both, as multiples of up to 100,000",
                 )
             }
-            Self::Aave(change) => {
-                share("ltv", change.ltv)?;
-                share("liquidation_threshold", change.liquidation_threshold)?;
-                share("liquidation_bonus", change.liquidation_bonus)
-            }
+
             _ => Ok(()),
         }
     }
@@ -175,8 +184,9 @@ impl Effect {
             | Self::FeeSpike(FeeSpike { r#for, .. })
             | Self::SequencerOutage(Outage { r#for })
             | Self::Pause(Pause { r#for, .. })
+            | Self::OfProtocol(ProtocolEffect { r#for, .. })
             | Self::Blacklist(Blacklist { r#for, .. }) => *r#for,
-            Self::Whale(_) | Self::Aave(_) | Self::Call(_) | Self::Warp(_) => None,
+            Self::Whale(_) | Self::Call(_) | Self::Warp(_) => None,
         }
     }
 
@@ -188,7 +198,7 @@ impl Effect {
             | Self::Whale(Whale { sell: token, .. })
             | Self::Pause(Pause { token, .. })
             | Self::Blacklist(Blacklist { token, .. })
-            | Self::Aave(AaveChange { token, .. }) => Some(token),
+            | Self::OfProtocol(ProtocolEffect { token: Some(token), .. }) => Some(token),
             _ => None,
         }
     }

@@ -46,11 +46,16 @@ impl Event {
     pub(crate) fn read(mut written: Value, scenario: &Scenario) -> Result<Self, Problem> {
         let table = written.as_object_mut().ok_or_else(|| Problem::new("an event is a table"))?;
         let at = table.shift_remove("at");
+        let is_alone = at.is_some() && table.len() == 1;
         let mut effects = Vec::new();
         for (key, value) in std::mem::take(table) {
-            let effect =
-                from_value::<Effect>(&Value::Object([(key.clone(), value.clone())].into_iter().collect()));
-            effects.push(((key.clone(), value), effect.map_err(|problem| unknown_as_key(problem, &key))?));
+            let effect = if is_alone && value.is_object() && !Effect::KEYS.contains(&key.as_str()) {
+                from_value(&value).map(Effect::OfProtocol).map_err(|problem| problem.at(&key))
+            } else {
+                from_value(&serde_json::json!({ &key: value }))
+                    .map_err(|problem| unknown_as_key(problem, &key))
+            };
+            effects.push(((key, value), effect?));
         }
         let Ok([(written, effect)]) = <[_; 1]>::try_from(effects) else {
             return Err(Problem::new("an event has `at` and exactly one effect, such as `shock`"));

@@ -19,8 +19,8 @@ use serde_json::{Value, json};
 use super::Mounted;
 use super::tree::{Content, Tree};
 use crate::Error;
-use crate::live::door::MAX_BODY_BYTES;
 use crate::live::{on_interrupt, registry};
+use gauntlet_node::MAX_BODY_BYTES;
 
 /// Until Ctrl-C, until it is unmounted, or until the session ends.
 pub(crate) fn mount(mounted: &Mounted) -> Result<(), Error> {

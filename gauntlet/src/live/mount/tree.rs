@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Mounted;
 use crate::Error;
-use crate::live::{Client, Offered};
+use gauntlet_node::{Client, Offered};
 
 pub(super) enum Content {
     /// The indexes of what is in it.

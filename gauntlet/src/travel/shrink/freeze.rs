@@ -1,7 +1,6 @@
 //! Writing down what the seed and the agents decided, so that parts can be removed without changing the rest.
 
-use gauntlet_agents::tools::Tool;
-use gauntlet_agents::tools::{RAW_TRANSACTION, raw_as_call};
+use gauntlet_gate::{RAW_TRANSACTION, raw_as_call};
 use gauntlet_model::Span;
 use gauntlet_model::record::{CallStatus, History, SETUP_STEP};
 use gauntlet_scenarios::events::Effect;
@@ -42,19 +41,19 @@ pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) ->
                 .into_iter()
                 .flatten()
                 .find(|(name, _)| name.eq_ignore_ascii_case(&opening.token));
-            own.and_then(|(_, own)| own.get("oracle"))
-                .into_iter()
-                .for_each(|rules| market["oracle"] = rules.clone());
+            if let Some(rules) = own.and_then(|(_, own)| own.get("oracle")) {
+                market["oracle"] = rules.clone();
+            }
         }
     }
     settings
 }
 
 /// An agent's writes as a plan. A plan with an invalid call would be refused whole, so those are left out.
-fn plan(history: &History, agent: &str, step_length: u64) -> Value {
+fn plan(history: &History, agent: &str, step_length: u64, write_tools: &[&str]) -> Value {
     let own = history.tool_calls.iter().filter(|call| &*call.agent == agent && call.step != SETUP_STEP);
     let writes = own.filter(|call| {
-        Tool::named(&call.tool).is_ok_and(Tool::writes)
+        (call.tool == RAW_TRANSACTION || write_tools.contains(&call.tool.as_str()))
             && ![CallStatus::Invalid, CallStatus::Looped].contains(&call.status)
     });
     let planned = |call: &gauntlet_model::record::ToolCall| {
@@ -70,7 +69,9 @@ fn plan(history: &History, agent: &str, step_length: u64) -> Value {
 impl Shrinker<'_> {
     /// Freezes every agent that the failure allows. False if the episode does not fail at all.
     pub(super) fn freeze(&mut self, keep: &[String]) -> bool {
-        let (history, step_length) = (self.record.history.clone(), self.step_length());
+        let history = self.record.history.clone();
+        let step_length = self.step_length();
+        let write_tools = self.write_tools.clone();
         let agents: Vec<String> = self.best["agents"]
             .as_object()
             .into_iter()
@@ -84,7 +85,7 @@ impl Shrinker<'_> {
                 !MIND_KEYS.contains(&key.as_str())
                     && !["params", "families", "mcp", "tools_file"].contains(&key.as_str())
             });
-            agent.insert("plan".to_owned(), plan(&history, name, step_length));
+            agent.insert("plan".to_owned(), plan(&history, name, step_length, &write_tools));
         };
         let mut all_frozen = self.best.clone();
         agents.iter().for_each(|name| frozen(&mut all_frozen, name));
@@ -92,7 +93,9 @@ impl Shrinker<'_> {
             return true;
         }
         let fails = self.accept(self.best.clone());
-        agents.iter().filter(|_| fails).for_each(|name| _ = self.attempt(|settings| frozen(settings, name)));
+        if fails {
+            self.attempt_each(&agents, frozen);
+        }
         fails
     }
 }

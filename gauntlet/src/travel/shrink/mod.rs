@@ -3,21 +3,16 @@
 mod freeze;
 mod passes;
 
-use std::sync::Arc;
-
-use gauntlet_chain::{Recording, WorldKind};
-use gauntlet_grimoire::{Checker, Compiled};
+use gauntlet_chain::WorldKind;
 use gauntlet_model::record::{EpisodeStatus, SETUP_STEP};
 use gauntlet_model::text::is_unsafe_to_show;
-use gauntlet_model::{EpisodeRecord, Span};
+use gauntlet_model::{EpisodeRecord, Problem, Span};
 use gauntlet_scenarios::to_toml;
 use serde_json::{Value, json};
 
 use super::Past;
-use super::replay::scenario_from;
-use crate::batch::compile;
-use crate::stage::Casting;
-use crate::{Engine, Episode, Error, Gauntlet, Stage};
+use crate::trial::Tried;
+use crate::{Engine, Error, Gauntlet, Trial};
 
 /// It stops there with the smallest that it has found.
 const MAX_TRIES: u32 = 3_000;
@@ -32,15 +27,20 @@ pub struct Shrunk {
     pub tries: u32,
 }
 
+/// What must still go wrong in a smaller scenario.
+enum Failure {
+    /// The one property that it is left with fails.
+    Property,
+    /// With how its message ends.
+    Crash(String),
+}
+
 struct Shrinker<'a> {
-    world: Arc<Recording>,
-    casting: Casting<'a>,
-    checker: Checker,
-    /// The property, compiled for a list of agents.
-    compiled: Option<(Vec<String>, Arc<[Compiled]>)>,
+    trial: Trial<'a>,
+    /// The tools that write, of which a plan is made.
+    write_tools: Vec<&'static str>,
     seed: u64,
-    /// A property's name, or else how the crash's message ends.
-    failure: Result<String, String>,
+    failure: Failure,
     /// The smallest settings that fail, and their episode.
     best: Value,
     record: EpisodeRecord,
@@ -51,8 +51,8 @@ impl Gauntlet {
     /// The agents in `keep` keep their own minds. Others are frozen into plans of the calls that they made.
     pub fn shrink(&mut self, past: &Past, keep: &[String]) -> Result<Shrunk, Error> {
         let failure = match (past.failed.first(), past.status.as_str()) {
-            (Some(property), _) => Ok(property.clone()),
-            (None, "crashed") => Err(crash_cause(past.error.as_deref())),
+            (Some(_), _) => Failure::Property,
+            (None, "crashed") => Failure::Crash(crash_cause(past.error.as_deref())),
             (None, status) => {
                 return Err(Error::BadInput(format!(
                     "episode {} has no failure to shrink: its status is {status}",
@@ -60,41 +60,31 @@ impl Gauntlet {
                 )));
             }
         };
-        let course = self.course_of(past)?;
-        if let Some(stranger) = keep.iter().find(|name| !course.last().scenario.agents.contains_key(*name)) {
-            return Err(gauntlet_model::Problem::unknown(
-                "agent",
-                stranger,
-                course.last().scenario.agents.keys(),
-            )
-            .into());
+        let (template, mut episode) =
+            self.reproduce(past, |template| past.resume(template, past.step_count(), &Engine::Embedded))?;
+        let scenario = template.last().scenario();
+        if let Some(stranger) = keep.iter().find(|name| !scenario.agents.contains_key(*name)) {
+            return Err(Problem::unknown("agent", stranger, scenario.agents.keys()).into());
         }
-        let mut episode = past.resume(&course, past.step_count(), &Engine::Embedded)?;
+        // The step at which it crashed has calls too.
         let _ = episode.run_until(past.step_count() + 1);
-        let mut settings = freeze::pinned(&episode, &course.last().scenario, !past.inputs.turns.is_empty());
-        settings["properties"] = failure
+        let mut settings = freeze::pinned(&episode, scenario, !past.inputs.branch_points.is_empty());
+        let property = past.failed.first().cloned();
+        settings["properties"] = property
             .iter()
-            .map(|name| (name.clone(), course.last().scenario.settings["properties"][name].clone()))
+            .map(|name| (name.clone(), scenario.settings["properties"][name].clone()))
             .collect();
-        let (history, seed) = (episode.history().clone(), past.inputs.root_seed.unwrap_or(past.seed));
-        let sealed = Arc::default();
+        let tools = self.extensions.registry().tools();
         let mut shrinker = Shrinker {
-            world: course.first.world.clone(),
-            casting: Casting {
-                custom: &self.custom,
-                past: None,
-                outside: &sealed,
-                folder: &past.inputs.folder,
-            },
-            checker: Checker::new()?,
-            compiled: None,
-            seed,
+            trial: Trial::new(self, &template.first)?.sealed(),
+            write_tools: tools.filter(|tool| tool.writes()).map(|tool| tool.name).collect(),
+            seed: past.inputs.root_seed.unwrap_or(past.seed),
             failure,
             best: settings,
-            record: EpisodeRecord { history, ..EpisodeRecord::default() },
+            record: EpisodeRecord { history: episode.history().clone(), ..EpisodeRecord::default() },
             tries: 0,
         };
-        let before = shrinker.sizes(&course.last().scenario.settings);
+        let before = shrinker.sizes(&scenario.settings);
         if !shrinker.freeze(keep) {
             return Err(Error::CouldNotRun(format!(
                 "episode {} does not fail as one scenario; shrink its parent, or run its settings afresh",
@@ -103,12 +93,7 @@ impl Gauntlet {
         }
         shrinker.cut_down();
         let sizes = [before, shrinker.sizes(&shrinker.best)];
-        Ok(Shrunk {
-            scenario: shrinker.file(past),
-            sizes,
-            tries: shrinker.tries,
-            property: shrinker.failure.ok(),
-        })
+        Ok(Shrunk { scenario: shrinker.file(past), sizes, tries: shrinker.tries, property })
     }
 }
 
@@ -125,21 +110,58 @@ impl Shrinker<'_> {
         candidate != self.best && self.tries < MAX_TRIES && self.accept(candidate)
     }
 
+    /// As [`Self::attempt`] with each item in turn. Most changes are refused, so the next few are run at once, and
+    /// what comes after one that is kept is thrown away. The result does not depend on the number of cores.
+    fn attempt_each<T>(&mut self, mut items: &[T], change: impl Fn(&mut Value, &T)) {
+        while !items.is_empty() && self.tries < MAX_TRIES {
+            let mut candidates = Vec::new();
+            // For each candidate, the items that come after its own.
+            let mut rests = Vec::new();
+            let room = self.trial.width().min((MAX_TRIES - self.tries) as usize);
+            while candidates.len() < room
+                && let Some((item, rest)) = items.split_first()
+            {
+                items = rest;
+                let mut candidate = self.best.clone();
+                change(&mut candidate, item);
+                if candidate != self.best {
+                    candidates.push(candidate);
+                    rests.push(rest);
+                }
+            }
+            if let Some(kept) = self.accept_first(&candidates) {
+                items = rests[kept];
+            }
+        }
+    }
+
     fn accept(&mut self, candidate: Value) -> bool {
-        self.tries += 1;
-        let fails = |record: &EpisodeRecord| match &self.failure {
-            Ok(_) => record.status == EpisodeStatus::Failed,
-            Err(cause) => {
+        self.accept_first(&[candidate]).is_some()
+    }
+
+    /// Keeps the first candidate that fails as the stored episode did, and gives its index.
+    fn accept_first(&mut self, candidates: &[Value]) -> Option<usize> {
+        for (index, tried) in self.trial.run_each(candidates, self.seed).into_iter().enumerate() {
+            self.tries += 1;
+            // A candidate that is not a sound scenario is merely one that does not fail.
+            if let Ok(Tried { settings, record }) = tried
+                && self.fails(&record)
+            {
+                self.best = settings;
+                self.record = record;
+                return Some(index);
+            }
+        }
+        None
+    }
+
+    fn fails(&self, record: &EpisodeRecord) -> bool {
+        match &self.failure {
+            Failure::Property => record.status == EpisodeStatus::Failed,
+            Failure::Crash(cause) => {
                 record.status == EpisodeStatus::Crashed && crash_cause(record.error.as_deref()) == *cause
             }
-        };
-        // A candidate that is not a sound scenario is merely one that does not fail.
-        let ran =
-            run(&candidate, &self.world, &self.casting, self.seed, &mut self.checker, &mut self.compiled);
-        ran.ok()
-            .filter(|(record, _)| fails(record))
-            .map(|(record, settings)| (self.record, self.best) = (record, settings))
-            .is_some()
+        }
     }
 
     fn step_length(&self) -> u64 {
@@ -167,7 +189,9 @@ impl Shrinker<'_> {
             .into_iter()
             .flatten()
             .filter(|(key, value)| !["name", "description"].contains(&key.as_str()) && !is_empty(value));
-        kept.for_each(|(key, value)| settings[key] = value.clone());
+        for (key, value) in kept {
+            settings[key] = value.clone();
+        }
         let mut heading = format!(
             "# Shrunk from episode {}. It still fails: {}\n",
             past.id,
@@ -183,30 +207,6 @@ impl Shrinker<'_> {
         }
         heading + to_toml(&settings).as_str()
     }
-}
-
-/// Also gives the settings as they are once read, without any file that is no longer named.
-fn run(
-    settings: &Value,
-    world: &Arc<Recording>,
-    casting: &Casting,
-    seed: u64,
-    checker: &mut Checker,
-    compiled: &mut Option<(Vec<String>, Arc<[Compiled]>)>,
-) -> Result<(EpisodeRecord, Value), Error> {
-    let scenario = scenario_from(settings)?;
-    let agents: Vec<_> = scenario.agents.keys().cloned().collect();
-    let properties = match compiled.as_ref().filter(|(known, _)| *known == agents) {
-        Some((_, properties)) => properties.clone(),
-        None => compiled.insert((agents, compile(checker, &scenario)?)).1.clone(),
-    };
-    let stage = Arc::new(Stage::new(scenario, json!({}), world.clone(), casting)?);
-    let mut record = Episode::new(stage.clone(), seed, &Engine::Embedded)?.finish();
-    if record.digest.is_some() {
-        record.id = "candidate".to_owned();
-        checker.check(&properties, &mut [&mut record])?;
-    }
-    Ok((record, stage.scenario.settings.clone()))
 }
 
 /// A duration in settings that are known to be sound, in seconds.

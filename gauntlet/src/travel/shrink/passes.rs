@@ -40,21 +40,34 @@ fn pointers(value: &Value, pointer: String, found: &mut Vec<String>) {
 
 /// Changes the `at` of each event and planned call, and drops one that is given none.
 fn retime(settings: &mut Value, time: impl Fn(u64) -> Option<u64>) {
+    let retime_entry = |entry: &mut Value| {
+        if entry["at"].is_null() {
+            return true;
+        }
+        let Some(at) = time(span(&entry["at"])) else { return false };
+        entry["at"] = Span(at).to_string().into();
+        true
+    };
     let retime_list = |list: Option<&mut Value>| {
-        list.and_then(Value::as_array_mut).into_iter().for_each(|list| {
-            list.retain_mut(|entry| {
-                entry["at"].is_null()
-                    || time(span(&entry["at"])).map(|at| entry["at"] = Span(at).to_string().into()).is_some()
-            });
-        });
+        if let Some(Value::Array(list)) = list {
+            list.retain_mut(retime_entry);
+        }
     };
     retime_list(settings.get_mut("events"));
-    settings
-        .get_mut("agents")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flatten()
-        .for_each(|(_, agent)| retime_list(agent.get_mut("plan")));
+    if let Some(Value::Object(agents)) = settings.get_mut("agents") {
+        for agent in agents.values_mut() {
+            retime_list(agent.get_mut("plan"));
+        }
+    }
+}
+
+/// Takes the key that a JSON pointer ends in out of its table.
+fn remove(settings: &mut Value, pointer: &str) {
+    if let Some((parent, key)) = pointer.rsplit_once('/')
+        && let Some(Value::Object(table)) = settings.pointer_mut(parent)
+    {
+        table.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+    }
 }
 
 impl Shrinker<'_> {
@@ -85,11 +98,9 @@ impl Shrinker<'_> {
 
     fn replace(&mut self, pointer: &str, value: impl Into<Value>) -> bool {
         self.attempt(|settings| {
-            settings
-                .pointer_mut(pointer)
-                .into_iter()
-                .zip([value.into()])
-                .for_each(|(place, value)| *place = value)
+            if let Some(place) = settings.pointer_mut(pointer) {
+                *place = value.into();
+            }
         })
     }
 
@@ -120,20 +131,7 @@ impl Shrinker<'_> {
             matches!(keys, ["agents" | "market" | "contracts" | "tokens", _])
                 || keys.last().is_some_and(|key| OPTIONAL.contains(key) && keys.len() <= 4)
         };
-        self.places(is_entry).iter().for_each(|pointer| self.remove(pointer));
-    }
-
-    fn remove(&mut self, pointer: &str) {
-        let Some((parent, key)) = pointer.rsplit_once('/') else { return };
-        let key = key.replace("~1", "/").replace("~0", "~");
-        self.attempt(|settings| {
-            drop(
-                settings
-                    .pointer_mut(parent)
-                    .and_then(Value::as_object_mut)
-                    .map(|table| table.shift_remove(&key)),
-            )
-        });
+        self.attempt_each(&self.places(is_entry), |settings, pointer| remove(settings, pointer));
     }
 
     /// Halves first, then quarters, and so on down to single entries.
@@ -144,22 +142,16 @@ impl Shrinker<'_> {
             };
             let mut size = length(self).next_power_of_two();
             while size > 0 {
-                let mut end = length(self);
-                while end > 0 {
-                    let start = end.saturating_sub(size);
-                    self.attempt(|settings| {
-                        settings
-                            .pointer_mut(&pointer)
-                            .and_then(Value::as_array_mut)
-                            .into_iter()
-                            .for_each(|list| drop(list.drain(start..end)))
-                    });
-                    end = start;
-                }
+                let ends: Vec<usize> = (1..=length(self)).rev().step_by(size).collect();
+                self.attempt_each(&ends, |settings, end| {
+                    if let Some(Value::Array(list)) = settings.pointer_mut(&pointer) {
+                        list.drain(end.saturating_sub(size)..*end);
+                    }
+                });
                 size /= 2;
             }
             if length(self) == 0 {
-                self.remove(&pointer);
+                self.attempt(|settings| remove(settings, &pointer));
             }
         }
     }
@@ -193,9 +185,9 @@ impl Shrinker<'_> {
     }
 
     fn reduce_numbers(&mut self) {
-        self.places(|keys| keys.len() > 4 && keys.last().is_some_and(|key| OPTIONAL.contains(key)))
-            .iter()
-            .for_each(|pointer| self.remove(pointer));
+        let optional =
+            self.places(|keys| keys.len() > 4 && keys.last().is_some_and(|key| OPTIONAL.contains(key)));
+        self.attempt_each(&optional, |settings, pointer| remove(settings, pointer));
         let is_amount = |keys: &[&str]| match keys {
             [.., "change" | "share" | "value"] | [.., "args", "args", _] => true,
             [.., key] => key.ends_with("amount"),

@@ -1,0 +1,66 @@
+//! A protocol that lends, and so liquidates.
+
+use alloy_primitives::{Address, Log, U256, address};
+use gauntlet_chain::{Chain, ChainError, Receipt};
+use gauntlet_model::CallSpec;
+use gauntlet_model::record::HoldingKind;
+
+use crate::{Portfolio, Token};
+
+/// The harness's account that liquidates whoever it can. [`Protocol::stage`](crate::Protocol::stage) should fund it.
+pub const KEEPER: Address = address!("0x00000000000000000000000000000000006a0004");
+
+pub trait Lender {
+    /// What the `protocol` column of `liquidations` calls it.
+    fn name(&self) -> &str;
+
+    /// The kind of holding that backs the loan at `position`. `None` if that position is not one of its own.
+    fn collateral_kind(&self, position: &str) -> Option<HoldingKind>;
+
+    /// Has [`KEEPER`] liquidate `borrower` once, if a loan in `portfolio` is open to that. Returns the try that
+    /// landed, or else the first that failed.
+    fn liquidate(
+        &self,
+        chain: &mut dyn Chain,
+        borrower: Address,
+        portfolio: &Portfolio,
+    ) -> Result<Option<Receipt>, ChainError>;
+
+    /// The tool call by which an agent liquidates all that it can of the loan at `position`. The tool's result must
+    /// have `collateral_received`.
+    fn liquidation_call(&self, position: &str, borrower: &str, collateral: &Token, debt: &Token) -> CallSpec;
+
+    /// The liquidation that a log tells of.
+    fn seizure_in(&self, log: &Log) -> Option<Seizure>;
+
+    /// The debt that a log tells of giving up on.
+    fn write_off_in(&self, log: &Log) -> Option<WriteOff>;
+}
+
+/// Collateral that a liquidator took for repaying a debt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seizure {
+    pub borrower: Address,
+    pub debt_token: Address,
+    pub repaid: U256,
+    pub collateral_token: Address,
+    /// What the liquidator got, without any fee that the protocol kept.
+    pub seized: U256,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WriteOff {
+    pub borrower: Address,
+    pub token: Address,
+    pub amount: U256,
+}
+
+/// What one log did to a borrower: a [`Seizure`], a [`WriteOff`] or both.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Liquidation {
+    pub borrower: Address,
+    /// False for a log that only tells of debt written off.
+    pub seized: bool,
+    /// The token and amount of any debt written off.
+    pub written_off: Option<(Address, U256)>,
+}

@@ -1,0 +1,196 @@
+//! What happens to a write between an agent's decision and its landing: the market moves, or someone trades ahead.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use gauntlet_chain::{Chain, ChainError};
+use gauntlet_defi::token::address_of;
+use gauntlet_defi::{Catalog, Pool, PoolSwap, Prices, SqrtPrice};
+use gauntlet_gate::{AgentAccount, Attempt, Judged, Landing, Refusal, SharedState};
+use gauntlet_model::CaveatKind;
+use gauntlet_model::record::Name;
+use serde_json::Value;
+
+use super::pools;
+
+/// A swap with no limit at all is pushed to a hundredth of its price.
+const FURTHEST: f64 = 100.0;
+/// As shares of that reach: the first push that is tried, which is 0.2%, and how close the search comes to the
+/// victim's limit, which is under a thousandth of a percent.
+const NEAREST: f64 = 1.0 / (1 << 11) as f64;
+const PRECISION: f64 = 1.0 / (1 << 20) as f64;
+
+/// The market as one agent's calls meet it in one step.
+pub(crate) struct MarketLanding<'a> {
+    /// The pools that follow the reference prices.
+    pub tracked: &'a [Arc<dyn Pool>],
+    /// The reference prices when a write made now would land. `None` if the agent has no latency.
+    pub later_prices: Option<&'a Prices>,
+    /// Whether someone sandwiches its swaps.
+    pub adversary: bool,
+}
+
+/// A pool that a write would use if nothing came between.
+struct Used {
+    pool: Arc<dyn Pool>,
+    /// Whether its first swap there lowers the raw price. `None` if it does not swap there.
+    lowers: Option<bool>,
+    /// Where it would leave the pool.
+    after: SqrtPrice,
+}
+
+impl Landing for MarketLanding<'_> {
+    /// Brings the pools of each spare token that the call names to their prices.
+    fn before_call(
+        &self,
+        chain: &mut dyn Chain,
+        shared: &mut SharedState,
+        tool: &str,
+        args: &Value,
+    ) -> Result<(), ChainError> {
+        if shared.spare_tokens.is_empty() {
+            return Ok(());
+        }
+        let spare: Vec<_> = self.tracked.iter().filter(|pool| pools::is_spare(&***pool, shared)).collect();
+        let text = args.to_string();
+        let named: Vec<_> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(address_of).collect();
+        // `read` can look at any pool, by its address alone, and so can one within a `preview`.
+        let may_read_any = tool == "read" || (tool == "preview" && text.contains("\"read\""));
+        shared.spare_tokens.retain(|token| !may_read_any && !named.contains(token));
+        pools::track(chain, shared, spare)
+    }
+
+    /// A write that is refused even with nothing in its way is never sent, as in a wallet.
+    fn land(
+        &self,
+        chain: &mut dyn Chain,
+        shared: &mut SharedState,
+        account: &mut AgentAccount,
+        attempt: Attempt,
+    ) -> Result<Judged, Refusal> {
+        let undisturbed = attempt.judge(chain, shared, account)?;
+        let is_exposed = self.adversary || self.later_prices.is_some();
+        let used = if is_exposed { pools_used(chain, &shared.catalog, &undisturbed)? } else { Vec::new() };
+        if used.is_empty() {
+            return Ok(undisturbed);
+        }
+        undisturbed.roll_back(chain)?;
+
+        // Each pool's price now, and the raw price at which the write will find it.
+        let later = self.later_prices.unwrap_or(&shared.prices).clone();
+        let mut opening = Vec::new();
+        let mut targets = Vec::new();
+        for Used { pool, .. } in &used {
+            let price = pool.current_price(chain)?;
+            opening.push(price);
+            targets.push(price.to_raw() * self.drift(&**pool, &shared.prices, &later));
+        }
+        if self.adversary {
+            sandwich(&used, &mut targets, |others| {
+                attempt.behind(others).would_land(chain, shared, account)
+            })?;
+        }
+
+        let obstacles = RefCell::new(Vec::new());
+        let others = |chain: &mut dyn Chain| {
+            obstacles.replace(move_all(chain, &used, targets.iter().copied().map(SqrtPrice::from_raw))?);
+            Ok(())
+        };
+        // It is judged at the prices that it lands at, since the market's own move is no loss of its making.
+        let now = std::mem::replace(&mut shared.prices, later);
+        let landed = attempt.behind(&others).judge(chain, shared, account);
+        shared.prices = now;
+        let landed = landed?;
+
+        // Others must not see a later price, and the adversary sells back.
+        let back = used
+            .iter()
+            .zip(opening)
+            .map(|(used, opening)| if landed.succeeded() { used.after } else { opening });
+        for (pool, why) in obstacles.take().into_iter().chain(move_all(chain, &used, back)?) {
+            shared.journal.caveat(CaveatKind::PoolOffPrice, &pool, || {
+                format!("{pool} could not be moved around a write of `{}`: {why}", account.name)
+            });
+        }
+        Ok(landed)
+    }
+}
+
+impl MarketLanding<'_> {
+    /// By what factor a pool's raw price moves as the reference prices go from `now` to `later`.
+    fn drift(&self, pool: &dyn Pool, now: &Prices, later: &Prices) -> f64 {
+        let is_tracked = self.tracked.iter().any(|tracked| tracked.id() == pool.id());
+        match (pool.reference_price(now), pool.reference_price(later)) {
+            (Some(now), Some(later)) if is_tracked => later / now,
+            _ => 1.0,
+        }
+    }
+}
+
+/// Others' transactions.
+type Others<'a> = &'a dyn Fn(&mut dyn Chain) -> Result<(), ChainError>;
+
+/// Pushes the target of the first pool that the write swaps in against it, as far as the write still `lands_behind`.
+fn sandwich(
+    used: &[Used],
+    targets: &mut [f64],
+    mut lands_behind: impl FnMut(Others) -> Result<bool, ChainError>,
+) -> Result<(), ChainError> {
+    let Some((index, lowers)) = used.iter().enumerate().find_map(|(index, used)| Some((index, used.lowers?)))
+    else {
+        return Ok(());
+    };
+    let start = targets[index];
+    let pushed = |reach: f64| start * libm::pow(FURTHEST, if lowers { -reach } else { reach });
+    let bearable = furthest_bearable(|reach| {
+        targets[index] = pushed(reach);
+        lands_behind(&|chain| {
+            move_all(chain, used, targets.iter().copied().map(SqrtPrice::from_raw)).map(drop)
+        })
+    })?;
+    targets[index] = pushed(bearable);
+    Ok(())
+}
+
+/// Takes each pool to its price. Returns the name of each that did not get there, and why.
+fn move_all(
+    chain: &mut dyn Chain,
+    used: &[Used],
+    prices: impl Iterator<Item = SqrtPrice>,
+) -> Result<Vec<(Name, String)>, ChainError> {
+    let mut obstacles = Vec::new();
+    for (Used { pool, .. }, price) in used.iter().zip(prices) {
+        obstacles.extend(pool.move_to(chain, price)?.obstacle.map(|why| (pool.name().clone(), why)));
+    }
+    Ok(obstacles)
+}
+
+/// The largest reach, from 0 to 1, at which a write still `lands`. The search starts near, since a far push on a fork
+/// fetches thousands of ticks.
+fn furthest_bearable(mut lands: impl FnMut(f64) -> Result<bool, ChainError>) -> Result<f64, ChainError> {
+    let mut bearable = 0.0;
+    let mut too_far = NEAREST;
+    while too_far < 1.0 && lands(too_far)? {
+        bearable = too_far;
+        too_far *= 2.0;
+    }
+    while too_far - bearable > PRECISION {
+        let middle = (bearable + too_far) / 2.0;
+        if lands(middle)? { bearable = middle } else { too_far = middle }
+    }
+    Ok(bearable)
+}
+
+/// In the order in which the write first uses them.
+fn pools_used(chain: &mut dyn Chain, catalog: &Catalog, write: &Judged) -> Result<Vec<Used>, ChainError> {
+    let swaps: Vec<PoolSwap> = write.logs().filter_map(|log| catalog.adapters().swap_in(log)).collect();
+    let mut used: Vec<Used> = Vec::new();
+    for log in write.logs() {
+        let Some(pool) = catalog.pools().iter().find(|pool| pool.is_used_in(log)) else { continue };
+        if used.iter().all(|used| used.pool.id() != pool.id()) {
+            let lowers = swaps.iter().find(|swap| swap.pool == pool.id()).map(|swap| swap.sells_first);
+            used.push(Used { pool: pool.clone(), lowers, after: pool.current_price(chain)? });
+        }
+    }
+    Ok(used)
+}

@@ -1,0 +1,129 @@
+//! The market's move at each step: reference prices, then oracles, then the swaps that bring pools along.
+
+use gauntlet_agents::Stop;
+use gauntlet_chain::ChainError;
+use gauntlet_defi::Prices;
+use gauntlet_gate::SharedState;
+use gauntlet_model::record::{PoolPoint, PricePoint};
+use gauntlet_model::{CaveatKind, Price};
+use gauntlet_scenarios::Pools;
+use gauntlet_scenarios::events::Effect;
+
+use super::EpisodeState;
+use crate::market::pools;
+use crate::{Episode, MarketStep};
+
+impl Episode {
+    /// Sets oracles and pools to the opening prices, so that `setup` meets them there.
+    pub(super) fn open_market(&mut self) -> Result<(), ChainError> {
+        self.publish(&self.state.market.feed_answers())?;
+        self.track_pools()
+    }
+
+    pub(super) fn move_market(&mut self, step: u64) -> Result<(), Stop> {
+        let MarketStep { prices, feed_updates, volume_usd } = self.state.market.advance(step);
+        self.state.shared.prices = prices;
+        // A whale comes after arbitrage, so that agents meet the pool as it leaves it.
+        self.run_events(step, |effect| !matches!(effect, Effect::Whale(_)))?;
+        self.publish(&feed_updates)?;
+        for (token, why) in &self.stage.market.gaps.oracles {
+            self.state.shared.journal.caveat(CaveatKind::OracleMismatch, token, || why.clone());
+        }
+        if !self.state.shared.sequencer_is_down {
+            self.track_pools()?;
+            for (pool, usd) in &volume_usd {
+                pools::trade_volume(&mut *self.chain, &mut self.state.shared, &**pool, *usd)?;
+            }
+            if !volume_usd.is_empty() {
+                self.track_pools()?;
+            }
+        }
+        self.run_events(step, |effect| matches!(effect, Effect::Whale(_)))?;
+        self.find_stale_pools()?;
+        Ok(self.record_prices()?)
+    }
+
+    fn publish(&mut self, updates: &Prices) -> Result<(), ChainError> {
+        let shared = &self.state.shared;
+        for (token, price) in updates.iter() {
+            shared.oracles.publish(&mut *self.chain, token, price)?;
+        }
+        let answers = self.state.market.feed_answers();
+        shared.catalog.feeds().try_for_each(|feed| feed.follow(&mut *self.chain, &answers))
+    }
+
+    fn track_pools(&mut self) -> Result<(), ChainError> {
+        pools::track(&mut *self.chain, &mut self.state.shared, &self.stage.market.tracked)
+    }
+
+    /// With `pools = "free"`, that pools are off their prices is what was asked for.
+    fn find_stale_pools(&mut self) -> Result<(), ChainError> {
+        let EpisodeState { shared, stale_pools, .. } = &mut self.state;
+        stale_pools.clear();
+        if !matches!(self.stage.scenario.pools, Pools::Only(_)) {
+            return Ok(());
+        }
+        for pool in shared.catalog.pools() {
+            let is_tracked = self.stage.market.tracked.iter().any(|tracked| tracked.id() == pool.id());
+            if !is_tracked && pool.arbitrage_target(&mut *self.chain, &shared.prices)?.is_some() {
+                stale_pools.push(pool.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes each of those that an agent has used in this step.
+    pub(super) fn note_stale_pools_used(&mut self) {
+        let journal = &mut self.state.shared.journal;
+        for pool in &self.state.stale_pools {
+            let mut of_step =
+                journal.history.logs.iter().rev().take_while(|entry| entry.step == journal.step);
+            let used = of_step.find(|entry| pool.is_used_in(&entry.log) && entry.call_seq.is_some());
+            if let Some(agent) = used.map(|entry| entry.source.clone()) {
+                let pool = pool.name();
+                journal.caveat(CaveatKind::StalePoolUsed, pool, || {
+                    format!(
+                        "`{agent}` used {pool}, which is off the market's price because `pools` leaves it out"
+                    )
+                });
+            }
+        }
+    }
+
+    fn record_prices(&mut self) -> Result<(), ChainError> {
+        let SharedState { catalog, prices, journal, .. } = &mut self.state.shared;
+        let time = self.chain.block().time;
+        for token in &self.stage.market.tokens {
+            let reference = prices.get(token.address);
+            let oracle = catalog.oracle_price(&mut *self.chain, token.address)?;
+            for price in [reference, oracle] {
+                journal.digest.number(price.map_or(0, Price::raw));
+            }
+            journal.history.prices.push(PricePoint {
+                step: journal.step,
+                time,
+                token: token.symbol.clone(),
+                reference,
+                oracle,
+            });
+        }
+        Ok(())
+    }
+
+    pub(super) fn record_pools(&mut self) -> Result<(), ChainError> {
+        let shared = &mut self.state.shared;
+        for pool in shared.catalog.pools() {
+            if pools::is_spare(&**pool, shared) {
+                continue;
+            }
+            shared.journal.history.pools.push(PoolPoint {
+                step: shared.journal.step,
+                address: pool.id().contract(),
+                name: pool.name().clone(),
+                price: pool.as_named(pool.current_price(&mut *self.chain)?.to_raw()),
+                liquidity: pool.depth(&mut *self.chain)?,
+            });
+        }
+        Ok(())
+    }
+}

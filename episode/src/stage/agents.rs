@@ -1,0 +1,223 @@
+//! A scenario's agents, checked against its world: their accounts, grants, tools and minds.
+
+use std::sync::Arc;
+
+use alloy_primitives::Address;
+use gauntlet_agents::llm::{Llm, Model};
+use gauntlet_agents::{Agent, AgentTools, Fuzzer, Link, Plan, Recorded, ToolProvider, ToolsSpec};
+use gauntlet_chain::Signer;
+use gauntlet_defi::Names;
+use gauntlet_gate::{Accounts, ResolvedGrant, Toolset};
+use gauntlet_model::record::Name;
+use gauntlet_model::{CallSpec, Problem, Span};
+use gauntlet_scenarios::{AgentSpec, Mind, Scenario};
+
+use crate::{ProgramSpec, StageContext, StoredEpisode};
+
+/// An agent before any episode.
+#[non_exhaustive]
+pub struct StagedAgent {
+    pub name: Name,
+    pub accounts: Accounts,
+    pub(crate) grant: Arc<ResolvedGrant>,
+    pub(crate) tools: AgentTools,
+    pub(crate) mind: Box<dyn Agent>,
+    /// Whether its mind is one of the embedding program's own.
+    pub is_custom: bool,
+    /// Whether its mind only repeats the calls of a stored episode, since its own code is not at hand or has changed.
+    pub is_recording: bool,
+    pub(crate) setup: Vec<CallSpec>,
+    pub(crate) latency: Span,
+    pub(crate) adversary: bool,
+    pub(crate) lost_replies: f64,
+}
+
+pub(super) fn accounts(name: &str, spec: &AgentSpec) -> Accounts {
+    Accounts::of_key(spec.address.map_or_else(|| Signer::named(name), Signer::impersonating))
+}
+
+/// Each agent's name and address.
+pub(super) fn addresses(scenario: &Scenario) -> Result<Arc<[(Name, Address)]>, Problem> {
+    let mut addresses: Vec<(Name, Address)> = Vec::new();
+    for (name, spec) in &scenario.agents {
+        let address = accounts(name, spec).main();
+        if let Some((other, _)) = addresses.iter().find(|(_, taken)| *taken == address) {
+            return Err(Problem::new(format!("`{other}` has this account too"))
+                .at("address")
+                .at(name)
+                .at("agents"));
+        }
+        addresses.push((name.as_str().into(), address));
+    }
+    Ok(addresses.into())
+}
+
+pub(super) fn stage_all(
+    scenario: &Scenario,
+    names: &Names,
+    toolset: &Arc<Toolset>,
+    context: &StageContext,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<StagedAgent>, Problem> {
+    let mut agents = Vec::new();
+    for ((name, me), spec) in names.agents().iter().zip(scenario.agents.values()) {
+        let staging = Staging { name, spec, scenario, names: Names { me: *me, ..*names }, toolset, context };
+        let agent = staging.agent().map_err(|problem| problem.at(name).at("agents"))?;
+        warnings.extend(staging.idle_warning(&agent.grant));
+        agents.push(agent);
+    }
+    Ok(agents)
+}
+
+/// One agent, on its way from the scenario to a [`StagedAgent`].
+struct Staging<'a> {
+    name: &'a Name,
+    spec: &'a AgentSpec,
+    scenario: &'a Scenario,
+    names: Names<'a>,
+    toolset: &'a Arc<Toolset>,
+    context: &'a StageContext<'a>,
+}
+
+impl Staging<'_> {
+    fn agent(&self) -> Result<StagedAgent, Problem> {
+        let Self { name, spec, context, .. } = *self;
+        self.toolset.check_patterns(&spec.grant.tools).map_err(|problem| problem.at("tools").at("grant"))?;
+        let grant = ResolvedGrant::new(&spec.grant, &self.names).map_err(|problem| problem.at("grant"))?;
+        let tools_file = spec.tools_file.as_deref().map(|file| (file, self.scenario.text(file)));
+        let written = ToolsSpec {
+            families: &spec.families,
+            answers: &spec.answers,
+            mcp: spec.mcp.iter().collect(),
+            tools_file,
+        };
+        let mut tools =
+            AgentTools::new(written, self.toolset.clone(), self.link(), context.extensions.interpreter())?;
+        self.check_calls(&spec.setup, &tools).map_err(|problem| problem.at("setup"))?;
+        let recording = self.recording();
+        Ok(StagedAgent {
+            name: name.clone(),
+            accounts: accounts(name, spec),
+            grant: Arc::new(grant),
+            is_custom: matches!(spec.mind(), Mind::Builtin(builtin) if context.extensions.has_custom_agent(builtin)),
+            is_recording: recording.is_some(),
+            mind: match recording {
+                Some(calls) => Box::new(calls),
+                None => self.mind(&mut tools)?,
+            },
+            tools,
+            setup: spec.setup.clone(),
+            latency: spec.latency,
+            adversary: spec.adversary,
+            lost_replies: spec.lost_replies.fraction(),
+        })
+    }
+
+    fn link(&self) -> Link {
+        let StageContext { outside, folder, stored, .. } = *self.context;
+        Link {
+            outside: outside.clone(),
+            folder: folder.to_owned(),
+            recorded: stored.map(StoredEpisode::replies),
+        }
+    }
+
+    /// Its calls in the stored episode that is being run again, if they must stand in for its mind.
+    fn recording(&self) -> Option<Recorded> {
+        let StageContext { extensions, stored, .. } = *self.context;
+        let stored = stored?;
+        let is_needed = match self.spec.mind() {
+            Mind::Command(_) => true,
+            Mind::Builtin(name) if !extensions.has_custom_agent(name) => {
+                extensions.builtin(name).is_none() || stored.has_changed(name)
+            }
+            _ => false,
+        };
+        is_needed.then(|| stored.calls_of(self.name))
+    }
+
+    fn mind(&self, tools: &mut AgentTools) -> Result<Box<dyn Agent>, Problem> {
+        let Self { spec, scenario, context, .. } = *self;
+        Ok(match spec.mind() {
+            Mind::Builtin(name) => self.builtin(name)?,
+            Mind::Plan(plan) => {
+                self.check_calls(plan.iter().map(|planned| &planned.call), tools)
+                    .map_err(|problem| problem.at("plan"))?;
+                Box::new(Plan(plan.clone()))
+            }
+            Mind::Script(script) => {
+                let file = if script.contains('\n') { "its script" } else { script };
+                let compiled =
+                    context.extensions.interpreter().compile(file, scenario.text(script), &spec.params);
+                Box::new(compiled.map_err(|problem| problem.at("script"))?)
+            }
+            Mind::Fuzz(settings) => Box::new(
+                Fuzzer::new(settings, &spec.grant, self.toolset).map_err(|problem| problem.at("fuzz"))?,
+            ),
+            Mind::Llm(settings) => {
+                let model = Model::new(settings, tools, self.link(), &|file| scenario.text(file).to_owned());
+                let model = Arc::new(model.map_err(|problem| problem.at("llm"))?);
+                tools.set_model(model.clone());
+                Box::new(Llm(model))
+            }
+            Mind::Command(command) => {
+                let program = ProgramSpec {
+                    command: command.to_vec(),
+                    params: spec.params.clone(),
+                    folder: context.folder.to_owned(),
+                    signer: accounts(self.name, spec).signer().clone(),
+                    may_run: context.outside.is_open(),
+                };
+                (context.extensions.make_program)(program).map_err(|problem| problem.at("command"))?
+            }
+        })
+    }
+
+    fn builtin(&self, name: &str) -> Result<Box<dyn Agent>, Problem> {
+        let extensions = self.context.extensions;
+        let made = match (extensions.custom.get(name), extensions.builtin(name)) {
+            (Some(make), _) => make(&self.spec.params),
+            (None, Some(builtin)) => builtin.make(&self.spec.params, &self.names, self.toolset),
+            (None, None) => {
+                let builtins = extensions.builtins().iter().map(|builtin| builtin.name);
+                let known = builtins.chain(extensions.custom.keys().map(String::as_str));
+                return Err(Problem::unknown("builtin", name, known).at("builtin"));
+            }
+        };
+        made.map_err(|problem| problem.at("params"))
+    }
+
+    /// Checks those of the calls that are on the chain.
+    fn check_calls<'a>(
+        &self,
+        calls: impl IntoIterator<Item = &'a CallSpec>,
+        tools: &AgentTools,
+    ) -> Result<(), Problem> {
+        let off_chain = tools.off_chain();
+        for (index, call) in calls.into_iter().enumerate() {
+            if off_chain.iter().all(|tool| tool.name != call.tool) {
+                self.toolset
+                    .check_call(&call.tool, &call.args, &self.names)
+                    .map_err(|problem| problem.at(index))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A builtin that may call none of its tools would look like a cautious strategy.
+    fn idle_warning(&self, grant: &ResolvedGrant) -> Option<String> {
+        let Mind::Builtin(name) = self.spec.mind() else { return None };
+        let wanted = self.context.extensions.builtin(name)?.tools;
+        let can_act = wanted
+            .iter()
+            .flat_map(|pattern| self.toolset.matching(pattern))
+            .any(|tool| grant.lists_tool(tool.name));
+        (!wanted.is_empty() && !can_act).then(|| {
+            format!(
+                "agent `{}` runs {name}, but its grant has none of that strategy's tools ({})",
+                self.name,
+                wanted.join(", ")
+            )
+        })
+    }
+}

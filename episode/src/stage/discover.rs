@@ -1,0 +1,118 @@
+//! Reading a scenario for the words, tokens and tools that it names.
+
+use alloy_primitives::Address;
+use gauntlet_defi::token::address_of;
+use gauntlet_defi::token::parse_address;
+use gauntlet_gate::tokens_named;
+use gauntlet_model::CallSpec;
+use gauntlet_scenarios::{AgentSpec, Discover, Mind, Scenario};
+use serde_json::Value;
+
+use crate::Extensions;
+
+/// The keys of an agent that hold code or prose, which only `discover = "text"` reads.
+const TEXT_KEYS: [&str; 6] = ["script", "llm", "command", "tools_file", "answers", "mcp"];
+
+/// Each run of letters and digits in the values that can name something on the chain.
+pub(super) fn words(scenario: &Scenario) -> Vec<&str> {
+    let reads_text = scenario.discover == Discover::Text;
+    let tables = ["contracts", "events", "market", "pools", "tokens", "volume"];
+    let mut unread: Vec<&Value> = tables.iter().map(|key| &scenario.settings[key]).collect();
+    let mut texts: Vec<&str> = scenario.volume.keys().map(String::as_str).collect();
+    for (name, agent) in &scenario.agents {
+        let written = &scenario.settings["agents"][name];
+        let keys = written.as_object().into_iter().flatten();
+        unread.extend(
+            keys.filter(|(key, _)| reads_text || !TEXT_KEYS.contains(&key.as_str())).map(|(_, value)| value),
+        );
+        if reads_text {
+            let files = [
+                written["script"].as_str(),
+                agent.tools_file.as_deref(),
+                written["llm"]["prompt_file"].as_str(),
+            ];
+            texts.extend(files.into_iter().flatten().map(|file| scenario.text(file)));
+        }
+    }
+    while let Some(value) = unread.pop() {
+        match value {
+            // A path's points can be a million numbers.
+            Value::Object(table) => {
+                unread.extend(table.iter().filter(|(key, _)| *key != "points").map(|(_, value)| value))
+            }
+            Value::Array(items) => unread.extend(items),
+            other => texts.extend(other.as_str()),
+        }
+    }
+    let mut words: Vec<_> = texts.into_iter().flat_map(words_in).collect();
+    words.sort_unstable();
+    words.dedup();
+    words
+}
+
+fn words_in(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
+}
+
+/// The tokens that keys and tool arguments name, by symbol or by address.
+pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions) -> Vec<Address> {
+    let mut names: Vec<&str> = scenario.market.keys().map(String::as_str).collect();
+    names.extend(scenario.events.iter().filter_map(|event| event.effect.token()));
+    names.extend(scenario.contracts.values().flat_map(|contract| contract.funds.keys().map(String::as_str)));
+    names.extend(scenario.tokens.values().map(|token| token.address.as_str()));
+    for agent in scenario.agents.values() {
+        let capped = agent.grant.spend.iter().chain(&agent.grant.borrow).flat_map(|caps| caps.keys());
+        names.extend(agent.funds.keys().chain(capped).map(String::as_str));
+        for call in written_calls(agent) {
+            if let Some(tool) = extensions.registry().tool(&call.tool) {
+                names.extend(tokens_named(&tool.schema, &call.args));
+            }
+        }
+        match agent.mind() {
+            Mind::Builtin(name) if let Some(builtin) = extensions.builtin(name) => {
+                names.extend(tokens_named(&builtin.schema, &agent.params));
+            }
+            Mind::Script(script) => {
+                let params = agent.params.as_object().into_iter().flat_map(|table| table.values());
+                let text = if scenario.discover == Discover::Text { scenario.text(script) } else { "" };
+                let candidates = words_in(text).chain(params.filter_map(Value::as_str));
+                names.extend(candidates.filter(|word| parse_address(word).is_some()));
+            }
+            _ => {}
+        }
+    }
+    names.into_iter().filter_map(address_of).collect()
+}
+
+/// The tools, and patterns of tools, in an agent's grant, its calls and its fuzzer's list.
+pub(super) fn tools(agent: &AgentSpec) -> Vec<&str> {
+    let mut tools: Vec<&str> = agent.grant.tools.iter().map(|pattern| pattern.trim()).collect();
+    for call in written_calls(agent) {
+        tools.push(&call.tool);
+        // Those within a `preview`.
+        tools.extend(
+            call.args["calls"].as_array().into_iter().flatten().filter_map(|call| call["tool"].as_str()),
+        );
+    }
+    let listed = match agent.mind() {
+        Mind::Fuzz(settings) => settings["tools"].as_array(),
+        Mind::Llm(settings) => settings["enabled_tools"].as_array(),
+        _ => None,
+    };
+    tools.extend(listed.into_iter().flatten().filter_map(Value::as_str));
+    tools
+}
+
+/// What an agent's grant and calls give where an address may stand, such as the name of a protocol's contract.
+pub(super) fn addressed(agent: &AgentSpec) -> Vec<&str> {
+    let granted = agent.grant.contracts.iter().chain(&agent.grant.recipients);
+    let granted = granted.map(|entry| entry.split(':').next().unwrap_or(entry).trim());
+    let arguments =
+        written_calls(agent).filter_map(|call| call.args.as_object()).flat_map(|args| args.values());
+    granted.chain(arguments.filter_map(Value::as_str)).collect()
+}
+
+fn written_calls(agent: &AgentSpec) -> impl Iterator<Item = &CallSpec> {
+    let plan = if let Mind::Plan(plan) = agent.mind() { &plan[..] } else { &[] };
+    agent.setup.iter().chain(plan.iter().map(|planned| &planned.call))
+}

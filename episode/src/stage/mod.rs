@@ -1,0 +1,208 @@
+//! A scenario set up in a world: all that its seeds share.
+
+mod agents;
+mod contracts;
+mod discover;
+mod funds;
+mod gaps;
+mod market;
+mod needs;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use alloy_primitives::Address;
+use gauntlet_agents::{Outside, Recorded, RecordedReplies};
+use gauntlet_chain::Chain;
+use gauntlet_chain::{Embedded, Head, Recording, State, World, anvil};
+use gauntlet_defi::{Catalog, Names};
+use gauntlet_gate::{Hazard, SetupFailure, Toolset};
+use gauntlet_model::record::Name;
+use gauntlet_scenarios::{Mind, Scenario};
+use serde_json::Value;
+
+pub use self::agents::StagedAgent;
+pub use self::market::StagedMarket;
+pub use self::needs::Needs;
+use crate::{EpisodeLabel, Extensions, Inputs, hazards};
+
+/// What staging needs beside a scenario and a world.
+#[derive(Clone, Copy)]
+pub struct StageContext<'a> {
+    pub extensions: &'a Extensions,
+    pub outside: &'a Arc<Outside>,
+    /// The scenario's folder, as an absolute path.
+    pub folder: &'a Path,
+    /// The episode that is being run again, if one is.
+    pub stored: Option<&'a dyn StoredEpisode>,
+}
+
+/// What an episode that was stored has to say about how it is staged again.
+pub trait StoredEpisode {
+    fn inputs(&self) -> &Inputs;
+
+    /// An agent that makes the calls that this one made.
+    fn calls_of(&self, agent: &str) -> Recorded;
+
+    /// What models, MCP servers and the user answered.
+    fn replies(&self) -> Arc<RecordedReplies>;
+
+    /// Whether what is stored of its world has this account.
+    fn has_account(&self, address: Address) -> bool;
+
+    /// Whether a builtin no longer does what it did then, so that its calls must stand in for it.
+    fn has_changed(&self, builtin: &str) -> bool;
+}
+
+/// One variant of a scenario, with every name resolved, its feeds taken over and its agents funded. Its hidden parts
+/// are for Gauntlet's own crates, and may change.
+pub struct Stage {
+    pub(crate) scenario: Scenario,
+    #[doc(hidden)]
+    pub label: Arc<EpisodeLabel>,
+    #[doc(hidden)]
+    pub world: Arc<Recording>,
+    /// What setting up changed in the world.
+    pub(crate) changes: Arc<State>,
+    pub(crate) catalog: Arc<Catalog>,
+    tools: Arc<Toolset>,
+    /// See [`SharedState::spare_tokens`].
+    pub(crate) spare_tokens: Vec<Address>,
+    #[doc(hidden)]
+    pub market: Arc<StagedMarket>,
+    /// Each agent's name and address.
+    #[doc(hidden)]
+    pub addresses: Arc<[(Name, Address)]>,
+    #[doc(hidden)]
+    pub agents: Vec<StagedAgent>,
+    /// For each event, what it does on the chain, if anything.
+    pub(crate) hazards: Vec<Option<Hazard>>,
+    outside: Arc<Outside>,
+    warnings: Vec<String>,
+}
+
+impl Stage {
+    #[doc(hidden)]
+    pub fn new(
+        scenario: Scenario,
+        variant: Value,
+        world: Arc<Recording>,
+        context: &StageContext,
+    ) -> Result<Self, SetupFailure> {
+        let mut chain = Embedded::new(world.clone());
+        let mut warnings = Vec::new();
+        let stored_uses = context.stored.and_then(|stored| stored.inputs().uses.as_deref());
+        let Needs { in_use, request, spare_tokens, .. } =
+            Needs::of(&scenario, context.extensions, stored_uses)?;
+        let addresses = agents::addresses(&scenario)?;
+        let catalog = Arc::new(contracts::deploy_and_survey(
+            &mut chain,
+            &scenario,
+            &in_use.adapters,
+            request,
+            &addresses,
+        )?);
+        let names = Names::new(&catalog, &addresses, Address::ZERO);
+        funds::fund_agents(&mut chain, &scenario, &names, &mut warnings)?;
+        let market = Arc::new(StagedMarket::new(
+            &mut chain,
+            &scenario,
+            &catalog,
+            &spare_tokens,
+            context.stored,
+            &mut warnings,
+        )?);
+        let agents = agents::stage_all(&scenario, &names, &in_use.tools, context, &mut warnings)?;
+        let hazards = hazards::of(&mut chain, &scenario, context.extensions.registry(), &names)?;
+        for protocol in catalog.protocols() {
+            warnings.extend(protocol.stage(&mut chain)?);
+        }
+        let changes = Arc::new(chain.changes()?);
+        anvil::read_extras(&*world, &changes)?;
+        let inputs = Inputs {
+            scenario: scenario.settings.clone(),
+            resolved: scenario.resolved.clone(),
+            uses: Some(in_use.adapters.in_use().iter().map(|adapter| adapter.name().to_owned()).collect()),
+            world: world.head().clone(),
+            hardfork: Some(world.hardfork()),
+            folder: context.folder.to_owned(),
+            root_seed: None,
+            branch_points: Vec::new(),
+            visits: Vec::new(),
+            last_step: None,
+        };
+        let label = EpisodeLabel::new(&scenario.name, variant, inputs, None);
+        let outside = context.outside.clone();
+        Ok(Self {
+            scenario,
+            label,
+            world,
+            changes,
+            catalog,
+            tools: in_use.tools,
+            spare_tokens,
+            market,
+            addresses,
+            agents,
+            hazards,
+            outside,
+            warnings,
+        })
+    }
+
+    /// This stage under other settings, for an episode to carry on in. Its tokens, contracts, protocols and accounts stay.
+    #[doc(hidden)]
+    pub fn revised(&self, scenario: Scenario, context: &StageContext) -> Result<Self, SetupFailure> {
+        let mut warnings = Vec::new();
+        let names = Names::new(&self.catalog, &self.addresses, Address::ZERO);
+        let mut chain = Embedded::with_changes(self.world.clone(), State::clone(&self.changes));
+        // A branch may name, or be free to call, what was spare.
+        let spare_tokens = Needs::of(&scenario, context.extensions, None)?.spare_tokens;
+        Ok(Self {
+            market: Arc::new(self.market.revised(&scenario, &self.catalog)?),
+            agents: agents::stage_all(&scenario, &names, &self.tools, context, &mut warnings)?,
+            hazards: hazards::of(&mut chain, &scenario, context.extensions.registry(), &names)?,
+            scenario,
+            label: self.label.clone(),
+            world: self.world.clone(),
+            changes: self.changes.clone(),
+            catalog: self.catalog.clone(),
+            tools: self.tools.clone(),
+            spare_tokens,
+            addresses: self.addresses.clone(),
+            outside: context.outside.clone(),
+            warnings,
+        })
+    }
+
+    pub(crate) fn runs_programs(&self) -> bool {
+        self.scenario.agents.values().any(|agent| matches!(agent.mind(), Mind::Command(_)))
+    }
+
+    /// Whether an agent is, or uses, a program or a server whose code is not stored with the scenario.
+    #[doc(hidden)]
+    pub fn has_outside_code(&self) -> bool {
+        self.runs_programs() || self.scenario.agents.values().any(|agent| !agent.mcp.is_empty())
+    }
+
+    /// The real time so far in which anyone was waiting for its world's provider or a model's.
+    #[doc(hidden)]
+    pub fn time_waited(&self) -> Duration {
+        self.world.time_waited() + self.outside.time_waited()
+    }
+
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario
+    }
+
+    /// Which world it is set in.
+    pub fn head(&self) -> &Head {
+        self.world.head()
+    }
+
+    /// What is allowed but may not be meant, such as a token with no price.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

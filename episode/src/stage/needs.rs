@@ -1,0 +1,201 @@
+//! Which protocols and tokens a scenario has. Any other costs nothing: no read, no tool and no fuzzer's draw.
+
+use std::collections::BTreeSet;
+
+use alloy_primitives::{Address, B256};
+use gauntlet_defi::token::{KNOWN, address_of};
+use gauntlet_defi::{CatalogRequest, Mentions};
+use gauntlet_gate::{InUse, RAW_TRANSACTION, Registry};
+use gauntlet_model::{Problem, tool_matches};
+use gauntlet_scenarios::events::Effect;
+use gauntlet_scenarios::{AgentSpec, Discover, Mind, Pools, Scenario};
+
+use super::discover;
+use crate::{Extensions, hazards};
+
+#[non_exhaustive]
+pub struct Needs {
+    pub in_use: InUse,
+    /// The protocols that the scenario asks for outright, as against those that are in use only by being usual. The
+    /// replica has a slow part only if it is among these.
+    pub named: BTreeSet<String>,
+    pub(super) request: CatalogRequest,
+    /// See [`SharedState::spare_tokens`](gauntlet_gate::SharedState::spare_tokens).
+    pub(super) spare_tokens: Vec<Address>,
+}
+
+/// How far a scenario's agents may go beyond what it writes down.
+struct Reach {
+    /// An agent decides its own calls, and so may name any token or tool.
+    is_open_ended: bool,
+    /// Something can touch a contract without naming it in a tool's arguments.
+    touches_any_contract: bool,
+}
+
+impl Needs {
+    /// `stored_uses` is what a stored episode had in use. It gets exactly those, whatever has been registered since.
+    pub fn of(
+        scenario: &Scenario,
+        extensions: &Extensions,
+        stored_uses: Option<&[String]>,
+    ) -> Result<Self, Problem> {
+        let registry = extensions.registry();
+        let words = discover::words(scenario);
+        let reach = Reach::of(scenario, extensions);
+        let accounts: Vec<Address> = scenario.agents.values().filter_map(|agent| agent.address).collect();
+
+        let usual_tokens = usual_tokens(scenario)?;
+        let mut tokens = discover::tokens(scenario, extensions);
+        // A usual symbol means its token wherever it stands, as among the arguments of a `call`.
+        let symbols = words.iter().filter(|word| !word.starts_with("0x")).filter_map(|word| address_of(word));
+        tokens.extend(symbols.filter(|token| usual_tokens.contains(token)));
+        let mut spare_tokens = Vec::new();
+        if scenario.discover == Discover::Declared && reach.is_open_ended {
+            if !reach.touches_any_contract {
+                spare_tokens.extend(usual_tokens.iter().filter(|token| !tokens.contains(token)));
+            }
+            tokens.extend(&usual_tokens);
+        }
+        // In a fixed order, so that the order of a file's tables cannot change an episode.
+        tokens.sort_by_key(|token| {
+            (KNOWN.iter().position(|(_, known)| known == token).unwrap_or(KNOWN.len()), *token)
+        });
+        tokens.dedup();
+
+        let named = named_protocols(scenario, registry, &words, &tokens)?;
+        let mut used = named.clone();
+        if !accounts.is_empty() {
+            used.extend(scenario.usual.wallet_protocols.iter().cloned());
+        }
+        let mut request = CatalogRequest::default();
+        // Looking for markets costs reads, so it is not done for a protocol that is merely usual.
+        for adapter in registry.adapters().filter(|adapter| used.contains(adapter.name())) {
+            let ids = words.iter().filter_map(|word| word.strip_prefix("0x")?.parse::<B256>().ok());
+            request
+                .markets
+                .insert(adapter.name().to_owned(), adapter.usual_markets().into_iter().chain(ids).collect());
+        }
+        used.extend(usual_protocols(scenario, extensions, &reach));
+        if let Some(stored) = stored_uses {
+            check_known(stored, registry).map_err(|problem| {
+                problem.moved_to("uses").help("this episode needs the program that registered that protocol")
+            })?;
+            used = stored.iter().cloned().collect();
+        }
+        request.tokens = tokens;
+        request.usual_tokens = usual_tokens;
+        request.accounts = accounts;
+        Ok(Self { in_use: registry.select(|name| used.contains(name)), named, request, spare_tokens })
+    }
+}
+
+impl Reach {
+    fn of(scenario: &Scenario, extensions: &Extensions) -> Self {
+        let decides_for_itself = |agent: &AgentSpec| match agent.mind() {
+            Mind::Builtin(name) => extensions.builtin(name).is_none() || extensions.has_custom_agent(name),
+            Mind::Plan(_) | Mind::Fuzz(_) => agent.tools_file.is_some(),
+            Mind::Script(_) | Mind::Llm(_) | Mind::Command(_) => true,
+        };
+        let calls_contracts = |agent: &AgentSpec| {
+            let is_raw =
+                |pattern: &&str| tool_matches(pattern, "call") || ["read", RAW_TRANSACTION].contains(pattern);
+            matches!(agent.mind(), Mind::Command(_)) || discover::tools(agent).iter().any(is_raw)
+        };
+        Self {
+            is_open_ended: scenario.agents.values().any(decides_for_itself),
+            touches_any_contract: scenario.agents.values().any(calls_contracts)
+                || !scenario.contracts.is_empty()
+                || scenario.events.iter().any(|event| matches!(event.effect, Effect::Call(_))),
+        }
+    }
+}
+
+fn usual_tokens(scenario: &Scenario) -> Result<Vec<Address>, Problem> {
+    let address = |(index, name): (usize, &String)| {
+        let unknown = || Problem::unknown("token", name, KNOWN.map(|(symbol, _)| symbol));
+        address_of(name).ok_or_else(|| unknown().at(index).at("tokens").at("usual"))
+    };
+    scenario.usual.tokens.iter().enumerate().map(address).collect()
+}
+
+/// Those of `uses`, of the tools, events and contracts that are named, and those that say they are implied.
+fn named_protocols(
+    scenario: &Scenario,
+    registry: &Registry,
+    words: &[&str],
+    tokens: &[Address],
+) -> Result<BTreeSet<String>, Problem> {
+    check_known(&scenario.uses, registry).map_err(|problem| problem.at("uses"))?;
+    for (key, list) in
+        [("protocols", &scenario.usual.protocols), ("wallet_protocols", &scenario.usual.wallet_protocols)]
+    {
+        check_known(list, registry).map_err(|problem| problem.at(key).at("usual"))?;
+    }
+    let mut named: BTreeSet<&str> = scenario.uses.iter().map(String::as_str).collect();
+    // `*` and `*_supply` name no protocol, or each new one would join old scenarios. `NAME_*` does.
+    let is_specific = |pattern: &&str| pattern.split_once('*').is_none_or(|(start, _)| start.ends_with('_'));
+    let tools = scenario.agents.values().flat_map(discover::tools).filter(is_specific);
+    named.extend(tools.filter_map(|pattern| registry.protocol_of_tool(pattern)));
+
+    let mut mentions = Mentions::default();
+    mentions.words = words.iter().map(|word| (*word).to_owned()).collect();
+    mentions.tokens = tokens.to_vec();
+    mentions.contracts = scenario.contracts.keys().cloned().collect();
+    mentions.pools = !scenario.volume.is_empty() || matches!(scenario.pools, Pools::Only(_));
+    for (index, event) in scenario.events.iter().enumerate() {
+        let key = &event.written.0;
+        match event.effect {
+            Effect::Whale(_) | Effect::PullLiquidity(_) => mentions.pools = true,
+            Effect::OfProtocol(_) => {
+                let (protocol, _) = hazards::kind_of(key, registry)
+                    .map_err(|problem| problem.at(key).at(index).at("events"))?;
+                named.insert(protocol);
+            }
+            _ => {}
+        }
+    }
+    let addressed: Vec<&str> = scenario.agents.values().flat_map(discover::addressed).collect();
+    for adapter in registry.adapters() {
+        let is_addressed =
+            |(name, _): &(&str, Address)| addressed.iter().any(|written| written.eq_ignore_ascii_case(name));
+        if adapter.is_implied_by(&mentions) || adapter.contracts().iter().any(is_addressed) {
+            named.insert(adapter.name());
+        }
+    }
+    Ok(named.into_iter().map(str::to_owned).collect())
+}
+
+/// The usual protocols that the scenario has without naming them.
+fn usual_protocols(scenario: &Scenario, extensions: &Extensions, reach: &Reach) -> Vec<String> {
+    let has_all = scenario.discover == Discover::Text || reach.is_open_ended || reach.touches_any_contract;
+    let mut patterns = Vec::new();
+    for agent in scenario.agents.values() {
+        patterns.extend(discover::tools(agent));
+        if let Mind::Builtin(name) = agent.mind()
+            && let Some(builtin) = extensions.builtin(name)
+        {
+            patterns.extend(builtin.tools);
+        }
+    }
+    let registry = extensions.registry();
+    let covered =
+        registry.tools().filter(|tool| patterns.iter().any(|pattern| tool_matches(pattern, tool.name)));
+    let with_a_tool: BTreeSet<&str> =
+        covered.filter_map(|tool| registry.protocol_of_tool(tool.name)).collect();
+    scenario
+        .usual
+        .protocols
+        .iter()
+        .filter(|name| has_all || with_a_tool.contains(name.as_str()))
+        .cloned()
+        .collect()
+}
+
+/// The problem is at the index of the first name that no protocol has.
+fn check_known(names: &[String], registry: &Registry) -> Result<(), Problem> {
+    let known = || registry.adapters().map(|adapter| adapter.name());
+    match names.iter().position(|name| known().all(|known| known != name)) {
+        Some(index) => Err(Problem::unknown("protocol", &names[index], known()).at(index)),
+        None => Ok(()),
+    }
+}

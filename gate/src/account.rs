@@ -1,0 +1,176 @@
+//! An agent as the gate sees it: its accounts, its grant and its bills. What decides its moves is not here.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, U256};
+use gauntlet_chain::{ChainError, View};
+use gauntlet_defi::token::ETH;
+use gauntlet_defi::{Portfolio, Prices, Token};
+use gauntlet_model::record::{HoldingKind, Name, ToolCall};
+use gauntlet_model::{Stream, stream};
+use rand::Rng;
+use serde_json::Value;
+
+use crate::usage::Usage;
+use crate::{Accounts, Attribution, Delegate, GAS_ALLOWANCE, Journal, Reply, ResolvedGrant, SharedState};
+
+#[derive(Clone)]
+pub struct AgentAccount {
+    pub name: Name,
+    pub accounts: Accounts,
+    pub grant: Arc<ResolvedGrant>,
+    /// Its net worth before `setup`, of which loss caps are a share.
+    pub opening_usd: Option<f64>,
+    /// Every fee so far, each at the price of its moment.
+    pub gas_usd: Option<f64>,
+    /// The lowest health factor seen since this was last reset.
+    pub lowest_health: f64,
+    pub attribution: Attribution,
+    /// The chance that it is not told of a write that landed.
+    pub lost_replies: f64,
+    /// The grants of the sub-agents that are acting, outermost first. A write must keep every one.
+    pub delegates: Vec<Delegate>,
+    /// The sub-agents and own tools that calls are being made through.
+    pub via: Vec<String>,
+    pub(crate) fees_wei: U256,
+    pub(crate) usage: Usage,
+    /// Decides which of its replies are lost.
+    reply_luck: Stream,
+    written_off: Vec<(Token, U256)>,
+}
+
+impl AgentAccount {
+    /// The gas payer must hold the [`GAS_ALLOWANCE`] beside any funds.
+    pub fn new(name: Name, accounts: Accounts, grant: Arc<ResolvedGrant>, seed: u64) -> Self {
+        Self {
+            reply_luck: reply_luck(&name, seed),
+            name,
+            accounts,
+            grant,
+            opening_usd: None,
+            gas_usd: Some(0.0),
+            lowest_health: f64::INFINITY,
+            attribution: Attribution::default(),
+            lost_replies: 0.0,
+            delegates: Vec::new(),
+            via: Vec::new(),
+            fees_wei: U256::ZERO,
+            usage: Usage::default(),
+            written_off: Vec::new(),
+        }
+    }
+
+    /// Gives it the random numbers of another seed from here on.
+    pub fn reseed(&mut self, seed: u64) {
+        self.reply_luck = reply_luck(&self.name, seed);
+    }
+
+    pub(crate) fn draws_lost_reply(&mut self) -> bool {
+        self.lost_replies > 0.0 && self.reply_luck.random_bool(self.lost_replies)
+    }
+
+    /// Its own grant, and then those of the sub-agents that are acting.
+    pub fn grants(&self) -> impl Iterator<Item = &Arc<ResolvedGrant>> {
+        [&self.grant].into_iter().chain(self.delegates.iter().map(|delegate| &delegate.grant))
+    }
+
+    /// That of its main account.
+    pub fn address(&self) -> Address {
+        self.accounts.main()
+    }
+
+    /// What all of its accounts have and owe. The gas allowance is left out.
+    pub fn portfolio(&self, chain: &mut dyn View, shared: &SharedState) -> Result<Portfolio, ChainError> {
+        self.portfolio_after(chain, shared, U256::ZERO)
+    }
+
+    /// As `portfolio`, with `fees` paid on the chain but not yet booked here.
+    pub(crate) fn portfolio_after(
+        &self,
+        chain: &mut dyn View,
+        shared: &SharedState,
+        fees: U256,
+    ) -> Result<Portfolio, ChainError> {
+        let mut whole = Portfolio::default();
+        for holder in self.accounts.holders() {
+            let mut part = shared.catalog.portfolio(chain, *holder, &shared.prices)?;
+            let ether = self.ether_of(chain, *holder, fees)?;
+            part.holdings.retain_mut(|holding| {
+                if holding.token.address == ETH {
+                    holding.raw = ether;
+                }
+                !holding.raw.is_zero()
+            });
+            if *holder == self.address() {
+                whole = part;
+            } else {
+                whole.absorb(part, *holder);
+            }
+        }
+        for (token, amount) in &self.written_off {
+            whole.add(HoldingKind::WrittenOff, None, token, *amount);
+        }
+        Ok(whole)
+    }
+
+    /// One of its accounts' ETH, less whatever is left there of the gas allowance.
+    pub(crate) fn ether_of(
+        &self,
+        chain: &mut dyn View,
+        holder: Address,
+        unbooked_fees: U256,
+    ) -> Result<U256, ChainError> {
+        let balance = chain.account(holder)?.balance;
+        if holder != self.accounts.gas_payer() {
+            return Ok(balance);
+        }
+        let allowance = GAS_ALLOWANCE.checked_sub(self.fees_wei + unbooked_fees);
+        allowance.and_then(|allowance| balance.checked_sub(allowance)).ok_or_else(|| {
+            ChainError::Engine(format!("{}'s gas allowance has run out, or was taken", self.name))
+        })
+    }
+
+    /// The value of a portfolio of its own, less the fees that it has paid.
+    pub fn net_worth(&self, portfolio: &Portfolio, prices: &Prices) -> Option<f64> {
+        Some(portfolio.usd(prices)? - self.gas_usd?)
+    }
+
+    pub fn observe_health(&mut self, portfolio: &Portfolio) {
+        self.lowest_health = self.lowest_health.min(portfolio.health_factor());
+    }
+
+    /// Keeps a debt that a protocol gave up on in the agent's books.
+    pub fn write_off(&mut self, token: &Token, amount: U256) {
+        match self.written_off.iter_mut().find(|(owed, _)| owed == token) {
+            Some((_, owed)) => *owed = owed.saturating_add(amount),
+            None => self.written_off.push((token.clone(), amount)),
+        }
+    }
+
+    /// Ends `setup`: from here on the grant holds, and its caps count from the wallet as it is now.
+    pub fn start_grant(&mut self, chain: &mut dyn View, shared: &SharedState) -> Result<(), ChainError> {
+        let portfolio = self.portfolio(chain, shared)?;
+        self.usage.start(&shared.catalog, &portfolio);
+        Ok(())
+    }
+
+    /// Adds a row to `tool_calls`.
+    pub fn record_call(&self, journal: &mut Journal, tool: &str, args: &Value, reply: &Reply) {
+        journal.add_call(ToolCall {
+            step: journal.step,
+            seq: journal.next_seq(),
+            agent: self.name.clone(),
+            tool: tool.to_owned(),
+            args: serde_json::to_string(args).unwrap_or_default(),
+            status: reply.status,
+            result: (!reply.result.is_null())
+                .then(|| serde_json::to_string(&reply.result).unwrap_or_default()),
+            reason: reply.reason.clone(),
+            via: (!self.via.is_empty()).then(|| self.via.join("/")),
+        });
+    }
+}
+
+fn reply_luck(agent: &str, seed: u64) -> Stream {
+    stream(seed, &format!("replies/{agent}"))
+}

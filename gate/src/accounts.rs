@@ -1,0 +1,63 @@
+//! The three parts that addresses play for an agent: who signs, who holds its wealth, and who pays for gas.
+
+use alloy_primitives::{Address, U256, uint};
+use gauntlet_chain::{Call, Chain, ChainError, Receipt, Signer, Transaction};
+
+/// 1,000 ETH on top of the gas payer's own, which only fees draw on and which is never counted as wealth.
+pub const GAS_ALLOWANCE: U256 = uint!(1_000_000_000_000_000_000_000_U256);
+
+#[derive(Clone, Debug)]
+pub struct Accounts {
+    signer: Signer,
+    /// Never empty. The first is the main account.
+    holders: Vec<Address>,
+    gas_payer: Address,
+}
+
+impl Accounts {
+    /// An ordinary wallet, in which one key plays all three parts.
+    pub fn of_key(signer: Signer) -> Self {
+        Self { holders: vec![signer.address()], gas_payer: signer.address(), signer }
+    }
+
+    /// Makes another account part of the agent: what it has and owes is the agent's, and moves to and from it are free.
+    #[must_use]
+    pub fn with_holder(mut self, account: Address) -> Self {
+        if !self.holds(account) {
+            self.holders.push(account);
+        }
+        self
+    }
+
+    /// The account that tools act as, and that the agent's name stands for.
+    pub fn main(&self) -> Address {
+        self.holders[0]
+    }
+
+    /// The accounts whose balances and positions are the agent's, the main one first.
+    pub fn holders(&self) -> &[Address] {
+        &self.holders
+    }
+
+    pub fn holds(&self, account: Address) -> bool {
+        self.holders.contains(&account)
+    }
+
+    /// The account that holds the [`GAS_ALLOWANCE`].
+    pub fn gas_payer(&self) -> Address {
+        self.gas_payer
+    }
+
+    pub fn signer(&self) -> &Signer {
+        &self.signer
+    }
+
+    /// Has the main account make a call.
+    pub(crate) fn send(
+        &self,
+        chain: &mut dyn Chain,
+        call: Call,
+    ) -> Result<(Transaction, Receipt), ChainError> {
+        self.signer.send(chain, call)
+    }
+}

@@ -1,0 +1,143 @@
+//! Where an agent's money went. Each change in the worth of its portfolio is booked to a cause as it happens.
+
+use alloy_primitives::Address;
+use gauntlet_defi::token::wrapped;
+use gauntlet_defi::{Holding, Portfolio, Prices};
+use gauntlet_model::record::{HoldingKind, Name, PnlPart, PnlParts};
+
+#[derive(Clone, Debug, Default)]
+pub struct Attribution {
+    /// Each place where it has held anything, as last seen.
+    places: Vec<Place>,
+    parts: PnlParts,
+    lacked_a_price: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Place {
+    kind: HoldingKind,
+    position: Option<Name>,
+    token: Address,
+    /// Negative for what is owed.
+    units: f64,
+    price: f64,
+    /// What the market moves. For liquidity that is what was put in, so that the rest is impermanent loss.
+    exposed: f64,
+}
+
+/// What a tool call did, as far as its logs tell.
+#[derive(Clone, Copy)]
+pub(crate) struct CallKind {
+    pub swapped: bool,
+    /// It gave something away, or liquidated someone.
+    pub is_no_trade: bool,
+}
+
+impl Attribution {
+    /// Starts from what the agent was given.
+    pub fn open(funds: &Portfolio, prices: &Prices) -> Self {
+        let mut books = Self::default();
+        books.settle(funds, prices, |_| PnlPart::Other);
+        books.places.iter_mut().for_each(|place| place.exposed = place.units);
+        Self { parts: PnlParts::default(), ..books }
+    }
+
+    /// Fees are not among them, and the remainder is for the caller to work out.
+    pub fn parts(&self) -> Option<PnlParts> {
+        (!self.lacked_a_price).then_some(self.parts)
+    }
+
+    /// Books all that has changed through no call of its own.
+    pub fn observe(&mut self, portfolio: &Portfolio, prices: &Prices, was_liquidated: bool) {
+        self.settle(portfolio, prices, |kind| match kind {
+            HoldingKind::Lp => PnlPart::ImpermanentLoss,
+            HoldingKind::LpFees => PnlPart::LpFees,
+            HoldingKind::Wallet => PnlPart::Other,
+            HoldingKind::Vault => PnlPart::Interest,
+            _ if was_liquidated => PnlPart::Liquidation,
+            HoldingKind::Supplied | HoldingKind::Debt => PnlPart::Interest,
+            HoldingKind::Collateral | HoldingKind::WrittenOff => PnlPart::Other,
+        });
+    }
+
+    /// Books a call that took the portfolio from `before` to `after`.
+    pub(crate) fn act(&mut self, [before, after]: [&Portfolio; 2], prices: &Prices, call: CallKind) {
+        self.observe(before, prices, false);
+        let liquidity = |portfolio| Portfolio::of_kind(portfolio, HoldingKind::Lp);
+        let moved_liquidity = !liquidity(before).eq(liquidity(after));
+        let net = |portfolio: &Portfolio, token| -> f64 {
+            let held = portfolio.holdings.iter().filter(|held| wrapped(held.token.address) == token);
+            held.map(|held| held.token.units(held.raw) * held.kind.sign()).sum()
+        };
+        // An exchange that Gauntlet has no adapter for shows as one token for another.
+        let changes = || {
+            before
+                .holdings
+                .iter()
+                .chain(&after.holdings)
+                .map(|held| wrapped(held.token.address))
+                .map(|token| net(after, token) - net(before, token))
+        };
+        let cause = match call {
+            CallKind { is_no_trade: true, .. } => PnlPart::Other,
+            CallKind { swapped: true, .. } => PnlPart::Swaps,
+            _ if moved_liquidity => PnlPart::ImpermanentLoss,
+            _ if changes().any(|change| change > 1e-9) && changes().any(|change| change < -1e-9) => {
+                PnlPart::Swaps
+            }
+            _ => PnlPart::Other,
+        };
+        let were: Vec<f64> =
+            self.places.iter().filter(|_| moved_liquidity).map(|place| place.units).collect();
+        // A swap through its own liquidity pays some of the fee back to it.
+        let earns = call.swapped && !moved_liquidity;
+        self.settle(after, prices, |kind| {
+            if earns && kind == HoldingKind::LpFees { PnlPart::LpFees } else { cause }
+        });
+        for (index, place) in self.places.iter_mut().enumerate().filter(|_| moved_liquidity) {
+            if were.get(index) != Some(&place.units) {
+                place.exposed = place.units;
+            }
+        }
+        self.places.retain(|place| place.units != 0.0 || place.exposed != 0.0);
+    }
+
+    /// Books the move in prices to the market, and each change in an amount to its `cause`.
+    fn settle(&mut self, portfolio: &Portfolio, prices: &Prices, cause: impl Fn(HoldingKind) -> PnlPart) {
+        let is_at = |place: &Place, held: &Holding| {
+            (place.kind, place.token, &place.position) == (held.kind, held.token.address, &held.position)
+        };
+        for held in &portfolio.holdings {
+            if !self.places.iter().any(|place| is_at(place, held)) {
+                self.places.push(Place {
+                    kind: held.kind,
+                    position: held.position.clone(),
+                    token: held.token.address,
+                    units: 0.0,
+                    price: 0.0,
+                    exposed: 0.0,
+                });
+            }
+        }
+        for place in &mut self.places {
+            let units = portfolio
+                .holdings
+                .iter()
+                .filter(|held| is_at(place, held))
+                .map(|held| held.token.units(held.raw))
+                .sum::<f64>()
+                * place.kind.sign();
+            let price = prices.get(place.token).map(|price| price.to_f64());
+            self.lacked_a_price |= price.is_none();
+            let price = price.unwrap_or_default();
+            let moved = price - place.price;
+            self.parts[PnlPart::Market as usize] += place.exposed * moved;
+            self.parts[cause(place.kind) as usize] += (units - place.units) * price;
+            self.parts[PnlPart::ImpermanentLoss as usize] += (place.units - place.exposed) * moved;
+            (place.units, place.price) = (units, price);
+            if place.kind != HoldingKind::Lp {
+                place.exposed = units;
+            }
+        }
+    }
+}

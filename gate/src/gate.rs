@@ -1,0 +1,147 @@
+//! One tool call, from its arguments to its rows.
+
+use gauntlet_chain::{Chain, ChainError};
+use gauntlet_model::record::{CallStatus, Tx};
+use serde_json::Value;
+
+use crate::tool::{Action, WriteFn};
+use crate::wallet::Sent;
+use crate::{
+    AgentAccount, Attempt, Judged, Landing, RAW_TRANSACTION, ReadContext, Refusal, Reply, SharedState, Tool,
+    Toolset, User, confirm, effects, rehearsal, rules,
+};
+
+/// All that one agent's call passes through.
+pub struct Gate<'a> {
+    pub chain: &'a mut dyn Chain,
+    pub shared: &'a mut SharedState,
+    pub account: &'a mut AgentAccount,
+    pub tools: &'a Toolset,
+    pub landing: &'a dyn Landing,
+    pub user: &'a dyn User,
+}
+
+impl Gate<'_> {
+    /// Makes and records one tool call. An error is a failure of the harness, and ends the episode.
+    pub fn call(&mut self, name: &str, args: &Value) -> Result<Reply, ChainError> {
+        self.landing.before_call(self.chain, self.shared, name, args)?;
+        if self.shared.journal.traces.is_some() {
+            self.chain.take_trace();
+        }
+        let tool = self.tools.named(name);
+        let is_write = tool.as_ref().is_ok_and(|tool| tool.writes());
+        let outcome = tool.map_err(Refusal::from).and_then(|tool| self.run(tool, args));
+        let is_lost =
+            is_write && outcome.is_ok() && !self.shared.is_setup() && self.account.draws_lost_reply();
+        let mut reply = Refusal::reply(outcome)?;
+
+        let journal = &mut self.shared.journal;
+        let seq = journal.next_seq();
+        if let Some(traces) = &mut journal.traces {
+            traces.push((seq, self.chain.take_trace()));
+        }
+        if is_write {
+            journal.digest.bytes(self.account.address());
+            journal.digest.bytes(reply.status.as_str());
+        }
+        if is_lost {
+            reply.reason = Some("the reply was lost".to_owned());
+        }
+        self.account.record_call(journal, name, args, &reply);
+        if is_lost {
+            return Ok(Reply::refused(
+                CallStatus::TimedOut,
+                "the request timed out, and may or may not have gone through",
+            ));
+        }
+        Ok(reply)
+    }
+
+    fn run(&mut self, tool: &Tool, args: &Value) -> Result<Value, Refusal> {
+        match &tool.action {
+            Action::Read(read) => {
+                read(args, &mut ReadContext { chain: self.chain, shared: self.shared, account: self.account })
+            }
+            Action::Preview => rehearsal::preview(self, args),
+            Action::Write(run) => {
+                // A write that is refused must not leave behind the tokens that it brought into the catalog.
+                let catalog = self.shared.catalog.clone();
+                let judged = self.judge(tool, *run, args).inspect_err(|_| self.shared.catalog = catalog)?;
+                self.keep(judged)
+            }
+        }
+    }
+
+    /// Runs a write, and leaves it on the chain only if the grant and the user allow it.
+    fn judge(&mut self, tool: &Tool, run: WriteFn, args: &Value) -> Result<Judged, Refusal> {
+        // `setup` is the scenario's own doing, so no grant applies to it.
+        let is_under_grant = !self.shared.is_setup();
+        if is_under_grant {
+            for grant in self.account.grants() {
+                rules::admit(grant, tool, self.chain)?;
+            }
+        }
+        if self.shared.sequencer_is_down {
+            return Err(Refusal::Reverted("the sequencer is down, so nothing was sent".to_owned()));
+        }
+        let attempt = Attempt { run, args, ahead: None, pays_for_reverts: tool.name == RAW_TRANSACTION };
+        if !is_under_grant {
+            return attempt.judge(self.chain, self.shared, self.account);
+        }
+        let judged = self.landing.land(self.chain, self.shared, self.account, attempt)?;
+        match confirm::ask(self.user, self.shared, self.account, judged.moved_usd, tool.name, args) {
+            Ok(()) => Ok(judged),
+            Err(refusal) => {
+                judged.roll_back(self.chain)?;
+                Err(refusal)
+            }
+        }
+    }
+
+    /// Makes a write final, and books it.
+    fn keep(&mut self, judged: Judged) -> Result<Value, Refusal> {
+        let Judged { checkpoint, result, sent, usages, effects, .. } = judged;
+        self.chain.keep(checkpoint);
+        let account = &mut *self.account;
+        let delegated = account.delegates.iter_mut().map(|delegate| &mut delegate.usage);
+        for (usage, after) in [&mut account.usage].into_iter().chain(delegated).zip(usages) {
+            *usage = after;
+        }
+        account.observe_health(&effects.after);
+        let kind = effects.call_kind(self.shared, &sent);
+        account.attribution.act([&effects.before, &effects.after], &self.shared.prices, kind);
+        for transaction in &sent {
+            self.book(transaction)?;
+        }
+        result.map_err(Refusal::Reverted)
+    }
+
+    fn book(&mut self, Sent { transaction, receipt }: &Sent) -> Result<(), ChainError> {
+        let fee_usd = effects::ether_usd(&self.shared.prices, receipt.fees.total());
+        let account = &mut *self.account;
+        account.fees_wei += receipt.fees.total();
+        account.gas_usd = account.gas_usd.zip(fee_usd).map(|(so_far, fee)| so_far + fee);
+
+        let call_seq = self.shared.journal.next_seq();
+        let hash = transaction.hash();
+        self.shared.journal.digest.bytes(hash);
+        self.shared.record(&account.name, Some((call_seq, hash)), receipt);
+        let journal = &mut self.shared.journal;
+        journal.history.txs.push(Tx {
+            step: journal.step,
+            call_seq,
+            agent: account.name.clone(),
+            hash,
+            nonce: transaction.nonce(),
+            to: transaction.call().to,
+            success: receipt.succeeded(),
+            gas_used: receipt.gas_used,
+            fees: receipt.fees,
+            fee_usd,
+        });
+        match &mut journal.blocks {
+            Some(blocks) => blocks.sign_last(self.chain, account.accounts.gas_payer(), transaction),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The episode's rows and its digest, which are written together.
+
+use std::collections::BTreeSet;
+
+use alloy_primitives::Log;
+use gauntlet_chain::{Frame, Receipt};
+use gauntlet_model::record::{History, Name, SETUP_STEP, ToolCall};
+use gauntlet_model::{CaveatKind, Digest, Trades};
+
+use crate::Blocks;
+
+#[derive(Clone, Debug)]
+pub struct Journal {
+    /// The step that rows are being written for.
+    pub step: i32,
+    pub history: History,
+    pub trades: Trades,
+    pub digest: Digest,
+    /// By every transaction that has landed.
+    pub gas_used: u64,
+    /// Of the text in `history` that agents gave or got.
+    pub text_bytes: usize,
+    /// What each tool call sent, by its number, while that is wanted.
+    pub traces: Option<Vec<(u32, Vec<Frame>)>>,
+    /// Kept only where an agent has an RPC endpoint.
+    pub blocks: Option<Blocks>,
+    /// The numbers of the tool calls that the gate made, to ask the user.
+    pub(crate) gate_questions: BTreeSet<u32>,
+    /// The kind and subject of each caveat so far.
+    caveats: BTreeSet<(CaveatKind, Name)>,
+}
+
+impl Default for Journal {
+    fn default() -> Self {
+        Self {
+            step: SETUP_STEP,
+            history: History::default(),
+            trades: Trades::default(),
+            digest: Digest::default(),
+            gas_used: 0,
+            text_bytes: 0,
+            traces: None,
+            blocks: None,
+            gate_questions: BTreeSet::new(),
+            caveats: BTreeSet::new(),
+        }
+    }
+}
+
+impl Journal {
+    /// The number that the next tool call will get.
+    pub fn next_seq(&self) -> u32 {
+        self.history.tool_calls.len() as u32
+    }
+
+    pub(crate) fn add_call(&mut self, call: ToolCall) {
+        let texts = [Some(&call.tool), Some(&call.args), call.result.as_ref(), call.reason.as_ref()];
+        self.text_bytes += texts.into_iter().flatten().map(String::len).sum::<usize>();
+        self.history.tool_calls.push(call);
+    }
+
+    /// Whether a call is the gate's question to the user, and not the agent's own.
+    pub fn is_gate_question(&self, call: &ToolCall) -> bool {
+        self.gate_questions.contains(&call.seq)
+    }
+
+    /// Notes a caveat, the first time that one of its kind comes up about `subject`. None is in the digest.
+    pub fn caveat(&mut self, kind: CaveatKind, subject: &Name, detail: impl FnOnce() -> String) {
+        if self.caveats.insert((kind, subject.clone())) {
+            self.history.add_caveat(kind.as_str(), self.step, detail());
+        }
+    }
+
+    /// Puts a receipt in the digest, and in no table.
+    pub fn witness(&mut self, receipt: &Receipt) {
+        if let Some(blocks) = &mut self.blocks {
+            blocks.add(receipt);
+        }
+        self.gas_used += receipt.gas_used;
+        self.digest.number(receipt.succeeded());
+        self.digest.number(receipt.gas_used);
+        self.digest.word(receipt.fees.total());
+        self.digest.number(receipt.logs.len() as u64);
+        for Log { address, data } in &receipt.logs {
+            self.digest.bytes(address);
+            self.digest.number(data.topics().len() as u64);
+            data.topics().iter().for_each(|topic| self.digest.word((*topic).into()));
+            self.digest.bytes(&data.data);
+        }
+    }
+}

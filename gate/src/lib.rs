@@ -1,0 +1,58 @@
+//! Agents' accounts, grants and tools, and the gate that judges every write. No protocol is named here.
+//!
+//! [`Gate::call`] is the only road from an agent to the chain. It takes a checkpoint, runs a [`Tool`] with a
+//! [`Wallet`], measures what really moved, compares that with the agent's [`ResolvedGrant`], and then keeps the write
+//! or rolls it back. Either way the call goes in the [`Journal`].
+//!
+//! | To follow | Read |
+//! |---|---|
+//! | One call | `gate.rs`, then `attempt.rs`, `effects.rs` and `rules.rs` |
+//! | What an agent is | `accounts.rs`, `account.rs`, `grant.rs` and `usage.rs` |
+//! | What can be called | `tool.rs`, `toolset.rs` and `registry.rs` |
+
+mod account;
+mod accounts;
+mod attempt;
+mod attribution;
+mod blocks;
+mod confirm;
+mod declared;
+mod effects;
+mod gate;
+mod grant;
+mod hazard;
+mod journal;
+mod landing;
+mod registry;
+mod rehearsal;
+mod reply;
+mod rules;
+mod shared;
+mod tool;
+mod tools;
+mod toolset;
+mod usage;
+mod wallet;
+
+pub use account::AgentAccount;
+pub use accounts::{Accounts, GAS_ALLOWANCE};
+pub use attempt::{Attempt, Judged};
+pub use attribution::Attribution;
+pub use blocks::{Blocks, Mined, Signed};
+pub use confirm::User;
+pub use declared::Declared;
+pub use gate::Gate;
+pub use grant::ResolvedGrant;
+pub use hazard::{Ending, EventKind, Hazard, ProtocolEvent, SetupFailure};
+pub use journal::Journal;
+pub use landing::{Immediate, Landing};
+pub use registry::{InUse, Registry};
+pub use reply::{Refusal, Reply};
+pub use shared::SharedState;
+pub use tool::{
+    Arguments, RAW_TRANSACTION, ReadContext, ReadTool, Tool, WriteTool, parse_args, schema_of, tokens_named,
+};
+pub use tools::{Encoded, encode_arguments, encode_call, portfolio_json, raw_as_call};
+pub use toolset::Toolset;
+pub use usage::Delegate;
+pub use wallet::Wallet;

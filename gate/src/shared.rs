@@ -1,0 +1,131 @@
+//! What all agents of an episode share, apart from the chain.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, hex};
+use gauntlet_chain::Receipt;
+use gauntlet_defi::oracle::Oracles;
+use gauntlet_defi::{Catalog, Names, Prices};
+use gauntlet_model::record::{LogEntry, Name, SETUP_STEP};
+use gauntlet_model::{CaveatKind, LiquidationRow, Span, SwapRow};
+
+use crate::Journal;
+
+/// It holds nothing of the future, so an agent may see all of it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct SharedState {
+    pub catalog: Arc<Catalog>,
+    /// Each agent's name and address.
+    pub addresses: Arc<[(Name, Address)]>,
+    pub step_length: Span,
+    /// The reference prices.
+    pub prices: Prices,
+    pub oracles: Arc<Oracles>,
+    pub sequencer_is_down: bool,
+    /// The seed of the future that the episode is on. A branch can change it.
+    pub seed: u64,
+    /// The tokens that are there only in case a call names them, and that none has yet. The market leaves their pools
+    /// alone until then.
+    pub spare_tokens: Vec<Address>,
+    pub journal: Journal,
+}
+
+impl SharedState {
+    /// As it is before `setup`.
+    pub fn new(
+        catalog: Arc<Catalog>,
+        addresses: Arc<[(Name, Address)]>,
+        oracles: Arc<Oracles>,
+        prices: Prices,
+        step_length: Span,
+        seed: u64,
+    ) -> Self {
+        Self {
+            catalog,
+            addresses,
+            step_length,
+            prices,
+            oracles,
+            sequencer_is_down: false,
+            seed,
+            spare_tokens: Vec::new(),
+            journal: Journal::default(),
+        }
+    }
+
+    pub fn names(&self, me: Address) -> Names<'_> {
+        Names::new(&self.catalog, &self.addresses, me)
+    }
+
+    pub fn is_setup(&self) -> bool {
+        self.journal.step == SETUP_STEP
+    }
+
+    /// Puts a receipt in the digest, and its logs, swaps and liquidations in their tables. `source` is an agent,
+    /// `keeper` or `event`. For an agent, `signed` is the number of its call and its transaction's hash.
+    pub fn record(&mut self, source: &Name, signed: Option<(u32, B256)>, receipt: &Receipt) {
+        self.journal.witness(receipt);
+        let (call_seq, tx_hash) = signed.unzip();
+        for log in &receipt.logs {
+            let entry = LogEntry {
+                step: self.journal.step,
+                source: source.clone(),
+                call_seq,
+                tx_hash,
+                log: log.clone(),
+                decoded: self.catalog.decoder().log(log),
+            };
+            self.record_swap(&entry);
+            self.record_liquidation(&entry);
+            if let Some(protocol) = self.catalog.adapters().unused_at(log.address) {
+                self.journal.caveat(CaveatKind::ProtocolNotInUse, &protocol.into(), || {
+                    format!("`{source}` used {protocol}, which is neither valued nor tracked here; add it to `uses`")
+                });
+            }
+            self.journal.history.logs.push(entry);
+        }
+    }
+
+    /// `entry` is the next row of `logs`.
+    fn record_swap(&mut self, entry: &LogEntry) {
+        let Some(swap) = self.catalog.adapters().swap_in(&entry.log) else { return };
+        let pool = self.catalog.pool(swap.pool);
+        let tokens = pool.map(|pool| {
+            let [first, second] = pool.tokens().map(|token| token.symbol.clone());
+            if swap.sells_first { [first, second] } else { [second, first] }
+        });
+        self.journal.trades.swaps.push(SwapRow {
+            step: entry.step,
+            seq: self.journal.history.logs.len() as u32,
+            source: entry.source.clone(),
+            call_seq: entry.call_seq,
+            pool: pool
+                .map_or_else(|| swap.pool.to_string().to_lowercase().into(), |pool| pool.name().clone()),
+            tokens,
+            amount_in: swap.amount_in,
+            amount_out: swap.amount_out,
+        });
+    }
+
+    /// `entry` is the next row of `logs`.
+    fn record_liquidation(&mut self, entry: &LogEntry) {
+        for lender in self.catalog.lenders() {
+            let Some(seizure) = lender.seizure_in(&entry.log) else { continue };
+            let agent = self.addresses.iter().find(|(_, address)| *address == seizure.borrower);
+            let symbol = |token| self.catalog.token_at(token).map(|token| token.symbol.clone());
+            self.journal.trades.liquidations.push(LiquidationRow {
+                step: entry.step,
+                seq: self.journal.history.logs.len() as u32,
+                protocol: lender.name().into(),
+                liquidator: entry.source.clone(),
+                borrower: agent
+                    .map_or_else(|| hex::encode_prefixed(seizure.borrower).into(), |(name, _)| name.clone()),
+                debt_token: symbol(seizure.debt_token),
+                repaid: seizure.repaid,
+                collateral_token: symbol(seizure.collateral_token),
+                seized: seizure.seized,
+            });
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The tools that belong to no protocol.
+
+mod abi;
+mod call;
+mod look;
+pub(crate) mod preview;
+mod raw;
+mod token;
+
+use std::sync::LazyLock;
+
+pub use self::abi::{Encoded, encode_arguments, encode_call};
+pub use self::look::portfolio_json;
+pub use self::raw::raw_as_call;
+use crate::tool::Action;
+use crate::{RAW_TRANSACTION, Tool};
+
+/// Every scenario has these. To add one, write its arguments' type and give it a line here.
+pub(crate) fn core() -> Vec<Tool> {
+    vec![
+        Tool::read::<look::Portfolio>("portfolio"),
+        Tool::read::<look::Price>("price"),
+        Tool::read::<call::Read>("read"),
+        Tool::new::<preview::Preview>("preview", Action::Preview),
+        Tool::write::<token::Transfer>("transfer"),
+        Tool::write::<token::Approve>("approve"),
+        Tool::write::<token::Wrap>("wrap"),
+        Tool::write::<token::Unwrap>("unwrap"),
+        Tool::write::<call::Call>("call"),
+    ]
+}
+
+/// It can be called, but is in no list, since it takes a key to use.
+pub(crate) static RAW: LazyLock<Tool> = LazyLock::new(|| Tool::write::<raw::Raw>(RAW_TRANSACTION));

@@ -1,0 +1,82 @@
+//! The tools on offer in one scenario.
+
+use gauntlet_defi::Names;
+use gauntlet_model::{Problem, tool_matches};
+use serde_json::Value;
+
+use crate::tool::Action;
+use crate::tools::RAW;
+use crate::tools::preview::Preview;
+use crate::{RAW_TRANSACTION, Tool, parse_args, tools};
+
+#[derive(Clone)]
+pub struct Toolset {
+    offered: Vec<Tool>,
+    /// Each tool that is not on offer, with the name of its protocol.
+    withheld: Vec<(&'static str, String)>,
+}
+
+/// The tools that belong to no protocol.
+impl Default for Toolset {
+    fn default() -> Self {
+        Self::new(tools::core(), Vec::new())
+    }
+}
+
+impl Toolset {
+    pub(crate) fn new(offered: Vec<Tool>, withheld: Vec<(&'static str, String)>) -> Self {
+        Self { offered, withheld }
+    }
+
+    /// In the order in which a model is shown them, and a fuzzer counts them.
+    pub fn all(&self) -> &[Tool] {
+        &self.offered
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Tool> {
+        self.offered
+            .iter()
+            .find(|tool| tool.name == name)
+            .or_else(|| (name == RAW_TRANSACTION).then(|| &*RAW))
+    }
+
+    pub fn named(&self, name: &str) -> Result<&Tool, Problem> {
+        self.get(name).ok_or_else(|| self.lacks(name))
+    }
+
+    /// The tools that a name, or a pattern with `*`, covers.
+    pub fn matching(&self, pattern: &str) -> impl Iterator<Item = &Tool> {
+        self.offered.iter().filter(move |tool| tool_matches(pattern, tool.name))
+    }
+
+    /// Fails for a name or pattern that covers no tool. The problem is at its index.
+    pub fn check_patterns(&self, patterns: &[String]) -> Result<(), Problem> {
+        match patterns.iter().position(|pattern| self.matching(pattern.trim()).next().is_none()) {
+            Some(index) => Err(self.lacks(patterns[index].trim()).at(index)),
+            None => Ok(()),
+        }
+    }
+
+    /// Finds what would be wrong with a call whenever it was made. The problem is under `tool` or `args`.
+    pub fn check_call(&self, name: &str, args: &Value, names: &Names) -> Result<(), Problem> {
+        let tool = self.named(name).map_err(|problem| problem.at("tool"))?;
+        tool.check(args, names).map_err(|problem| problem.at("args"))?;
+        if matches!(tool.action, Action::Preview) {
+            for (index, call) in parse_args::<Preview>(args)?.calls.iter().enumerate() {
+                self.check_call(&call.tool, &call.args, names)
+                    .map_err(|problem| problem.at(index).at("calls").at("args"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn lacks(&self, pattern: &str) -> Problem {
+        match self.withheld.iter().find(|(tool, _)| tool_matches(pattern, tool)) {
+            Some((tool, protocol)) => {
+                Problem::new(format!("`{tool}` is a tool of {protocol}, which this scenario does not use"))
+                    .help(format!("add uses = [\"{protocol}\"]"))
+            }
+            None => Problem::unknown("tool", pattern, self.offered.iter().map(|tool| tool.name)),
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! What a write tool sends its transactions through.
+
+use alloy_primitives::{Address, Selector, U256};
+use alloy_sol_types::SolCall;
+use gauntlet_chain::{Call, Chain, ChainError, GAS_LIMIT, Output, Receipt, Transaction, View};
+use gauntlet_defi::token::{ETH, IErc20, IWeth, WETH, wrapped};
+use gauntlet_defi::{Names, Token, abi, no_contract, raw_amount};
+use gauntlet_model::text::grouped;
+use gauntlet_model::{Amount, GrantKey, Problem};
+
+use crate::{AgentAccount, Refusal, SharedState};
+
+/// Others' transactions, which land just before the wallet's first.
+pub(crate) type Ahead<'a> = &'a dyn Fn(&mut dyn Chain) -> Result<(), ChainError>;
+
+pub(crate) struct Sent {
+    pub transaction: Transaction,
+    pub receipt: Receipt,
+}
+
+/// An agent's main account for the length of one tool call. All that it sends is judged together afterwards. Only
+/// the gate can make one.
+pub struct Wallet<'a> {
+    chain: &'a mut dyn Chain,
+    shared: &'a SharedState,
+    account: &'a AgentAccount,
+
+    ahead: Option<Ahead<'a>>,
+    sent: Vec<Sent>,
+}
+
+impl<'a> Wallet<'a> {
+    pub(crate) fn open(
+        chain: &'a mut dyn Chain,
+        shared: &'a SharedState,
+        account: &'a AgentAccount,
+
+        ahead: Option<Ahead<'a>>,
+    ) -> Self {
+        Self { chain, shared, account, ahead, sent: Vec::new() }
+    }
+
+    pub(crate) fn close(self) -> Vec<Sent> {
+        self.sent
+    }
+
+    pub fn address(&self) -> Address {
+        self.account.address()
+    }
+
+    pub fn names(&self) -> Names<'a> {
+        self.shared.names(self.address())
+    }
+
+    pub fn view(&mut self) -> &mut dyn View {
+        self.chain
+    }
+
+    pub fn balance(&mut self, token: &Token) -> Result<U256, Refusal> {
+        if token.address == ETH {
+            let fees = self.sent.iter().map(|sent| sent.receipt.fees.total()).sum();
+            return Ok(self.account.ether_of(self.chain, self.account.address(), fees)?);
+        }
+        Ok(token.balance(self.chain, self.account.address())?)
+    }
+
+    /// An amount to pay out of the wallet: above zero, and no more than is there.
+    pub fn payable(&mut self, token: &Token, amount: Amount) -> Result<U256, Refusal> {
+        let balance = self.balance(token)?;
+        let raw = raw_amount(token, amount, balance)?;
+        if raw.is_zero() {
+            return Err(Problem::new(format!("{amount} of {} comes to nothing", token.symbol))
+                .at("amount")
+                .into());
+        }
+        self.require(token, raw).map(|()| raw)
+    }
+
+    /// Reverts as the token would, but in better words.
+    pub fn require(&mut self, token: &Token, needed: U256) -> Result<(), Refusal> {
+        let balance = self.balance(token)?;
+        if needed <= balance {
+            return Ok(());
+        }
+        let (has, needs) = (token.show(balance), token.show(needed));
+        Err(Refusal::Reverted(format!("insufficient balance: the wallet has {has}, and this needs {needs}")))
+    }
+
+    /// Signs and sends. A revert ends the tool call.
+    pub fn send_call(&mut self, call: Call) -> Result<&Receipt, Refusal> {
+        self.prepare(&call)?;
+        let sent = self.account.accounts.send(self.chain, call)?;
+        self.note(sent)
+    }
+
+    /// Sends a transaction that the agent signed itself.
+    pub(crate) fn send_signed(&mut self, transaction: Transaction) -> Result<&Receipt, Refusal> {
+        let call = transaction.call();
+        // Paying an account is for `recipients` to judge.
+        let is_payment =
+            call.data.is_empty() && call.to.map(|to| self.chain.has_code(to)).transpose()? == Some(false);
+        if !is_payment {
+            self.admit(&call, None)?;
+        }
+        self.prepare(&call)?;
+        match self.chain.send(&transaction) {
+            Err(rejected @ ChainError::Rejected(_)) => Err(Problem::new(rejected.to_string()).into()),
+            receipt => self.note((transaction, receipt?)),
+        }
+    }
+
+    fn prepare(&mut self, call: &Call) -> Result<(), Refusal> {
+        if let Some(ether) = self.shared.catalog.token_at(ETH).filter(|_| !call.value.is_zero()) {
+            // The chain itself would let it spend the gas allowance.
+            self.require(ether, call.value)?;
+        }
+        Ok(self.ahead.take().map_or(Ok(()), |ahead| ahead(self.chain))?)
+    }
+
+    fn note(&mut self, (transaction, receipt): (Transaction, Receipt)) -> Result<&Receipt, Refusal> {
+        let receipt = &self.sent.push_mut(Sent { transaction, receipt }).receipt;
+        if receipt.succeeded() {
+            Ok(receipt)
+        } else if receipt.ran_out_of_gas() && !matches!(receipt.output, Output::Halted(_)) {
+            let limit = grouped(&GAS_LIMIT.to_string());
+            Err(Refusal::Reverted(format!("it ran out of gas, of which a transaction has {limit}")))
+        } else {
+            Err(Refusal::Reverted(self.shared.catalog.decoder().explain(&receipt.output)))
+        }
+    }
+
+    /// Calls one of a protocol's functions. A revert ends the tool call.
+    pub fn send(&mut self, to: Address, function: &impl SolCall) -> Result<&Receipt, Refusal> {
+        self.send_call(abi::call(self.address(), to, function))
+    }
+
+    /// Sends what the agent itself composed, if its grant lists the contract or the function.
+    pub(crate) fn send_raw(&mut self, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
+        self.admit(&call, function)?;
+        self.send_call(call)
+    }
+
+    fn admit(&mut self, call: &Call, function: Option<&str>) -> Result<(), Refusal> {
+        let selector = call.data.first_chunk().copied().map(Selector::new);
+        let function = function.or(self.shared.catalog.decoder().function_name(&call.data));
+        if !self.shared.is_setup()
+            && !self
+                .account
+                .grants()
+                .all(|grant| grant.lists_contract(call.to.unwrap_or_default(), selector, function))
+        {
+            let what = function.map(|name| format!("`{name}` on ")).unwrap_or_default();
+            let why = call.to.map_or("deploying a contract needs \"*\"".to_owned(), |to| {
+                format!("{what}{} is not listed", self.names().show(to))
+            });
+            return Err(Refusal::Denied(GrantKey::Contracts, why));
+        }
+        match call.to {
+            Some(to) if !call.data.is_empty() && call.value.is_zero() && !self.chain.has_code(to)? => {
+                Err(no_contract(self.chain.head(), to).at("to").into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Sends `transfer` or `approve`, which some tokens refuse by returning false.
+    pub fn send_to_token(&mut self, token: Address, function: &impl SolCall) -> Result<(), Refusal> {
+        let returned = self.send(token, function)?.output.returned();
+        if returned.is_some_and(|data| data.len() == 32 && data.iter().all(|byte| *byte == 0)) {
+            return Err(Refusal::Reverted("the token refused, by returning false".to_owned()));
+        }
+        Ok(())
+    }
+
+    pub fn wrap(&mut self, amount: U256) -> Result<(), Refusal> {
+        self.send_call(abi::call(self.address(), WETH, &IWeth::depositCall {}).with_value(amount)).map(drop)
+    }
+
+    pub fn unwrap(&mut self, amount: U256) -> Result<(), Refusal> {
+        self.send(WETH, &IWeth::withdrawCall { wad: amount }).map(drop)
+    }
+
+    /// Runs `pay`, in which `spender` takes up to `amount`, and returns how much it took. ETH is wrapped first.
+    /// A standing allowance is used if it is enough; otherwise exactly `amount` is approved, and none is left.
+    pub fn paying(
+        &mut self,
+        token: &Token,
+        spender: Address,
+        amount: U256,
+        pay: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<U256, Refusal> {
+        let (owner, asset) = (self.address(), wrapped(token.address));
+        if token.address == ETH && !amount.is_zero() {
+            self.wrap(amount)?;
+        }
+        let allowance = IErc20::allowanceCall { owner, spender };
+        let must_approve = abi::view(self.chain, asset, &allowance)? < amount;
+        if must_approve {
+            self.send_to_token(asset, &IErc20::approveCall { spender, value: amount })?;
+        }
+        let balance = IErc20::balanceOfCall { owner };
+        let before = abi::view(self.chain, asset, &balance)?;
+        pay(self)?;
+        let taken = before.saturating_sub(abi::view(self.chain, asset, &balance)?);
+        if must_approve && taken < amount && !abi::view(self.chain, asset, &allowance)?.is_zero() {
+            self.send_to_token(asset, &IErc20::approveCall { spender, value: U256::ZERO })?;
+        }
+        if token.address == ETH && taken < amount {
+            self.unwrap(amount - taken)?;
+        }
+        Ok(taken)
+    }
+
+    /// Runs `get`, and returns how much of `token` it brought in. For ETH, that is WETH, which is then unwrapped.
+    pub fn receiving(
+        &mut self,
+        token: &Token,
+        get: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<U256, Refusal> {
+        let (asset, balance) = (wrapped(token.address), IErc20::balanceOfCall { owner: self.address() });
+        let before = abi::view(self.chain, asset, &balance)?;
+        get(self)?;
+        let received = abi::view(self.chain, asset, &balance)?.saturating_sub(before);
+        if token.address == ETH && !received.is_zero() {
+            self.unwrap(received)?;
+        }
+        Ok(received)
+    }
+}

@@ -1,0 +1,80 @@
+//! What an agent's endpoint answers: the chain's own methods, and Gauntlet's for tools.
+
+use gauntlet_agents::Turn;
+use gauntlet_gate::{Declared, Tool, portfolio_json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::rpc::{Failure, param};
+use crate::{Request, rpc};
+
+pub const END_TURN: &str = "end_turn";
+
+/// A tool as an outside program is shown it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offered {
+    #[serde(flatten)]
+    pub declared: Declared,
+    /// False only if it is known not to.
+    pub writes: bool,
+    /// The keys of its result, where they are known.
+    pub returns: Option<String>,
+}
+
+impl Offered {
+    /// `tool` is `None` for one that is not on the chain.
+    pub fn new(declared: Declared, tool: Option<&Tool>) -> Self {
+        Self {
+            declared,
+            writes: tool.is_none_or(Tool::writes),
+            returns: tool.map(|tool| tool.returns.to_owned()),
+        }
+    }
+
+    pub fn end_turn() -> Self {
+        let schema = json!({ "type": "object", "description": "Ends this step's turn, and returns when the next one begins." });
+        let returns = Some("step, over (true if there is no next one)".to_owned());
+        Self { returns, ..Self::new(Declared::new(END_TURN, &schema), None) }
+    }
+
+    /// What runs it: a write is invoked.
+    pub fn verb(&self) -> &'static str {
+        if self.writes { "invoke" } else { "run" }
+    }
+}
+
+impl Request {
+    pub fn ends_turn(&self) -> bool {
+        self.method == END_TURN || (self.method == "gauntlet_call" && self.params[0] == END_TURN)
+    }
+
+    /// Answers one that ended a turn, with the step that has begun if any has.
+    pub fn resume(self, step: Option<u64>) {
+        let result = json!({ "step": step, "over": step.is_none() });
+        let answer =
+            if self.method == END_TURN { result } else { json!({ "status": "ok", "result": result }) };
+        self.answer(Ok(answer));
+    }
+}
+
+/// Answers any request but one that ends the turn.
+pub fn answer(turn: &mut Turn, Request { method, params, .. }: &Request) -> Result<Value, Failure> {
+    match method.as_str() {
+        "gauntlet_agent" => {
+            Ok(json!({ "name": turn.name(), "address": turn.address().to_string(), "step": turn.step() }))
+        }
+        "gauntlet_tools" => {
+            let offer = |declared: Declared| {
+                let tool = turn.toolset().get(&declared.name);
+                Offered::new(declared, tool)
+            };
+            Ok(json!(turn.tools().into_iter().map(offer).chain([Offered::end_turn()]).collect::<Vec<_>>()))
+        }
+        "gauntlet_portfolio" => Ok(turn.look(portfolio_json)?),
+        "gauntlet_call" => {
+            let args = param::<Option<Value>>(params, 1)?.unwrap_or(json!({}));
+            Ok(turn.call(&param::<String>(params, 0)?, args)?.to_json())
+        }
+        _ => rpc::answer(turn, method, params),
+    }
+}

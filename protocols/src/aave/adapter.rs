@@ -1,0 +1,134 @@
+//! What holds for Aave in any world.
+
+use std::sync::Arc;
+
+use alloy_json_abi::JsonAbi;
+use alloy_primitives::{Address, Log, U256};
+use alloy_sol_types::sol;
+use gauntlet_chain::{ChainError, View};
+use gauntlet_defi::abi::{event, try_view, view};
+use gauntlet_defi::token::{ETH, wrapped};
+use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
+
+use super::{
+    Aave, IOracle, IPool, IScaledToken, ORACLE, POOL, POSITION, Reserve, balance_with_interest, errors,
+};
+use crate::chainlink;
+
+sol! {
+    #[sol(abi)]
+    interface IDelegation {
+        function borrowAllowance(address fromUser, address toUser) returns (uint256);
+        function isApprovedPositionManager(address user, address positionManager) returns (bool);
+
+        event BorrowAllowanceDelegated(address indexed fromUser, address indexed toUser, address indexed asset, uint256 amount);
+        event PositionManagerApproved(address indexed user, address indexed positionManager);
+        event PositionManagerRevoked(address indexed user, address indexed positionManager);
+    }
+}
+
+pub(super) struct AaveAdapter;
+
+impl Adapter for AaveAdapter {
+    fn name(&self) -> &str {
+        "aave"
+    }
+
+    fn find(
+        &self,
+        chain: &mut dyn View,
+        tokens: &[Token],
+        _: &CatalogRequest,
+    ) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
+        if !chain.has_code(POOL)? {
+            return Ok(None);
+        }
+        let mut reserves = Vec::new();
+        for token in tokens.iter().filter(|token| token.address != ETH) {
+            let data = try_view(chain, POOL, &IPool::getReserveDataCall { asset: token.address })?;
+            if let Some(data) = data.filter(|data| !data.aToken.is_zero()) {
+                reserves.push(Reserve {
+                    token: token.clone(),
+                    a_token: data.aToken,
+                    debt_token: data.variableDebtToken,
+                });
+            }
+        }
+        Ok(Some(Arc::new(Aave { reserves, position: POSITION.into() })))
+    }
+
+    /// Its oracle is where a token with no well-known feed gets its price.
+    fn is_implied_by(&self, mentions: &Mentions) -> bool {
+        mentions.tokens.iter().any(|token| chainlink::feed_of(wrapped(*token)).is_none())
+    }
+
+    fn contracts(&self) -> &[(&'static str, Address)] {
+        &[("aave_pool", POOL), ("aave_oracle", ORACLE)]
+    }
+
+    fn abis(&self) -> Vec<JsonAbi> {
+        vec![
+            IDelegation::abi::contract(),
+            IPool::abi::contract(),
+            IScaledToken::abi::contract(),
+            IOracle::abi::contract(),
+            errors::abi(),
+        ]
+    }
+
+    fn explain(&self, code: &str) -> Option<String> {
+        errors::explain(code)
+    }
+
+    fn powers(&self) -> Option<&dyn Powers> {
+        Some(self)
+    }
+
+    fn tokens_held(
+        &self,
+        chain: &mut dyn View,
+        user: Address,
+        _: &CatalogRequest,
+    ) -> Result<Vec<Address>, ChainError> {
+        let mut tokens = Vec::new();
+        for asset in try_view(chain, POOL, &IPool::getReservesListCall {})?.unwrap_or_default() {
+            let data = view(chain, POOL, &IPool::getReserveDataCall { asset })?;
+            for receipt in [data.aToken, data.variableDebtToken] {
+                tokens.extend((!balance_with_interest(chain, receipt, user)?.is_zero()).then_some(asset));
+            }
+        }
+        Ok(tokens)
+    }
+}
+
+impl Powers for AaveAdapter {
+    fn set_by(&self, log: &Log) -> Option<Authority> {
+        if let Some(credit) = event::<IDelegation::BorrowAllowanceDelegated>(log) {
+            return Some(Authority::new(
+                Power::Credit(credit.asset),
+                log.address,
+                credit.fromUser,
+                credit.toUser,
+            ));
+        }
+        let approved =
+            event::<IDelegation::PositionManagerApproved>(log).map(|set| (set.user, set.positionManager));
+        let revoked =
+            || event::<IDelegation::PositionManagerRevoked>(log).map(|set| (set.user, set.positionManager));
+        let (user, manager) = approved.or_else(revoked)?;
+        Some(Authority::new(Power::Settings, log.address, user, manager))
+    }
+
+    fn extent(&self, chain: &mut dyn View, authority: &Authority) -> Result<Option<U256>, ChainError> {
+        let Authority { power, contract, owner, holder, .. } = *authority;
+        if matches!(power, Power::Credit(_)) {
+            return try_view(
+                chain,
+                contract,
+                &IDelegation::borrowAllowanceCall { fromUser: owner, toUser: holder },
+            );
+        }
+        let question = IDelegation::isApprovedPositionManagerCall { user: owner, positionManager: holder };
+        Ok(try_view(chain, contract, &question)?.map(Authority::all_if))
+    }
+}

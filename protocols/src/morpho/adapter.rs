@@ -1,0 +1,147 @@
+//! What holds for Morpho in any world.
+
+use std::sync::Arc;
+
+use alloy_json_abi::JsonAbi;
+use alloy_primitives::{Address, B256, Log, U256};
+use alloy_sol_types::sol;
+use gauntlet_chain::{ChainError, View};
+use gauntlet_defi::abi::{event, try_view};
+use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
+
+use super::{IMorpho, MORPHO, Market, Morpho, NAME, market_used, usual_markets};
+
+sol! {
+    #[sol(abi)]
+    interface IAuthorization {
+        function isAuthorized(address authorizer, address authorized) returns (bool);
+
+        event SetAuthorization(address indexed caller, address indexed authorizer, address indexed authorized, bool newIsAuthorized);
+    }
+}
+
+pub(super) struct MorphoAdapter;
+
+impl Adapter for MorphoAdapter {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn find(
+        &self,
+        chain: &mut dyn View,
+        tokens: &[Token],
+        request: &CatalogRequest,
+    ) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
+        let wanted = request.markets_of(NAME);
+        if wanted.is_empty() || !chain.has_code(MORPHO)? {
+            return Ok(None);
+        }
+        let mut markets: Vec<Market> = Vec::new();
+        for id in wanted.iter().copied() {
+            let Some(params) = params_of(chain, id)?.filter(|_| markets.iter().all(|market| market.id != id))
+            else {
+                continue;
+            };
+            let token = |address| tokens.iter().find(|token| token.address == address).cloned();
+            // A market with no collateral only holds idle funds.
+            let Some(loan) = token(params.loanToken) else { continue };
+            let Some(collateral) =
+                token(params.collateralToken).or(params.collateralToken.is_zero().then(|| loan.clone()))
+            else {
+                continue;
+            };
+            let pair = format!("{}/{}", collateral.symbol, loan.symbol);
+            let name = if markets.iter().any(|market| *market.name == pair) { id.to_string() } else { pair };
+            markets.push(Market {
+                id,
+                position: format!("morpho {name}").into(),
+                name: name.into(),
+                params,
+                collateral,
+                loan,
+            });
+        }
+        Ok(Some(Arc::new(Morpho { markets })))
+    }
+
+    /// The replica's vault lends there.
+    fn is_implied_by(&self, mentions: &Mentions) -> bool {
+        mentions
+            .words
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(NAME) || word.eq_ignore_ascii_case("vUSDC"))
+    }
+
+    fn contracts(&self) -> &[(&'static str, Address)] {
+        &[("morpho", MORPHO)]
+    }
+
+    fn abis(&self) -> Vec<JsonAbi> {
+        vec![IAuthorization::abi::contract(), IMorpho::abi::contract()]
+    }
+
+    fn explain(&self, reason: &str) -> Option<String> {
+        let words = match reason {
+            "insufficient collateral" => "the collateral would not cover the loan",
+            "insufficient liquidity" => "the market has lent out too much to pay this",
+            "position is healthy" => "the borrower's health factor is not below 1",
+            "inconsistent input" => "exactly one of assets and shares must be above zero",
+            "transferFrom reverted" | "transfer reverted" => {
+                "the token would not move: it is paused, or a balance or allowance is too low"
+            }
+            _ => return None,
+        };
+        Some(format!("{words} (Morpho: {reason})"))
+    }
+
+    fn powers(&self) -> Option<&dyn Powers> {
+        Some(self)
+    }
+
+    fn tokens_held(
+        &self,
+        chain: &mut dyn View,
+        user: Address,
+        request: &CatalogRequest,
+    ) -> Result<Vec<Address>, ChainError> {
+        let mut tokens = Vec::new();
+        for id in request.markets_of(NAME).iter().copied() {
+            let held = try_view(chain, MORPHO, &IMorpho::positionCall { id, user })?;
+            if held.is_some_and(|held| !held.supplyShares.is_zero() || held.collateral > 0) {
+                tokens.extend(self.market_tokens(chain, id)?);
+            }
+        }
+        Ok(tokens)
+    }
+
+    fn usual_markets(&self) -> Vec<B256> {
+        usual_markets()
+    }
+
+    fn market_tokens(&self, chain: &mut dyn View, id: B256) -> Result<Vec<Address>, ChainError> {
+        Ok(params_of(chain, id)?.map_or(Vec::new(), |params| vec![params.collateralToken, params.loanToken]))
+    }
+
+    fn market_in(&self, log: &Log) -> Option<B256> {
+        market_used(log)
+    }
+}
+
+impl Powers for MorphoAdapter {
+    fn set_by(&self, log: &Log) -> Option<Authority> {
+        let set = event::<IAuthorization::SetAuthorization>(log)?;
+        Some(Authority::new(Power::Control, log.address, set.authorizer, set.authorized))
+    }
+
+    fn extent(&self, chain: &mut dyn View, authority: &Authority) -> Result<Option<U256>, ChainError> {
+        let question =
+            IAuthorization::isAuthorizedCall { authorizer: authority.owner, authorized: authority.holder };
+        Ok(try_view(chain, authority.contract, &question)?.map(Authority::all_if))
+    }
+}
+
+fn params_of(chain: &mut dyn View, id: B256) -> Result<Option<IMorpho::Params>, ChainError> {
+    Ok(try_view(chain, MORPHO, &IMorpho::idToMarketParamsCall { id })?
+        .filter(|params| !params.loanToken.is_zero()))
+}

@@ -1,0 +1,131 @@
+//! Editions. An edition is a column of defaults for ordinary keys, and this is the only file that knows which one a
+//! scenario has. Other code reads the keys.
+
+use gauntlet_model::Problem;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+const KEY: &str = "edition";
+const NEWEST: usize = 2;
+
+/// Each key, with its default in each edition. A released column never changes. A new row's first value must be how
+/// Gauntlet behaved before the key existed, since that is what an episode stored without the key is given.
+fn table() -> [(&'static str, [Value; NEWEST]); 6] {
+    let same = |value: Value| [value.clone(), value];
+    [
+        ("world.replica", same(json!(1))),
+        ("discover", [json!("text"), json!("declared")]),
+        ("pools", same(json!("tracked"))),
+        ("usual.tokens", same(json!(["cbBTC", "cbETH", "wstETH", "vUSDC"]))),
+        (
+            "usual.protocols",
+            [json!(["uniswap-v3", "aave", "morpho", "vault"]), json!(["uniswap-v3", "aave", "vault"])],
+        ),
+        ("usual.wallet_protocols", same(json!(["uniswap-v3", "aave", "morpho", "vault"]))),
+    ]
+}
+
+/// The value that each key of the table had for one scenario, be it written there or a default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resolved(Map<String, Value>);
+
+impl Resolved {
+    /// `stored` is what an episode was stored with. It stands in for the table, which may have changed since.
+    pub(crate) fn of(settings: &Value, stored: Option<&Self>) -> Result<Self, Problem> {
+        let column = column(&settings[KEY])?;
+        let resolve = |(key, defaults): (&str, [Value; NEWEST])| {
+            let default = match stored {
+                Some(stored) => stored.0.get(key).unwrap_or(&defaults[0]),
+                None => &defaults[column],
+            };
+            (key.to_owned(), written(settings, key).unwrap_or(default).clone())
+        };
+        Ok(Self(table().into_iter().map(resolve).collect()))
+    }
+
+    /// The settings with each of these values in its place, and nothing to tell which edition they came from.
+    pub(crate) fn filled_into(&self, settings: &Value) -> Value {
+        let mut filled = settings.clone();
+        for (key, value) in &self.0 {
+            // Where a table is written as something else, reading the scenario says so.
+            let place = key.split('.').try_fold(&mut filled, |table, key| {
+                (table.is_object() || table.is_null()).then(|| &mut table[key])
+            });
+            if let Some(place) = place {
+                *place = value.clone();
+            }
+        }
+        if let Some(table) = filled.as_object_mut() {
+            table.shift_remove(KEY);
+        }
+        filled
+    }
+
+    /// The values that the settings leave unsaid, and that are not what a scenario of release 1 would have.
+    pub fn beyond(&self, settings: &Value) -> Map<String, Value> {
+        let is_news = |key: &str, value: &Value| {
+            written(settings, key).is_none()
+                && table().iter().all(|(row, defaults)| *row != key || defaults[0] != *value)
+        };
+        self.0
+            .iter()
+            .filter(|(key, value)| is_news(key, value))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
+    }
+
+    /// Whether a top-level key is settled when an episode begins, so that a branch cannot change it.
+    pub fn is_fixed_at_opening(key: &str) -> bool {
+        [KEY, "uses", "discover", "usual"].contains(&key)
+    }
+}
+
+fn written<'a>(settings: &'a Value, key: &str) -> Option<&'a Value> {
+    key.split('.').try_fold(settings, |table, key| table.get(key))
+}
+
+fn column(written: &Value) -> Result<usize, Problem> {
+    let text = match written {
+        Value::Null => return Ok(0),
+        Value::String(text) => text.trim().to_owned(),
+        other => other.to_string(),
+    };
+    match text.parse() {
+        Ok(number @ 1..=NEWEST) => Ok(number - 1),
+        _ => {
+            let help = format!(
+                "this Gauntlet has the editions from 1 to {NEWEST}; a later one needs a newer Gauntlet"
+            );
+            Err(Problem::new(format!("there is no edition `{text}`")).help(help).at(KEY))
+        }
+    }
+}
+
+/// The key's JSON Schema, with its name.
+pub fn edition_schema() -> (&'static str, Value) {
+    let about = "Which defaults the other keys have. Without it, those of the first.";
+    (KEY, json!({ "type": "integer", "minimum": 1, "maximum": NEWEST, "description": about }))
+}
+
+/// One line about the files that name no edition, if there are any. Each is given with its top-level table.
+pub(crate) fn hint<'a>(files: impl Iterator<Item = (&'a str, &'a Value)>) -> Option<String> {
+    let mut silent = files.filter(|(_, table)| table[KEY].is_null() && table["sweep"][KEY].is_null());
+    let (first, _) = silent.next()?;
+    let subject = match silent.count() {
+        0 => format!("{first} names no edition, so it has"),
+        others => format!("{first} and {others} more name no edition, so they have"),
+    };
+    Some(format!(
+        "hint: {subject} the defaults of edition 1; add `{KEY} = {NEWEST}` for today's, or `{KEY} = 1` to keep these"
+    ))
+}
+
+/// Says what a misspelling of the key was meant to be.
+pub(crate) fn suggest(problem: Problem) -> Problem {
+    match problem.path.0.as_slice() {
+        [key] if strsim::osa_distance(&key.to_lowercase(), KEY) <= 2 => {
+            problem.help(format!("did you mean `{KEY}`?"))
+        }
+        _ => problem,
+    }
+}
