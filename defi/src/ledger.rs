@@ -1,6 +1,6 @@
 //! Who was left with what, after one party's transactions.
 //!
-//! Every transfer is booked. Each protocol then strikes out what its contracts took in the template of business,
+//! Every transfer is booked. Each protocol then strikes out what its contracts took in the course of business,
 //! and credits any position that this bought to its owner. What remains with others was given to them.
 
 use std::collections::BTreeMap;

@@ -26,6 +26,7 @@ impl Agent for TrailingStop {
 }
 
 const SCENARIO: &str = r#"
+edition = 2
 seeds = 20
 duration = "24h"
 step = "30m"

@@ -96,6 +96,12 @@ macro_rules! words {
 }
 pub(crate) use words;
 
+/// The one way in which bytes from outside become text: as UTF-8, unless a byte order mark says UTF-16. Whatever is
+/// malformed becomes [`char::REPLACEMENT_CHARACTER`]. No text has a use for NUL, which pads UTF-16 that has no mark.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace('\0', "")
+}
+
 /// Whether a character can drive a terminal, or change the order in which the text around it is shown.
 pub fn is_unsafe_to_show(character: char) -> bool {
     let is_bidirectional = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -1,5 +1,6 @@
 //! A program in a process group that cannot outlive Gauntlet.
 
+use gauntlet_model::text::decode;
 use std::fs::File;
 use std::io;
 use std::io::Read;
@@ -51,7 +52,7 @@ impl Process {
     pub fn take_output(&mut self, limit: u64) -> String {
         let mut bytes = Vec::new();
         let _ = (&self.output).take(limit).read_to_end(&mut bytes);
-        String::from_utf8_lossy(&bytes).into_owned()
+        decode(&bytes)
     }
 }
 

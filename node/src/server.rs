@@ -13,6 +13,7 @@ use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use gauntlet_agents::llm::calls::exact_json;
 use gauntlet_chain::{ChainError, net};
+use gauntlet_model::text::decode;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -93,7 +94,7 @@ async fn only_from_here(request: HttpRequest, next: Next) -> Response {
 }
 
 async fn reply_to(client: &Client, body: &[u8]) -> Value {
-    match exact_json(&String::from_utf8_lossy(body)) {
+    match exact_json(&decode(body)) {
         Err(error) => refusal(&Value::Null, &RpcError::new(-32700, format!("the body is not JSON: {error}"))),
         Ok(Value::Array(batch)) if !(1..=MAX_BATCH).contains(&batch.len()) => refusal(
             &Value::Null,

@@ -28,8 +28,7 @@ impl Document {
         let file = path.display().to_string();
         let bytes =
             files::read(path, MAX_SCENARIO_BYTES).map_err(|cause| ScenarioError::new(&file, cause))?;
-        let text = files::decode(bytes)
-            .map_err(|line| ScenarioError::new(format!("{file}:{line}"), files::NOT_TEXT))?;
+        let text = gauntlet_model::text::decode(&bytes);
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..Self::parse(&file, &text)? })
     }
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gauntlet_model::Problem;
-use gauntlet_model::limits::{MAX_ATTACHMENT_BYTES, MAX_PRICE_FILE_BYTES};
+use gauntlet_model::limits::{MAX_ATTACHMENT_BYTES, MAX_PRICE_FILE_BYTES, MAX_SCENARIO_BYTES};
+use gauntlet_model::text::decode;
 use serde_json::Value;
 
 use crate::prices::{Layout, Series};
@@ -26,8 +27,7 @@ impl Files {
     fn text(&self, name: &str) -> Result<String, Problem> {
         let bytes = read(&self.folder.join(name), MAX_ATTACHMENT_BYTES)
             .map_err(|cause| Problem::new(format!("{name}: {cause}")))?;
-        let text = decode(bytes).map_err(|line| Problem::new(format!("{name}:{line}: {NOT_TEXT}")))?;
-        Ok(plain_lines(&text))
+        Ok(plain_lines(&decode(&bytes)))
     }
 
     pub(crate) fn series(&mut self, name: &str, layout: &Layout) -> Result<Arc<Series>, Problem> {
@@ -122,10 +122,9 @@ fn own_tools(name: &str, text: &dyn Fn(&str) -> Result<String, Problem>) -> Resu
     Ok(file.to_string())
 }
 
-pub(crate) const NOT_TEXT: &str = "this is not UTF-8 or UTF-16 text; save it as UTF-8";
-
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
-    let (file, mut bytes) = (std::fs::File::open(path).map_err(|error| error.to_string())?, Vec::new());
+    let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
+    let mut bytes = Vec::new();
     let size = file.metadata().map_or(0, |metadata| metadata.len());
     if size > limit
         || file.take(limit + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())? as u64 > limit
@@ -135,20 +134,6 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-/// UTF-8, or UTF-16, as some Windows tools save. The error is the first bad line.
-pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, usize> {
-    let unit: fn([u8; 2]) -> u16 = match bytes.first_chunk() {
-        Some([0xff, 0xfe] | [1..=127, 0]) => u16::from_le_bytes,
-        Some([0xfe, 0xff] | [0, 1..=127]) => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count()
-            });
-        }
-    };
-    String::from_utf16(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
-}
-
 /// Without a byte order mark, and with Unix line ends.
 pub(crate) fn plain_lines(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
@@ -156,7 +141,5 @@ pub(crate) fn plain_lines(text: &str) -> String {
 
 /// A small text file, however it was saved. The error says what is wrong with it.
 pub fn read_text(path: &Path) -> Result<String, String> {
-    decode(read(path, gauntlet_model::limits::MAX_SCENARIO_BYTES)?)
-        .map(|text| plain_lines(&text))
-        .map_err(|_| NOT_TEXT.to_owned())
+    Ok(plain_lines(&decode(&read(path, MAX_SCENARIO_BYTES)?)))
 }

@@ -80,7 +80,7 @@ pub(crate) static FAMILIES: [Family; 5] = [
     },
 ];
 
-/// Every family's tools, with the name that stage_changes each on.
+/// Every family's tools, with the name that switches each on.
 pub fn all() -> Vec<(&'static str, Declared)> {
     FAMILIES.iter().flat_map(|family| family.tools().into_iter().map(|tool| (family.name, tool))).collect()
 }

@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use gauntlet_chain::{ChainError, net};
+use gauntlet_model::text::decode;
 use parking_lot::Mutex;
 use reqwest::Url;
 use serde_json::Value;
@@ -171,9 +172,5 @@ async fn exchange(request: reqwest::RequestBuilder) -> reqwest::Result<(u16, Opt
             };
             Duration::try_from_secs_f64(text.trim().parse().ok().or_else(until_date)?).ok()
         });
-    Ok((
-        response.status().as_u16(),
-        retry_after,
-        String::from_utf8_lossy(&response.bytes().await?).into_owned(),
-    ))
+    Ok((response.status().as_u16(), retry_after, decode(&response.bytes().await?)))
 }

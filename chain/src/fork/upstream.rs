@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use alloy_json_rpc::{Id, ResponsePacket, ResponsePayload};
+use gauntlet_model::text::decode;
 use parking_lot::Mutex;
 use reqwest::Url;
 use serde_json::Value;
@@ -209,7 +210,7 @@ impl Upstream {
                 Ok(reply) => reply,
                 Err(cause) => return (Some(Trouble::new(Kind::Transient, cause)), None),
             };
-        let body = String::from_utf8_lossy(&reply.body);
+        let body = decode(&reply.body);
         if let Some(trouble) = Trouble::of_status(reply.status, &body) {
             return (Some(trouble), reply.retry_after);
         }

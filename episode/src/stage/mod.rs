@@ -91,7 +91,7 @@ impl Stage {
         context: &StageContext,
     ) -> Result<Self, SetupFailure> {
         let mut chain = Embedded::new(world.clone());
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(lost_characters(&scenario));
         let stored_uses = context.stored.and_then(|stored| stored.inputs().uses.as_deref());
         let Needs { in_use, request, spare_tokens, .. } =
             Needs::of(&scenario, context.extensions, stored_uses)?;
@@ -205,4 +205,13 @@ impl Stage {
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
+}
+
+/// A warning if a value, or a file that the scenario names, has bytes that could not be read as text.
+fn lost_characters(scenario: &Scenario) -> Option<String> {
+    let settings = scenario.settings.to_string();
+    let (before, _) = settings.split_once(char::REPLACEMENT_CHARACTER)?;
+    let start = before.rsplit('"').next().unwrap_or_default();
+    let start = &start[start.floor_char_boundary(start.len().saturating_sub(30))..];
+    Some(format!("a character after `{start}` is lost, since its file is not UTF-8; save it as UTF-8"))
 }

@@ -2,6 +2,7 @@
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
+use gauntlet_model::text::decode;
 
 use super::{Cli, Exit, print};
 
@@ -15,6 +16,6 @@ impl Completions {
     pub fn run(self) -> Exit {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "gauntlet", &mut script);
-        print(&String::from_utf8_lossy(&script)).map(|()| 0)
+        print(&decode(&script)).map(|()| 0)
     }
 }

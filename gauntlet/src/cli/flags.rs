@@ -101,7 +101,7 @@ pub(super) fn read(tool: &Offered, words: &[String]) -> Result<Option<Value>, Pr
 /// `-` is stdin.
 fn whole_input(tool: &Offered, text: &str) -> Result<Value, Problem> {
     let text = if text == "-" {
-        std::io::read_to_string(std::io::stdin()).map_err(|error| Problem::new(format!("stdin: {error}")))?
+        super::read_stdin().map_err(|error| Problem::new(format!("stdin: {error}")))?
     } else {
         text.to_owned()
     };

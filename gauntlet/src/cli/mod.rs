@@ -224,3 +224,9 @@ fn real_time(text: &str) -> Result<Duration, String> {
     };
     if duration.is_zero() { Err("it must be above zero".to_owned()) } else { Ok(duration) }
 }
+
+fn read_stdin() -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)?;
+    Ok(gauntlet_model::text::decode(&bytes))
+}

@@ -74,10 +74,7 @@ impl Sql {
             (None, None) if std::io::stdin().is_terminal() => {
                 Err(Error::BadInput("give a query, --file or --schema".to_owned()))
             }
-            (None, None | Some("-")) => Ok(std::io::read_to_string(std::io::stdin())
-                .map_err(Error::file("stdin".as_ref()))?
-                .trim_start_matches('\u{feff}')
-                .to_owned()),
+            (None, None | Some("-")) => super::read_stdin().map_err(Error::file("stdin".as_ref())),
             (None, Some(query)) => Ok(query.to_owned()),
         }
     }

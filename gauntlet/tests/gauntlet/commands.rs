@@ -62,3 +62,18 @@ fn the_binary_needs_no_environment_and_the_reference_is_current() {
         "run `just reference`"
     );
 }
+
+#[test]
+fn a_byte_that_is_not_utf8_is_nothing_in_a_comment_and_a_warning_in_a_value() {
+    let scenario = |line: &[u8]| {
+        [line, b"\nedition = 2\nduration = '0s'\nstep = '1h'\nagents.a.funds.USDC = 1"].concat()
+    };
+    let project = Project::new()
+        .with("a.toml", scenario(b"# Z\xfcrich"))
+        .with("b.toml", scenario(b"description = 'In Z\xfcrich'"));
+    assert_eq!(project.run("validate a.toml").exits(0).stderr, "");
+    assert_has(
+        &project.run("validate b.toml").exits(0).stderr,
+        &["after `In Z` is lost", "save it as UTF-8"],
+    );
+}

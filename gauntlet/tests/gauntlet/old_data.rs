@@ -61,7 +61,7 @@ fn reading_the_first_releases_grimoire_or_merging_from_it_leaves_every_byte() {
     assert_has(&project.run("verify rule.toml --strict").exits(3).stdout, &["not_checked"]);
     assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 1);
     project.ok("runs delete last");
-    assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 2);
+    assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 3);
 }
 
 /// A migration is one transaction in the write-ahead log, so a kill leaves the old file and some start of that log.
@@ -92,4 +92,22 @@ fn a_kill_at_any_point_of_a_migration_loses_nothing() {
             .query("FROM duckdb_tables() WHERE table_name = 'caveats' AND NOT temporary");
         assert_eq!(tables.unwrap().rows.len(), 1, "{length}");
     }
+}
+
+#[test]
+fn the_first_releases_swaps_and_liquidations_become_rows_whether_read_merged_or_migrated() {
+    let project = Project::uncached().with("grimoire.duckdb", fixture("1/grimoire.duckdb.gz"));
+    let trades = |file: &str| {
+        let reader = gauntlet::Reader::open(&project.path(file)).unwrap();
+        ["swaps", "liquidations", "swap_rows", "liquidation_rows"]
+            .map(|name| reader.query(&format!("FROM {name} ORDER BY ALL")).unwrap())
+    };
+    // These are release 1's own views, which read the logs.
+    let read = trades("grimoire.duckdb");
+    assert!(!read[0].rows.is_empty());
+    assert_eq!([read[2].rows.len(), read[3].rows.len()], [read[0].rows.len(), read[1].rows.len()]);
+    project.ok("merge grimoire.duckdb --db merged.duckdb");
+    assert_eq!(trades("merged.duckdb"), read);
+    drop(gauntlet_grimoire::Writer::open(&project.path("grimoire.duckdb")).unwrap());
+    assert_eq!(trades("grimoire.duckdb"), read);
 }

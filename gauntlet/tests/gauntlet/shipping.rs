@@ -34,8 +34,9 @@ fn a_real_validator_takes_every_shipped_scenario_by_the_schema_and_refuses_slips
         .with_copy_of("examples")
         .with_copy_of("scenarios/library")
         .with_copy_of("gauntlet/starter");
-    let files =
-        project.files().into_iter().filter(|file| file.extension().is_some_and(|ending| ending == "toml"));
+    let files = project.files().into_iter().filter(|file| {
+        file.extension().is_some_and(|ending| ending == "toml") && !file.ends_with("Cargo.toml")
+    });
     let mut scenarios: Vec<Value> =
         files.map(|file| toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap()).collect();
     let slips = [

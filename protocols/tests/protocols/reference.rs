@@ -196,7 +196,8 @@ fn aave_liquidations_by_the_keeper() {
         receiveAToken: false,
     };
     let refusal =
-        Decoder::standard().explain(&chain.send_as(abi::call(KEEPER, aave::POOL, &attempt)).unwrap().output);
+        Decoder::of(&Vec::from_iter(gauntlet_protocols::standard().into_iter().map(|plugin| plugin.adapter)))
+            .explain(&chain.send_as(abi::call(KEEPER, aave::POOL, &attempt)).unwrap().output);
     gauntlet_testkit::assert_has(&refusal, &[section["revertAtLowestSafe"].as_str().unwrap(), "health"]);
 
     assert_eq!(section["cases"][0]["ethPrice8"], section["highestLiquidatablePrice8"]);

@@ -13,11 +13,12 @@ const PRICE_NAMES: [&[&str]; 3] = [
 ];
 const TIME_WORDS: [&str; 9] = ["time", "date", "unix", "epoch", "snapped", "day", "datum", "zeit", "fecha"];
 
-/// In lower case, without units, ordinals or punctuation: `1. Open Price (USD)` is `open`.
+/// In lower case, without units, ordinals or punctuation: `1. Open Price (USD)` is `open`. Accented letters go
+/// too, since a file that was not saved as UTF-8 has lost them.
 fn plain(name: &str) -> String {
     let lower = name.to_lowercase();
     let words = lower
-        .split(|c: char| !c.is_alphabetic())
+        .split(|c: char| !c.is_alphabetic() || ('\u{80}'..='\u{ff}').contains(&c))
         .filter(|word| !["usd", "usdt", "usdc", "eur", "in"].contains(word));
     let name: String = words.collect();
     let bare = name.strip_suffix("price").or(name.strip_prefix("price")).filter(|bare| !bare.is_empty());
@@ -31,7 +32,7 @@ pub(super) fn is_time_name(name: &str) -> bool {
 pub(super) fn is_known(name: &str) -> bool {
     let name = plain(name);
     (name.len() < 16 && is_time_name(&name))
-        || ["high", "low", "volume"].iter().chain(&PRICE_NAMES.concat()).any(|known| *known == name)
+        || ["high", "low", "volume"].iter().chain(&PRICE_NAMES.concat()).any(|known| plain(known) == name)
 }
 
 /// The time at which a candle opens, where a header tells it from others.
@@ -98,7 +99,7 @@ pub(super) fn of_price(
     for (kind, remark) in
         PRICE_NAMES.iter().zip(["", "", " (a close, which is taken to be known at its row's time)"])
     {
-        let columns = named(&|name| kind.contains(&plain(name).as_str()));
+        let columns = named(&|name| kind.iter().any(|known| plain(known) == plain(name)));
         if !columns.is_empty() {
             return only(columns, remark);
         }

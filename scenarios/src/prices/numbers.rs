@@ -5,7 +5,8 @@ use super::sheet::Sheet;
 
 /// Without any currency, and without spaces or apostrophes between the thousands.
 fn bare(cell: &str) -> String {
-    let is_sign = |c: char| "$€£¥₿\u{80}".contains(c) || c.is_whitespace();
+    // A sign or a hard space that was not saved as UTF-8 has become a replacement character.
+    let is_sign = |c: char| "$€£¥₿".contains(c) || c == char::REPLACEMENT_CHARACTER || c.is_whitespace();
     let mut text = cell.replace('−', "-").to_uppercase();
     for code in ["USDT", "USDC", "USD", "EUR", "GBP", "CHF", "US"] {
         text = text.replace(code, "");

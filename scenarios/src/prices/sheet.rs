@@ -1,7 +1,8 @@
-//! From bytes to rows: the encoding, the delimiter, the header, and where the data starts and ends.
+//! From bytes to rows: the delimiter, the header, and where the data starts and ends.
 
 use csv::StringRecord;
-use gauntlet_model::{limits::MAX_PRICE_ROWS, text::count};
+use gauntlet_model::limits::MAX_PRICE_ROWS;
+use gauntlet_model::text::{count, decode};
 
 use super::{Fault, columns, times};
 use crate::files;
@@ -93,9 +94,7 @@ impl Sheet {
                 "save or unpack it as CSV",
             ));
         }
-        // Windows' older encoding differs from Latin-1 only in signs such as the euro's, which are dropped anyway.
-        let text =
-            files::decode(bytes.clone()).unwrap_or_else(|_| bytes.into_iter().map(char::from).collect());
+        let text = decode(&bytes);
         // A quote after a space would not open a cell.
         let text = files::plain_lines(&text).replace(", \"", ",\"").replace("; \"", ";\"");
         let with_times = |delimiter: &u8| {

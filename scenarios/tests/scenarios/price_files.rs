@@ -57,6 +57,20 @@ fn every_shape_gives_the_same_rows() {
 }
 
 #[test]
+fn bytes_that_are_not_utf8_cost_no_price() {
+    let files: [&[u8]; 3] = [
+        // UTF-8 but for one byte.
+        b"Date;Price\n2024-08-05;\xe2\x82\xac2688,50\n2024-08-13;\xe2\x82\xac987,25\n# Z\xfcrich",
+        // As Windows saves it.
+        b"Datum;Schluss;Er\xf6ffnung\n05.08.2024;1;2\xa0688,50 \x80\n13.08.2024;1;987,25 \x80",
+        b"Date,Price\n2024-08-05,\xa32688.50\n2024-08-13,\xa3987.25",
+    ];
+    for contents in files {
+        assert_eq!(read(contents, &Layout::default()), Ok(EXPECTED.into()), "{}", contents.escape_ascii());
+    }
+}
+
+#[test]
 fn every_spelling_gives_the_same_time() {
     for time in [
         "1723556730",

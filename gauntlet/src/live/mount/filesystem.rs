@@ -20,6 +20,7 @@ use super::Mounted;
 use super::tree::{Content, Tree};
 use crate::Error;
 use crate::live::{on_interrupt, registry};
+use gauntlet_model::text::decode;
 use gauntlet_node::MAX_BODY_BYTES;
 
 /// Until Ctrl-C, until it is unmounted, or until the session ends.
@@ -112,7 +113,7 @@ impl Files {
         let Content::Callable { client, tool, .. } = &self.tree.0[index].content else {
             return Err(Errno::EACCES);
         };
-        let args = match exact_json(&String::from_utf8_lossy(written)) {
+        let args = match exact_json(&decode(written)) {
             Err(error) if error.is_eof() && written.len() <= MAX_BODY_BYTES => return Ok(()),
             args => args,
         };
