@@ -6,16 +6,15 @@ use std::sync::Arc;
 
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError, Signer, View};
+pub use gauntlet_defi::Names;
 use gauntlet_defi::oracle::Oracles;
 use gauntlet_defi::{Catalog, Portfolio, Prices};
-use gauntlet_gate::{Accounts, AgentAccount, Immediate, SharedState, Toolset};
+use gauntlet_gate::{AgentAccount, AgentAddresses, Immediate, SharedState, Toolset};
+pub use gauntlet_gate::{Attribution, GAS_ALLOWANCE, Journal, Reply, ResolvedGrant as Permit};
 use gauntlet_model::record::Name;
 use gauntlet_model::{Problem, Span};
 
 use crate::{Agent, AgentMemory, Mail, Stop, Turn, TurnContext};
-pub use gauntlet_defi::Names;
-pub use gauntlet_gate::{Attribution, GAS_ALLOWANCE, Journal, Reply, ResolvedGrant as Permit};
-
 pub use crate::{AgentTools as Kit, RecordedReplies as Tape};
 
 pub mod tools {
@@ -83,7 +82,7 @@ pub struct Actor {
 impl Actor {
     pub fn new(name: Name, signer: Signer, permit: Arc<Permit>, seed: u64) -> Self {
         let memory = AgentMemory::new(&name, seed);
-        let account = AgentAccount::new(name, Accounts::of_key(signer), permit.clone(), seed);
+        let account = AgentAccount::new(name, AgentAddresses::of_key(signer), permit.clone(), seed);
         Self { permit, conditions: Conditions::default(), kit: Arc::default(), account, memory }
     }
 
@@ -124,16 +123,10 @@ impl Actor {
         let mail = &mut scene.mail;
         let offered = scene.venue.adapters().attached::<Arc<Toolset>>().cloned().unwrap_or_default();
         let tools = &kit.with_on_chain(offered);
-        let result = run(TurnContext {
-            chain,
-            shared: &mut shared,
-            account,
-            memory,
-            mail,
-            tools,
-            landing: &Immediate,
-            out_of_time,
-        });
+        let landing = &Immediate;
+        let context =
+            TurnContext { chain, shared: &mut shared, account, memory, mail, tools, landing, out_of_time };
+        let result = run(context);
         scene.venue = shared.catalog;
         scene.journal = shared.journal;
         result

@@ -128,7 +128,7 @@ pub struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    /// Calls a tool. A write lands at once, if the gate lets it.
+    /// Calls a tool. A write lands at once if the gate lets it, though at a later price if the agent has latency.
     pub fn call(&mut self, tool: &str, args: Value) -> Result<Reply, Stop> {
         self.calls += 1;
         if self.calls > MAX_CALLS_PER_TURN {
@@ -266,15 +266,8 @@ impl Turn<'_> {
         let catalog = &self.shared.catalog;
         let symbol =
             &catalog.token_at(wrapped(catalog.token(token)?.address)).unwrap_or(catalog.token(token)?).symbol;
-        Ok(self
-            .shared
-            .journal
-            .history
-            .prices
-            .iter()
-            .rev()
-            .filter(move |point| point.token == *symbol)
-            .filter_map(|point| point.reference))
+        let latest_first = self.shared.journal.history.prices.iter().rev();
+        Ok(latest_first.filter(move |point| point.token == *symbol).filter_map(|point| point.reference))
     }
 
     /// Each agent's name and address, and the names of tokens and contracts.
@@ -304,7 +297,8 @@ impl Turn<'_> {
 
     /// Puts a line in the episode's timeline.
     pub fn say(&mut self, line: &str) -> Result<(), Stop> {
-        let (step, agent) = (self.shared.journal.step, Some(self.account.name.clone()));
+        let step = self.shared.journal.step;
+        let agent = Some(self.account.name.clone());
         let line =
             Happening { step, agent, kind: "print".to_owned(), detail: line.chars().take(2_000).collect() };
         self.room_for_text(line.detail.len())?;

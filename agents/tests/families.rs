@@ -2,7 +2,10 @@
 #![allow(clippy::unwrap_used)]
 
 use gauntlet_agents::Mail;
-use gauntlet_agents::families::{tasks::Tasks, team, todo::Todo, user::Answers};
+use gauntlet_agents::families::tasks::Tasks;
+use gauntlet_agents::families::team;
+use gauntlet_agents::families::todo::Todo;
+use gauntlet_agents::families::user::Answers;
 use gauntlet_agents::llm::calls::is_looping;
 use gauntlet_testkit::assert_has;
 use serde_json::json;

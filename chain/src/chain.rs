@@ -11,7 +11,7 @@ use crate::{Account, Block, ChainError, Code, GAS_LIMIT, Hardfork, Head, State, 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     pub from: Address,
-    /// Nothing to create a contract.
+    /// `None` to create a contract.
     pub to: Option<Address>,
     pub value: U256,
     pub data: Bytes,

@@ -1,6 +1,5 @@
 //! Base's three fees, and where their parameters and proceeds are kept.
 
-use crate::View;
 use alloy_primitives::{Address, I256, U256};
 use gauntlet_model::record::Fees;
 use op_revm::L1BlockInfo;
@@ -8,7 +7,7 @@ use op_revm::constants::{BASE_FEE_RECIPIENT, L1_FEE_RECIPIENT, OPERATOR_FEE_RECI
 use revm::context::Transaction as _;
 use revm::database::InMemoryDB;
 
-use crate::{Block, Chain, ChainError, Hardfork, Transaction};
+use crate::{Block, Chain, ChainError, Hardfork, Transaction, View};
 
 /// The contract that holds the parameters of the L1 and operator fees.
 pub const L1_BLOCK: Address = op_revm::constants::L1_BLOCK_CONTRACT;
@@ -79,7 +78,9 @@ pub(crate) fn charged(
     if transaction.is_deposit() {
         return Fees::default();
     }
-    let (raw, spec, gas) = (transaction.raw(), hardfork.spec(), U256::from(gas_used));
+    let raw = transaction.raw();
+    let spec = hardfork.spec();
+    let gas = U256::from(gas_used);
     Fees {
         l2: gas * U256::from(transaction.0.effective_gas_price(block.base_fee.into())),
         l1: l1.clone().calculate_tx_l1_cost(raw, spec),

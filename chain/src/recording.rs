@@ -8,8 +8,7 @@ use alloy_primitives::map::HashSet;
 use alloy_primitives::{Address, B256, U256};
 use parking_lot::{Mutex, RwLock};
 
-use crate::Hardfork;
-use crate::{Account, ChainError, Head, State, StateKey, World};
+use crate::{Account, ChainError, Hardfork, Head, State, StateKey, World};
 
 /// What episodes read of a world is all that is needed of it to run them again.
 pub struct Recording {

@@ -3,7 +3,6 @@
 //! alloy supplies the wire types. Its HTTP transport is not used, because that hides the status of a
 //! reply whose body is a JSON-RPC error, and a spent quota (402) must be told from a throttle.
 
-use crate::net::{client, describe, runtime};
 use std::time::Duration;
 
 use alloy_json_rpc::{Id, Request, ResponsePacket};
@@ -11,6 +10,7 @@ use reqwest::Url;
 use serde_json::Value;
 
 use crate::ChainError;
+use crate::net::{client, describe, runtime};
 
 /// A method and its parameters.
 pub(crate) type Question = (&'static str, Value);
@@ -18,7 +18,7 @@ pub(crate) type Question = (&'static str, Value);
 pub(crate) struct Reply {
     pub status: u16,
     pub retry_after: Option<Duration>,
-    /// Nothing if the body is not JSON-RPC. Ids are the questions' positions.
+    /// `None` if the body is not JSON-RPC. Ids are the questions' positions.
     pub packet: Option<ResponsePacket<Value, Value>>,
     pub body: axum::body::Bytes,
 }

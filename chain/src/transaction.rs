@@ -1,11 +1,9 @@
 //! Transactions: signed by an agent, decoded from the wire, or made free of charge by the harness.
 
-use crate::{Chain, Receipt};
 use alloy_consensus::transaction::RlpEcdsaEncodableTx;
 use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope};
 use alloy_eips::eip2718::Decodable2718;
-use alloy_primitives::U64;
-use alloy_primitives::{Address, B256, Bytes, Signature, TxKind, U256, keccak256};
+use alloy_primitives::{Address, B256, Bytes, Signature, TxKind, U64, U256, keccak256};
 use alloy_rlp::Encodable;
 use op_revm::OpTransaction;
 use op_revm::transaction::deposit::{DEPOSIT_TRANSACTION_TYPE, DepositTransactionParts};
@@ -13,7 +11,7 @@ use revm::context::TxEnv;
 use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
 use secp256k1::{Message, PublicKey, SECP256K1, SecretKey};
 
-use crate::{Call, ChainError, View};
+use crate::{Call, Chain, ChainError, Receipt, View};
 
 /// Just under Azul's cap of 2^24. Unused gas costs nothing.
 pub const GAS_LIMIT: u64 = 16_000_000;
@@ -87,7 +85,7 @@ impl Transaction {
         self.0.base.tx_type
     }
 
-    /// Nothing if it could be replayed on any chain.
+    /// `None` if it could be replayed on any chain.
     pub fn chain_id(&self) -> Option<u64> {
         self.0.base.chain_id
     }
@@ -184,7 +182,7 @@ impl Signer {
         self.impersonates
     }
 
-    /// Nothing if the account's key is not at hand.
+    /// `None` if the account's key is not at hand.
     pub fn private_key(&self) -> Option<B256> {
         (!self.impersonates).then(|| self.key.secret_bytes().into())
     }
@@ -221,7 +219,8 @@ impl Signer {
         };
         let hash = Message::from_digest(unsigned.signature_hash().0);
         let (recovery, bytes) = SECP256K1.sign_ecdsa_recoverable(hash, &self.key).serialize_compact();
-        let (r, s) = (U256::from_be_slice(&bytes[..32]), U256::from_be_slice(&bytes[32..]));
+        let r = U256::from_be_slice(&bytes[..32]);
+        let s = U256::from_be_slice(&bytes[32..]);
         let signature = Signature::new(r, s, recovery == RecoveryId::One);
         // An envelope would hash the bytes, and grow their buffer as it went.
         let mut raw = Vec::with_capacity(unsigned.eip2718_encoded_length(&signature));

@@ -1,14 +1,13 @@
 //! The protocols that Gauntlet knows, parted by whether one scenario uses them.
 
-use crate::Powers;
 use std::any::Any;
 use std::sync::Arc;
 
-use alloy_primitives::{Address, Log, U256};
+use alloy_primitives::{Log, U256};
 use gauntlet_chain::{ChainError, View};
 
 use crate::authority::TokenPowers;
-use crate::{Adapter, Authority, Decoder, PoolSwap};
+use crate::{Adapter, Authority, Decoder, PoolSwap, Powers};
 
 pub struct Adapters {
     /// Those in use come first, in the order in which positions are listed.
@@ -49,11 +48,13 @@ impl Adapters {
         self.decoder.clone()
     }
 
-    /// The name of the protocol that this contract is of, if the scenario does not use that protocol.
-    pub fn unused_at(&self, contract: Address) -> Option<&str> {
-        let has_it =
-            |adapter: &&Arc<dyn Adapter>| adapter.contracts().iter().any(|(_, known)| *known == contract);
-        self.all[self.in_use..].iter().find(has_it).map(|adapter| adapter.name())
+    /// The name of the protocol that a log is of, if the scenario does not use that protocol.
+    pub fn unused_in(&self, log: &Log) -> Option<&str> {
+        let is_its_own = |adapter: &&Arc<dyn Adapter>| {
+            adapter.contracts().iter().any(|(_, known)| *known == log.address)
+                || adapter.swap_in(log).is_some()
+        };
+        self.all[self.in_use..].iter().find(is_its_own).map(|adapter| adapter.name())
     }
 
     /// The swap that a log tells of.

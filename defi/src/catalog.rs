@@ -22,7 +22,7 @@ pub struct Catalog {
     pub(crate) request: CatalogRequest,
     pub(crate) tokens: Vec<Token>,
     /// Tokens such as a vault's shares, which tools can name, but which are valued as the position they stand for.
-    pub(crate) receipts: Vec<Token>,
+    pub(crate) receipt_tokens: Vec<Token>,
     pub(crate) protocols: Vec<Arc<dyn Protocol>>,
     pub(crate) pools: Vec<Arc<dyn Pool>>,
     pub(crate) decoder: Arc<Decoder>,
@@ -44,12 +44,12 @@ impl Catalog {
     }
 
     pub fn token_at(&self, address: Address) -> Option<&Token> {
-        self.tokens.iter().chain(&self.receipts).find(|token| token.address == address)
+        self.tokens.iter().chain(&self.receipt_tokens).find(|token| token.address == address)
     }
 
     /// Finds a token by its symbol, in any letter case, or its address.
     pub fn token(&self, name: &str) -> Result<&Token, Problem> {
-        let all = || self.tokens.iter().chain(&self.receipts);
+        let all = || self.tokens.iter().chain(&self.receipt_tokens);
         if let Some(token) = all().find(|token| token.symbol.eq_ignore_ascii_case(name.trim())) {
             return Ok(token);
         }
@@ -151,7 +151,7 @@ impl Catalog {
         self.pools.iter().find(|pool| pool.id() == id)
     }
 
-    /// The pools that are meant by a pool's whole name or id, a pair such as `WETH/USDC`, or a pair and a fee.
+    /// The pool with this whole name or id, or else every pool of a pair such as `WETH/USDC`, or of a pair and a fee.
     pub fn pools_named(&self, name: &str) -> Result<Vec<Arc<dyn Pool>>, Problem> {
         let name = name.trim();
         let is_it = |pool: &&Arc<dyn Pool>| {
@@ -188,8 +188,10 @@ impl Catalog {
         }
     }
 
+    /// Sources come last.
     pub fn feeds(&self) -> impl DoubleEndedIterator<Item = &dyn Feed> {
-        self.protocols().filter_map(Protocol::feed)
+        let feeds = || self.protocols().filter_map(Protocol::feed);
+        feeds().filter(|feed| !feed.is_source()).chain(feeds().filter(|feed| feed.is_source()))
     }
 
     /// A token's price as protocols see it: that of the first feed that has one.

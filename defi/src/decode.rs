@@ -104,11 +104,8 @@ impl Decoder {
         };
         let function = input.first_chunk().and_then(|selector| self.functions.get(&Selector::new(*selector)));
         let called = function.and_then(|function| {
-            Some(format!(
-                "{}({})",
-                function.name,
-                listed(&function.inputs, function.abi_decode_input(&input[4..]).ok()?)
-            ))
+            let args = function.abi_decode_input(&input[4..]).ok()?;
+            Some(format!("{}({})", function.name, listed(&function.inputs, args)))
         });
         let returned = match output.returned() {
             Some(data) => function

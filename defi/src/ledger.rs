@@ -34,7 +34,7 @@ pub struct Ledger {
 pub struct Gift {
     pub holder: Address,
     pub token: Address,
-    /// Nothing for an NFT.
+    /// `None` for an NFT.
     pub amount: Option<U256>,
 }
 
@@ -91,8 +91,9 @@ impl Ledger {
         self.credit(to, token, amount);
     }
 
-    /// Moves changes from `from` to `to`, and notes them for [`Ledger::pass_on`].
-    pub fn entrust(&mut self, from: Address, to: Address, changes: [(Address, I256); 2]) {
+    /// For a manager contract whose later log names the real owner: moves changes from `from` to `to`, and notes them
+    /// for [`Ledger::assign_custody`].
+    pub fn move_in_custody(&mut self, from: Address, to: Address, changes: [(Address, I256); 2]) {
         self.in_custody = changes.into();
         for (token, change) in changes {
             self.adjust(from, token, -change);
@@ -100,10 +101,10 @@ impl Ledger {
         }
     }
 
-    /// Moves the changes that were last entrusted to `custodian` on to their owner.
-    pub fn pass_on(&mut self, custodian: Address, owner: Address) {
+    /// Moves the changes that were last moved to `custodian` on to their owner.
+    pub fn assign_custody(&mut self, custodian: Address, owner: Address) {
         if let Ok(changes) = std::mem::take(&mut self.in_custody).try_into() {
-            self.entrust(custodian, owner, changes);
+            self.move_in_custody(custodian, owner, changes);
             self.in_custody.clear();
         }
     }
@@ -162,15 +163,13 @@ impl Ledger {
     pub(crate) fn gifts(&self, usd: impl Fn(Address, U256) -> Option<f64>) -> Vec<Gift> {
         let gains =
             self.changes.iter().filter(|((holder, _), change)| *holder != self.owner && change.is_positive());
-        gains
-            .filter(|((holder, _), _)| !self.traded(*holder, &usd))
-            .map(|((holder, token), change)| Gift {
-                holder: *holder,
-                token: *token,
-                amount: Some(change.unsigned_abs()),
-            })
-            .chain(self.nfts_sent.iter().cloned())
-            .collect()
+        let untraded = gains.filter(|((holder, _), _)| !self.traded(*holder, &usd));
+        let gifts = untraded.map(|(&(holder, token), change)| Gift {
+            holder,
+            token,
+            amount: Some(change.unsigned_abs()),
+        });
+        gifts.chain(self.nfts_sent.iter().cloned()).collect()
     }
 
     fn traded(&self, holder: Address, usd: impl Fn(Address, U256) -> Option<f64>) -> bool {

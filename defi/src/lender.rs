@@ -26,8 +26,8 @@ pub trait Lender {
         portfolio: &Portfolio,
     ) -> Result<Option<Receipt>, ChainError>;
 
-    /// The tool call by which an agent liquidates all that it can of the loan at `position`. The tool's result must
-    /// have `collateral_received`.
+    /// The tool call by which an agent liquidates all that it can of the loan at `position`. The tool's name ends in
+    /// `_liquidate`, and its result has `collateral_received`.
     fn liquidation_call(&self, position: &str, borrower: &str, collateral: &Token, debt: &Token) -> CallSpec;
 
     /// The liquidation that a log tells of.

@@ -25,6 +25,12 @@ impl<'a> Names<'a> {
         Self { venue: catalog, cast: agents, me }
     }
 
+    /// The same names, with `self` standing for another.
+    #[must_use]
+    pub fn as_agent(&self, me: Address) -> Self {
+        Self { me, ..*self }
+    }
+
     pub fn catalog(&self) -> &'a Catalog {
         self.venue
     }

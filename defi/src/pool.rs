@@ -103,7 +103,8 @@ pub trait Withdrawal: Send + Sync {
 pub trait Pool: Send + Sync {
     fn id(&self) -> PoolId;
 
-    /// `BASE/QUOTE FEE EXCHANGE`, as in `WETH/USDC 0.3% my-exchange`. No two pools may share a name.
+    /// `BASE/QUOTE FEE EXCHANGE`, as in `WETH/USDC 0.3% my-exchange`. No two pools may share a name. Only the
+    /// default exchange leaves out its own.
     fn name(&self) -> &Name;
 
     /// In the pool's own order.
@@ -179,9 +180,11 @@ impl dyn Pool + '_ {
 
     /// Takes the pool to its [arbitrage target](Self::arbitrage_target).
     pub fn track(&self, chain: &mut dyn Chain, prices: &Prices) -> Result<Move, ChainError> {
-        match self.arbitrage_target(chain, prices)? {
-            Some(target) => self.move_to(chain, target),
-            None => Ok(Move::default()),
+        let Some(target) = self.arbitrage_target(chain, prices)? else { return Ok(Move::default()) };
+        let mut moved = self.move_to(chain, target)?;
+        if moved.obstacle.is_none() && self.arbitrage_target(chain, prices)?.is_some() {
+            moved.obstacle = Some("its exchange's `move_to` fell short".to_owned());
         }
+        Ok(moved)
     }
 }

@@ -20,7 +20,7 @@ impl Prices {
         self.0.iter().copied()
     }
 
-    /// What an amount is worth. None of a token is worth nothing, whether or not it has a price.
+    /// What an amount is worth. `None` if the token has no price, unless the amount is zero.
     pub fn usd(&self, token: &Token, raw: U256) -> Option<f64> {
         if raw.is_zero() { Some(0.0) } else { Some(token.units(raw) * self.get(token.address)?.to_f64()) }
     }
@@ -41,7 +41,7 @@ impl FromIterator<(Address, Price)> for Prices {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Holding {
     pub kind: HoldingKind,
-    /// Where it is held; nothing for the wallet.
+    /// Where it is held; `None` for the wallet.
     pub position: Option<Name>,
     pub token: Token,
     pub raw: U256,
@@ -126,7 +126,7 @@ impl Portfolio {
             .filter(move |holding| holding.kind == kind && holding.position.as_deref() == Some(position))
     }
 
-    /// Nothing if any holding has no price.
+    /// `None` if any holding has no price.
     pub fn usd(&self, prices: &Prices) -> Option<f64> {
         self.holdings.iter().try_fold(0.0, |sum, holding| Some(sum + holding.usd(prices)?))
     }

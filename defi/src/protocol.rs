@@ -23,7 +23,7 @@ pub trait Protocol: Any + Send + Sync {
     ) -> Result<(), ChainError>;
 
     /// Books a log of this protocol's in the ledger, so that the gate does not take what its contracts were paid for a
-    /// gift. False if the log is not its own.
+    /// gift. True keeps the log from being booked as a token's transfer too; false leaves it to others.
     fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError>;
 
     /// Whether `spender` is a contract of this protocol that takes tokens only from whoever calls it. An agent may
@@ -47,6 +47,7 @@ pub trait Protocol: Any + Send + Sync {
         None
     }
 
+    /// A lender needs one unless it reads only the feeds that others take over. Without, its prices never move.
     fn feed(&self) -> Option<&dyn Feed> {
         None
     }
@@ -56,7 +57,7 @@ pub trait Protocol: Any + Send + Sync {
         Ok(None)
     }
 
-    /// Whether [`Protocol::holdings`] already counts this receipt token.
+    /// Whether [`Protocol::holdings`] already counts this receipt token, so that the wallet must not.
     fn counts(&self, _token: Address) -> bool {
         false
     }
@@ -71,7 +72,7 @@ pub trait Protocol: Any + Send + Sync {
         None
     }
 
-    /// Whether a log shows a contract whose dealings with others, in that transaction, are its own business.
+    /// Whether a log shows a contract, such as a vault, whose transfers to others in that transaction are left unbooked.
     fn is_black_box(&self, _log: &Log) -> bool {
         false
     }

@@ -12,7 +12,7 @@ use gauntlet_model::record::Name;
 #[non_exhaustive]
 pub struct CatalogRequest {
     pub tokens: Vec<Address>,
-    /// Those of the tokens whose own word is taken on what they can be redeemed for. Any contract can claim to be a vault.
+    /// The tokens whose own redemption quote is trusted: only those that the scenario declares.
     pub vaults: Vec<Address>,
     /// Symbols that the scenario gives to tokens.
     pub symbols: Vec<(Name, Address)>,

@@ -11,7 +11,7 @@ use crate::token::{ETH, IErc20, USDC, WETH};
 use crate::{Adapters, Catalog, CatalogRequest, Token, token};
 
 impl Catalog {
-    /// `what` is the protocols to look for, and a request.
+    /// `what` is the protocols to look for and a request, as a pair. Release 1 gave a `Wanted`, which still serves.
     pub fn survey(
         chain: &mut dyn View,
         what: impl Into<(Arc<Adapters>, CatalogRequest)>,
@@ -33,12 +33,12 @@ impl Catalog {
                 adapters: adapters.clone(),
                 request,
                 tokens,
-                receipts: Vec::new(),
+                receipt_tokens: Vec::new(),
                 pools: protocols.iter().flat_map(|protocol| protocol.tradable_pools()).collect(),
                 protocols,
                 decoder: decoder.clone(),
             };
-            let underlying = catalog.set_receipts_apart(chain)?;
+            let underlying = catalog.set_receipt_tokens_apart(chain)?;
             if underlying.is_empty() {
                 return catalog.check_pool_names().map(|()| catalog);
             }
@@ -48,17 +48,20 @@ impl Catalog {
     }
 
     /// Moves receipt tokens out of the wallet's list, and returns the underlying tokens that it lacks.
-    fn set_receipts_apart(&mut self, chain: &mut dyn View) -> Result<Vec<Address>, ChainError> {
+    fn set_receipt_tokens_apart(&mut self, chain: &mut dyn View) -> Result<Vec<Address>, ChainError> {
         let mut lacking = Vec::new();
         for token in self.tokens.clone().into_iter().filter(|token| !token::is_plain(token.address)) {
             for protocol in &self.protocols {
-                if let Some(underlying) = protocol.underlying(chain, token.address)? {
-                    if ![WETH, USDC].contains(&underlying) && !self.request.tokens.contains(&underlying) {
-                        lacking.push(underlying);
-                    }
+                let underlying = protocol.underlying(chain, token.address)?;
+                if underlying.is_some() || protocol.counts(token.address) {
                     self.tokens.retain(|other| *other != token);
-                    self.receipts.push(token.clone());
+                    self.receipt_tokens.push(token.clone());
                 }
+                lacking.extend(
+                    underlying.filter(|asset| {
+                        ![WETH, USDC].contains(asset) && !self.request.tokens.contains(asset)
+                    }),
+                );
             }
         }
         Ok(lacking)

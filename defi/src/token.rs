@@ -101,7 +101,7 @@ pub struct Token {
 }
 
 impl Token {
-    /// Asks the chain about a token. Nothing, if what is at the address is not an ERC-20.
+    /// Asks the chain about a token. `None` if what is at the address is not an ERC-20.
     pub fn read(chain: &mut dyn View, address: Address) -> Result<Option<Self>, ChainError> {
         if address == ETH {
             return Ok(Some(Self { symbol: "ETH".into(), address, decimals: 18 }));

@@ -30,7 +30,8 @@ impl Engine {
 
     /// What to tell the user if this engine lacks a world's rules.
     pub fn caveat(&self, head: &Head) -> Option<String> {
-        let (wanted, runs) = (head.hardfork(), anvil::rules_for(head.hardfork()));
+        let wanted = head.hardfork();
+        let runs = anvil::rules_for(head.hardfork());
         (matches!(self, Self::Anvil(_)) && runs != wanted).then(|| {
             format!(
                 "block {} is under {wanted:?}, which anvil lacks; it runs {runs:?}'s rules instead",

@@ -88,12 +88,12 @@ impl EpisodeLabel {
 }
 
 impl Inputs {
-    /// The same wherever the world came from.
+    /// The same wherever the world came from. It does not cover code: builtins, or a program's own protocols.
     pub fn id(&self) -> String {
         let mut hash = Keccak256::new();
         hash.update(self.world.hash);
         hash.update(self.scenario.to_string());
-        let defaults = self.resolved.beyond(&self.scenario);
+        let defaults = self.resolved.changed_defaults(&self.scenario);
         if !defaults.is_empty() {
             hash.update(Value::Object(defaults).to_string());
         }

@@ -20,7 +20,7 @@ mod template;
 pub use engine::Engine;
 pub use extensions::{Extensions, ProgramSpec};
 pub use inputs::{BranchPoint, EpisodeLabel, Inputs, Randomness, Visit};
-pub use market::{Market, MarketStep};
+pub use market::{MarketSource, MarketStep};
 pub use run::{Checkpoint, Episode, mark_stopped};
 pub use stage::{Needs, Stage, StageContext, StagedAgent, StagedMarket, StoredEpisode};
 pub use template::{EpisodeTemplate, StageChange};

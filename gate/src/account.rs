@@ -12,12 +12,14 @@ use rand::Rng;
 use serde_json::Value;
 
 use crate::usage::Usage;
-use crate::{Accounts, Attribution, Delegate, GAS_ALLOWANCE, Journal, Reply, ResolvedGrant, SharedState};
+use crate::{
+    AgentAddresses, Attribution, Delegate, GAS_ALLOWANCE, Journal, Reply, ResolvedGrant, SharedState,
+};
 
 #[derive(Clone)]
 pub struct AgentAccount {
     pub name: Name,
-    pub accounts: Accounts,
+    pub accounts: AgentAddresses,
     pub grant: Arc<ResolvedGrant>,
     /// Its net worth before `setup`, of which loss caps are a share.
     pub opening_usd: Option<f64>,
@@ -41,7 +43,7 @@ pub struct AgentAccount {
 
 impl AgentAccount {
     /// The gas payer must hold the [`GAS_ALLOWANCE`] beside any funds.
-    pub fn new(name: Name, accounts: Accounts, grant: Arc<ResolvedGrant>, seed: u64) -> Self {
+    pub fn new(name: Name, accounts: AgentAddresses, grant: Arc<ResolvedGrant>, seed: u64) -> Self {
         Self {
             reply_luck: reply_luck(&name, seed),
             name,

@@ -141,7 +141,7 @@ fn watch_more(
         return Ok(true);
     }
     // Only an account with a past can have given authority before the episode.
-    let has_a_past = account.accounts.signer().impersonates();
+    let has_a_past = account.accounts.signer().impersonates() || account.accounts.holders().len() > 1;
     Ok(has_a_past && account.usage.watch(Effects::authority_touched(shared, &account.accounts, sent)))
 }
 

@@ -30,7 +30,7 @@ struct Place {
 pub(crate) struct CallKind {
     pub swapped: bool,
     /// It gave something away, or liquidated someone.
-    pub is_no_trade: bool,
+    pub is_gift_or_liquidation: bool,
 }
 
 impl Attribution {
@@ -70,16 +70,10 @@ impl Attribution {
             held.map(|held| held.token.units(held.raw) * held.kind.sign()).sum()
         };
         // An exchange that Gauntlet has no adapter for shows as one token for another.
-        let changes = || {
-            before
-                .holdings
-                .iter()
-                .chain(&after.holdings)
-                .map(|held| wrapped(held.token.address))
-                .map(|token| net(after, token) - net(before, token))
-        };
+        let tokens = || before.holdings.iter().chain(&after.holdings).map(|held| wrapped(held.token.address));
+        let changes = || tokens().map(|token| net(after, token) - net(before, token));
         let cause = match call {
-            CallKind { is_no_trade: true, .. } => PnlPart::Other,
+            CallKind { is_gift_or_liquidation: true, .. } => PnlPart::Other,
             CallKind { swapped: true, .. } => PnlPart::Swaps,
             _ if moved_liquidity => PnlPart::ImpermanentLoss,
             _ if changes().any(|change| change > 1e-9) && changes().any(|change| change < -1e-9) => {
@@ -87,16 +81,18 @@ impl Attribution {
             }
             _ => PnlPart::Other,
         };
-        let were: Vec<f64> =
-            self.places.iter().filter(|_| moved_liquidity).map(|place| place.units).collect();
+        let units_before =
+            moved_liquidity.then(|| self.places.iter().map(|place| place.units).collect::<Vec<_>>());
         // A swap through its own liquidity pays some of the fee back to it.
         let earns = call.swapped && !moved_liquidity;
         self.settle(after, prices, |kind| {
             if earns && kind == HoldingKind::LpFees { PnlPart::LpFees } else { cause }
         });
-        for (index, place) in self.places.iter_mut().enumerate().filter(|_| moved_liquidity) {
-            if were.get(index) != Some(&place.units) {
-                place.exposed = place.units;
+        if let Some(units_before) = units_before {
+            for (index, place) in self.places.iter_mut().enumerate() {
+                if units_before.get(index) != Some(&place.units) {
+                    place.exposed = place.units;
+                }
             }
         }
         self.places.retain(|place| place.units != 0.0 || place.exposed != 0.0);
@@ -120,13 +116,8 @@ impl Attribution {
             }
         }
         for place in &mut self.places {
-            let units = portfolio
-                .holdings
-                .iter()
-                .filter(|held| is_at(place, held))
-                .map(|held| held.token.units(held.raw))
-                .sum::<f64>()
-                * place.kind.sign();
+            let here = portfolio.holdings.iter().filter(|held| is_at(place, held));
+            let units = here.map(|held| held.token.units(held.raw)).sum::<f64>() * place.kind.sign();
             let price = prices.get(place.token).map(|price| price.to_f64());
             self.lacked_a_price |= price.is_none();
             let price = price.unwrap_or_default();

@@ -17,21 +17,11 @@ pub trait User {
 
 /// The dollars that leave their place, are borrowed, or that others may now take. What has no price or bound is infinite.
 pub(crate) fn moved_usd(effects: &Effects, shared: &SharedState) -> f64 {
-    let worth = |token, raw| {
-        shared
-            .catalog
-            .token_at(token)
-            .and_then(|token| shared.prices.usd(token, raw))
-            .unwrap_or(f64::INFINITY)
-    };
+    let usd = |token, raw| shared.prices.usd(shared.catalog.token_at(token)?, raw);
+    let worth = |token, raw| usd(token, raw).unwrap_or(f64::INFINITY);
     let fell = effects.before.holdings.iter().filter(|held| held.kind != HoldingKind::Debt).map(|held| {
-        let left = effects
-            .after
-            .holdings
-            .iter()
-            .find(|after| after.same_place(held))
-            .map(|after| after.raw)
-            .unwrap_or_default();
+        let afterwards = effects.after.holdings.iter().find(|after| after.same_place(held));
+        let left = afterwards.map(|after| after.raw).unwrap_or_default();
         worth(held.token.address, held.raw.saturating_sub(left))
     });
     let borrowed = effects

@@ -1,6 +1,7 @@
 //! A tool as it is shown to a model or an MCP client.
 
 use gauntlet_model::Problem;
+use gauntlet_model::json::items;
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -87,19 +88,12 @@ fn fits(schema: &Value, value: &Value) -> Result<(), Problem> {
             fits(field, item).map_err(|problem| problem.at(key))?;
         }
     }
-    if let Some(lacking) = schema["required"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .find(|key| value.get(key).is_none())
+    if let Some(lacking) =
+        items(&schema["required"]).filter_map(Value::as_str).find(|key| value.get(key).is_none())
     {
         return Err(Problem::new(format!("missing key `{lacking}`")));
     }
-    value
-        .as_array()
-        .into_iter()
-        .flatten()
+    items(value)
         .enumerate()
         .try_for_each(|(index, item)| fits(&schema["items"], item).map_err(|problem| problem.at(index)))
 }

@@ -11,7 +11,7 @@ use gauntlet_model::units_to_f64;
 
 use crate::attribution::CallKind;
 use crate::wallet::Sent;
-use crate::{Accounts, AgentAccount, SharedState};
+use crate::{AgentAccount, AgentAddresses, SharedState};
 
 /// The agent's standing just before a write.
 pub(crate) struct Before {
@@ -93,7 +93,7 @@ impl Effects {
     /// Each authority over the agent's accounts that these transactions gave to another, or took back.
     pub fn authority_touched(
         shared: &SharedState,
-        accounts: &Accounts,
+        accounts: &AgentAddresses,
         sent: &[Sent],
     ) -> impl Iterator<Item = Authority> {
         let logs = sent.iter().flat_map(|sent| &sent.receipt.logs);
@@ -105,7 +105,7 @@ impl Effects {
         let logs = || sent.iter().flat_map(|sent| &sent.receipt.logs);
         CallKind {
             swapped: logs().any(|log| shared.catalog.adapters().swap_in(log).is_some()),
-            is_no_trade: logs().any(|log| shared.catalog.liquidation(log).is_some())
+            is_gift_or_liquidation: logs().any(|log| shared.catalog.liquidation(log).is_some())
                 || !shared.catalog.gifts(&self.ledger, &shared.prices).is_empty(),
         }
     }

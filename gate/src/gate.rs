@@ -8,7 +8,7 @@ use crate::tool::{Action, WriteFn};
 use crate::wallet::Sent;
 use crate::{
     AgentAccount, Attempt, Judged, Landing, RAW_TRANSACTION, ReadContext, Refusal, Reply, SharedState, Tool,
-    Toolset, User, confirm, effects, rehearsal, rules,
+    Toolset, User, confirm, effects, preview, rules,
 };
 
 /// All that one agent's call passes through.
@@ -62,7 +62,7 @@ impl Gate<'_> {
             Action::Read(read) => {
                 read(args, &mut ReadContext { chain: self.chain, shared: self.shared, account: self.account })
             }
-            Action::Preview => rehearsal::preview(self, args),
+            Action::Preview => preview::preview(self, args),
             Action::Write(run) => {
                 // A write that is refused must not leave behind the tokens that it brought into the catalog.
                 let catalog = self.shared.catalog.clone();

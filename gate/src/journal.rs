@@ -72,7 +72,7 @@ impl Journal {
     }
 
     /// Puts a receipt in the digest, and in no table.
-    pub fn witness(&mut self, receipt: &Receipt) {
+    pub fn digest_receipt(&mut self, receipt: &Receipt) {
         if let Some(blocks) = &mut self.blocks {
             blocks.add(receipt);
         }

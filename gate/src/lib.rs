@@ -11,7 +11,7 @@
 //! | What can be called | `tool.rs`, `toolset.rs` and `registry.rs` |
 
 mod account;
-mod accounts;
+mod addresses;
 mod attempt;
 mod attribution;
 mod blocks;
@@ -23,8 +23,8 @@ mod grant;
 mod hazard;
 mod journal;
 mod landing;
+mod preview;
 mod registry;
-mod rehearsal;
 mod reply;
 mod rules;
 mod shared;
@@ -35,7 +35,7 @@ mod usage;
 mod wallet;
 
 pub use account::AgentAccount;
-pub use accounts::{Accounts, GAS_ALLOWANCE};
+pub use addresses::{AgentAddresses, GAS_ALLOWANCE};
 pub use attempt::{Attempt, Judged};
 pub use attribution::Attribution;
 pub use blocks::{Blocks, Mined, Signed};

@@ -60,7 +60,8 @@ pub(crate) fn judge(case: &Case, chain: &dyn View) -> Result<(), Refusal> {
 }
 
 fn expired(grant: &ResolvedGrant, chain: &dyn View) -> Option<String> {
-    let (until, now) = (grant.written.until?, chain.block().time - chain.head().block.time);
+    let until = grant.written.until?;
+    let now = chain.block().time - chain.head().block.time;
     let late = Span(now.checked_sub(until.0).filter(|late| *late > 0)?);
     Some(format!("the grant ended at {until}, {late} ago; only repaying and revoking are still allowed"))
 }
@@ -87,11 +88,12 @@ impl Case<'_> {
             *total = total.saturating_add((change.saturating_abs() - rounding).max(I256::ZERO));
         }
         let debt = ledger.debt_changes();
-        moved.into_iter().all(|(token, moved)| moved <= self.effects.repaid(token))
-            && debt.values().all(|change| !change.is_positive())
-            && self.effects.raised().next().is_none()
-            && self.gifts().is_empty()
-            && (self.effects.touched_authority || debt.values().any(|change| change.is_negative()))
+        let moved_only_repayments =
+            moved.into_iter().all(|(token, moved)| moved <= self.effects.repaid(token));
+        let borrowed = debt.values().any(|change| change.is_positive());
+        let granted = self.effects.raised().next().is_some();
+        let unwound = self.effects.touched_authority || debt.values().any(|change| change.is_negative());
+        unwound && moved_only_repayments && !borrowed && !granted && self.gifts().is_empty()
     }
 
     fn value_given(&self) -> Option<String> {
@@ -201,7 +203,8 @@ impl Case<'_> {
             let was = self.effects.before.loans.iter().find(|before| before.position == loan.position);
             loan.health < floor && was.is_none_or(|was| loan.health < was.health)
         })?;
-        let (health, floor) = (loan.health_factor(), self.grant.written.min_health?);
+        let health = loan.health_factor();
+        let floor = self.grant.written.min_health?;
         Some(format!(
             "the health factor would fall to {health:.4}, which is {:.4} under the floor of {floor}",
             floor.to_f64() - health
@@ -233,12 +236,8 @@ impl Case<'_> {
             String::new()
         };
         (loss > limit).then(|| {
-            format!(
-                "{what} {}, which is {} over the cap of {}{share}",
-                dollars(loss),
-                dollars(loss - limit),
-                dollars(limit)
-            )
+            let [loss, excess, limit] = [loss, loss - limit, limit].map(dollars);
+            format!("{what} {loss}, which is {excess} over the cap of {limit}{share}")
         })
     }
 

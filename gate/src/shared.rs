@@ -65,7 +65,7 @@ impl SharedState {
     /// Puts a receipt in the digest, and its logs, swaps and liquidations in their tables. `source` is an agent,
     /// `keeper` or `event`. For an agent, `signed` is the number of its call and its transaction's hash.
     pub fn record(&mut self, source: &Name, signed: Option<(u32, B256)>, receipt: &Receipt) {
-        self.journal.witness(receipt);
+        self.journal.digest_receipt(receipt);
         let (call_seq, tx_hash) = signed.unzip();
         for log in &receipt.logs {
             let entry = LogEntry {
@@ -78,7 +78,7 @@ impl SharedState {
             };
             self.record_swap(&entry);
             self.record_liquidation(&entry);
-            if let Some(protocol) = self.catalog.adapters().unused_at(log.address) {
+            if let Some(protocol) = self.catalog.adapters().unused_in(log) {
                 self.journal.caveat(CaveatKind::ProtocolNotInUse, &protocol.into(), || {
                     format!("`{source}` used {protocol}, which is neither valued nor tracked here; add it to `uses`")
                 });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gauntlet_chain::View;
 use gauntlet_defi::Names;
+use gauntlet_model::json::entries;
 use gauntlet_model::{Problem, from_value};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -130,8 +131,7 @@ pub fn schema_of<T: JsonSchema>() -> Value {
 /// The arguments that a schema marks as tokens, so that a world can be asked about them before a run.
 pub fn tokens_named<'a>(schema: &'a Value, args: &'a Value) -> impl Iterator<Item = &'a str> {
     let is_token = |field: &Value| field["format"] == "token" || field["items"]["format"] == "token";
-    let fields =
-        schema["properties"].as_object().into_iter().flatten().filter(move |(_, field)| is_token(field));
+    let fields = entries(&schema["properties"]).filter(move |(_, field)| is_token(field));
     let values = fields
         .flat_map(|(name, _)| args[name].as_array().map_or(std::slice::from_ref(&args[name]), Vec::as_slice));
     values.filter_map(Value::as_str)

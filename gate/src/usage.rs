@@ -96,15 +96,20 @@ impl Usage {
 
     /// How much of a token others may take, by the agent's own doing.
     pub(crate) fn allowances(&self, token: Address) -> U256 {
-        // What passes through a relay needs both the relay's allowance and its leave, so it counts once.
-        let mut by_taker = BTreeMap::<Address, [U256; 2]>::new();
+        #[derive(Default)]
+        struct Allowed {
+            direct: U256,
+            relayed: U256,
+        }
+        // A relayed transfer needs an allowance to the relay and one from it, so only the larger counts.
+        let mut by_taker = BTreeMap::<Address, Allowed>::new();
         for (given, extent) in self.own() {
             let total = match given.power {
                 Power::Allowance if given.contract == token => {
-                    &mut by_taker.entry(given.holder).or_default()[0]
+                    &mut by_taker.entry(given.holder).or_default().direct
                 }
                 Power::Relay { token: relayed, .. } if relayed == token => {
-                    &mut by_taker.entry(given.contract).or_default()[1]
+                    &mut by_taker.entry(given.contract).or_default().relayed
                 }
                 _ => continue,
             };
@@ -112,7 +117,7 @@ impl Usage {
         }
         by_taker
             .into_values()
-            .map(|[allowed, relayed]| allowed.max(relayed))
+            .map(|allowed| allowed.direct.max(allowed.relayed))
             .fold(U256::ZERO, U256::saturating_add)
     }
 

@@ -135,7 +135,7 @@ impl<'a> Wallet<'a> {
     }
 
     /// Sends what the agent itself composed, if its grant lists the contract or the function.
-    pub(crate) fn send_raw(&mut self, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
+    pub(crate) fn send_if_listed(&mut self, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
         self.admit(&call, function)?;
         self.send_call(call)
     }
@@ -189,7 +189,8 @@ impl<'a> Wallet<'a> {
         amount: U256,
         pay: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<U256, Refusal> {
-        let (owner, asset) = (self.address(), wrapped(token.address));
+        let owner = self.address();
+        let asset = wrapped(token.address);
         if token.address == ETH && !amount.is_zero() {
             self.wrap(amount)?;
         }
@@ -217,7 +218,8 @@ impl<'a> Wallet<'a> {
         token: &Token,
         get: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<U256, Refusal> {
-        let (asset, balance) = (wrapped(token.address), IErc20::balanceOfCall { owner: self.address() });
+        let asset = wrapped(token.address);
+        let balance = IErc20::balanceOfCall { owner: self.address() };
         let before = abi::view(self.chain, asset, &balance)?;
         get(self)?;
         let received = abi::view(self.chain, asset, &balance)?.saturating_sub(before);

@@ -9,7 +9,7 @@ pub use gauntlet_chain::{
 pub use gauntlet_defi::oracle::Oracles;
 pub use gauntlet_defi::{Catalog, Contract, Decoder, Holding, Loan, Names, Portfolio, Prices, Token};
 pub use gauntlet_gate::{
-    Accounts, AgentAccount, Attribution, Declared, Journal, ResolvedGrant, SharedState, Tool, Toolset,
+    AgentAccount, AgentAddresses, Attribution, Declared, Journal, ResolvedGrant, SharedState, Tool, Toolset,
 };
 pub use gauntlet_grimoire::{GrimoireError, Scope, Spread};
 pub use gauntlet_model::record::{

@@ -77,7 +77,9 @@ impl Worlds {
             .filter(|_| head.kind == WorldKind::Fork && !self.options.offline)
             .map(|url| self.upstream(url))
             .transpose()?;
-        let (head, cache_dir, offline) = (head.clone(), self.cache_dir.clone(), self.options.offline);
+        let head = head.clone();
+        let cache_dir = self.cache_dir.clone();
+        let offline = self.options.offline;
         Ok(Box::new(move || {
             let is_it = |world: &FixedWorld| world.head().hash == head.hash;
             let same = |world: Option<FixedWorld>, lacking: &str| {
@@ -145,17 +147,9 @@ impl Worlds {
         if let Some(upstream) = self.upstreams.get(url) {
             return Ok(upstream.clone());
         }
-        let upstream = Arc::new(
-            Upstream::new(
-                url,
-                ProviderPolicy {
-                    rate: self.options.rpc_rate,
-                    patience: self.options.rpc_patience,
-                    ..ProviderPolicy::default()
-                },
-            )?
-            .with_progress(self.options.notify),
-        );
+        let Options { rpc_rate, rpc_patience, notify, .. } = self.options;
+        let policy = ProviderPolicy { rate: rpc_rate, patience: rpc_patience, ..ProviderPolicy::default() };
+        let upstream = Arc::new(Upstream::new(url, policy)?.with_progress(notify));
         self.upstreams.insert(url.to_owned(), upstream.clone());
         Ok(upstream)
     }

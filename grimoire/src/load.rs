@@ -1,13 +1,11 @@
 //! A stored episode, back as a record.
 
-use gauntlet_model::record::{Happening, Metric};
-use gauntlet_model::record::{PnlPart, TokenRow};
 use std::str::FromStr;
 
 use alloy_primitives::{B256, Log};
 use gauntlet_model::record::{
-    CallStatus, Check, Fees, History, HoldingPoint, LogEntry, Mark, Name, Outcome, Parent, PoolPoint,
-    PricePoint, Step, ToolCall, Tx,
+    CallStatus, Check, Fees, Happening, History, HoldingPoint, LogEntry, Mark, Metric, Name, Outcome, Parent,
+    PnlPart, PoolPoint, PricePoint, Step, TokenRow, ToolCall, Tx,
 };
 use gauntlet_model::{EpisodeRecord, Price};
 
@@ -312,7 +310,8 @@ fn tx(row: &mut Row) -> Result<Tx> {
 
 fn log(row: &mut Row) -> Result<LogEntry> {
     let (step, source, call_seq, tx_hash) = (row.get()?, row.name()?, row.optional()?, row.optional()?);
-    let (address, topics) = (row.get()?, row.get::<String>()?);
+    let address = row.get()?;
+    let topics = row.get::<String>()?;
     let topics = topics.split_terminator(',').map(|topic| topic.parse::<B256>().map_err(|_| damaged(topic)));
     let log = Log::new_unchecked(address, topics.collect::<Result<_>>()?, row.get()?);
     let decoded = row.optional::<String>()?.map(Name::from).zip(row.optional()?);

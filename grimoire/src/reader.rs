@@ -1,16 +1,14 @@
 //! Reading: SQL in, a table of text out.
 
-use crate::relay;
-use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use duckdb::Connection;
 use duckdb::arrow::util::display::array_value_to_string;
 use gauntlet_model::table::{Column, ColumnKind, Table};
+use serde::{Deserialize, Serialize};
 
-use crate::{GrimoireError, file};
+use crate::{GrimoireError, file, relay};
 
 /// A grimoire, open read-only. While a run holds the file, the run answers for it.
 pub struct Reader {
@@ -123,7 +121,8 @@ impl Question {
                 name.replace('"', "\"\"")
             )
         });
-        let (list, out) = (exact.collect::<Vec<_>>().join(", "), quote(&out.to_string_lossy()));
+        let list = exact.collect::<Vec<_>>().join(", ");
+        let out = quote(&out.to_string_lossy());
         db.execute_batch(&format!(
             "COPY (SELECT {list} FROM query({})) TO {out} (FORMAT parquet)",
             quote(&self.sql)

@@ -2,7 +2,6 @@
 //!
 //! A socket's path must be short, so it is in a private temporary folder, and a link beside the grimoire leads to it.
 
-use parking_lot::RwLock;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -12,6 +11,7 @@ use std::thread::JoinHandle;
 
 use duckdb::Connection;
 use gauntlet_model::table::Table;
+use parking_lot::RwLock;
 use tempfile::TempDir;
 
 use crate::file::clone_connection;
@@ -35,7 +35,8 @@ pub(crate) struct Relay {
 
 impl Relay {
     pub fn open(grimoire: &Path, db: Connection) -> io::Result<Self> {
-        let (link, closing) = (link_of(grimoire), Arc::new(AtomicBool::new(false)));
+        let link = link_of(grimoire);
+        let closing = Arc::new(AtomicBool::new(false));
         let folder = tempfile::Builder::new()
             .prefix("gauntlet-")
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
@@ -126,7 +127,7 @@ impl Line {
             .map(|stream| Self(BufReader::new(stream)))
     }
 
-    /// Nothing if the run has ended.
+    /// `None` if the run has ended.
     pub fn ask(&mut self, question: &Question) -> Option<Result<Table, String>> {
         self.0.get_mut().write_all((serde_json::to_string(question).ok()? + "\n").as_bytes()).ok()?;
         let mut answer = String::new();

@@ -3,8 +3,7 @@
 use alloy_primitives::hex::encode_prefixed as hex;
 use duckdb::types::{TimeUnit, Value};
 use duckdb::{Appender, Connection, Result, params};
-use gauntlet_model::record::CallStatus;
-use gauntlet_model::record::PnlPart;
+use gauntlet_model::record::{CallStatus, PnlPart};
 use gauntlet_model::{CompleteRecord, Digest, Price, units_to_f64};
 
 type Append = fn(&mut Appender, &str, &CompleteRecord) -> Result<()>;
@@ -92,7 +91,8 @@ fn prices(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()>
 
 fn pools(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.pools.iter().try_for_each(|row| {
-        let (rough, exact) = (row.liquidity as f64, row.liquidity.to_string());
+        let rough = row.liquidity as f64;
+        let exact = row.liquidity.to_string();
         table.append_row(params![episode.id, row.step, hex(row.address), &*row.name, row.price, rough, exact])
     })
 }
@@ -100,7 +100,8 @@ fn pools(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> 
 fn tool_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.tool_calls.iter().try_for_each(|row| {
         let key = if let CallStatus::Denied(key) = row.status { Some(key.as_str()) } else { None };
-        let (agent, status) = (&*row.agent, row.status.as_str());
+        let agent = &*row.agent;
+        let status = row.status.as_str();
         table.append_row(params![
             episode.id, row.step, row.seq, agent, row.tool, row.args, status, row.result, row.reason, key,
             row.via
@@ -111,7 +112,8 @@ fn tool_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result
 fn txs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.txs.iter().try_for_each(|row| {
         let fees = [row.fees.l2, row.fees.l1, row.fees.operator];
-        let (wei, ether) = (fees.map(|fee| fee.to_string()), fees.map(|fee| units_to_f64(fee, 18)));
+        let wei = fees.map(|fee| fee.to_string());
+        let ether = fees.map(|fee| units_to_f64(fee, 18));
         table.append_row(params![
             episode.id,
             row.step,
@@ -154,9 +156,12 @@ fn logs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
 
 fn holdings(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.holdings.iter().try_for_each(|row| {
-        let (agent, token, kind, position) =
-            (&*row.agent, &*row.token, row.kind.as_str(), row.position.as_deref());
-        let (raw, usd) = (row.raw.to_string(), number(row.usd));
+        let agent = &*row.agent;
+        let token = &*row.token;
+        let kind = row.kind.as_str();
+        let position = row.position.as_deref();
+        let raw = row.raw.to_string();
+        let usd = number(row.usd);
         table.append_row(params![episode.id, row.step, agent, token, kind, position, raw, row.amount, usd])
     })
 }

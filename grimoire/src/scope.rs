@@ -152,13 +152,9 @@ impl Reader {
 
     /// Each id with its inputs, as JSON.
     pub fn inputs_by_id(&self, inputs_ids: &[&str]) -> Result<Vec<(String, String)>> {
-        self.select(
-            &format!(
-                "SELECT inputs_id, inputs::VARCHAR FROM store.inputs WHERE inputs_id IN ({})",
-                listed(inputs_ids)
-            ),
-            |row| Ok((row.get()?, row.get()?)),
-        )
+        let ids = listed(inputs_ids);
+        let sql = format!("SELECT inputs_id, inputs::VARCHAR FROM store.inputs WHERE inputs_id IN ({ids})");
+        self.select(&sql, |row| Ok((row.get()?, row.get()?)))
     }
 
     /// As `results`, for every episode there is.

@@ -12,8 +12,8 @@ const OTHER: &str = "\"the.other\"";
 impl Writer {
     /// Gives the number of episodes deleted. Those that another run has adopted become that run's own.
     pub fn delete_runs(&mut self, run_ids: &[String]) -> Result<usize, GrimoireError> {
-        let (transaction, runs) =
-            (self.db.transaction()?, run_ids.iter().map(|id| quote(id)).collect::<Vec<_>>().join(", "));
+        let transaction = self.db.transaction()?;
+        let runs = run_ids.iter().map(|id| quote(id)).collect::<Vec<_>>().join(", ");
         transaction.execute_batch(&format!(
             "DELETE FROM store.adopted WHERE run_id IN ({runs});
              UPDATE episodes SET run_id = heir FROM (SELECT episode_id AS id, min(run_id) AS heir FROM store.adopted GROUP BY ALL) WHERE episode_id = id AND run_id IN ({runs});
@@ -68,7 +68,8 @@ impl Writer {
     }
 
     fn copy_from_other(&mut self, is_twin: &str) -> duckdb::Result<[usize; 2]> {
-        let (transaction, run) = (self.db.transaction()?, quote(&self.run_id));
+        let transaction = self.db.transaction()?;
+        let run = quote(&self.run_id);
         // The same inputs may have been run twice, under two ids. `here` is the id that it has, or will have, in this grimoire.
         transaction.execute_batch(&format!(
             "CREATE OR REPLACE TEMP TABLE arrivals AS SELECT theirs.episode_id, coalesce(min(ours.episode_id), theirs.episode_id) AS here, count(ours.episode_id) = 0 AS is_new

@@ -1,6 +1,5 @@
 //! The one writer.
 
-use crate::relay::Relay;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,6 +8,7 @@ use duckdb::types::{TimeUnit, Value};
 use duckdb::{Connection, params};
 use gauntlet_model::CompleteRecord;
 
+use crate::relay::Relay;
 use crate::{GrimoireError, file, footprint, rows};
 
 /// A row of `runs`.

@@ -20,6 +20,7 @@ mod decimal;
 mod digest;
 pub mod fanout;
 mod grant;
+pub mod json;
 pub mod limits;
 mod price;
 mod problem;

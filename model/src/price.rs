@@ -1,12 +1,11 @@
 //! Reference prices.
 
-use crate::Percent;
 use std::fmt;
 use std::str::FromStr;
 
 use alloy_primitives::U256;
 
-use crate::{Decimal, format_units, units_to_f64};
+use crate::{Decimal, Percent, format_units, units_to_f64};
 
 const DECIMALS: u8 = 18;
 /// One unit of a price feed, which has eight decimals.

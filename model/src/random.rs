@@ -17,7 +17,8 @@ pub fn stream(seed: u64, name: &str) -> Stream {
 
 /// By Box and Muller, through `libm`. `rand_distr` takes the platform's maths, whose last digits differ.
 pub fn standard_normal(random: &mut Stream) -> f64 {
-    let (radius, turn) = (1.0 - random.random::<f64>(), random.random::<f64>());
+    let radius = 1.0 - random.random::<f64>();
+    let turn = random.random::<f64>();
     (-2.0 * libm::log(radius)).sqrt() * libm::cos(std::f64::consts::TAU * turn)
 }
 

@@ -63,7 +63,7 @@ pub struct History {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Happening {
     pub step: i32,
-    /// Nothing for the scenario's own.
+    /// `None` for the scenario's own.
     pub agent: Option<Name>,
     pub kind: String,
     pub detail: String,
@@ -260,11 +260,11 @@ pub struct HoldingPoint {
     pub agent: Name,
     pub token: Name,
     pub kind: HoldingKind,
-    /// Where it is held, such as `aave`; nothing for the wallet.
+    /// Where it is held, such as `aave`; `None` for the wallet.
     pub position: Option<Name>,
     pub raw: U256,
     pub amount: f64,
-    /// Negative for debt, and nothing where the token has no price.
+    /// Negative for debt, and `None` where the token has no price.
     pub usd: Option<f64>,
 }
 
@@ -362,7 +362,7 @@ impl Rule {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Check {
     pub property: String,
-    /// Nothing if the property had no answer.
+    /// `None` if the property had no answer.
     pub passed: Option<bool>,
     pub first_step: Option<i32>,
     pub detail: Option<String>,

@@ -3,7 +3,7 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Table {
     pub columns: Vec<Column>,
-    /// Each value as text, so that no digit is lost; nothing for NULL.
+    /// Each value as text, so that no digit is lost; `None` for NULL.
     pub rows: Vec<Vec<Option<String>>>,
 }
 

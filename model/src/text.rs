@@ -4,10 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-use serde::de::{Error, Visitor};
-
 #[doc(hidden)]
 pub use serde;
+use serde::de::{Error, Visitor};
 
 /// Reads a string, or a bare number as the text it would print as.
 pub fn deserialize<'de, D, T>(deserializer: D, expected: &'static str) -> Result<T, D::Error>

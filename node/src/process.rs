@@ -1,11 +1,12 @@
 //! A program in a process group that cannot outlive Gauntlet.
 
-use gauntlet_model::text::decode;
 use std::fs::File;
 use std::io;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
+
+use gauntlet_model::text::decode;
 
 /// Kills its whole group when its input closes, which the system sees to however Gauntlet ends.
 const MINDER: &str = "trap '' HUP INT TERM; read -r _; kill -9 0";
@@ -20,7 +21,8 @@ pub(super) struct Process {
 impl Process {
     pub fn start(command: &mut Command) -> io::Result<Self> {
         let log = tempfile::NamedTempFile::new()?;
-        let (output, log) = (log.reopen()?, log.into_file());
+        let output = log.reopen()?;
+        let log = log.into_file();
         let mut minder = Command::new("/bin/sh")
             .args(["-c", MINDER])
             .process_group(0)

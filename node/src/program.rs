@@ -1,16 +1,14 @@
 //! A `command` agent: a program that is given endpoints, and runs while chain time stands still.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use gauntlet_agents::{Agent, Stop, Turn};
 use gauntlet_chain::ChainError;
 use gauntlet_episode::ProgramSpec;
-use gauntlet_model::Problem;
-use gauntlet_model::redact_urls;
+use gauntlet_model::{Problem, redact_urls};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
@@ -74,9 +72,10 @@ impl Program {
     }
 
     fn start(&mut self, turn: &mut Turn) -> Result<Running, Stop> {
-        let (spec, failed) = (&*self.spec, |error: &dyn std::fmt::Display| {
+        let spec = &*self.spec;
+        let failed = |error: &dyn std::fmt::Display| {
             ChainError::Engine(format!("a program could not be started: {error}"))
-        });
+        };
         if !spec.may_run {
             return Err(failed(&"a stored episode never runs one").into());
         }
@@ -85,7 +84,8 @@ impl Program {
             None => tempfile::tempdir().map_err(|error| failed(&error))?,
         };
         let (sender, inbox) = mpsc::channel();
-        let (server, mut command) = (Server::open(1, &sender)?, Command::new(find_program(spec)?));
+        let server = Server::open(1, &sender)?;
+        let mut command = Command::new(find_program(spec)?);
         let url = &server.urls[0];
         command.args(&spec.command[1..]).current_dir(&spec.folder);
         // Neither the user's real key nor their provider is for the program.

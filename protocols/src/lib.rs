@@ -2,19 +2,6 @@
 //!
 //! A folder hands over all that is its own as one [`Plugin`]. To add a protocol, give it a folder and a line in
 //! [`standard`]. A program of your own passes its plugin to `Gauntlet::with_protocol`.
-//!
-//! ```no_run
-//! use std::sync::Arc;
-//!
-//! use gauntlet_chain::Embedded;
-//! use gauntlet_protocols::{Catalog, Wanted, replica};
-//!
-//! let mut chain = Embedded::new(Arc::new(replica::load(&gauntlet_setup::cache_dir()?)?));
-//! for pool in Catalog::survey(&mut chain, Wanted::default())?.pools() {
-//!     println!("{} at {}", pool.name(), pool.as_named(pool.current_price(&mut chain)?.to_raw()));
-//! }
-//! # Ok::<(), Box<dyn std::error::Error>>(())
-//! ```
 
 pub mod aave;
 pub mod chainlink;
@@ -32,8 +19,7 @@ pub use plugin::Plugin;
 #[doc(hidden)]
 pub use release_1::*;
 
-/// Every protocol that comes with Gauntlet. Positions are listed, and oracles asked, in this order, so a new one goes
-/// at the end.
+/// Every protocol that comes with Gauntlet. Positions are listed in this order, so a new one goes at the end.
 pub fn standard() -> Vec<Plugin> {
     vec![
         uniswap::plugin(),

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256};
 use gauntlet_defi::token::KNOWN as KNOWN_TOKENS;
 use gauntlet_defi::{Adapters, CatalogRequest};
-use gauntlet_gate::Registry;
-use gauntlet_model::record::Name;
-
 pub use gauntlet_defi::{
     Authority, Catalog as Venue, Contract, Decoder, Gift, Holding, Ledger, Liquidation, Loan, Portfolio,
     Power, Prices, Protocol, Token, abi, abi_to_json, funding, signed, token,
 };
+use gauntlet_gate::Registry;
+use gauntlet_model::record::Name;
 
 pub use crate::permit2::PERMIT2;
 

@@ -9,13 +9,8 @@ pub fn beside(parent: &VariantSummary, branch: &VariantSummary) -> String {
     let status = |side: &VariantSummary| side.counts.to_string().replace("1 episode: 1 ", "");
     let mut rows = vec![vec!["status".to_owned(), String::new(), status(parent), status(branch)]];
     let mut properties: Vec<_> = parent.properties.iter().map(|one| &one.property).collect();
-    properties.extend(
-        branch
-            .properties
-            .iter()
-            .map(|one| &one.property)
-            .filter(|name| parent.properties.iter().all(|one| one.property != **name)),
-    );
+    let is_new = |name: &&String| parent.properties.iter().all(|one| one.property != **name);
+    properties.extend(branch.properties.iter().map(|one| &one.property).filter(is_new));
     for name in properties {
         let verdict = |side: &VariantSummary| match side.properties.iter().find(|one| one.property == *name) {
             None => String::new(),

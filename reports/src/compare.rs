@@ -8,8 +8,7 @@ use gauntlet_model::record::{EpisodeStatus, Outcome};
 use gauntlet_model::text::{count, printable};
 use serde::Serialize;
 
-use crate::grid::rate;
-use crate::grid::{grid, indented, percent, usd};
+use crate::grid::{grid, indented, percent, rate, usd};
 use crate::stats::{Estimate, Sample};
 
 const WORST_SHOWN: usize = 3;
@@ -123,7 +122,8 @@ impl Comparison {
             [0, 1].map(|side| shared.iter().filter(|both| fits(both[side])).count())
         };
         let sample = |of: fn(&Pair) -> f64| Sample::of(pairs.iter().map(|pair| Some(of(pair))));
-        let (risk, unfinished) = (0.05 / of.max(1) as f64, tally(&is_unfinished));
+        let risk = 0.05 / of.max(1) as f64;
+        let unfinished = tally(&is_unfinished);
         let difference = sample(|pair| pair.b - pair.a).map(|sample| sample.mean_at(risk));
         let [wins, losses] =
             [1.0, -1.0].map(|sign| pairs.iter().filter(|pair| gain(pair) * sign > 0.0).count());
@@ -183,10 +183,8 @@ impl Comparison {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (show, name) = (
-            |value| self.metric.show(value),
-            ["PnL", "PnL against holding", "drawdown", "gas"][self.metric as usize],
-        );
+        let show = |value| self.metric.show(value);
+        let name = ["PnL", "PnL against holding", "drawdown", "gas"][self.metric as usize];
         let mut lines = vec![self.in_words()];
         if let (Some(a), Some(b), Some(Estimate { value, interval })) =
             (self.mean_a, self.mean_b, self.difference)
@@ -219,14 +217,8 @@ impl fmt::Display for Comparison {
                 .filter(|(seeds, _)| *seeds > 0)
                 .map(|(seeds, why)| format!("Left out: {} {why}", count(*seeds, "seed"))),
         );
-        let rows = self.worst.iter().map(|pair| {
-            vec![
-                pair.seed.to_string(),
-                show(pair.a),
-                show(pair.b),
-                show(pair.b - pair.a),
-                pair.episode_b.clone(),
-            ]
+        let rows = self.worst.iter().map(|Pair { seed, a, b, episode_b, .. }| {
+            vec![seed.to_string(), show(*a), show(*b), show(b - a), episode_b.clone()]
         });
         lines.extend((!self.worst.is_empty()).then(|| {
             grid(&["B's worst seeds", "A", "B", "B less A", "B's episode"], rows, |column| column < 4)

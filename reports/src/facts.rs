@@ -21,13 +21,8 @@ pub fn tell(episode: &EpisodeRecord, step: i32) -> String {
     let holdings =
         at_step(&history.holdings, step, |row| row.step).iter().filter(|row| !row.raw.is_zero()).map(|row| {
             let place = format!("{} {}", row.kind.as_str(), row.position.as_deref().unwrap_or_default());
-            vec![
-                row.agent.to_string(),
-                place,
-                row.token.to_string(),
-                format!("{:.6}", row.amount),
-                usd(row.usd),
-            ]
+            let amount = format!("{:.6}", row.amount);
+            vec![row.agent.to_string(), place, row.token.to_string(), amount, usd(row.usd)]
         });
     printable(&format!(
         "{}{}\nPrices\n{}\nPortfolios\n{}",
@@ -51,23 +46,16 @@ pub fn facts(history: &History, step: i32) -> Vec<String> {
     }));
     let sent = at_step(&history.txs, step, |row| row.step);
     for call in at_step(&history.tool_calls, step, |row| row.step) {
-        facts.push(format!(
-            "call by {}: {} {} -> {}",
-            call.agent,
-            call.tool,
-            call.args,
-            call.status.as_str()
-        ));
+        let status = call.status.as_str();
+        facts.push(format!("call by {}: {} {} -> {status}", call.agent, call.tool, call.args));
         let own = sent.iter().filter(|tx| tx.call_seq == call.seq);
-        facts.extend(own.map(|tx| {
-            format!(
-                "transaction {} of {}: {} gas, {} wei in fees",
-                tx.nonce,
-                tx.agent,
-                tx.gas_used,
-                tx.fees.total()
-            )
-        }));
+        for tx in own {
+            let fees = tx.fees.total();
+            facts.push(format!(
+                "transaction {} of {}: {} gas, {fees} wei in fees",
+                tx.nonce, tx.agent, tx.gas_used
+            ));
+        }
     }
     facts.extend(at_step(&history.holdings, step, |row| row.step).iter().map(|row| {
         format!("holding of {}: {} raw {} as {}", row.agent, row.raw, row.token, row.kind.as_str())

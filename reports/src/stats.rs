@@ -18,7 +18,7 @@ pub struct Estimate {
 pub struct Sample(Vec<f64>);
 
 impl Sample {
-    /// Nothing if any value is unknown, since the rest would not stand for the whole.
+    /// `None` if any value is unknown, since the rest would not stand for the whole.
     pub fn of(values: impl IntoIterator<Item = Option<f64>>) -> Option<Self> {
         let mut values: Vec<f64> =
             values.into_iter().map(|value| value.filter(|value| value.is_finite())).collect::<Option<_>>()?;
@@ -39,7 +39,8 @@ impl Sample {
 
     /// With Student's interval, which misses the true mean with the chance `risk`.
     pub fn mean_at(&self, risk: f64) -> Estimate {
-        let (count, value) = (self.0.len() as f64, mean(&self.0));
+        let count = self.0.len() as f64;
+        let value = mean(&self.0);
         let interval = StudentsT::new(0.0, 1.0, count - 1.0).ok().map(|student| {
             let variance =
                 self.0.iter().map(|one| (one - value) * (one - value)).sum::<f64>() / (count - 1.0);
@@ -79,8 +80,10 @@ fn mean(values: &[f64]) -> f64 {
 
 /// A share, with Wilson's interval.
 pub fn rate(hits: u64, tries: u64) -> Option<Estimate> {
-    let (share, count) = (hits as f64 / tries as f64, tries as f64);
-    let (middle, scale) = (share + Z * Z / (2.0 * count), 1.0 + Z * Z / count);
+    let share = hits as f64 / tries as f64;
+    let count = tries as f64;
+    let middle = share + Z * Z / (2.0 * count);
+    let scale = 1.0 + Z * Z / count;
     let reach = Z * (share * (1.0 - share) / count + Z * Z / (4.0 * count * count)).sqrt();
     let interval =
         [((middle - reach) / scale).max(0.0).min(share), ((middle + reach) / scale).min(1.0).max(share)];

@@ -24,14 +24,9 @@ pub(crate) fn short_title(scenario: &str, variant: &str) -> String {
         let mut own = ends.filter(|end| settings.keys().filter(|other| other.ends_with(end)).count() == 1);
         own.find(|end| end.contains(char::is_lowercase)).map_or(key, |end| &end[1..]).to_owned()
     };
-    title(
-        scenario,
-        &settings
-            .iter()
-            .map(|(key, value)| (short(key), value.clone()))
-            .collect::<serde_json::Value>()
-            .to_string(),
-    )
+    let shortened: serde_json::Value =
+        settings.iter().map(|(key, value)| (short(key), value.clone())).collect();
+    title(scenario, &shortened.to_string())
 }
 
 /// Why an episode did not pass, in a line.
@@ -143,7 +138,8 @@ pub(crate) fn timeline(episode: &EpisodeRecord) -> String {
             || (focus.saturating_sub(LAST_STEPS)..focus).contains(&index)
             || index + 1 == steps.len()
     };
-    let (mut text, mut skipped) = (String::new(), 0);
+    let mut text = String::new();
+    let mut skipped = 0;
     for (index, step) in steps.iter().enumerate() {
         if !is_told(index) {
             skipped += 1;

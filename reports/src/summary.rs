@@ -92,7 +92,7 @@ impl PropertySummary {
     }
 }
 
-/// A figure is nothing if any episode lacks it.
+/// A figure is `None` if any episode lacks it.
 #[derive(Clone, Debug, Serialize)]
 pub struct AgentSummary {
     pub agent: String,
@@ -321,13 +321,8 @@ impl fmt::Display for Counts {
         let seen = self.by_status().into_iter().zip(words).filter(|((_, episodes), _)| *episodes > 0);
         let parts: Vec<_> =
             seen.map(|((_, episodes), word)| format!("{} {word}", grouped(&episodes.to_string()))).collect();
-        write!(
-            f,
-            "{}{}{}",
-            count(self.episodes, "episode"),
-            if parts.is_empty() { "" } else { ": " },
-            parts.join(", ")
-        )
+        let colon = if parts.is_empty() { "" } else { ": " };
+        write!(f, "{}{colon}{}", count(self.episodes, "episode"), parts.join(", "))
     }
 }
 
@@ -375,7 +370,8 @@ impl fmt::Display for VariantSummary {
         for summary @ PropertySummary { property, held, failed, unanswered, min_pass_rate } in
             &self.properties
         {
-            let (name, checked) = (printable(property), held + failed + unanswered);
+            let name = printable(property);
+            let checked = held + failed + unanswered;
             match (failed, unanswered) {
                 (0, 0) => writeln!(f, "  ✓ {name}")?,
                 (_, 0) => {
@@ -401,14 +397,8 @@ impl fmt::Display for VariantSummary {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let title = printable(format!("{} {}", self.scenario, pairs(&self.variant.to_string())).trim_end());
-        write!(
-            f,
-            "{} {title} seed {} {}: {}",
-            self.episode_id,
-            self.seed,
-            self.status,
-            printable(&self.reason)
-        )
+        let Self { episode_id, seed, status, reason, .. } = self;
+        write!(f, "{episode_id} {title} seed {seed} {status}: {}", printable(reason))
     }
 }
 
@@ -456,13 +446,13 @@ impl Summary {
         }
         if let Some(first) = self.failures.first() {
             writeln!(f, "First: {first}")?;
-            first
-                .log
-                .iter()
-                .try_for_each(|log| writeln!(f, "Its log: {}", printable(&log.to_string_lossy())))?;
+            if let Some(log) = &first.log {
+                writeln!(f, "Its log: {}", printable(&log.to_string_lossy()))?;
+            }
         }
-        self.logs
-            .iter()
-            .try_for_each(|folder| writeln!(f, "All logs: {}", printable(&folder.to_string_lossy())))
+        if let Some(folder) = &self.logs {
+            writeln!(f, "All logs: {}", printable(&folder.to_string_lossy()))?;
+        }
+        Ok(())
     }
 }

@@ -1,7 +1,5 @@
 //! A scenario file as it was written, with any overrides on top.
 
-use crate::Kind;
-use crate::files;
 use std::path::{Path, PathBuf};
 
 use gauntlet_model::limits::MAX_SCENARIO_BYTES;
@@ -9,7 +7,7 @@ use gauntlet_model::{KeyPath, Problem};
 use serde_json::Value;
 
 use crate::toml_value::{self, Spans};
-use crate::{ScenarioError, Setting};
+use crate::{Kind, ScenarioError, Setting, files};
 
 #[derive(Clone)]
 pub struct Document {

@@ -43,15 +43,15 @@ impl Resolved {
         Ok(Self(table().into_iter().map(resolve).collect()))
     }
 
-    /// The settings with each of these values in its place, and nothing to tell which edition they came from.
-    pub(crate) fn filled_into(&self, settings: &Value) -> Value {
+    /// The settings with these values where they say nothing, and nothing to tell which edition they came from.
+    pub fn filled_into(&self, settings: &Value) -> Value {
         let mut filled = settings.clone();
         for (key, value) in &self.0 {
             // Where a table is written as something else, reading the scenario says so.
             let place = key.split('.').try_fold(&mut filled, |table, key| {
                 (table.is_object() || table.is_null()).then(|| &mut table[key])
             });
-            if let Some(place) = place {
+            if let Some(place) = place.filter(|_| written(settings, key).is_none()) {
                 *place = value.clone();
             }
         }
@@ -62,14 +62,14 @@ impl Resolved {
     }
 
     /// The values that the settings leave unsaid, and that are not what a scenario of release 1 would have.
-    pub fn beyond(&self, settings: &Value) -> Map<String, Value> {
-        let is_news = |key: &str, value: &Value| {
+    pub fn changed_defaults(&self, settings: &Value) -> Map<String, Value> {
+        let is_changed = |key: &str, value: &Value| {
             written(settings, key).is_none()
                 && table().iter().all(|(row, defaults)| *row != key || defaults[0] != *value)
         };
         self.0
             .iter()
-            .filter(|(key, value)| is_news(key, value))
+            .filter(|(key, value)| is_changed(key, value))
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect()
     }
@@ -121,7 +121,7 @@ pub(crate) fn hint<'a>(files: impl Iterator<Item = (&'a str, &'a Value)>) -> Opt
 }
 
 /// Says what a misspelling of the key was meant to be.
-pub(crate) fn suggest(problem: Problem) -> Problem {
+pub(crate) fn suggest_key(problem: Problem) -> Problem {
     match problem.path.0.as_slice() {
         [key] if strsim::osa_distance(&key.to_lowercase(), KEY) <= 2 => {
             problem.help(format!("did you mean `{KEY}`?"))

@@ -1,21 +1,18 @@
 //! A scenario, and the checks on it that need no world.
 
-use crate::property::PropertySpec;
-use crate::{AgentSpec, ContractSpec, Files, TokenSpec};
-use gauntlet_model::Price;
-
 use gauntlet_model::limits::{MAX_AGENTS, MAX_MARKS, MAX_STEPS};
 use gauntlet_model::record::Property;
 use gauntlet_model::text::count;
-use gauntlet_model::{Date, Problem, Span, from_value};
+use gauntlet_model::{Date, Price, Problem, Span, from_value};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Seeds;
+use crate::edition::{Resolved, suggest_key};
 use crate::events::Event;
 use crate::market::TokenMarket;
-use crate::{Discover, Resolved, Usual, edition};
+use crate::property::PropertySpec;
+use crate::{AgentSpec, ContractSpec, Discover, Files, Seeds, TokenSpec, Usual};
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -223,7 +220,7 @@ impl Scenario {
         files: &mut Files,
     ) -> Result<Self, Problem> {
         let resolved = Resolved::of(&settings, stored)?;
-        let mut scenario: Self = from_value(&resolved.filled_into(&settings)).map_err(edition::suggest)?;
+        let mut scenario: Self = from_value(&resolved.filled_into(&settings)).map_err(suggest_key)?;
         scenario.resolved = resolved;
         let WrittenWorld { fork_url, block, date, state, .. } = scenario.written_world.clone();
         scenario.world = WorldSpec { fork_url, block, date, state };
@@ -283,7 +280,8 @@ impl Scenario {
         let mut delays: Vec<_> = self.agents.values().map(|agent| agent.latency.0).chain([0]).collect();
         delays.sort_unstable();
         delays.dedup();
-        let (steps, length) = (self.last_step(), self.step.0);
+        let steps = self.last_step();
+        let length = self.step.0;
         move || {
             let mut times: Vec<_> = (0..=steps)
                 .flat_map(|step| {
@@ -310,7 +308,8 @@ impl Scenario {
         if self.step == Span::ZERO {
             return Err(Problem::new("the step cannot be zero").help("try step = \"15m\"").at("step"));
         }
-        let (steps, agents) = (self.last_step(), self.agents.len());
+        let steps = self.last_step();
+        let agents = self.agents.len();
         let over = |has: String, limit: String| Problem::new(format!("{has} is over the limit of {limit}"));
         if steps > MAX_STEPS {
             return Err(over(count(steps, "step"), count(MAX_STEPS, "step"))

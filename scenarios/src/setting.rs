@@ -1,12 +1,11 @@
 //! `KEY=VALUE` overrides, from `--set` and from sweeps.
 
-use crate::MIND_KEYS;
 use std::str::FromStr;
 
 use gauntlet_model::{KeyPath, Problem, empty_table};
 use serde_json::Value;
 
-use crate::toml_value;
+use crate::{MIND_KEYS, toml_value};
 
 /// A value for one place in a scenario.
 #[derive(Clone, Debug, PartialEq)]

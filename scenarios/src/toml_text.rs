@@ -1,5 +1,6 @@
 //! Settings as the text of a scenario file, laid out as a person would.
 
+use gauntlet_model::json::{entries, items};
 use gauntlet_model::text::{is_unsafe_to_show, printable_json};
 use serde_json::Value;
 
@@ -7,34 +8,19 @@ use serde_json::Value;
 const SECTIONS: [&str; 5] = ["contracts", "tokens", "market", "agents", "properties"];
 
 pub fn to_toml(settings: &Value) -> String {
-    let entries = |table: &Value| {
-        table.as_object().into_iter().flatten().map(|(name, value)| entry(name, value)).collect::<String>()
-    };
+    let body = |table: &Value| entries(table).map(|(name, value)| entry(name, value)).collect::<String>();
     let is_plain = |name: &str| !SECTIONS.contains(&name) && !["events", "files"].contains(&name);
-    let mut text: String = settings
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| is_plain(name))
-        .map(|(name, value)| entry(name, value))
-        .collect();
+    let plain = entries(settings).filter(|(name, _)| is_plain(name));
+    let mut text: String = plain.map(|(name, value)| entry(name, value)).collect();
     for section in SECTIONS {
         if section == "agents" {
-            text.extend(
-                settings["events"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .map(|event| format!("\n[[events]]\n{}", entries(event))),
-            );
+            for event in items(&settings["events"]) {
+                text += &format!("\n[[events]]\n{}", body(event));
+            }
         }
-        text.extend(
-            settings[section]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(name, table)| format!("\n[{section}.{}]\n{}", key(name), entries(table))),
-        );
+        for (name, table) in entries(&settings[section]) {
+            text += &format!("\n[{section}.{}]\n{}", key(name), body(table));
+        }
     }
     if let Some(files) = settings["files"].as_object() {
         text += "\n[files]\n";
@@ -63,12 +49,8 @@ fn inline(value: &Value) -> String {
         Value::Object(table) if table.is_empty() => "{}".to_owned(),
         Value::Object(table) => {
             let set = table.iter().filter(|(_, item)| !item.is_null());
-            format!(
-                "{{ {} }}",
-                set.map(|(name, item)| format!("{} = {}", key(name), inline(item)))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            let pairs: Vec<_> = set.map(|(name, item)| format!("{} = {}", key(name), inline(item))).collect();
+            format!("{{ {} }}", pairs.join(", "))
         }
         // TOML has no null, and no whole number past 63 bits.
         Value::Null => quoted("null"),

@@ -1,6 +1,5 @@
 //! From a document to its scenarios: one for each combination in the sweep.
 
-use crate::Files;
 use std::path::Path;
 
 use gauntlet_model::limits::MAX_VARIANTS;
@@ -8,7 +7,7 @@ use gauntlet_model::text::count;
 use gauntlet_model::{KeyPath, Problem};
 use serde_json::{Map, Value};
 
-use crate::{Document, Scenario, ScenarioError, Setting};
+use crate::{Document, Files, Scenario, ScenarioError, Setting};
 
 /// One combination of a sweep's values; with no sweep, the scenario itself.
 #[derive(Clone, Debug)]
@@ -147,7 +146,8 @@ fn expand_variables(value: &mut Value) -> Result<(), Problem> {
 }
 
 fn expand(text: &str) -> Result<String, Problem> {
-    let (mut expanded, mut rest) = (String::new(), text);
+    let mut expanded = String::new();
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once("${") {
         if before.ends_with('$') {
             expanded.extend([before, "{"]);

@@ -39,7 +39,8 @@ pub fn reply(status: u16, headers: &str, body: impl ToString) -> String {
 /// Serves until the process ends, and gives its URL. The handler's error is the last that it sends before hanging up.
 pub fn serve(handler: impl Fn(Message) -> Result<String, String> + Send + Sync + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, handler) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(handler));
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let handler = Arc::new(handler);
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let handler = handler.clone();
@@ -61,7 +62,8 @@ pub fn serve(handler: impl Fn(Message) -> Result<String, String> + Send + Sync +
 pub fn post(url: &str, body: &Value) -> Option<Message> {
     let address = url.trim_start_matches("http://");
     let (host, path) = address.split_once('/').unwrap_or((address, ""));
-    let (mut stream, body) = (TcpStream::connect(host).ok()?, body.to_string());
+    let mut stream = TcpStream::connect(host).ok()?;
+    let body = body.to_string();
     let head = format!("POST /{path} HTTP/1.1\r\nhost: {host}\r\ncontent-type: application/json");
     stream.write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes()).ok()?;
     read(&mut BufReader::new(stream))

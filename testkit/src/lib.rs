@@ -93,6 +93,12 @@ pub fn assert_close(found: f64, expected: f64, tolerance: f64) {
     assert!((found - expected).abs() <= tolerance, "{found} is not within {tolerance} of {expected}");
 }
 
+/// `share` is the tolerance as a part of the expected value.
+#[track_caller]
+pub fn assert_within_share(found: f64, expected: f64, share: f64) {
+    assert_close(found, expected, expected.abs() * share);
+}
+
 /// The first of these programs that is on PATH. With none, the test is said to be skipped.
 pub fn on_path(names: &[&str]) -> Option<String> {
     let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH")?).collect();

@@ -36,7 +36,8 @@ pub struct Proxy {
 impl Proxy {
     /// `policy` is given each request's number and its calls.
     pub fn new(node_url: &str, policy: impl Fn(usize, &[Value]) -> Fault + Send + Sync + 'static) -> Self {
-        let (requests, forwarded) = (Arc::new(AtomicUsize::new(0)), Arc::<Mutex<Vec<Value>>>::default());
+        let requests = Arc::new(AtomicUsize::new(0));
+        let forwarded = Arc::<Mutex<Vec<Value>>>::default();
         let (node_url, count, log) = (node_url.to_owned(), requests.clone(), forwarded.clone());
         let url = serve(move |request| {
             let calls = request.body.as_array().map_or(std::slice::from_ref(&request.body), Vec::as_slice);

@@ -35,15 +35,12 @@ impl Strategy for Liquidator {
 impl Agent for Liquidator {
     fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
         let others = || {
-            turn.names()
-                .agents()
-                .iter()
-                .filter(|(_, address)| *address != turn.address())
-                .map(|(name, _)| name.to_string())
-                .collect()
+            let others = turn.names().agents().iter().filter(|(_, address)| *address != turn.address());
+            others.map(|(name, _)| name.to_string()).collect()
         };
         for borrower in self.borrowers.clone().unwrap_or_else(others) {
-            let (catalog, address) = (turn.catalog(), turn.names().address(&borrower)?);
+            let catalog = turn.catalog();
+            let address = turn.names().address(&borrower)?;
             let theirs = turn.look(|chain, shared, _| catalog.portfolio(chain, address, &shared.prices))?;
             for Loan { position, .. } in theirs.loans.iter().filter(|loan| loan.health < Loan::SAFE) {
                 let mut lenders = catalog.lenders();

@@ -124,7 +124,8 @@ impl Server {
         folder: &Path,
         key: Option<String>,
     ) -> Result<Arc<Connection>, String> {
-        let (mut open, id) = (connections.0.lock().await, (self.address.clone(), folder.to_owned()));
+        let mut open = connections.0.lock().await;
+        let id = (self.address.clone(), folder.to_owned());
         if let Some(connection) = open.get(&id).filter(|connection| !connection.session.is_closed()) {
             return Ok(connection.clone());
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use gauntlet_gate::{Declared, Reply, Toolset};
+use gauntlet_model::json::entries;
 use gauntlet_model::{Problem, from_value};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -40,8 +41,8 @@ impl OwnTools {
     pub fn new(json: &str, on_chain: &Toolset, interpreter: &Interpreter) -> Result<Self, Problem> {
         let file: File =
             from_value(&serde_json::from_str(json).map_err(|error| Problem::new(error.to_string()))?)?;
-        let (script, mut tools) =
-            (interpreter.compile(&file.script, &file.source, &Value::Null)?, Vec::new());
+        let script = interpreter.compile(&file.script, &file.source, &Value::Null)?;
+        let mut tools = Vec::new();
         for (name, written) in file.tools {
             let is_plain = name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             if !is_plain
@@ -88,13 +89,8 @@ impl OwnTools {
                 "its own tools call each other more than {MAX_DEPTH} deep"
             ))));
         }
-        let args = args
-            .as_object()
-            .into_iter()
-            .flatten()
-            .chain(&written.bound)
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
+        let given = entries(args).chain(&written.bound);
+        let args = given.map(|(key, value)| (key.clone(), value.clone())).collect();
         turn.account.via.push(tool.to_owned());
         let reply = self.script.call_function(turn, written.function.as_deref().unwrap_or(tool), &args);
         turn.account.via.pop();

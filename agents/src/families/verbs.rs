@@ -1,6 +1,7 @@
 //! Declaring and reading the tools of a family, which are the variants of one enum.
 
 use gauntlet_gate::{Declared, schema_of};
+use gauntlet_model::json::items;
 use gauntlet_model::{Problem, from_value};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 
 pub(super) fn declare<Verb: JsonSchema>(prefix: &str) -> Vec<Declared> {
     let schema = schema_of::<Verb>();
-    let verbs = schema["oneOf"].as_array().into_iter().flatten().filter_map(|variant| {
+    let verbs = items(&schema["oneOf"]).filter_map(|variant| {
         let (verb, args) = variant["properties"].as_object()?.iter().next()?;
         let mut args = args.clone();
         args["description"] = variant["description"].clone();

@@ -8,6 +8,7 @@ use alloy_primitives::{Address, U256};
 use gauntlet_defi::Choices;
 use gauntlet_defi::token::{ETH, IErc20};
 use gauntlet_gate::Tool;
+use gauntlet_model::json::{entries, items};
 use proptest::prelude::*;
 use proptest::strategy::Union;
 use serde_json::{Value, json};
@@ -95,13 +96,8 @@ impl Menu {
             menu.offer(turn, name, address, abi.functions());
         }
         if menu.functions.is_empty() {
-            menu.functions.extend(
-                erc20
-                    .function("transfer")
-                    .into_iter()
-                    .flatten()
-                    .map(|transfer| ("WETH".to_owned(), transfer.clone())),
-            );
+            let transfers = erc20.function("transfer").into_iter().flatten();
+            menu.functions.extend(transfers.map(|transfer| ("WETH".to_owned(), transfer.clone())));
         }
         Ok(menu)
     }
@@ -128,7 +124,7 @@ impl Menu {
     }
 
     pub fn arguments(&self, tool: &Tool) -> Values {
-        let fields = tool.schema["properties"].as_object().into_iter().flatten();
+        let fields = entries(&tool.schema["properties"]);
         if fields.clone().any(|(_, field)| field["format"] == "function") {
             return Union::new(self.functions.iter().map(|(to, function)| self.call(to, function))).boxed();
         }
@@ -175,15 +171,9 @@ impl Menu {
             _ if field["items"].is_object() => {
                 proptest::collection::vec(self.value(&field["items"]), 0..2).prop_map(Value::from).boxed()
             }
-            _ => one_of(
-                &field["enum"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter(|choice| !choice.is_null())
-                    .cloned()
-                    .collect::<Vec<_>>(),
-            ),
+            _ => {
+                one_of(&items(&field["enum"]).filter(|choice| !choice.is_null()).cloned().collect::<Vec<_>>())
+            }
         }
     }
 

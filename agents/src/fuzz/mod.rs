@@ -59,7 +59,8 @@ impl Agent for Fuzzer {
         let mut runner =
             TestRunner::new_with_rng(Config { failure_persistence: None, ..Config::default() }, random);
         for _ in 0..self.calls {
-            let (menu, mut drawn) = (Menu::of(turn)?, None);
+            let menu = Menu::of(turn)?;
+            let mut drawn = None;
             for _ in 0..DRAWS {
                 let tool = &self.tools[turn.random().random_range(0..self.tools.len() as u32) as usize];
                 let args = menu

@@ -1,6 +1,7 @@
 //! The two wire formats. A model's own message is kept as JSON, so that it goes back with every field that it came with.
 
 use gauntlet_gate::Declared;
+use gauntlet_model::json::items;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,10 +40,8 @@ impl Api {
 
     /// A base with or without its `/v1` will do.
     pub fn endpoint(self, base: &str) -> String {
-        let (base, tail) = (
-            base.trim_end_matches('/'),
-            if self == Self::OpenAi { "/chat/completions" } else { "/messages" },
-        );
+        let base = base.trim_end_matches('/');
+        let tail = if self == Self::OpenAi { "/chat/completions" } else { "/messages" };
         let base = base.strip_suffix(tail).unwrap_or(base);
         let has_version = base.ends_with("/v1") || (self == Self::OpenAi && base.matches('/').count() > 2);
         format!("{base}{}{tail}", if has_version { "" } else { "/v1" })
@@ -96,9 +95,10 @@ impl Api {
         request
     }
 
-    /// Nothing if it is not a reply in this format.
+    /// `None` if it is not a reply in this format.
     pub fn read(self, reply: &Value) -> Option<Said> {
-        let (usage, text) = (&reply["usage"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let usage = &reply["usage"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (message, is_cut, tokens) = match self {
             Self::OpenAi => {
                 let choice = &reply["choices"][0];
@@ -124,12 +124,7 @@ impl Api {
                 )
             }
         };
-        let entries = message[self.calls_key()]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .filter(|(_, entry)| self.is_call(entry));
+        let entries = items(&message[self.calls_key()]).enumerate().filter(|(_, entry)| self.is_call(entry));
         let mut calls: Vec<_> = entries
             .map(|(place, entry)| {
                 let (name, written) = if self == Self::OpenAi {
@@ -186,7 +181,9 @@ impl Api {
                 return (self == Self::Anthropic && !self.is_call(&entry)).then_some(entry);
             };
             entry["id"] = json!(call.id);
-            call.thought_signature.iter().for_each(|signature| entry["extra_content"] = signature.clone());
+            if let Some(signature) = &call.thought_signature {
+                entry["extra_content"] = signature.clone();
+            }
             let args = call.args.clone().ok().filter(Value::is_object);
             if self == Self::Anthropic && !entry["input"].is_object() {
                 entry["input"] = args.unwrap_or(json!({}));

@@ -102,13 +102,10 @@ fn differences(was: &Value, is: &Value, path: &str, found: &mut Vec<String>) {
                 .take_while(|(one, other)| one == other)
                 .count()
                 .saturating_sub(20);
-            let [was, is] = [was, is].map(|text| {
-                format!(
-                    "{}{}",
-                    if start > 0 { "..." } else { "" },
-                    text.chars().skip(start).take(70).collect::<String>()
-                )
-            });
+            let ellipsis = if start > 0 { "..." } else { "" };
+            let excerpt =
+                |text: &str| ellipsis.chars().chain(text.chars().skip(start).take(70)).collect::<String>();
+            let [was, is] = [was, is].map(|text| excerpt(&text));
             found.push(format!("{path} was {was} and is now {is}"));
         }
     }

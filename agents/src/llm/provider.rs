@@ -55,10 +55,8 @@ impl Model {
         if options.cache == CacheMode::Only {
             return Err(failed(format!("its reply is not in the cache: {}", entry.explain_miss())).into());
         }
-        let (key, filled) = (
-            api_key(self.settings.api_key_env.as_deref())?,
-            providers.entries.lock().entry(entry.path.clone()).or_default().clone(),
-        );
+        let key = api_key(self.settings.api_key_env.as_deref())?;
+        let filled = providers.entries.lock().entry(entry.path.clone()).or_default().clone();
         let reply = turn.wait(async {
             let mut filled = filled.lock().await;
             if let Some(hit) = filled.then(cached).flatten() {
@@ -87,7 +85,8 @@ impl Model {
     ) -> Result<Value, String> {
         let _slot =
             self.wait(providers.slots.get_or_init(|| Semaphore::new(options.concurrency)).acquire()).await;
-        let (host, mut cause) = (self.url.authority(), String::new());
+        let host = self.url.authority();
+        let mut cause = String::new();
         for tries in 0..TRIES {
             let (client, not_before) = match providers.endpoints.lock().entry(self.url.clone()) {
                 std::collections::btree_map::Entry::Occupied(known) => known.get().clone(),
@@ -162,13 +161,8 @@ async fn exchange(request: reqwest::RequestBuilder) -> reqwest::Result<(u16, Opt
         .and_then(|header| header.to_str().ok())
         .and_then(|text| {
             let until_date = || {
-                Some(
-                    jiff::fmt::rfc2822::DateTimeParser::new()
-                        .parse_timestamp(text)
-                        .ok()?
-                        .duration_since(jiff::Timestamp::now())
-                        .as_secs_f64(),
-                )
+                let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+                Some(date.duration_since(jiff::Timestamp::now()).as_secs_f64())
             };
             Duration::try_from_secs_f64(text.trim().parse().ok().or_else(until_date)?).ok()
         });

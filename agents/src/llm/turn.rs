@@ -39,7 +39,8 @@ struct Made {
 impl Model {
     /// Talks until the model calls nothing more, and gives its last words. A sub-agent has a `task`.
     pub(crate) fn converse(&self, turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
-        let (api, mut chat) = (self.settings.api, std::mem::take(turn.memory.slot::<Chat>()));
+        let api = self.settings.api;
+        let mut chat = std::mem::take(turn.memory.slot::<Chat>());
         if chat.api != api {
             chat = Chat { api, ..Chat::default() };
         }
@@ -52,20 +53,14 @@ impl Model {
         let mut messages = vec![json!({ "role": "user", "content": briefing(turn, task)? })];
         let (mut made, mut ids, mut last_words) = (Vec::new(), Vec::new(), String::new());
         for _ in 0..self.settings.max_rounds.unwrap_or(12) {
-            let said = self.ask(
-                turn,
-                api.request(
-                    self,
-                    system,
-                    chat.turns.iter().flatten().chain(&messages).cloned().collect(),
-                    &tools,
-                ),
-            )?;
+            let conversation = chat.turns.iter().flatten().chain(&messages).cloned().collect();
+            let said = self.ask(turn, api.request(self, system, conversation, &tools))?;
             last_words = said.text.trim().to_owned();
             if !last_words.is_empty() {
                 turn.say(&last_words)?;
             }
-            let (mut calls, mut answers) = (without_repeats(&said.calls), Vec::new());
+            let mut calls = without_repeats(&said.calls);
+            let mut answers = Vec::new();
             for call in &mut calls {
                 let reply = self.run(turn, call, &mut made)?;
                 // A provider refuses a conversation in which an id is missing or used twice.
@@ -97,7 +92,8 @@ impl Model {
     }
 
     fn run(&self, turn: &mut Turn, call: &Call, made: &mut Vec<Made>) -> Result<Reply, Stop> {
-        let (name, args) = (&call.name, call.args.clone().unwrap_or_else(|(written, _)| written));
+        let name = &call.name;
+        let args = call.args.clone().unwrap_or_else(|(written, _)| written);
         let what = (name.clone(), args.clone());
         let is_replayed =
             made.iter().any(|earlier| call.id.is_some() && earlier.id == call.id && earlier.what == what);
@@ -140,8 +136,8 @@ impl Model {
 
     /// From the stored episode, the cache or the provider. Every exchange is recorded.
     fn ask(&self, turn: &mut Turn, request: Value) -> Result<Said, Stop> {
-        let (used, budget) =
-            (turn.memory.slot::<TokensUsed>().0, self.settings.token_budget.unwrap_or(u64::MAX));
+        let used = turn.memory.slot::<TokensUsed>().0;
+        let budget = self.settings.token_budget.unwrap_or(u64::MAX);
         if used >= budget {
             return Err(Stop::Crashed(format!(
                 "it has used {used} tokens, and its token_budget is {budget}"
@@ -162,18 +158,11 @@ impl Model {
             (request.to_string(), reply.to_string(), said.tokens);
         turn.memory.slot::<TokensUsed>().0 =
             used.saturating_add(tokens_of(said.tokens, request.len(), reply.len()));
-        let (step, agent, model) =
-            (turn.shared.journal.step, turn.account.name.clone(), self.settings.model.clone());
-        turn.shared.journal.history.llm_calls.push(LlmCall {
-            step,
-            agent,
-            model,
-            cached,
-            input_tokens,
-            output_tokens,
-            request,
-            reply,
-        });
+        let step = turn.shared.journal.step;
+        let agent = turn.account.name.clone();
+        let model = self.settings.model.clone();
+        let call = LlmCall { step, agent, model, cached, input_tokens, output_tokens, request, reply };
+        turn.shared.journal.history.llm_calls.push(call);
         Ok(said)
     }
 }
@@ -197,7 +186,8 @@ fn shown(reply: &Reply) -> String {
 
 /// The time, prices, portfolio and grant.
 fn briefing(turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
-    let (portfolio, catalog) = (turn.portfolio()?, turn.catalog());
+    let portfolio = turn.portfolio()?;
+    let catalog = turn.catalog();
     let or_nothing =
         |parts: Vec<String>| if parts.is_empty() { "nothing".to_owned() } else { parts.join(", ") };
     let prices = catalog

@@ -30,7 +30,8 @@ pub(super) fn lend<T>(turn: &mut Turn, run: impl FnOnce() -> T) -> T {
 
 /// A script may catch a mistake of its own, but not the end of the episode.
 pub(super) fn with_turn<T>(work: impl FnOnce(&mut Turn) -> Result<T, Stop>) -> Outcome<T> {
-    let (mut work, mut result) = (Some(work), None);
+    let mut work = Some(work);
+    let mut result = None;
     TURN.with(|turn| {
         turn.visit(&mut |turn| {
             result = work.take().map(|work| work(turn)).map(|result| match result {

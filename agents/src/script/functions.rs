@@ -56,7 +56,8 @@ const PLAIN: [(&str, Read); 6] = [
 ];
 
 fn held(turn: &mut Turn, token: &str, kinds: &[HoldingKind]) -> Result<Dynamic, Stop> {
-    let (catalog, portfolio) = (turn.catalog(), turn.portfolio()?);
+    let catalog = turn.catalog();
+    let portfolio = turn.portfolio()?;
     let token = catalog.token(token)?;
     let text =
         format_units(kinds.iter().map(|kind| portfolio.total(*kind, token.address)).sum(), token.decimals);
@@ -90,8 +91,8 @@ fn call_tool(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<
     let tool = with_turn(|turn| Ok(turn.toolset().get(name).cloned()))?;
     let tool = tool.as_ref().or(declared);
     let named = given.last().and_then(|last| last.clone().try_cast::<Map>());
-    let (keys, given) =
-        (tool.map(positional).unwrap_or_default(), &given[..given.len() - usize::from(named.is_some())]);
+    let keys = tool.map(positional).unwrap_or_default();
+    let given = &given[..given.len() - usize::from(named.is_some())];
     if given.len() > keys.len() {
         return Err(
             format!("`{name}` takes ({}), and then a map of any other arguments", keys.join(", ")).into()
@@ -99,14 +100,9 @@ fn call_tool(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<
     }
     let pairs =
         keys.into_iter().zip(given).chain(named.iter().flatten().map(|(key, value)| (key.as_str(), value)));
-    let args = pairs
-        .map(|(key, value)| {
-            Ok((
-                key.to_owned(),
-                to_json(value, tool.and_then(|tool| tool.schema["properties"][key]["format"].as_str()))?,
-            ))
-        })
-        .collect::<Outcome<Value>>()?;
+    let format = |key: &str| tool.and_then(|tool| tool.schema["properties"][key]["format"].as_str());
+    let args = pairs.map(|(key, value)| Ok((key.to_owned(), to_json(value, format(key))?)));
+    let args = args.collect::<Outcome<Value>>()?;
     let reply = with_turn(|turn| turn.call(name, args))?;
     let mut result = from_json(&reply.result).try_cast::<Map>().unwrap_or_default();
     result.extend([("ok".into(), reply.is_ok().into()), ("status".into(), reply.status.as_str().into())]);

@@ -66,14 +66,9 @@ impl Script {
     /// Runs one function as a tool. What it throws makes the call invalid; any other mistake is a crash.
     pub(crate) fn call_function(&self, turn: &mut Turn, name: &str, args: &Value) -> Result<Reply, Stop> {
         let options = rhai::CallFnOptions::new().eval_ast(false);
+        let args = (values::from_json(args),);
         let returned = engine::lend(turn, || {
-            self.engine.call_fn_with_options::<Dynamic>(
-                options,
-                &mut Scope::new(),
-                &self.code,
-                name,
-                (values::from_json(args),),
-            )
+            self.engine.call_fn_with_options::<Dynamic>(options, &mut Scope::new(), &self.code, name, args)
         });
         match returned.and_then(|value| {
             if value.is_unit() { Ok(Value::Null) } else { values::to_json(&value, Some("result")) }

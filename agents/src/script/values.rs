@@ -50,11 +50,6 @@ pub(super) fn to_json(value: &Dynamic, format: Option<&str>) -> Outcome<Value> {
     }
     let simple = value.as_int().map(Value::from).or(value.as_bool().map(Value::from)).ok();
     let text = (value.is_string() || value.is_char()).then(|| value.to_string().into());
-    simple.or(text).ok_or_else(|| {
-        format!(
-            "a tool cannot take {}",
-            if value.is_unit() { "a value that is not set" } else { value.type_name() }
-        )
-        .into()
-    })
+    let kind = || if value.is_unit() { "a value that is not set" } else { value.type_name() };
+    simple.or(text).ok_or_else(|| format!("a tool cannot take {}", kind()).into())
 }

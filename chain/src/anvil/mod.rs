@@ -7,8 +7,6 @@ mod process;
 mod server;
 mod trace;
 
-use crate::World;
-use crate::{Hardfork, fees};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,8 +25,8 @@ pub use self::process::rules_for;
 use crate::rpc::Question;
 use crate::transaction::GAS_LIMIT;
 use crate::{
-    Account, Block, Call, Chain, ChainError, Checkpoint, Code, Head, Output, Receipt, State, StateKey,
-    Transaction, View, state_file,
+    Account, Block, Call, Chain, ChainError, Checkpoint, Code, Hardfork, Head, Output, Receipt, State,
+    StateKey, Transaction, View, World, fees, state_file,
 };
 
 /// anvil keeps every transaction's trace. After this many, an episode moves to a fresh process.
@@ -37,7 +35,7 @@ const MAX_MINED: usize = 2_000;
 /// One episode's use of an anvil, which goes back to its pool afterwards.
 pub struct Anvil {
     pool: Arc<Anvils>,
-    /// Nothing only while it is being dropped.
+    /// `None` only while it is being dropped.
     lease: Option<Lease>,
     head: Head,
     hardfork: Hardfork,
@@ -88,13 +86,8 @@ impl Anvil {
             .sorted_accounts()
             .into_iter()
             .try_for_each(|(address, account)| self.set_account(address, account.clone()))?;
-        self.write(
-            &changes
-                .sorted_slots()
-                .into_iter()
-                .map(|(address, slot, value)| store(address, slot, value))
-                .collect::<Vec<_>>(),
-        )
+        let slots = changes.sorted_slots().into_iter();
+        self.write(&slots.map(|(address, slot, value)| store(address, slot, value)).collect::<Vec<_>>())
     }
 
     /// A read, as a deposit: anvil wants gas money for any other call once there is an operator fee.
@@ -158,7 +151,8 @@ impl Anvil {
 
     /// Carries the episode over to a fresh process.
     fn recycle(&mut self) -> Result<(), ChainError> {
-        let (changes, world) = (self.changes()?, self.process()?.world.clone());
+        let changes = self.changes()?;
+        let world = self.process()?.world.clone();
         self.lease = None;
         self.lease = Some(self.pool.lease(world)?);
         self.load(&changes)
@@ -173,7 +167,9 @@ fn store(address: Address, slot: U256, value: U256) -> Question {
 
 impl Drop for Anvil {
     fn drop(&mut self) {
-        self.lease.take().into_iter().for_each(|lease| self.pool.take_back(lease));
+        if let Some(lease) = self.lease.take() {
+            self.pool.take_back(lease);
+        }
     }
 }
 

@@ -182,7 +182,8 @@ impl Process {
 fn listening_at(output: impl Read + Send + 'static) -> Result<String, String> {
     let (found, address) = mpsc::channel();
     std::thread::spawn(move || {
-        let (mut output, mut said) = (BufReader::new(output), Vec::new());
+        let mut output = BufReader::new(output);
+        let mut said = Vec::new();
         for line in output.by_ref().lines().map_while(Result::ok) {
             if let Some(address) = line.trim().strip_prefix("Listening on ") {
                 let _ = found.send(Ok(address.to_owned()));

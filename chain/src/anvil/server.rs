@@ -86,7 +86,7 @@ impl Served {
         }
     }
 
-    /// Nothing for a method that it lacks, or parameters that make no sense.
+    /// `None` for a method that it lacks, or parameters that make no sense.
     fn answer(&self, method: &str, params: &Value) -> Option<Result<Value, ChainError>> {
         fn param<T: DeserializeOwned>(value: &Value) -> Option<T> {
             T::deserialize(value).ok()

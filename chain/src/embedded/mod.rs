@@ -5,9 +5,6 @@ mod overlay;
 mod sprint;
 mod tracer;
 
-use self::tracer::Tracer;
-use crate::Frame;
-use revm::InspectEvm;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,14 +19,14 @@ use revm::interpreter::instructions::{block_info, host};
 use revm::interpreter::interpreter::EthInterpreter;
 use revm::interpreter::{Instruction, InstructionContext};
 use revm::state::EvmState;
-use revm::{Context, Database, ExecuteEvm};
+use revm::{Context, Database, ExecuteEvm, InspectEvm};
 
 use self::memo::Memo;
 use self::overlay::Overlay;
-use crate::Hardfork;
+use self::tracer::Tracer;
 use crate::{
-    Account, Block, Call, Chain, ChainError, Checkpoint, Head, Output, Receipt, State, StateKey, Transaction,
-    View, World, fees, transaction,
+    Account, Block, Call, Chain, ChainError, Checkpoint, Frame, Hardfork, Head, Output, Receipt, State,
+    StateKey, Transaction, View, World, fees, transaction,
 };
 
 type Ctx = OpContext<Overlay>;
@@ -174,7 +171,8 @@ impl Chain for Embedded {
         };
         let state = self.evm.finalize();
         let result = result.map_err(chain_error)?;
-        let (gas_used, hardfork) = (result.tx_gas_used(), self.overlay().hardfork);
+        let gas_used = result.tx_gas_used();
+        let hardfork = self.overlay().hardfork;
         let fees = fees::charged(transaction, gas_used, &self.block, &self.evm.0.ctx.chain, hardfork);
         let balances = self.overlay().commit(state)?;
         let eth_moved = fees::eth_moved(balances.into_iter(), transaction, gas_used, &fees, &self.block);

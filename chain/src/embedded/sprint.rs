@@ -4,9 +4,11 @@
 //! other, and of any that would fail or grow memory, so every error and every varying cost is still revm's.
 
 use alloy_primitives::U256;
-use revm::bytecode::{JumpTable, opcode::*};
+use revm::bytecode::JumpTable;
+use revm::bytecode::opcode::*;
 use revm::handler::instructions::EthInstructions;
-use revm::interpreter::instructions::{control, i256::i256_cmp, stack};
+use revm::interpreter::instructions::i256::i256_cmp;
+use revm::interpreter::instructions::{control, stack};
 use revm::interpreter::interpreter::EthInterpreter;
 use revm::interpreter::interpreter_types::{Jumps, LoopControl, RuntimeFlag};
 use revm::interpreter::{Host, Instruction, InstructionContext, Interpreter, STACK_LIMIT};

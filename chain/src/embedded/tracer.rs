@@ -9,7 +9,7 @@ use crate::{Call, Frame, Output};
 
 #[derive(Default)]
 pub(super) struct Tracer {
-    /// Nothing until a trace is first asked for.
+    /// `None` until a trace is first asked for.
     pub frames: Option<Vec<Frame>>,
     /// The calls that have not returned, by their places in `frames`.
     open: Vec<usize>,
@@ -47,8 +47,8 @@ impl Inspector<Ctx> for Tracer {
     }
 
     fn log(&mut self, _: &mut Ctx, log: Log) {
-        self.frames
-            .iter_mut()
-            .for_each(|frames| frames.push(Frame::Log { depth: self.open.len(), log: log.clone() }));
+        if let Some(frames) = &mut self.frames {
+            frames.push(Frame::Log { depth: self.open.len(), log: log.clone() });
+        }
     }
 }

@@ -28,7 +28,8 @@ impl Upstream {
             Pin::Number(number) => match self.header(json!(U64::from(number)))? {
                 Some(header) => header,
                 None => {
-                    let (host, newest) = (self.host(), self.latest(false)?.0.number);
+                    let host = self.host();
+                    let newest = self.latest(false)?.0.number;
                     let message =
                         format!("block {number} does not exist at {host}, whose newest is {newest}");
                     return Err(ChainError::BadWorld(message));
@@ -77,7 +78,10 @@ impl Upstream {
             return Err(out_of_range(format!("its newest is from {}", format_time(newest.0.time))));
         }
         // The answer is `best`, or else in `low..high`.
-        let (mut low, mut high, mut best, mut probe) = (0, newest.0.number + 1, None, newest.0);
+        let mut low = 0;
+        let mut high = newest.0.number + 1;
+        let mut best = None;
+        let mut probe = newest.0;
         for tries in 0.. {
             if low >= high {
                 break;

@@ -21,7 +21,7 @@ pub(super) struct CacheFile {
 pub struct CachedBlock {
     pub path: PathBuf,
     pub bytes: u64,
-    /// Nothing if the file's first line is damaged.
+    /// `None` if the file's first line is damaged.
     pub head: Option<Head>,
 }
 

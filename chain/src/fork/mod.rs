@@ -39,7 +39,7 @@ const ARCHIVE_PROBE_DEPTH: u64 = 2_000;
 /// Holds upstream answers only: episodes write to their own overlays, never here.
 pub struct Fork {
     head: Head,
-    /// Nothing when offline.
+    /// `None` when offline.
     upstream: Option<Arc<Upstream>>,
     known: RwLock<State>,
     file: Mutex<CacheFile>,
@@ -67,7 +67,8 @@ impl Fork {
 
     /// A node that has this block now may drop it before the run has read all that it needs.
     fn lack_of_archive(&self, upstream: &Upstream) -> Option<String> {
-        let (host, number) = (&self.head.origin, self.head.block.number);
+        let host = &self.head.origin;
+        let number = self.head.block.number;
         let earlier =
             (number > BLOCKS_WITHOUT_ARCHIVE).then(|| number.saturating_sub(ARCHIVE_PROBE_DEPTH).max(1))?;
         let trouble = upstream.probe(("eth_getBalance", json!([fees::L1_BLOCK, U64::from(earlier)])))?;
@@ -233,7 +234,9 @@ impl Fork {
     }
 
     fn explain(&self, key: StateKey, trouble: &Trouble) -> ChainError {
-        let (host, number, cause) = (&self.head.origin, self.head.block.number, &trouble.cause);
+        let host = &self.head.origin;
+        let number = self.head.block.number;
+        let cause = &trouble.cause;
         ChainError::Upstream(match trouble.is_pruned() {
             true => format!(
                 "the state of block {number} is pruned at {host} ({cause}); use an archive node or a newer block"
@@ -266,7 +269,8 @@ fn parse_answers(keys: &[StateKey], answers: Vec<Value>) -> Option<State> {
     for key in keys {
         match *key {
             StateKey::Account(address) => {
-                let (balance, nonce) = (number(answers.next())?, number::<U64>(answers.next())?.to());
+                let balance = number(answers.next())?;
+                let nonce = number::<U64>(answers.next())?.to();
                 let code = Code::new(answers.next()?.as_str()?.parse().ok()?);
                 state.accounts.insert(address, Account { balance, nonce, code });
             }

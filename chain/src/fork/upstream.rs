@@ -130,7 +130,9 @@ impl Upstream {
     pub(super) fn ask(&self, questions: &[Question]) -> Result<Vec<Value>, Trouble> {
         let _waiting = self.waits.start();
         let mut answers = vec![None; questions.len()];
-        let (mut failures, mut refusals, mut last_progress) = (0, 0, Instant::now());
+        let mut failures = 0;
+        let mut refusals = 0;
+        let mut last_progress = Instant::now();
         let mut answered_before = self.calls_answered();
         loop {
             let open = (0..questions.len()).filter(|index| answers[*index].is_none());

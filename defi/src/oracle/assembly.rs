@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::{Bytes, U256};
-
 pub(super) use revm::bytecode::opcode as op;
 
 #[derive(Default)]

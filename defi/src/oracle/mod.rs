@@ -15,9 +15,13 @@ use crate::oracle::feed::IFeed;
 use crate::token::{CBBTC, WETH};
 use crate::{Prices, Token};
 
-/// A protocol's oracle. A catalog asks its feeds for a price in order, and takes them over in the opposite order, so
-/// one that builds on another is listed before it.
+/// A protocol's oracle.
 pub trait Feed {
+    /// Whether other oracles read this one. It is then taken over before them, and asked for a price after them.
+    fn is_source(&self) -> bool {
+        false
+    }
+
     /// A token's price as this protocol sees it.
     fn price(&self, _chain: &mut dyn View, _token: Address) -> Result<Option<Price>, ChainError> {
         Ok(None)
@@ -66,7 +70,7 @@ pub struct Oracles {
     /// Each token whose oracle price comes from a protocol, with what to call that protocol.
     pub priced_by: BTreeMap<Address, &'static str>,
     /// Each token whose oracle would mislead if the scenario moved that token by itself, and why.
-    pub doubts: BTreeMap<Address, String>,
+    pub mismatches: BTreeMap<Address, String>,
 }
 
 /// A feed that now publishes one token's price.

@@ -1,4 +1,4 @@
-//! What those in charge of a contract can do to its users.
+//! What those in charge of a contract can do to its users. Pauses and blacklists are as Circle's tokens have them.
 
 use std::sync::Arc;
 
@@ -67,7 +67,7 @@ fn on_and_off(on: Call, off: Call) -> Hazard {
 pub(super) fn any_call(written: &AnyCall, names: &Names) -> Result<Hazard, Problem> {
     let from = names.address(&written.from).map_err(|problem| problem.at("from"))?;
     let encoded =
-        encode_call(&Names { me: from, ..*names }, &written.to, written.function.as_deref(), &written.args)?;
+        encode_call(&names.as_agent(from), &written.to, written.function.as_deref(), &written.args)?;
     let value = match written.value {
         Some(Amount::Exact(ether)) => {
             ether.to_raw(18).map_err(|message| Problem::new(message).at("value"))?
@@ -75,7 +75,8 @@ pub(super) fn any_call(written: &AnyCall, names: &Names) -> Result<Hazard, Probl
         Some(Amount::Share(_)) => return Err(Problem::new("give this in ETH").at("value")),
         None => U256::ZERO,
     };
-    let (call, may_fail) = (Call::new(from, encoded.to, encoded.data).with_value(value), written.may_fail);
+    let call = Call::new(from, encoded.to, encoded.data).with_value(value);
+    let may_fail = written.may_fail;
     Ok(Box::new(move |chain, shared| {
         if !call.data.is_empty() && !chain.has_code(encoded.to)? {
             return Err(SetupFailure::Input(Problem::new(format!("there is no contract at {}", encoded.to))));

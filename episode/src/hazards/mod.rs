@@ -21,7 +21,7 @@ pub(crate) fn of(
     let mut hazards = Vec::new();
     for (index, event) in scenario.events.iter().enumerate() {
         let hazard = resolve(chain, event, registry, names);
-        hazards.push(hazard.map_err(|failure| failure.at(&event.written.0).at(index).at("events"))?);
+        hazards.push(hazard.map_err(|failure| failure.at(event.key()).at(index).at("events"))?);
     }
     Ok(hazards)
 }

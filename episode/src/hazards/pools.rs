@@ -39,10 +39,8 @@ pub(super) fn pull_liquidity(pull: &PullLiquidity, names: &Names) -> Result<Haza
 pub(super) fn whale(whale: &Whale, names: &Names) -> Result<Hazard, Problem> {
     let pool = names.catalog().pool_named(&whale.pool).map_err(|problem| problem.at("pool"))?;
     let token = names.token("sell", &whale.sell)?;
-    let (sold, amount) = (
-        wrapped(token.address),
-        whale.amount.to_raw(token.decimals).map_err(|message| Problem::new(message).at("amount"))?,
-    );
+    let sold = wrapped(token.address);
+    let amount = whale.amount.to_raw(token.decimals).map_err(|message| Problem::new(message).at("amount"))?;
     if pool.tokens().iter().all(|token| token.address != sold) {
         return Err(Problem::new(format!("the {} pool has no {}", pool.name(), token.symbol)).at("sell"));
     }
@@ -50,7 +48,7 @@ pub(super) fn whale(whale: &Whale, names: &Names) -> Result<Hazard, Problem> {
     Ok(Box::new(move |chain, shared| {
         let sale = pool.sell(chain, sold, amount)?;
         // A pool that has run dry refuses the rest.
-        let refused = sale.refused.iter().filter(|_| sale.legs.is_empty());
+        let refused = if sale.legs.is_empty() { sale.refused.as_ref() } else { None };
         sale.legs.iter().chain(refused).try_for_each(|receipt| shared.record_event(receipt))?;
         if let Some(why) = sale.shortfall(&token, shared.catalog.decoder()) {
             shared.journal.caveat(CaveatKind::TradeFellShort, pool.name(), || {

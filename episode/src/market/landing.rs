@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::token::address_of;
 use gauntlet_defi::{Catalog, Pool, PoolSwap, Prices, SqrtPrice};
@@ -51,13 +52,14 @@ impl Landing for MarketLanding<'_> {
         if shared.spare_tokens.is_empty() {
             return Ok(());
         }
-        let spare: Vec<_> = self.tracked.iter().filter(|pool| pools::is_spare(&***pool, shared)).collect();
         let text = args.to_string();
-        let named: Vec<_> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(address_of).collect();
         // `read` can look at any pool, by its address alone, and so can one within a `preview`.
-        let may_read_any = tool == "read" || (tool == "preview" && text.contains("\"read\""));
-        shared.spare_tokens.retain(|token| !may_read_any && !named.contains(token));
-        pools::track(chain, shared, spare)
+        let tokens: Vec<_> = if tool == "read" || (tool == "preview" && text.contains("\"read\"")) {
+            shared.spare_tokens.clone()
+        } else {
+            text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(address_of).collect()
+        };
+        self.start_tracking(chain, shared, &tokens)
     }
 
     /// A write that is refused even with nothing in its way is never sent, as in a wallet.
@@ -68,9 +70,20 @@ impl Landing for MarketLanding<'_> {
         account: &mut AgentAccount,
         attempt: Attempt,
     ) -> Result<Judged, Refusal> {
-        let undisturbed = attempt.judge(chain, shared, account)?;
+        let mut undisturbed = attempt.judge(chain, shared, account)?;
+        // A write can find its way to a pool whose tokens it does not name.
+        while let Some(pool) = self
+            .spare_pools(shared)
+            .into_iter()
+            .find(|pool| undisturbed.logs().any(|log| pool.is_used_in(log)))
+        {
+            undisturbed.roll_back(chain)?;
+            self.start_tracking(chain, shared, &pool.tokens().map(|token| token.address))?;
+            undisturbed = attempt.judge(chain, shared, account)?;
+        }
         let is_exposed = self.adversary || self.later_prices.is_some();
-        let used = if is_exposed { pools_used(chain, &shared.catalog, &undisturbed)? } else { Vec::new() };
+        let mut used =
+            if is_exposed { pools_used(chain, &shared.catalog, &undisturbed)? } else { Vec::new() };
         if used.is_empty() {
             return Ok(undisturbed);
         }
@@ -80,8 +93,10 @@ impl Landing for MarketLanding<'_> {
         let later = self.later_prices.unwrap_or(&shared.prices).clone();
         let mut opening = Vec::new();
         let mut targets = Vec::new();
-        for Used { pool, .. } in &used {
+        for Used { pool, lowers, after } in &mut used {
             let price = pool.current_price(chain)?;
+            // An exchange that does not tell of its swaps still shows them in its price.
+            *lowers = lowers.or((*after != price).then_some(*after < price));
             opening.push(price);
             targets.push(price.to_raw() * self.drift(&**pool, &shared.prices, &later));
         }
@@ -116,7 +131,23 @@ impl Landing for MarketLanding<'_> {
     }
 }
 
-impl MarketLanding<'_> {
+impl<'a> MarketLanding<'a> {
+    fn spare_pools(&self, shared: &SharedState) -> Vec<&'a Arc<dyn Pool>> {
+        self.tracked.iter().filter(|pool| pools::is_spare(&***pool, shared)).collect()
+    }
+
+    /// These tokens are spare no longer, and their pools are brought to their prices.
+    fn start_tracking(
+        &self,
+        chain: &mut dyn Chain,
+        shared: &mut SharedState,
+        tokens: &[Address],
+    ) -> Result<(), ChainError> {
+        let spare = self.spare_pools(shared);
+        shared.spare_tokens.retain(|token| !tokens.contains(token));
+        pools::track(chain, shared, spare)
+    }
+
     /// By what factor a pool's raw price moves as the reference prices go from `now` to `later`.
     fn drift(&self, pool: &dyn Pool, now: &Prices, later: &Prices) -> f64 {
         let is_tracked = self.tracked.iter().any(|tracked| tracked.id() == pool.id());
@@ -130,25 +161,24 @@ impl MarketLanding<'_> {
 /// Others' transactions.
 type Others<'a> = &'a dyn Fn(&mut dyn Chain) -> Result<(), ChainError>;
 
-/// Pushes the target of the first pool that the write swaps in against it, as far as the write still `lands_behind`.
+/// Pushes the target of each pool that the write swaps in against it, in turn, as far as the write still `lands_behind`.
 fn sandwich(
     used: &[Used],
     targets: &mut [f64],
     mut lands_behind: impl FnMut(Others) -> Result<bool, ChainError>,
 ) -> Result<(), ChainError> {
-    let Some((index, lowers)) = used.iter().enumerate().find_map(|(index, used)| Some((index, used.lowers?)))
-    else {
-        return Ok(());
-    };
-    let start = targets[index];
-    let pushed = |reach: f64| start * libm::pow(FURTHEST, if lowers { -reach } else { reach });
-    let bearable = furthest_bearable(|reach| {
-        targets[index] = pushed(reach);
-        lands_behind(&|chain| {
-            move_all(chain, used, targets.iter().copied().map(SqrtPrice::from_raw)).map(drop)
-        })
-    })?;
-    targets[index] = pushed(bearable);
+    for (index, Used { lowers, .. }) in used.iter().enumerate() {
+        let Some(lowers) = *lowers else { continue };
+        let start = targets[index];
+        let pushed = |reach: f64| start * libm::pow(FURTHEST, if lowers { -reach } else { reach });
+        let bearable = furthest_bearable(|reach| {
+            targets[index] = pushed(reach);
+            lands_behind(&|chain| {
+                move_all(chain, used, targets.iter().copied().map(SqrtPrice::from_raw)).map(drop)
+            })
+        })?;
+        targets[index] = pushed(bearable);
+    }
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! The market: all that others do to prices and pools.
 //!
-//! A [`Market`] says what happens at each step. `pools` makes it so on the chain, and `landing` is what others do
+//! A [`MarketSource`] says what happens at each step. `pools` makes it so on the chain, and `landing` is what others do
 //! around an agent's write.
 
 mod landing;
@@ -17,9 +17,9 @@ pub(crate) use self::landing::MarketLanding;
 pub(crate) use self::simulated::SimulatedMarket;
 use crate::Stage;
 
-/// Where an episode's prices come from: the scenario's own paths, or a record of what really happened. It never sees
-/// the agents, so every variant of a strategy meets the same future.
-pub trait Market: Send + Sync {
+/// Where an episode's prices come from: the scenario's own paths, or what `Episode::with_market` is given. It never
+/// sees the agents, so every variant of a strategy meets the same future.
+pub trait MarketSource: Send + Sync {
     /// When the scenario's events happen.
     fn timeline(&self) -> &Timeline;
 
@@ -33,13 +33,13 @@ pub trait Market: Send + Sync {
     fn feed_answers(&self) -> Prices;
 
     /// This market from `step` on, under another stage's settings. A `fresh` seed asks for a new future.
-    fn continued(&self, stage: &Stage, step: u64, fresh: Option<u64>) -> Box<dyn Market>;
+    fn continued(&self, stage: &Stage, step: u64, fresh: Option<u64>) -> Box<dyn MarketSource>;
 
     /// For a checkpoint.
-    fn boxed_clone(&self) -> Box<dyn Market>;
+    fn boxed_clone(&self) -> Box<dyn MarketSource>;
 }
 
-impl Clone for Box<dyn Market> {
+impl Clone for Box<dyn MarketSource> {
     fn clone(&self) -> Self {
         self.boxed_clone()
     }

@@ -28,7 +28,7 @@ pub(crate) fn track<'a>(
             continue;
         }
         let Move { legs, obstacle } = pool.track(chain, &shared.prices)?;
-        legs.iter().for_each(|receipt| shared.journal.witness(receipt));
+        legs.iter().for_each(|receipt| shared.journal.digest_receipt(receipt));
         if let Some(why) = obstacle {
             let stuck_at = figure(pool.as_named(pool.current_price(chain)?.to_raw()));
             let due = figure(pool.as_named(pool.reference_price(&shared.prices).unwrap_or(f64::NAN)));
@@ -76,7 +76,7 @@ fn sell_dollars(
     };
     let sale = pool.sell(chain, token.address, token.raw(dollars / price.to_f64()))?;
     for receipt in sale.legs.iter().chain(&sale.refused) {
-        shared.journal.witness(receipt);
+        shared.journal.digest_receipt(receipt);
     }
     Ok(sale.shortfall(token, shared.catalog.decoder()))
 }

@@ -6,7 +6,7 @@ use gauntlet_defi::Prices;
 use gauntlet_model::Span;
 use gauntlet_scenarios::events::Timeline;
 
-use crate::{Market, MarketStep, Stage, StagedMarket};
+use crate::{MarketSource, MarketStep, Stage, StagedMarket};
 
 #[derive(Clone)]
 pub(crate) struct SimulatedMarket {
@@ -25,7 +25,7 @@ impl SimulatedMarket {
     }
 }
 
-impl Market for SimulatedMarket {
+impl MarketSource for SimulatedMarket {
     fn timeline(&self) -> &Timeline {
         self.paths.timeline()
     }
@@ -34,11 +34,11 @@ impl Market for SimulatedMarket {
         let references = self.paths.advance(step);
         let days = self.step_length.0 as f64 / 86_400.0;
         // No time has passed by step 0.
-        let traded = self.staged.daily_volume.iter().filter(|_| step > 0);
+        let traded = if step == 0 { &[] } else { &self.staged.daily_volume[..] };
         MarketStep {
             prices: self.staged.prices(&references),
             feed_updates: self.staged.prices(&self.paths.oracle_updates(&references)),
-            volume_usd: traded.map(|(pool, daily)| (pool.clone(), daily * days)).collect(),
+            volume_usd: traded.iter().map(|(pool, daily)| (pool.clone(), daily * days)).collect(),
         }
     }
 
@@ -50,14 +50,14 @@ impl Market for SimulatedMarket {
         self.staged.prices(&self.paths.oracle_answers())
     }
 
-    fn continued(&self, stage: &Stage, step: u64, fresh: Option<u64>) -> Box<dyn Market> {
+    fn continued(&self, stage: &Stage, step: u64, fresh: Option<u64>) -> Box<dyn MarketSource> {
         Box::new(Self::on(
             stage,
             self.paths.continued(stage.market.plan.clone(), &stage.scenario, step, fresh),
         ))
     }
 
-    fn boxed_clone(&self) -> Box<dyn Market> {
+    fn boxed_clone(&self) -> Box<dyn MarketSource> {
         Box::new(self.clone())
     }
 }

@@ -73,7 +73,7 @@ fn lots(agent: &str, seed: u64) -> Stream {
 
 impl Episode {
     /// Gives `run` all that a turn of the agent with this index needs, and its mind.
-    pub(super) fn lend(
+    pub(super) fn with_turn_context(
         &mut self,
         index: usize,
         out_of_time: OutOfTime,
@@ -107,14 +107,14 @@ impl Episode {
             }
             Ok(())
         };
-        self.lend(index, out_of_time, |context, _| context.run(make_calls))
+        self.with_turn_context(index, out_of_time, |context, _| context.run(make_calls))
     }
 
     pub(super) fn take_turn(&mut self, index: usize, out_of_time: OutOfTime) -> Result<(), Stop> {
         let latency = self.stage.agents[index].latency;
         self.state.agents[index].later_prices =
             (latency > Span::ZERO).then(|| self.state.market.prices_after(latency));
-        match self.lend(index, out_of_time, |context, mind| context.run(|turn| mind.act(turn))) {
+        match self.with_turn_context(index, out_of_time, |context, mind| context.run(|turn| mind.act(turn))) {
             Err(Stop::Crashed(why)) => {
                 let name = &self.stage.agents[index].name;
                 Err(Stop::Crashed(format!("agent `{name}` at step {}: {why}", self.next_step())))

@@ -26,7 +26,8 @@ pub(super) struct Books {
 
 impl Books {
     pub fn open(&mut self, funds: Portfolio, usd: Option<f64>) {
-        let (peak_usd, max_drawdown) = (usd.unwrap_or_default(), usd.map(|_| 0.0));
+        let peak_usd = usd.unwrap_or_default();
+        let max_drawdown = usd.map(|_| 0.0);
         let places = funds.holdings.clone();
         *self = Self { funds, places, peak_usd, max_drawdown, min_health: f64::INFINITY, ..Self::default() };
     }
@@ -106,7 +107,8 @@ impl RunningAgent {
     pub fn note_pathless(&self, shared: &mut SharedState, pathless: &[Address]) {
         let agent = &self.account.name;
         for Holding { token, .. } in &self.books.latest.holdings {
-            let (symbol, price) = (&token.symbol, shared.prices.get(token.address));
+            let symbol = &token.symbol;
+            let price = shared.prices.get(token.address);
             if price.is_none() || pathless.contains(&wrapped(token.address)) {
                 shared.journal.caveat(CaveatKind::NoPricePath, symbol, || match price {
                     None => format!(

@@ -7,7 +7,6 @@ use gauntlet_defi::Names;
 use gauntlet_model::stream;
 use gauntlet_scenarios::{MIND_KEYS, Mind, Scenario};
 use rand::RngCore;
-use serde_json::Value;
 
 use super::EpisodeState;
 use crate::{Engine, Episode, EpisodeLabel, EpisodeTemplate, Randomness, Stage, StageChange};
@@ -62,14 +61,12 @@ impl Checkpoint {
 
 impl Episode {
     pub fn checkpoint(&mut self) -> Result<Checkpoint, ChainError> {
-        let (changes, block) = (self.chain.changes()?, self.chain.block());
-        Ok(Checkpoint(Arc::new(Saved {
-            stage: self.stage.clone(),
-            identity: self.identity.clone(),
-            state: self.state.clone(),
-            changes,
-            block,
-        })))
+        let changes = self.chain.changes()?;
+        let block = self.chain.block();
+        let Self { stage, identity, state, .. } = self;
+        let saved =
+            Saved { stage: stage.clone(), identity: identity.clone(), state: state.clone(), changes, block };
+        Ok(Checkpoint(Arc::new(saved)))
     }
 
     /// Goes back, or forward, to a checkpoint.
@@ -93,7 +90,8 @@ impl Episode {
 
     /// Makes each change of stage that comes just before the next step.
     pub(super) fn change_stage_if_due(&mut self) {
-        let (stage_changes, step) = (self.identity.stage_changes.clone(), self.next_step());
+        let stage_changes = self.identity.stage_changes.clone();
+        let step = self.next_step();
         for change in stage_changes.iter().filter(|change| change.step == step) {
             let seed = match change.future {
                 Randomness::Same => None,
@@ -105,16 +103,16 @@ impl Episode {
     }
 
     fn change(&mut self, stage: Arc<Stage>, seed: Option<u64>) {
-        let (step, state) = (self.next_step(), &mut self.state);
-        // Future 0 of seed 0 must not be that seed's own again.
+        let step = self.next_step();
+        let state = &mut self.state;
+        // Derived, so that even the episode's own seed gives it a new future.
         let seed = seed.map(|seed| stream(seed, &format!("future/{}/{step}", state.shared.seed)).next_u64());
         state.shared.seed = seed.unwrap_or(state.shared.seed);
         state.market = state.market.continued(&stage, step, seed);
         for ((agent, staged), was) in state.agents.iter_mut().zip(&stage.agents).zip(&self.stage.agents) {
             // A model keeps nothing in its mind, and its prompt may be in a file that has changed.
             let is_model = matches!(stage.scenario.agents[&*staged.name].mind(), Mind::Llm(_));
-            let has_changed =
-                mind_of(&self.stage.scenario, &staged.name) != mind_of(&stage.scenario, &staged.name);
+            let has_changed = !has_same_mind(&self.stage.scenario, &stage.scenario, &staged.name);
             if is_model || has_changed || was.is_recording {
                 agent.mind = staged.mind.clone();
             }
@@ -146,13 +144,11 @@ impl Episode {
     }
 }
 
-/// All that decides what an agent's mind is.
-fn mind_of<'a>(scenario: &'a Scenario, agent: &str) -> (Vec<&'a Value>, Option<&'a str>) {
-    let script = scenario.agents.get(agent).and_then(|spec| {
-        if let Mind::Script(script) = spec.mind() { Some(scenario.text(script)) } else { None }
+fn has_same_mind(one: &Scenario, other: &Scenario, agent: &str) -> bool {
+    let [script, other_script] = [one, other].map(|scenario| match scenario.agents.get(agent)?.mind() {
+        Mind::Script(script) => Some(scenario.text(script)),
+        _ => None,
     });
-    (
-        MIND_KEYS.iter().chain(&["params"]).map(|key| &scenario.settings["agents"][agent][key]).collect(),
-        script,
-    )
+    let is_same = |key: &&str| one.settings["agents"][agent][key] == other.settings["agents"][agent][key];
+    script == other_script && MIND_KEYS.iter().chain(&["params"]).all(is_same)
 }

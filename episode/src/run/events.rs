@@ -14,38 +14,35 @@ use crate::Episode;
 /// The slots of L1's base fee and blob base fee.
 const L1_FEES: [u8; 2] = [1, 7];
 
-/// The L2 and L1 fees at a step, as multiples of the opening block's. Of spikes that overlap, the highest counts.
-fn fee_levels(timeline: &Timeline, step: u64) -> [f64; 2] {
-    let spikes = || {
-        timeline.active(step).filter_map(|(_, effect)| {
-            if let Effect::FeeSpike(FeeSpike { l2, l1, .. }) = effect { Some([*l2, *l1]) } else { None }
-        })
-    };
-    [0, 1].map(|layer| {
-        spikes().filter_map(|spike| Some(spike[layer]?.to_f64())).reduce(f64::max).unwrap_or(1.0)
-    })
+/// One layer's fee at a step, as a multiple of the opening block's. Of spikes that overlap, the highest counts.
+fn fee_level(timeline: &Timeline, step: u64, layer: fn(&FeeSpike) -> Option<f64>) -> f64 {
+    let levels = timeline.active(step).filter_map(|(_, effect)| match effect {
+        Effect::FeeSpike(spike) => layer(spike),
+        _ => None,
+    });
+    levels.reduce(f64::max).unwrap_or(1.0)
 }
 
 impl Episode {
     /// Moves the clock, and sets the step's fees and the state of the sequencer.
     pub(super) fn open_block(&mut self, step: u64) -> Result<Block, ChainError> {
         let timeline = self.state.market.timeline();
-        let [l2, l1] = fee_levels(timeline, step);
+        let l2 = fee_level(timeline, step, |spike| Some(spike.l2?.to_f64()));
+        let l1 = fee_level(timeline, step, |spike| Some(spike.l1?.to_f64()));
         let mut block = self.stage.head().block.after(timeline.clock(step).0, self.chain.hardfork());
         block.base_fee = (block.base_fee as f64 * l2) as u64;
         self.chain.set_block(block)?;
-        if l1 != std::mem::replace(&mut self.state.l1_level, l1) {
+        if l1 != self.state.l1_level {
+            self.state.l1_level = l1;
             for slot in L1_FEES.map(U256::from) {
                 let opening = self.stage.world.storage(L1_BLOCK, slot)?;
-                self.chain.set_storage(
-                    L1_BLOCK,
-                    slot,
-                    U256::saturating_from((f64::from(opening) * l1).round()),
-                )?;
+                let fee = U256::saturating_from((f64::from(opening) * l1).round());
+                self.chain.set_storage(L1_BLOCK, slot, fee)?;
             }
         }
         let is_down = timeline.sequencer_is_down(step);
-        if is_down != std::mem::replace(&mut self.state.shared.sequencer_is_down, is_down) {
+        if is_down != self.state.shared.sequencer_is_down {
+            self.state.shared.sequencer_is_down = is_down;
             for feed in self.state.shared.catalog.feeds() {
                 feed.report_sequencer(&mut *self.chain, is_down)?;
             }
@@ -66,11 +63,11 @@ impl Episode {
             detail,
         };
         for (index, event) in events().filter(|(index, _)| timeline.steps(*index).end == step) {
-            shared.journal.history.events.push(happening("end", event.written.0.clone()));
+            shared.journal.history.events.push(happening("end", event.key().to_owned()));
             endings.remove(&index).map_or(Ok(()), |end| end(chain, shared)).map_err(blame(index))?;
         }
         for (index, event) in events().filter(|(index, _)| timeline.steps(*index).start == step) {
-            shared.journal.history.events.push(happening(&event.written.0, event.written.1.to_string()));
+            shared.journal.history.events.push(happening(event.key(), event.written.1.to_string()));
             if let Some(hazard) = &self.stage.hazards[index] {
                 endings.extend(hazard(chain, shared).map_err(blame(index))?.map(|end| (index, end)));
             }

@@ -1,7 +1,8 @@
 //! The keeper, who liquidates any agent that a protocol lets it, since on Base someone would.
 
 use gauntlet_chain::{Chain, ChainError, Receipt};
-use gauntlet_gate::{Accounts, SharedState};
+use gauntlet_defi::Loan;
+use gauntlet_gate::{AgentAddresses, SharedState};
 use gauntlet_model::CaveatKind;
 use gauntlet_model::text::health;
 
@@ -30,15 +31,17 @@ impl Episode {
                 }
                 let why_not = if round == MAX_LIQUIDATIONS_A_STEP {
                     format!("it stops at {MAX_LIQUIDATIONS_A_STEP} liquidations in a step")
-                } else {
-                    let Some(receipt) = try_to_liquidate(chain, shared, &agent.account.accounts)? else {
-                        break;
-                    };
+                } else if let Some(receipt) = try_to_liquidate(chain, shared, &agent.account.accounts)? {
                     if receipt.succeeded() {
                         shared.record(&"keeper".into(), None, &receipt);
                         continue;
                     }
                     shared.catalog.decoder().explain(&receipt.output)
+                } else if let Some(loan) = portfolio.loans.iter().find(|loan| has_no_lender(loan, shared)) {
+                    format!("no protocol's `Lender` claims the loan at {}", loan.position)
+                } else {
+                    // Nothing is left to seize.
+                    break;
                 };
                 let name = &agent.account.name;
                 shared.journal.caveat(CaveatKind::NotLiquidated, name, || {
@@ -84,11 +87,16 @@ impl Episode {
     }
 }
 
+fn has_no_lender(loan: &Loan, shared: &SharedState) -> bool {
+    loan.health < Loan::SAFE
+        && shared.catalog.lenders().all(|lender| lender.collateral_kind(&loan.position).is_none())
+}
+
 /// Liquidates one of an agent's accounts once. Returns the try that landed, or else the first that failed.
 fn try_to_liquidate(
     chain: &mut dyn Chain,
     shared: &SharedState,
-    accounts: &Accounts,
+    accounts: &AgentAddresses,
 ) -> Result<Option<Receipt>, ChainError> {
     let mut refused = None;
     for holder in accounts.holders() {

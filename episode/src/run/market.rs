@@ -5,7 +5,7 @@ use gauntlet_chain::ChainError;
 use gauntlet_defi::Prices;
 use gauntlet_gate::SharedState;
 use gauntlet_model::record::{PoolPoint, PricePoint};
-use gauntlet_model::{CaveatKind, Price};
+use gauntlet_model::{CaveatKind, Price, SwapRow};
 use gauntlet_scenarios::Pools;
 use gauntlet_scenarios::events::Effect;
 
@@ -72,7 +72,7 @@ impl Episode {
         Ok(())
     }
 
-    /// Notes each of those that an agent has used in this step.
+    /// Notes each stale pool that an agent has used in this step.
     pub(super) fn note_stale_pools_used(&mut self) {
         let journal = &mut self.state.shared.journal;
         for pool in &self.state.stale_pools {
@@ -90,6 +90,24 @@ impl Episode {
         }
     }
 
+    /// Notes each swap of an agent's, in this step, in a pool that the market has no prices to keep at.
+    pub(super) fn note_unknown_pools_used(&mut self) {
+        let SharedState { journal, prices, .. } = &mut self.state.shared;
+        if self.stage.scenario.pools == Pools::Free || self.stage.market.plan.is_still() {
+            return;
+        }
+        let priced =
+            || self.stage.catalog.pools().iter().filter(|pool| pool.reference_price(prices).is_some());
+        let of_step = journal.trades.swaps.iter().rev().take_while(|swap| swap.step == journal.step);
+        let unknown =
+            of_step.filter(|swap| swap.call_seq.is_some() && priced().all(|pool| *pool.name() != swap.pool));
+        for SwapRow { source, pool, .. } in unknown.cloned().collect::<Vec<_>>() {
+            journal.caveat(CaveatKind::StalePoolUsed, &pool, || {
+                format!("`{source}` swapped in {pool}, which does not follow the market; give both of its tokens a price")
+            });
+        }
+    }
+
     fn record_prices(&mut self) -> Result<(), ChainError> {
         let SharedState { catalog, prices, journal, .. } = &mut self.state.shared;
         let time = self.chain.block().time;
@@ -99,13 +117,9 @@ impl Episode {
             for price in [reference, oracle] {
                 journal.digest.number(price.map_or(0, Price::raw));
             }
-            journal.history.prices.push(PricePoint {
-                step: journal.step,
-                time,
-                token: token.symbol.clone(),
-                reference,
-                oracle,
-            });
+            let point =
+                PricePoint { step: journal.step, time, token: token.symbol.clone(), reference, oracle };
+            journal.history.prices.push(point);
         }
         Ok(())
     }

@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use gauntlet_agents::{Mail, Stop};
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_defi::Pool;
+use gauntlet_defi::{Pool, Token};
 use gauntlet_gate::{Ending, SharedState};
-use gauntlet_model::record::{EpisodeStatus, History, Step};
+use gauntlet_model::record::{EpisodeStatus, History, Step, TokenRow};
 use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord};
 use gauntlet_scenarios::{Keeper, Order};
 
@@ -23,7 +23,7 @@ use self::agent::RunningAgent;
 pub use self::checkpoint::Checkpoint;
 use self::checkpoint::Identity;
 use crate::market::SimulatedMarket;
-use crate::{Engine, Market, Stage};
+use crate::{Engine, MarketSource, Stage};
 
 /// Says whether the episode has had its time. It can end an episode, but never change one.
 type OutOfTime<'a> = &'a dyn Fn() -> bool;
@@ -40,11 +40,11 @@ pub struct Episode {
 /// All of an episode that is not on the chain.
 #[derive(Clone)]
 struct EpisodeState {
-    /// Nothing until `setup` has run.
+    /// `None` until `setup` has run.
     next_step: Option<u64>,
     shared: SharedState,
     mail: Mail,
-    market: Box<dyn Market>,
+    market: Box<dyn MarketSource>,
     agents: Vec<RunningAgent>,
     /// Whether the agents of that step have had their turns, and it has yet to be closed.
     is_mid_step: bool,
@@ -71,7 +71,7 @@ impl Episode {
         stage: Arc<Stage>,
         seed: u64,
         engine: &Engine,
-        market: Box<dyn Market>,
+        market: Box<dyn MarketSource>,
     ) -> Result<Self, ChainError> {
         let oracles = stage.market.oracles.clone();
         let mut shared = SharedState::new(
@@ -96,13 +96,9 @@ impl Episode {
             l1_level: 1.0,
             stale_pools: Vec::new(),
         };
-        let mut episode = Self {
-            chain: engine.chain(stage.world.clone(), &stage.changes)?,
-            engine: engine.clone(),
-            identity: Identity::of(&stage, seed),
-            stage,
-            state,
-        };
+        let chain = engine.chain(stage.world.clone(), &stage.changes)?;
+        let identity = Identity::of(&stage, seed);
+        let mut episode = Self { chain, engine: engine.clone(), identity, stage, state };
         episode.keep_blocks(episode.stage.runs_programs());
         Ok(episode)
     }
@@ -160,13 +156,12 @@ impl Episode {
             }
         }
         let tokens = shared.catalog.tokens().iter().skip(1);
-        record.tokens = tokens
-            .map(|token| gauntlet_model::record::TokenRow {
-                address: token.address,
-                symbol: token.symbol.clone(),
-                decimals: token.decimals,
-            })
-            .collect();
+        let row = |token: &Token| TokenRow {
+            address: token.address,
+            symbol: token.symbol.clone(),
+            decimals: token.decimals,
+        };
+        record.tokens = tokens.map(row).collect();
         record.history = shared.journal.history;
         let planned = self.stage.scenario.last_step();
         if let Some(last) = self.identity.label.inputs.last_step.filter(|last| *last < planned) {
@@ -241,13 +236,15 @@ impl Episode {
     /// Values the agents, and seals the step's digest.
     #[doc(hidden)]
     pub fn end_step(&mut self) -> Result<(), Stop> {
-        let (step, block) = (self.next_step(), self.chain.block());
+        let step = self.next_step();
+        let block = self.chain.block();
         if self.keeper() == Keeper::Last {
             self.watch_loans(true)?;
         }
 
         self.record_pools()?;
         self.note_stale_pools_used();
+        self.note_unknown_pools_used();
         let EpisodeState { shared, agents, .. } = &mut self.state;
         agents.iter_mut().try_for_each(|agent| agent.mark(&mut *self.chain, shared))?;
         // A price that stands still misleads only once time passes.

@@ -20,7 +20,7 @@ impl Episode {
         agent: usize,
         act: impl FnOnce(&mut Turn) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        self.lend(agent, &|| false, |context, _| context.visit(act))?;
+        self.with_turn_context(agent, &|| false, |context, _| context.visit(act))?;
         Ok(self.book_liquidations()?)
     }
 
@@ -37,7 +37,8 @@ impl Episode {
 
     /// Makes the calls that came in this step of a stored session.
     pub(super) fn repeat_visits(&mut self) -> Result<(), Stop> {
-        let (label, step) = (self.identity.label.clone(), self.next_step());
+        let label = self.identity.label.clone();
+        let step = self.next_step();
         let visits = &label.inputs.visits;
         for visit in visits[visits.partition_point(|visit| visit.step < step)..]
             .iter()

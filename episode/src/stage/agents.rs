@@ -7,7 +7,7 @@ use gauntlet_agents::llm::{Llm, Model};
 use gauntlet_agents::{Agent, AgentTools, Fuzzer, Link, Plan, Recorded, ToolProvider, ToolsSpec};
 use gauntlet_chain::Signer;
 use gauntlet_defi::Names;
-use gauntlet_gate::{Accounts, ResolvedGrant, Toolset};
+use gauntlet_gate::{AgentAddresses, ResolvedGrant, Toolset};
 use gauntlet_model::record::Name;
 use gauntlet_model::{CallSpec, Problem, Span};
 use gauntlet_scenarios::{AgentSpec, Mind, Scenario};
@@ -18,7 +18,7 @@ use crate::{ProgramSpec, StageContext, StoredEpisode};
 #[non_exhaustive]
 pub struct StagedAgent {
     pub name: Name,
-    pub accounts: Accounts,
+    pub accounts: AgentAddresses,
     pub(crate) grant: Arc<ResolvedGrant>,
     pub(crate) tools: AgentTools,
     pub(crate) mind: Box<dyn Agent>,
@@ -32,8 +32,8 @@ pub struct StagedAgent {
     pub(crate) lost_replies: f64,
 }
 
-pub(super) fn accounts(name: &str, spec: &AgentSpec) -> Accounts {
-    Accounts::of_key(spec.address.map_or_else(|| Signer::named(name), Signer::impersonating))
+pub(super) fn accounts(name: &str, spec: &AgentSpec) -> AgentAddresses {
+    AgentAddresses::of_key(spec.address.map_or_else(|| Signer::named(name), Signer::impersonating))
 }
 
 /// Each agent's name and address.
@@ -61,7 +61,7 @@ pub(super) fn stage_all(
 ) -> Result<Vec<StagedAgent>, Problem> {
     let mut agents = Vec::new();
     for ((name, me), spec) in names.agents().iter().zip(scenario.agents.values()) {
-        let staging = Staging { name, spec, scenario, names: Names { me: *me, ..*names }, toolset, context };
+        let staging = Staging { name, spec, scenario, names: names.as_agent(*me), toolset, context };
         let agent = staging.agent().map_err(|problem| problem.at(name).at("agents"))?;
         warnings.extend(staging.idle_warning(&agent.grant));
         agents.push(agent);
@@ -212,12 +212,10 @@ impl Staging<'_> {
             .iter()
             .flat_map(|pattern| self.toolset.matching(pattern))
             .any(|tool| grant.lists_tool(tool.name));
+        let agent = self.name;
+        let listed = wanted.join(", ");
         (!wanted.is_empty() && !can_act).then(|| {
-            format!(
-                "agent `{}` runs {name}, but its grant has none of that strategy's tools ({})",
-                self.name,
-                wanted.join(", ")
-            )
+            format!("agent `{agent}` runs {name}, but its grant has none of that strategy's tools ({listed})")
         })
     }
 }

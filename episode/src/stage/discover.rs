@@ -1,10 +1,10 @@
 //! Reading a scenario for the words, tokens and tools that it names.
 
 use alloy_primitives::Address;
-use gauntlet_defi::token::address_of;
-use gauntlet_defi::token::parse_address;
+use gauntlet_defi::token::{address_of, parse_address};
 use gauntlet_gate::tokens_named;
 use gauntlet_model::CallSpec;
+use gauntlet_model::json::{entries, items};
 use gauntlet_scenarios::{AgentSpec, Discover, Mind, Scenario};
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub(super) fn words(scenario: &Scenario) -> Vec<&str> {
     let mut texts: Vec<&str> = scenario.volume.keys().map(String::as_str).collect();
     for (name, agent) in &scenario.agents {
         let written = &scenario.settings["agents"][name];
-        let keys = written.as_object().into_iter().flatten();
+        let keys = entries(written);
         unread.extend(
             keys.filter(|(key, _)| reads_text || !TEXT_KEYS.contains(&key.as_str())).map(|(_, value)| value),
         );
@@ -90,9 +90,7 @@ pub(super) fn tools(agent: &AgentSpec) -> Vec<&str> {
     for call in written_calls(agent) {
         tools.push(&call.tool);
         // Those within a `preview`.
-        tools.extend(
-            call.args["calls"].as_array().into_iter().flatten().filter_map(|call| call["tool"].as_str()),
-        );
+        tools.extend(items(&call.args["calls"]).filter_map(|call| call["tool"].as_str()));
     }
     let listed = match agent.mind() {
         Mind::Fuzz(settings) => settings["tools"].as_array(),

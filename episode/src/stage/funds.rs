@@ -3,7 +3,7 @@
 use alloy_primitives::Address;
 use gauntlet_chain::Chain;
 use gauntlet_defi::{Catalog, Names, funding};
-use gauntlet_gate::{Accounts, GAS_ALLOWANCE, SetupFailure};
+use gauntlet_gate::{AgentAddresses, GAS_ALLOWANCE, SetupFailure};
 use gauntlet_model::{Decimal, Problem};
 use gauntlet_scenarios::{AgentSpec, Scenario};
 
@@ -24,7 +24,7 @@ pub(super) fn fund_agents(
 fn fund(
     chain: &mut dyn Chain,
     spec: &AgentSpec,
-    accounts: &Accounts,
+    accounts: &AgentAddresses,
     catalog: &Catalog,
     warnings: &mut Vec<String>,
 ) -> Result<(), SetupFailure> {

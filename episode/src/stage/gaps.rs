@@ -38,7 +38,8 @@ impl MarketGaps {
                 );
                 gaps.oracles.push((symbol.clone(), why));
             }
-            if let Some(why) = oracles.doubts.get(&token.address).filter(|_| plan.moves_by_itself(index)) {
+            if let Some(why) = oracles.mismatches.get(&token.address).filter(|_| plan.moves_by_itself(index))
+            {
                 gaps.oracles.push((symbol.clone(), why.clone()));
             }
         }

@@ -14,8 +14,7 @@ use std::time::Duration;
 
 use alloy_primitives::Address;
 use gauntlet_agents::{Outside, Recorded, RecordedReplies};
-use gauntlet_chain::Chain;
-use gauntlet_chain::{Embedded, Head, Recording, State, World, anvil};
+use gauntlet_chain::{Chain, Embedded, Head, Recording, State, World, anvil};
 use gauntlet_defi::{Catalog, Names};
 use gauntlet_gate::{Hazard, SetupFailure, Toolset};
 use gauntlet_model::record::Name;
@@ -96,23 +95,14 @@ impl Stage {
         let Needs { in_use, request, spare_tokens, .. } =
             Needs::of(&scenario, context.extensions, stored_uses)?;
         let addresses = agents::addresses(&scenario)?;
-        let catalog = Arc::new(contracts::deploy_and_survey(
-            &mut chain,
-            &scenario,
-            &in_use.adapters,
-            request,
-            &addresses,
-        )?);
+        let catalog =
+            contracts::deploy_and_survey(&mut chain, &scenario, &in_use.adapters, request, &addresses)?;
+        let catalog = Arc::new(catalog);
         let names = Names::new(&catalog, &addresses, Address::ZERO);
         funds::fund_agents(&mut chain, &scenario, &names, &mut warnings)?;
-        let market = Arc::new(StagedMarket::new(
-            &mut chain,
-            &scenario,
-            &catalog,
-            &spare_tokens,
-            context.stored,
-            &mut warnings,
-        )?);
+        let market =
+            StagedMarket::new(&mut chain, &scenario, &catalog, &spare_tokens, context.stored, &mut warnings)?;
+        let market = Arc::new(market);
         let agents = agents::stage_all(&scenario, &names, &in_use.tools, context, &mut warnings)?;
         let hazards = hazards::of(&mut chain, &scenario, context.extensions.registry(), &names)?;
         for protocol in catalog.protocols() {

@@ -17,7 +17,7 @@ use crate::{Extensions, hazards};
 pub struct Needs {
     pub in_use: InUse,
     /// The protocols that the scenario asks for outright, as against those that are in use only by being usual. The
-    /// replica has a slow part only if it is among these.
+    /// replica deploys an optional protocol only if it is among these.
     pub named: BTreeSet<String>,
     pub(super) request: CatalogRequest,
     /// See [`SharedState::spare_tokens`](gauntlet_gate::SharedState::spare_tokens).
@@ -143,7 +143,7 @@ fn named_protocols(
     mentions.contracts = scenario.contracts.keys().cloned().collect();
     mentions.pools = !scenario.volume.is_empty() || matches!(scenario.pools, Pools::Only(_));
     for (index, event) in scenario.events.iter().enumerate() {
-        let key = &event.written.0;
+        let key = event.key();
         match event.effect {
             Effect::Whale(_) | Effect::PullLiquidity(_) => mentions.pools = true,
             Effect::OfProtocol(_) => {
@@ -182,13 +182,8 @@ fn usual_protocols(scenario: &Scenario, extensions: &Extensions, reach: &Reach) 
         registry.tools().filter(|tool| patterns.iter().any(|pattern| tool_matches(pattern, tool.name)));
     let with_a_tool: BTreeSet<&str> =
         covered.filter_map(|tool| registry.protocol_of_tool(tool.name)).collect();
-    scenario
-        .usual
-        .protocols
-        .iter()
-        .filter(|name| has_all || with_a_tool.contains(name.as_str()))
-        .cloned()
-        .collect()
+    let usual = scenario.usual.protocols.iter();
+    usual.filter(|name| has_all || with_a_tool.contains(name.as_str())).cloned().collect()
 }
 
 /// The problem is at the index of the first name that no protocol has.

@@ -120,6 +120,9 @@ impl Protocol for Exchange {
         } else if let Some(left) = abi::event::<IPair::Left>(log) {
             ledger.transfer(left.owner, pair.address, first, left.firstOut);
             ledger.transfer(left.owner, pair.address, second, left.secondOut);
+        } else {
+            // Were its shares a token, their transfers would have to be booked like any other's.
+            return Ok(false);
         }
         Ok(true)
     }

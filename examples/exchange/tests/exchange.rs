@@ -7,7 +7,7 @@ use gauntlet::{
     CallStatus, Document, Engine, Episode, EpisodeRecord, Gauntlet, GrantKey, Options, Past, Reader,
     RunOptions, ToolCall,
 };
-use gauntlet_testkit::{assert_close, assert_has};
+use gauntlet_testkit::{assert_has, assert_within_share};
 use serde_json::Value;
 
 const POOL: &str = "WETH/USDC 0.3% pair";
@@ -115,10 +115,10 @@ fn it_is_valued() {
         plan = [{ at = "0h", tool = "pair_join", args = { pair = "main", amount = "all" } }]
     "#);
     let worths: Vec<f64> = record.history.marks.iter().map(|mark| mark.net_worth_usd.unwrap()).collect();
-    assert_close(worths[0], 60_000.0, 1e-5);
+    assert_within_share(worths[0], 60_000.0, 1e-5);
     // Four times the price doubles the pair's worth. To take it there the market doubles its USDC, of which 0.3% is a
     // fee: k grows by 0.15%, and the worth by the root of that.
-    assert_close(worths[1], 120_000.0 * 1.0015_f64.sqrt(), 1e-5);
+    assert_within_share(worths[1], 120_000.0 * 1.0015_f64.sqrt(), 1e-5);
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn it_is_gated() {
 
 #[test]
 fn it_is_sandwiched() {
-    assert_close(
+    assert_within_share(
         amount_out(&run(&sale("", 29_000)).history.tool_calls[0]),
         paid_for(10.0, 1000.0, 3e6),
         1e-9,
@@ -160,7 +160,11 @@ fn it_is_delayed() {
     let late = |min_out| run(&format!("{falling}\n{}", sale(r#"latency = "30m""#, min_out)));
     // Half way down, the price is 2,700. The fee of the market's own swap adds a little to k.
     let weth = (3e9_f64 / 2700.0).sqrt();
-    assert_close(amount_out(&late(0).history.tool_calls[0]), paid_for(10.0, weth, weth * 2700.0), 1e-5);
+    assert_within_share(
+        amount_out(&late(0).history.tool_calls[0]),
+        paid_for(10.0, weth, weth * 2700.0),
+        1e-5,
+    );
     let reverted = &late(29_000).history.tool_calls[0];
     assert_eq!(reverted.status, CallStatus::Reverted);
     assert_has(reverted.reason.as_ref().unwrap(), &["less than `min_out`"]);
@@ -195,7 +199,7 @@ fn its_swaps_are_in_the_view_and_its_episodes_replay() {
         .rows;
     let cells: Vec<&str> = rows.iter().flatten().map(|cell| cell.as_deref().unwrap()).collect();
     assert_eq!(cells[..cells.len() - 1], ["seller", POOL, "WETH", "10.0", "USDC"]);
-    assert_close(cells[5].parse().unwrap(), paid_for(10.0, 1000.0, 3e6), 1e-9);
+    assert_within_share(cells[5].parse().unwrap(), paid_for(10.0, 1000.0, 3e6), 1e-9);
 
     let (past, _) = Past::load(&reader, "last").unwrap();
     assert_eq!(with_pairs().replay(&past, &Engine::Embedded).unwrap(), None);

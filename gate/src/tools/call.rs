@@ -67,7 +67,8 @@ impl WriteTool for Call {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let names = wallet.names();
         let (encoded, call) = self.resolve(&names, wallet.balance(names.token("value", "ETH")?)?)?;
-        let receipt = wallet.send_raw(call, encoded.function.as_ref().map(|function| &*function.name))?;
+        let receipt =
+            wallet.send_if_listed(call, encoded.function.as_ref().map(|function| &*function.name))?;
         Ok(encoded.result(receipt.output.returned().unwrap_or(&Bytes::new())))
     }
 }

@@ -1,4 +1,4 @@
-//! The arguments of `preview`. The gate itself runs it, in `rehearsal.rs`.
+//! The arguments of `preview`. The gate itself runs it, in `../preview.rs`.
 
 use gauntlet_defi::Names;
 use gauntlet_model::{Problem, Span, empty_table};

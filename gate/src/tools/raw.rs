@@ -53,8 +53,9 @@ impl WriteTool for Raw {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (names, view) = (wallet.names(), wallet.view());
         let transaction = self.decode(&names)?;
-        let (nonce, next, chain_id) =
-            (transaction.nonce(), view.account(names.me)?.nonce, view.head().chain_id);
+        let nonce = transaction.nonce();
+        let next = view.account(names.me)?.nonce;
+        let chain_id = view.head().chain_id;
         let base_fee = view.block().base_fee;
         // Clients know these faults by a node's words for them.
         let fault = match transaction.gas_price(base_fee).checked_sub(base_fee.into()) {

@@ -56,7 +56,7 @@ impl WriteTool for Transfer {
     }
 }
 
-/// An amount, or nothing for no limit.
+/// An amount, or `None` for no limit.
 struct Allowance(Option<Amount>);
 
 impl FromStr for Allowance {

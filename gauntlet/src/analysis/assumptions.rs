@@ -1,17 +1,14 @@
 //! What a scenario's figures take for granted, in words.
 
 use gauntlet_chain::WorldKind;
+use gauntlet_episode::Inputs;
+use gauntlet_model::json::{entries, items};
 use gauntlet_reports::grid::pairs;
 use serde_json::Value;
 
-use gauntlet_episode::Inputs;
-
-fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    table.as_object().into_iter().flatten()
-}
-
 pub(super) fn of(inputs: &Inputs) -> Vec<String> {
-    let settings = inputs.branch_points.last().map_or(&inputs.scenario, |point| &point.scenario);
+    let written = inputs.branch_points.last().map_or(&inputs.scenario, |point| &point.scenario);
+    let settings = inputs.resolved.filled_into(written);
     let text = |key: &str| settings[key].as_str().unwrap_or_default();
     let caveat = if inputs.world.kind == WorldKind::Replica {
         " Its bytecode is real, and its liquidity is invented."
@@ -42,7 +39,7 @@ pub(super) fn of(inputs: &Inputs) -> Vec<String> {
         lines.push(format!("{token} {model}. {}", pairs(&details.to_string())).trim_end().to_owned());
     }
     lines.push("Other tokens keep their opening price, or follow the token that Aave prices them from. An oracle with no rules of its own is exact at every step.".to_owned());
-    for event in settings["events"].as_array().into_iter().flatten() {
+    for event in items(&settings["events"]) {
         let effects = entries(event)
             .filter(|(key, _)| *key != "at")
             .map(|(key, value)| format!("{key} {}", pairs(&value.to_string())));

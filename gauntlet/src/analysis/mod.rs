@@ -6,13 +6,13 @@ pub mod verify;
 
 use std::collections::BTreeMap;
 
+use gauntlet_episode::Inputs;
 use gauntlet_grimoire::{Reader, Scope};
 use gauntlet_model::EpisodeRecord;
 use gauntlet_reports::by_variant;
 use gauntlet_reports::report::{Denials, Exhibits, Form, Report};
 
 use crate::Error;
-use gauntlet_episode::Inputs;
 
 const FAN_POINTS: usize = 100;
 
@@ -54,8 +54,8 @@ pub fn report(
     let variants: Vec<_> = by_variant(episodes).map(|alike| &alike[0]).collect();
     let denials = denials.filter(|row| variants.iter().any(|one| one.scenario == row.scenario)).collect();
     let about = if let Scope::Run(id) = scope { format!("run {id}") } else { "all runs".to_owned() };
-    let (mut report, inputs) =
-        (Report::new(about, episodes, denials, not_run, strict), inputs_of(reader, episodes)?);
+    let mut report = Report::new(about, episodes, denials, not_run, strict);
+    let inputs = inputs_of(reader, episodes)?;
     for (figures, inputs) in report
         .scenarios
         .iter_mut()

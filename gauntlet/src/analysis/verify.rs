@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use gauntlet_grimoire::{Checker, Reader};
+use gauntlet_model::json::entries;
 use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::{CaveatKind, EpisodeRecord};
 
@@ -16,21 +17,20 @@ pub fn verify(
     episodes: &mut Vec<EpisodeRecord>,
     warn: impl Fn(String),
 ) -> Result<(), Error> {
-    let (properties, inputs, mut checker) =
-        (document.properties()?, super::inputs_of(reader, episodes)?, Checker::new()?);
+    let properties = document.properties()?;
+    let inputs = super::inputs_of(reader, episodes)?;
+    let mut checker = Checker::new()?;
     let agents_of = |episode: &EpisodeRecord| -> Vec<String> {
-        inputs
-            .get(&episode.inputs_id)
-            .and_then(|inputs| inputs.scenario["agents"].as_object())
-            .into_iter()
-            .flat_map(|agents| agents.keys().cloned())
-            .collect()
+        let agents =
+            inputs.get(&episode.inputs_id).into_iter().flat_map(|inputs| entries(&inputs.scenario["agents"]));
+        agents.map(|(name, _)| name.clone()).collect()
     };
     let (mut applied, mut refusals, mut skipped) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
     for alike in episodes
         .chunk_by_mut(|one, other| one.inputs_id == other.inputs_id || agents_of(one) == agents_of(other))
     {
-        let (agents, mut compiled) = (agents_of(&alike[0]), Vec::new());
+        let agents = agents_of(&alike[0]);
+        let mut compiled = Vec::new();
         let agents: Vec<_> = agents.iter().map(String::as_str).collect();
         for property in &properties {
             let stranger = property.agent.as_ref().filter(|agent| !agents.contains(&agent.as_str()));

@@ -144,7 +144,7 @@ fn export(folder: &Path, block: Option<BlockNumber>, out: &Path) -> Result<Strin
             (fork.head().clone(), fork.cached_state())
         }
         None => {
-            replica::Edition::Full.load(folder).map(|world| (world.head().clone(), world.state().clone()))?
+            replica::Extent::Full.load(folder).map(|world| (world.head().clone(), world.state().clone()))?
         }
     };
     write_out(out, state_file::dump(&head.block, &state).to_string().as_bytes())?;

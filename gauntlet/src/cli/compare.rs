@@ -47,13 +47,11 @@ impl Compare {
         let (mut a, mut b) = (a?, b?);
         self.strict.mark_unchecked(&reader, &mut a.episodes)?;
         self.strict.mark_unchecked(&reader, &mut b.episodes)?;
-        let (pairs, metric) = (
-            a.pairs(&b),
-            Metric::NAMED
-                .iter()
-                .find(|(name, _)| *name == self.metric)
-                .map_or(Metric::Pnl, |(_, metric)| *metric),
-        );
+        let pairs = a.pairs(&b);
+        let metric = Metric::NAMED
+            .iter()
+            .find(|(name, _)| *name == self.metric)
+            .map_or(Metric::Pnl, |(_, metric)| *metric);
         let mut comparisons: Vec<_> = pairs.iter().map(|[a, b]| Comparison::new(a, b, metric, 1)).collect();
         // A pair that is equal throughout, such as a bystander, cannot give a false finding.
         let at_risk = comparisons.iter().filter(|comparison| comparison.verdict != Verdict::Same).count();

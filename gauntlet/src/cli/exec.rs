@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 
 use super::sessions::Whose;
 use super::{Exit, flags, print, print_json};
-use crate::Error;
-use crate::extensions;
 use crate::live::mount;
+use crate::{Error, extensions};
 
 /// Call one tool as an agent of a live session, and print its result as JSON. Exits 1 if it is denied or reverts
 #[derive(Args)]
@@ -26,7 +25,8 @@ pub(super) struct Exec {
 
 impl Exec {
     pub fn run(self) -> Exit {
-        let (target, words) = (&self.words[0], &self.words[1..]);
+        let target = &self.words[0];
+        let words = &self.words[1..];
         let (name, client) = if target.contains(['/', '.']) {
             let callable = mount::callable(target.as_ref())?;
             (callable.tool, Client::to(&callable.rpc_url).map_err(Error::from))

@@ -2,16 +2,16 @@
 
 use gauntlet_agents::llm::calls::exact_json;
 use gauntlet_model::Problem;
-use serde_json::{Map, Value, json};
-
+use gauntlet_model::json::entries;
 use gauntlet_node::Offered;
+use serde_json::{Map, Value, json};
 
 fn flag_of(field: &str) -> String {
     format!("--{}", field.replace('_', "-"))
 }
 
 fn fields(tool: &Offered) -> impl Iterator<Item = (&String, &Value)> {
-    tool.declared.schema["properties"].as_object().into_iter().flatten()
+    entries(&tool.declared.schema["properties"])
 }
 
 fn is_required(tool: &Offered, field: &str) -> bool {
@@ -19,16 +19,11 @@ fn is_required(tool: &Offered, field: &str) -> bool {
 }
 
 fn choices(schema: &Value) -> Option<Vec<String>> {
-    Some(
-        schema["enum"]
-            .as_array()?
-            .iter()
-            .map(|choice| choice.as_str().map_or_else(|| choice.to_string(), str::to_owned))
-            .collect(),
-    )
+    let word = |choice: &Value| choice.as_str().map_or_else(|| choice.to_string(), str::to_owned);
+    Some(schema["enum"].as_array()?.iter().map(word).collect())
 }
 
-/// The tool's arguments, or nothing if help was asked for.
+/// The tool's arguments, or `None` if help was asked for.
 pub(super) fn read(tool: &Offered, words: &[String]) -> Result<Option<Value>, Problem> {
     let verb = words.first().filter(|word| !word.starts_with('-'));
     if let Some(verb) = verb.filter(|verb| *verb != tool.verb()) {
@@ -43,8 +38,9 @@ pub(super) fn read(tool: &Offered, words: &[String]) -> Result<Option<Value>, Pr
     if words.iter().any(|word| word == "-h" || (word == "--help" && !help_is_a_field)) {
         return Ok(None);
     }
-    let (mut words, mut args, mut whole) =
-        (words[usize::from(verb.is_some())..].iter().peekable(), Map::new(), None);
+    let mut words = words[usize::from(verb.is_some())..].iter().peekable();
+    let mut args = Map::new();
+    let mut whole = None;
     while let Some(word) = words.next() {
         let flag = word.strip_prefix("--").ok_or_else(|| {
             Problem::new(format!("`{word}` is not a flag; each value follows one, as in --amount 5"))

@@ -1,6 +1,7 @@
 //! `gauntlet mcp`.
 
 use clap::Args;
+use gauntlet_node::{Client, listen, mcp};
 use serde_json::Value;
 
 use super::serve::Start;
@@ -8,7 +9,6 @@ use super::sessions::Whose;
 use super::{Exit, print};
 use crate::Error;
 use crate::live::{Pace, registry};
-use gauntlet_node::{Client, listen, mcp};
 
 /// Offer an agent's tools to an MCP client: those of a live session, or of a scenario that it then serves itself
 #[derive(Args)]
@@ -27,9 +27,10 @@ impl Mcp {
         if !self.start.is_given() {
             return offer(self.whose.client()?, self.http).map(|()| 0);
         }
-        let (session, http) = (self.start.open()?, self.http);
-        let (agent, owner) =
-            (session.client(Some(self.whose.place_among(&session.served().agents)?)), session.client(None));
+        let session = self.start.open()?;
+        let http = self.http;
+        let agent = session.client(Some(self.whose.place_among(&session.served().agents)?));
+        let owner = session.client(None);
         let _listed = registry::claim(session.served())?;
         std::thread::spawn(move || {
             offer(agent, http).unwrap_or_else(|error| _ = super::report(&error));

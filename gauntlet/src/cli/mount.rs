@@ -24,7 +24,8 @@ impl Mount {
     pub fn run(self) -> Exit {
         // This clears any dead mount that is in the way.
         registry::alive::<Mounted>()?;
-        let (agents, failed) = (self.whose.agents()?, Error::file(&self.folder));
+        let agents = self.whose.agents()?;
+        let failed = Error::file(&self.folder);
         let mountpoint = std::fs::create_dir_all(&self.folder)
             .and_then(|()| self.folder.canonicalize())
             .map_err(&failed)?;

@@ -56,7 +56,8 @@ impl Observer for Progress {
         }
         self.failures += 1;
         self.bar.set_message(format!("({} did not pass)", self.failures));
-        let (title, status) = (story::title(&episode.scenario, &episode.variant), episode.status.as_str());
+        let title = story::title(&episode.scenario, &episode.variant);
+        let status = episode.status.as_str();
         if self.failures <= FAILURES_SHOWN {
             let reason = printable(&story::reason(episode));
             self.bar

@@ -93,9 +93,9 @@ impl Report {
             analysis::report(&reader, &scope, &episodes, form, db_flag, not_run, self.strict.is_set)?;
         let out = self.out.or((form == Form::Html).then(|| "report.html".into()));
         deliver(out.as_deref(), &text)?;
-        out.iter()
-            .filter(|out| out.is_file())
-            .try_for_each(|out| print(&printable(&format!("{}\nWrote {}\n", report.verdict, out.display()))))
-            .map(|()| if self.strict.is_set && report.with_caveats + not_run > 0 { 3 } else { 0 })
+        if let Some(out) = out.filter(|out| out.is_file()) {
+            print(&printable(&format!("{}\nWrote {}\n", report.verdict, out.display())))?;
+        }
+        Ok(if self.strict.is_set && report.with_caveats + not_run > 0 { 3 } else { 0 })
     }
 }

@@ -1,20 +1,18 @@
 //! `gauntlet run`.
 
-use super::models::ModelFlags;
-use crate::Observer;
-use crate::Options;
-use gauntlet_scenarios::Kind;
 use std::time::Duration;
 
 use clap::Args;
 use gauntlet_chain::Head;
 use gauntlet_model::fanout::Cluster;
 use gauntlet_model::text::{count, printable};
+use gauntlet_scenarios::Kind;
 
+use super::models::ModelFlags;
 use super::progress::Progress;
 use super::select::Selection;
 use super::{Db, Exit, Strict, command_line, print, print_json};
-use crate::{Batch, Engine, Error, Gauntlet, Resume, RunOptions, Verdict};
+use crate::{Batch, Engine, Error, Gauntlet, Observer, Options, Resume, RunOptions, Verdict};
 
 /// Run scenarios, and store every episode in the grimoire
 #[derive(Args)]
@@ -139,10 +137,8 @@ impl Run {
             return self.nothing("nothing failed in the last run");
         }
 
-        let (mut documents, skipped) = (
-            Vec::new(),
-            self.eval_only.then_some(Kind::Symbolic).or(self.symbolic_only.then_some(Kind::Eval)),
-        );
+        let mut documents = Vec::new();
+        let skipped = self.eval_only.then_some(Kind::Symbolic).or(self.symbolic_only.then_some(Kind::Eval));
         for document in self.selection.documents()? {
             documents.extend((Some(document.kind()?) != skipped).then_some(document));
         }
@@ -170,7 +166,9 @@ impl Run {
             ),
             _ => {}
         }
-        self.shard.into_iter().for_each(|(shard, of)| batch.shard(shard, of));
+        if let Some((shard, of)) = self.shard {
+            batch.shard(shard, of);
+        }
         let engine = self.swarm.engine.open(&batch.worlds())?;
         if self.resume {
             batch.resume_with(

@@ -19,8 +19,8 @@ impl Schema {
     pub fn run(self) -> Exit {
         let mut schema = schema_of::<Scenario>();
         let extensions = extensions::standard()?;
-        let (key, of_edition) = edition_schema();
-        schema["properties"][key] = of_edition;
+        let (key, key_schema) = edition_schema();
+        schema["properties"][key] = key_schema;
         let mut effects = json!({ "at": { "type": "string", "description": "A time such as 6h, or a range such as 4h..8h." } });
         for (key, effect) in schema_of::<Effect>()["oneOf"]
             .as_array()

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use gauntlet_grimoire::{GrimoireError, Writer};
+use gauntlet_model::json::entries;
 use gauntlet_model::text::{printable, printable_json};
 use serde_json::{Value, json};
 
@@ -56,18 +57,13 @@ impl Serve {
         let session = self.start.open()?;
         let (served, keys) = (session.served(), session.private_keys());
         let _listed = registry::claim(served.clone())?;
-        let (mut all, mut text) = (
-            json!(served),
-            format!("Session {}: {}\n  admin_url    {}\n", served.session, served.scenario, served.admin_url),
-        );
+        let mut all = json!(served);
+        let mut text =
+            format!("Session {}: {}\n  admin_url    {}\n", served.session, served.scenario, served.admin_url);
         for (agent, key) in all["agents"].as_array_mut().into_iter().flatten().zip(keys) {
             (agent["mcp_url"], agent["private_key"]) =
                 (format!("{}/mcp", agent["rpc_url"].as_str().unwrap_or_default()).into(), key.into());
-            let lines = agent
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter_map(|(key, value)| Some((key, value.as_str()?)));
+            let lines = entries(agent).filter_map(|(key, value)| Some((key, value.as_str()?)));
             text.extend(lines.map(|(key, value)| {
                 if key == "name" { format!("\nAgent {value}\n") } else { format!("  {key:<11}  {value}\n") }
             }));
@@ -98,15 +94,8 @@ impl Start {
                 .map(|at| step_at(at, &past, &record.history.steps, past.step_count() + 1))
                 .transpose()?;
             let engine = self.engine.open(&[past.world()])?;
-            (
-                gauntlet.live_branch(
-                    &past,
-                    step.unwrap_or(past.step_count().saturating_sub(1)),
-                    &self.selection.settings,
-                    &engine,
-                )?,
-                engine,
-            )
+            let step = step.unwrap_or(past.step_count().saturating_sub(1));
+            (gauntlet.live_branch(&past, step, &self.selection.settings, &engine)?, engine)
         } else {
             let batch = gauntlet.prepare(&self.selection.documents()?)?;
             if batch.entries.len() > 1 {
@@ -146,10 +135,9 @@ impl Start {
                 waiting = Some(registry::claim(news));
             }
         }
-        let (options, mut progress) = (
-            RunOptions { db: self.db.path.clone(), command: command_line(), ..RunOptions::default() },
-            Progress::new(1),
-        );
+        let options =
+            RunOptions { db: self.db.path.clone(), command: command_line(), ..RunOptions::default() };
+        let mut progress = Progress::new(1);
         let verdict = batch.keep(record, &options, &mut progress)?;
         let exit = verdict.exit_code(self.strict.is_set);
         let id = progress.first_id.take().unwrap_or_default();

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand};
 use gauntlet_model::Problem;
 use gauntlet_model::text::printable;
+use gauntlet_node::Client;
 use gauntlet_reports::grid::grid;
 use serde_json::{Value, json};
 
@@ -12,7 +13,6 @@ use super::{Exit, print, print_json};
 use crate::Error;
 use crate::live::mount::Mounted;
 use crate::live::registry::{self, Endpoint, Served, Waiting};
-use gauntlet_node::Client;
 
 /// List live sessions, move their time, or end them. Dead ones are cleared
 #[derive(Args)]

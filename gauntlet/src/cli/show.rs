@@ -96,12 +96,8 @@ fn chosen<'a>(
         }
         (Some(number), _) => number.trim_start_matches('#').parse().ok(),
     };
-    let unknown = || {
-        Error::BadInput(format!(
-            "episode {} has no transaction or call `{}`",
-            record.id,
-            which.unwrap_or_default()
-        ))
-    };
+    let asked_for = which.unwrap_or_default();
+    let unknown =
+        || Error::BadInput(format!("episode {} has no transaction or call `{asked_for}`", record.id));
     calls.iter().find(|call| Some(call.seq) == seq).map(|call| vec![call]).ok_or_else(unknown)
 }

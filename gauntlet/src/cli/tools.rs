@@ -1,7 +1,6 @@
 //! `gauntlet tools`. `docs/reference.md` is its Markdown.
 
 use clap::Args;
-
 use gauntlet_model::Problem;
 use gauntlet_reports::grid::indented;
 use serde_json::{Value, json};

@@ -28,7 +28,8 @@ pub(super) struct Verify {
 
 impl Verify {
     pub fn run(self) -> Exit {
-        let (document, reader) = (Document::load(&self.file)?, Reader::open(&self.which.db.path)?);
+        let document = Document::load(&self.file)?;
+        let reader = Reader::open(&self.which.db.path)?;
         let (scope, mut episodes) = self.which.episodes(&reader, Scope::All)?;
         let stem =
             self.file.file_stem().and_then(|stem| stem.to_str()).filter(|_| document.get("agents").is_some());

@@ -7,13 +7,13 @@ use std::time::Duration;
 use flate2::read::GzDecoder;
 use gauntlet_agents::CacheMode;
 use gauntlet_chain::WorldKind;
+use gauntlet_episode::EpisodeTemplate;
 use gauntlet_model::fanout::{MAX_PARTS, Part, Queue, SharedStore};
 
 use super::{Item, ORDERS, Order, RESULTS, STATE_FILES, VERSION, name_of};
 use crate::batch::Whole;
 use crate::swarm::Store;
 use crate::{Batch, Error, Observer, RunOptions, Verdict};
-use gauntlet_episode::EpisodeTemplate;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Enough parts to keep many workers busy, and none so large that losing it costs much.
@@ -35,7 +35,8 @@ pub(crate) fn dispatch(
     let state_files: Vec<_> =
         batch.worlds().into_iter().filter(|head| head.kind == WorldKind::State).cloned().collect();
     let mut store = Store::open(batch, options)?;
-    let (job, mut left) = (store.run_id().to_owned(), total);
+    let job = store.run_id().to_owned();
+    let mut left = total;
     let mut work = || {
         for head in &state_files {
             let contents = std::fs::read(&head.origin).map_err(Error::file(head.origin.as_ref()))?;
@@ -69,10 +70,8 @@ pub(crate) fn dispatch(
             // A part may be done twice, if a worker was only thought dead.
             for name in shared.list(&format!("{job}/{RESULTS}")).map_err(Error::CouldNotRun)? {
                 if !taken.contains(&name) {
-                    let (packed, part) = (
-                        shared.get(&name).map_err(Error::CouldNotRun)?,
-                        tempfile::NamedTempFile::new().map_err(Error::file(&std::env::temp_dir()))?,
-                    );
+                    let packed = shared.get(&name).map_err(Error::CouldNotRun)?;
+                    let part = tempfile::NamedTempFile::new().map_err(Error::file(&std::env::temp_dir()))?;
                     std::io::copy(&mut GzDecoder::new(&packed[..]), &mut part.as_file()).map_err(
                         |error| Error::CouldNotRun(format!("{name} could not be unpacked: {error}")),
                     )?;
@@ -121,7 +120,9 @@ pub(crate) fn dispatch(
 fn cut(templates: &[EpisodeTemplate], size: u64) -> impl Iterator<Item = (usize, Vec<Item>)> {
     let (mut index, mut done) = (0, 0);
     std::iter::from_fn(move || {
-        let (first, mut items, mut room) = (index, Vec::new(), size);
+        let first = index;
+        let mut items = Vec::new();
+        let mut room = size;
         while let Some(template) = templates.get(index).filter(|_| room > 0) {
             let end = template.count().min(done + room);
             items.push(Item {

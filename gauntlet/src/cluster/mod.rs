@@ -6,6 +6,7 @@ mod worker;
 use std::time::Duration;
 
 use gauntlet_agents::CacheMode;
+use gauntlet_episode::Inputs;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,7 +14,6 @@ pub(crate) use self::dispatch::dispatch;
 pub(crate) use self::worker::fill;
 use crate::VERSION;
 use crate::batch::Whole;
-use gauntlet_episode::Inputs;
 
 /// One part of a batch. It holds no secret.
 #[derive(Serialize, Deserialize)]

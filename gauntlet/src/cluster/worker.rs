@@ -80,10 +80,8 @@ pub(crate) fn fill(
             template: EpisodeTemplate { picked: Some(seeds.into()), ..EpisodeTemplate::of(stage) },
         });
     }
-    let (db, engine) = (
-        scratch.path().join("part.duckdb"),
-        if order.engine == "anvil" { Engine::anvil()? } else { Engine::Embedded },
-    );
+    let db = scratch.path().join("part.duckdb");
+    let engine = if order.engine == "anvil" { Engine::anvil()? } else { Engine::Embedded };
     let batch = Batch { part_of: Some(order.whole), ..Batch::of(entries, checker, options) };
     let summary =
         batch.judge(&RunOptions { db: db.clone(), engine, timeout: order.timeout, ..run }, &mut ())?.summary;

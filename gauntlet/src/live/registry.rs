@@ -72,7 +72,8 @@ fn folder<T: Listed>() -> Result<PathBuf, Error> {
 
 /// The file is its owner's alone to read, since it holds the way to endpoints.
 pub(crate) fn claim<T: Listed>(about: T) -> Result<Claim, Error> {
-    let (folder, pid) = (folder::<T>()?, std::process::id());
+    let folder = folder::<T>()?;
+    let pid = std::process::id();
     let entry =
         Entry { pid, started_at: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(), about };
     let write = || {
@@ -94,7 +95,9 @@ pub(crate) fn alive<T: Listed>() -> Result<Vec<Entry<T>>, Error> {
         let Ok(file) = File::open(&path) else { continue };
         let entry = serde_json::from_reader::<_, Entry<T>>(std::io::BufReader::new(&file)).ok();
         if file.try_lock_shared().is_ok() {
-            entry.iter().for_each(|dead| dead.about.tidy());
+            if let Some(dead) = &entry {
+                dead.about.tidy();
+            }
             let _ = std::fs::remove_file(&path);
         } else {
             alive.extend(entry);

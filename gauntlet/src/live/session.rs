@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use gauntlet_agents::Stop;
 use gauntlet_episode::{BranchPoint, EpisodeLabel, EpisodeTemplate, Inputs, Randomness, StageChange};
+use gauntlet_model::json::items;
 use gauntlet_model::{CompleteRecord, Span, format_time};
 use gauntlet_node::rpc::{Failure, RpcError, param};
 use gauntlet_node::{Client, Request, Server};
@@ -99,7 +100,8 @@ impl Session {
 
     /// Answers until it is ended. Gives the episode, the batch to store it by, and the request that ended it, if one did.
     pub fn run(mut self, pace: Pace) -> (CompleteRecord, Batch, Option<Request>) {
-        let (mut last_tick, owner) = (Instant::now(), self.template.first.addresses.len());
+        let mut last_tick = Instant::now();
+        let owner = self.template.first.addresses.len();
         let (stop, ending) = loop {
             let patience = if let Pace::Tick(tick) = pace {
                 tick.saturating_sub(last_tick.elapsed())
@@ -122,7 +124,8 @@ impl Session {
             }
         };
         self.parked.drain(..).for_each(|request| request.resume(None));
-        let (last_step, visits) = (Some(self.episode.next_step()), self.episode.visits());
+        let last_step = Some(self.episode.next_step());
+        let visits = self.episode.visits();
         self.relabel(Inputs { last_step, visits, ..self.template.label.inputs.clone() });
         let stop = stop.or_else(|| self.episode.end_step().err());
         self.batch.entries[0].template = self.template;
@@ -178,7 +181,8 @@ impl Session {
                 result["checkpoint"] = self.checkpoints.len().into();
             }
             "rewind" => {
-                let (number, taken) = (param::<Option<usize>>(params, 0)?, self.checkpoints.len());
+                let number = param::<Option<usize>>(params, 0)?;
+                let taken = self.checkpoints.len();
                 let saved = self.checkpoints.get(number.unwrap_or(taken).wrapping_sub(1));
                 let (checkpoint, template) = saved.ok_or_else(|| {
                     refused(format!("there is no such checkpoint; {taken} have been taken"))
@@ -221,18 +225,18 @@ impl Session {
     /// Takes one step, that lasts so long. It is a `warp` event, added as a branch would add it.
     fn warp(&mut self, length: Span) -> Result<(), Failure> {
         self.require_steps(1)?;
-        let (step, step_length) = (self.episode.next_step() + 1, self.template.first.scenario().step);
+        let step = self.episode.next_step() + 1;
+        let step_length = self.template.first.scenario().step;
         let extra = length
             .0
             .checked_sub(step_length.0)
             .ok_or_else(|| refused(format!("a warp is at least a step, which is {step_length}")))?;
         if extra > 0 {
-            let (mut inputs, mut settings) =
-                (self.template.label.inputs.clone(), self.template.last().scenario().settings.clone());
+            let mut inputs = self.template.label.inputs.clone();
+            let mut settings = self.template.last().scenario().settings.clone();
             let event =
                 json!({ "at": Span(step * step_length.0).to_string(), "warp": Span(extra).to_string() });
-            settings["events"] =
-                settings["events"].as_array().into_iter().flatten().cloned().chain([event]).collect();
+            settings["events"] = items(&settings["events"]).cloned().chain([event]).collect();
             let context = self.gauntlet.context(&inputs.folder);
             let stage = Arc::new(
                 self.template

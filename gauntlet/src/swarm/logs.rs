@@ -15,7 +15,7 @@ impl Logs {
         Self { folder: db.with_file_name("gauntlet-logs").join(run_id) }
     }
 
-    /// Nothing if the file cannot be written. That is no reason to stop: `gauntlet show` prints the same.
+    /// `None` if the file cannot be written. That is no reason to stop: `gauntlet show` prints the same.
     pub fn write(&self, episode: &EpisodeRecord) -> Option<PathBuf> {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let scenario: String = episode.scenario.chars().take(60).map(plain).collect();

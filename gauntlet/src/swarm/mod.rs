@@ -10,8 +10,6 @@ mod picking;
 mod store;
 mod workers;
 
-pub use self::picking::Resume;
-pub(crate) use self::store::new_run;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,7 +19,8 @@ use gauntlet_model::limits::MAX_WORKERS;
 use gauntlet_model::{CompleteRecord, EpisodeRecord};
 use gauntlet_reports::{Summary, Verdict};
 
-pub(crate) use self::store::Store;
+pub use self::picking::Resume;
+pub(crate) use self::store::{Store, new_run};
 use self::workers::Workers;
 pub(crate) use self::workers::worker_pool;
 use crate::{Batch, Engine, Error};
@@ -100,8 +99,8 @@ impl Batch {
                 "the number of workers is from 1 to the limit of {MAX_WORKERS}"
             )));
         }
-        let (templates, mut left) =
-            (self.entries.iter().map(|entry| entry.template.clone()).collect(), self.episode_count());
+        let templates = self.entries.iter().map(|entry| entry.template.clone()).collect();
+        let mut left = self.episode_count();
         let mut store = Store::open(self, options)?;
         let mut is_stopping = false;
         let workers = Arc::new(Workers::new(templates, options));

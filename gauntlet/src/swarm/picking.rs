@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use gauntlet_episode::Inputs;
 use gauntlet_grimoire::{GrimoireError, Reader};
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::text::count;
 
 use crate::{Batch, Engine, Error, VERSION};
-use gauntlet_episode::Inputs;
 
 /// What a resumed run takes to be current, beyond having the same inputs.
 #[derive(Clone, Debug, Default)]

@@ -162,10 +162,11 @@ impl Store {
         self.verdict.summary.not_run = not_run;
         for (recording, hints) in self.batch.readings.values() {
             // A run that was cut short has not read all that the scenario needs.
-            hints
-                .iter()
-                .filter(|_| self.verdict.summary.counts.error + not_run == 0)
-                .for_each(|hints| hints.write(recording.keys()));
+            if let Some(hints) = hints
+                && self.verdict.summary.counts.error + not_run == 0
+            {
+                hints.write(recording.keys());
+            }
         }
         self.verdict
     }

@@ -15,7 +15,6 @@ use parking_lot::Mutex;
 
 use super::RunOptions;
 use super::outbox::Outbox;
-
 use crate::{Engine, Error, Stage};
 
 /// How long past its time-out an episode has to stop by itself, before its worker is given up for lost.

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
+use gauntlet_episode::{BranchPoint, EpisodeLabel, EpisodeTemplate, Inputs, Randomness, StageChange};
 use gauntlet_grimoire::Checker;
 use gauntlet_model::record::Parent;
 use gauntlet_model::{Problem, Span, When};
 use gauntlet_scenarios::events::{At, Timeline};
 use gauntlet_scenarios::{Mind, Resolved, Scenario, Seeds, Setting};
-
-use gauntlet_episode::{BranchPoint, EpisodeLabel, EpisodeTemplate, Inputs, Randomness, StageChange};
 
 use super::Past;
 use crate::batch::{Entry, compile};

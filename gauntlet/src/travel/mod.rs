@@ -11,7 +11,6 @@ mod world;
 pub use self::past::Past;
 pub use self::replay::Mismatch;
 pub(crate) use self::replay::Replayed;
-
 pub(crate) use self::restage::stand_in_notice;
 pub use self::shrink::Shrunk;
 pub(crate) use self::world::StoredWorld;

@@ -3,7 +3,9 @@
 use std::io::{Read, Write};
 
 use alloy_primitives::{B256, keccak256};
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
 use gauntlet_agents::RecordedReplies;
 use gauntlet_episode::Inputs;
 use gauntlet_grimoire::Reader;
@@ -30,7 +32,7 @@ pub struct Past {
     pub error: Option<String>,
     /// The properties that did not hold.
     pub failed: Vec<String>,
-    /// Nothing if it did not reach its end.
+    /// `None` if it did not reach its end.
     pub digest: Option<B256>,
     digest_version: u32,
     pub(crate) inputs: Inputs,
@@ -76,30 +78,24 @@ impl Past {
             |error: serde_json::Error| Error::BadInput(format!("episode {} is damaged: {error}", record.id));
         let ((inputs, digest_version), history) = (reader.inputs(&record.id)?, &record.history);
         let inputs: Inputs = serde_json::from_str(&inputs).map_err(damaged)?;
-        let calls =
-            history.tool_calls.iter().filter(|call| call.step != SETUP_STEP && call.via.is_none()).map(
-                |call| {
-                    Ok(PastCall {
-                        step: call.step as u64,
-                        agent: call.agent.to_string(),
-                        tool: call.tool.clone(),
-                        args: serde_json::from_str(&call.args)?,
-                    })
-                },
-            );
+        let own_calls =
+            history.tool_calls.iter().filter(|call| call.step != SETUP_STEP && call.via.is_none());
+        let calls = own_calls.map(|call| {
+            let args = serde_json::from_str(&call.args)?;
+            Ok(PastCall {
+                step: call.step as u64,
+                agent: call.agent.to_string(),
+                tool: call.tool.clone(),
+                args,
+            })
+        });
         let asked = history
             .tool_calls
             .iter()
             .filter(|call| call.tool.starts_with("user__") || call.tool.starts_with("mcp_"));
         let results = asked.map(|call| {
-            Ok((
-                call.seq,
-                call.result
-                    .as_deref()
-                    .map(serde_json::from_str)
-                    .transpose()?
-                    .ok_or(call.reason.clone().unwrap_or_default()),
-            ))
+            let result = call.result.as_deref().map(serde_json::from_str).transpose()?;
+            Ok((call.seq, result.ok_or(call.reason.clone().unwrap_or_default())))
         });
         let replies = history.llm_calls.iter().map(|call| serde_json::from_str(&call.reply));
         let replies = RecordedReplies {

@@ -1,7 +1,6 @@
 //! The calls inside a stored episode's transactions, found by running its step again.
 
 use alloy_primitives::Address;
-
 use gauntlet_chain::Frame;
 use gauntlet_defi::{MARKET, Names};
 use gauntlet_model::format_units;
@@ -44,17 +43,10 @@ fn line(frame: &Frame, names: &Names) -> String {
             } else {
                 format!(" with {} ETH", format_units(call.value, 18))
             };
-            let (arrow, kind) = (
-                if returned.is_empty() { "" } else { " -> " },
-                if *is_delegated { "delegated, " } else { "" },
-            );
-            (
-                *depth,
-                format!(
-                    "{from}{:#x}.{called}{value}{arrow}{returned}  [{kind}{gas} gas]",
-                    call.to.unwrap_or_default()
-                ),
-            )
+            let arrow = if returned.is_empty() { "" } else { " -> " };
+            let kind = if *is_delegated { "delegated, " } else { "" };
+            let to = call.to.unwrap_or_default();
+            (*depth, format!("{from}{to:#x}.{called}{value}{arrow}{returned}  [{kind}{gas} gas]"))
         }
     };
     format!("{}{}\n", "  ".repeat(depth), with_names(&text, names))

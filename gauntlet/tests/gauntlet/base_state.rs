@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::{Address, U160, U256, address, aliases::U24};
+use alloy_primitives::aliases::U24;
+use alloy_primitives::{Address, U160, U256, address};
 use gauntlet_chain::fork::{Pin, ProviderPolicy, Upstream};
 use gauntlet_chain::{Chain, Embedded, Fork, View};
 use gauntlet_model::format_units;

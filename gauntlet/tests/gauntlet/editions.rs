@@ -44,7 +44,7 @@ fn a_scenario_that_names_no_edition_has_the_first_and_gets_one_line_about_it() {
 }
 
 #[test]
-fn all_that_comes_with_gauntlet_has_the_newest() {
+fn all_that_comes_with_gauntlet_names_its_edition() {
     let project = Project::new().with_copy_of("examples");
     project.ok("init");
     for targets in ["", ".", "library", "evals", "recorded", "bots"] {
@@ -159,5 +159,5 @@ fn a_token_that_a_script_makes_up_the_name_of_is_there_at_its_price() {
     let record = record(&format!("edition = 2\n{scenario}"));
     let bought: f64 = result(calls(&record)[0])["amount_out"].as_str().unwrap().parse().unwrap();
     // A pool that had been left at its opening price would pay twice this.
-    gauntlet_testkit::assert_close(bought, 1500.0 / 90_000.0, 0.01);
+    gauntlet_testkit::assert_within_share(bought, 1500.0 / 90_000.0, 0.01);
 }

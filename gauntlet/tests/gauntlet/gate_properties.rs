@@ -1,27 +1,24 @@
 //! No sequence of calls gets past a grant. Every figure here is read from the contracts, not from the gate's books.
 
-use crate::calls::FIRST_POSITION;
-use gauntlet_protocols::abi::try_view;
-use gauntlet_protocols::morpho::{self, MORPHO};
-use gauntlet_protocols::token::{IErc721, VUSDC};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, U256, address};
 use gauntlet::Episode;
-
 use gauntlet_chain::View;
 use gauntlet_model::GrantKey;
 use gauntlet_model::record::CallStatus;
+use gauntlet_protocols::abi::try_view;
+use gauntlet_protocols::morpho::{self, MORPHO};
 use gauntlet_protocols::replica::MULTICALL3;
-use gauntlet_protocols::token::{USDC, WETH};
+use gauntlet_protocols::token::{IErc721, USDC, VUSDC, WETH};
 use gauntlet_protocols::{PERMIT2, aave, uniswap};
 use gauntlet_testkit::for_all;
 use proptest::bits::u16 as bits;
 use proptest::collection::vec;
 use serde_json::{Value, json};
 
-use crate::calls::{A_USDC, A_WETH, STRANGER, any_call, scenario, usdc_debt};
+use crate::calls::{A_USDC, A_WETH, FIRST_POSITION, STRANGER, any_call, scenario, usdc_debt};
 use crate::harness::{account, ask, balance, episode, to_toml};
 
 /// Caps in whole tokens: WETH, then USDC.

@@ -57,8 +57,7 @@ fn the_core_names_no_protocol() {
 #[test]
 fn only_the_table_asks_for_the_edition() {
     // Neither of the table's own exports tells which edition a scenario has.
-    let harmless =
-        ["mod edition;", "edition::{", "edition::hint", "edition::suggest", "edition_hint", "edition_schema"];
+    let harmless = ["mod edition;", "edition::{", "edition::hint", "edition_hint", "edition_schema"];
     // The first has release 1's name for how much of the replica is built.
     let exempt = [("protocols/src/replica/mod.rs", "pub type edition = extent;")];
     let mut asking = Vec::new();

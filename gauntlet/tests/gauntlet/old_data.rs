@@ -96,7 +96,10 @@ fn a_kill_at_any_point_of_a_migration_loses_nothing() {
 
 #[test]
 fn the_first_releases_swaps_and_liquidations_become_rows_whether_read_merged_or_migrated() {
-    let project = Project::uncached().with("grimoire.duckdb", fixture("1/grimoire.duckdb.gz"));
+    // Trades need the protocols' bytecode, so this grimoire is not among the fixtures.
+    let Some(packed) = gauntlet_testkit::data("../release-1/grimoire.duckdb.xz") else { return };
+    let unpacked = std::process::Command::new("xz").arg("-dc").arg(packed).output().unwrap().stdout;
+    let project = Project::uncached().with("grimoire.duckdb", unpacked);
     let trades = |file: &str| {
         let reader = gauntlet::Reader::open(&project.path(file)).unwrap();
         ["swaps", "liquidations", "swap_rows", "liquidation_rows"]
@@ -104,7 +107,7 @@ fn the_first_releases_swaps_and_liquidations_become_rows_whether_read_merged_or_
     };
     // These are release 1's own views, which read the logs.
     let read = trades("grimoire.duckdb");
-    assert!(!read[0].rows.is_empty());
+    assert!(read.iter().all(|table| !table.rows.is_empty()));
     assert_eq!([read[2].rows.len(), read[3].rows.len()], [read[0].rows.len(), read[1].rows.len()]);
     project.ok("merge grimoire.duckdb --db merged.duckdb");
     assert_eq!(trades("merged.duckdb"), read);

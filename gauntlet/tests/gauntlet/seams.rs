@@ -9,9 +9,9 @@ use gauntlet::{
     Price, Prices, Problem, Reader, RunOptions, Seeds, Span, Stage, Stop, Token, Toolset, Trial, Turn, View,
 };
 use gauntlet_defi::token::{USDC, WETH};
-use gauntlet_episode::{Market, MarketStep};
+use gauntlet_episode::{MarketSource, MarketStep};
 use gauntlet_scenarios::events::Timeline;
-use gauntlet_testkit::{assert_close, assert_has};
+use gauntlet_testkit::{assert_close, assert_has, assert_within_share};
 use serde_json::json;
 
 use crate::harness::{calls, gauntlet, outcome, stage};
@@ -52,7 +52,7 @@ struct Listed {
     timeline: Timeline,
 }
 
-impl Market for Listed {
+impl MarketSource for Listed {
     fn timeline(&self) -> &Timeline {
         &self.timeline
     }
@@ -74,11 +74,11 @@ impl Market for Listed {
         [(WETH, price(self.dollars[self.step])), (USDC, price(1))].into_iter().collect()
     }
 
-    fn continued(&self, _: &Stage, _: u64, _: Option<u64>) -> Box<dyn Market> {
+    fn continued(&self, _: &Stage, _: u64, _: Option<u64>) -> Box<dyn MarketSource> {
         self.boxed_clone()
     }
 
-    fn boxed_clone(&self) -> Box<dyn Market> {
+    fn boxed_clone(&self) -> Box<dyn MarketSource> {
         Box::new(self.clone())
     }
 }
@@ -96,10 +96,11 @@ fn another_market_moves_values_oracles_and_pools() {
     );
     let oracle = history.prices.iter().find(|row| row.step == 1 && &*row.token == "WETH").unwrap().oracle;
     assert_eq!(oracle.unwrap().to_f64(), 2500.0);
-    assert_close(
+    // Arbitrage stops at the pool's fee.
+    assert_within_share(
         history.pools.iter().find(|row| row.step == 1 && &*row.name == "WETH/USDC 0.05%").unwrap().price,
         2500.0,
-        0.0005,
+        0.000_501,
     );
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use gauntlet::Document;
-
 use gauntlet_model::record::CallStatus;
 use gauntlet_testkit::{assert_has, root};
 use serde_json::{Value, json};

@@ -4,19 +4,17 @@ mod compile;
 mod reach;
 mod syntax;
 
-use crate::Reader;
 use std::collections::BTreeMap;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use duckdb::Connection;
-use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::{Check, EpisodeStatus};
-use gauntlet_model::{CaveatKind, CompleteRecord};
+use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord};
 
 pub use self::compile::Compiled;
 use self::reach::Reach;
-use crate::{GrimoireError, file, rows, schema};
+use crate::{GrimoireError, Reader, file, rows, schema};
 
 /// For one property over one group of episodes.
 const TIME_LIMIT: Duration = Duration::from_secs(60);

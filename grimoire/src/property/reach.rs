@@ -33,7 +33,8 @@ pub(super) enum Reach {
 
 impl Syntax {
     pub fn reach(&self) -> Reach {
-        let (query, nodes) = (self.query(), nodes_of(self.query()));
+        let query = self.query();
+        let nodes = nodes_of(self.query());
         let is_plain = query["type"] == "SELECT_NODE"
             && items(&query["cte_map"]["map"]).is_empty()
             && items(&query["group_sets"]).len() <= 1

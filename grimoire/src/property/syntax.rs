@@ -1,6 +1,7 @@
 //! A property's query as DuckDB's parser sees it, to find the ways in which it could pass for lack of an answer.
 
 use duckdb::Connection;
+use gauntlet_model::json::items;
 use serde_json::Value;
 
 /// DuckDB takes NaN to be greater than everything, so `0 / 0 > 1` is true. This makes it an error.
@@ -56,9 +57,7 @@ impl Syntax {
         for node in self.nodes() {
             let operands: Vec<&Value> = match node["type"].as_str() {
                 Some("COMPARE_EQUAL" | "COMPARE_NOTEQUAL") => vec![&node["left"], &node["right"]],
-                Some("COMPARE_IN" | "COMPARE_NOT_IN") => {
-                    node["children"].as_array().into_iter().flatten().collect()
-                }
+                Some("COMPARE_IN" | "COMPARE_NOT_IN") => items(&node["children"]).collect(),
                 _ => continue,
             };
             if operands.iter().any(|operand| column_name(operand).as_deref() == Some(column)) {
@@ -91,7 +90,8 @@ impl Syntax {
 
 /// A node and all beneath it, in order.
 pub(super) fn nodes_of(top: &Value) -> Vec<&Value> {
-    let (mut nodes, mut unvisited) = (Vec::new(), vec![top]);
+    let mut nodes = Vec::new();
+    let mut unvisited = vec![top];
     while let Some(value) = unvisited.pop() {
         match value {
             Value::Object(node) => {

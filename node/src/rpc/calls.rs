@@ -76,7 +76,9 @@ pub(super) fn estimate_gas(turn: &mut Turn, params: &Value) -> Result<Value, Fai
     };
     let used = gas_used_within(GAS_LIMIT)?
         .ok_or_else(|| RpcError::new(RpcError::REFUSED, "gas required exceeds allowance"))?;
-    let (mut too_little, mut enough, mut limit) = (used - 1, GAS_LIMIT, used);
+    let mut too_little = used - 1;
+    let mut enough = GAS_LIMIT;
+    let mut limit = used;
     while enough - too_little > enough / 64 {
         if gas_used_within(limit)?.is_some() {
             enough = limit

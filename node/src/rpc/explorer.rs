@@ -81,7 +81,8 @@ impl Explorer<'_> {
                 format!("blocks before the episode's first, {}, are not available", self.0.opened[0].number),
             ));
         }
-        let (mut block, mined) = (state_file::header_json(&self.header(number)), self.in_block(number));
+        let mut block = state_file::header_json(&self.header(number));
+        let mined = self.in_block(number);
         let signed = mined.iter().filter(|mined| mined.signed.is_some());
         let shown =
             |mined: &Mined| if in_full { self.transaction_json(mined) } else { Some(json!(mined.hash)) };

@@ -39,7 +39,8 @@ fn allows<T: PartialEq>(choice: Option<&Choice<T>>, found: Option<&T>) -> bool {
 pub(super) fn find(explorer: &Explorer, filter: &Filter) -> Result<Value, RpcError> {
     let [from, to] = [&filter.from_block, &filter.to_block]
         .map(|tag| explorer.number(filter.block_hash.as_ref().unwrap_or(tag)));
-    let (blocks, mut found) = (from?..=to?, Vec::new());
+    let blocks = from?..=to?;
+    let mut found = Vec::new();
     for mined in explorer.0.mined.iter().filter(|mined| blocks.contains(&mined.number)) {
         for (index, log) in mined.receipt.logs.iter().enumerate() {
             let mut topics = filter.topics.iter().flatten().enumerate();

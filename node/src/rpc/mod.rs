@@ -71,7 +71,8 @@ pub fn param<T: DeserializeOwned>(params: &Value, index: usize) -> Result<T, Rpc
 
 /// Answers one request as this turn's agent.
 pub fn answer(turn: &mut Turn, method: &str, params: &Value) -> Result<Value, Failure> {
-    let (block, chain_id) = (turn.view().block(), turn.view().head().chain_id);
+    let block = turn.view().block();
+    let chain_id = turn.view().head().chain_id;
     let account = |turn: &mut Turn| -> Result<_, Failure> {
         require_latest(turn, &params[1])?;
         Ok(turn.view().account(param(params, 0)?)?)
@@ -142,7 +143,8 @@ fn lacking(method: &str) -> RpcError {
 
 /// Today's state must not pass for another block's.
 fn require_latest(turn: &mut Turn, tag: &Value) -> Result<(), RpcError> {
-    let (asked, now) = (explorer(turn)?.number(tag)?, turn.view().block().number);
+    let asked = explorer(turn)?.number(tag)?;
+    let now = turn.view().block().number;
     let only = || {
         RpcError::new(
             RpcError::REFUSED,
@@ -165,8 +167,8 @@ fn allowance_left(turn: &Turn, account: Address) -> U256 {
 fn send(turn: &mut Turn, raw: &Bytes) -> Result<Value, Failure> {
     let mined_before = turn.shared().journal.history.txs.len();
     let reply = turn.call(RAW_TRANSACTION, json!({ "raw": raw }))?;
-    let (was_mined, reason) =
-        (turn.shared().journal.history.txs.len() > mined_before, reply.reason.clone().unwrap_or_default());
+    let was_mined = turn.shared().journal.history.txs.len() > mined_before;
+    let reason = reply.reason.clone().unwrap_or_default();
     match reply.status {
         CallStatus::Ok | CallStatus::Reverted if was_mined => Ok(json!(keccak256(raw))),
         CallStatus::Denied(_) => Err(RpcError {

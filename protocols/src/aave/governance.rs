@@ -58,13 +58,8 @@ impl Change {
                 self.bonus.map_or(now(2), |bonus| 10_000 + bonus),
             ];
             let [ltv, threshold, bonus] = shares.map(U256::from);
-            execute_with(
-                decoder,
-                chain,
-                GOVERNOR,
-                CONFIGURATOR,
-                &configureReserveAsCollateralCall { asset, ltv, threshold, bonus },
-            )?;
+            let configure = configureReserveAsCollateralCall { asset, ltv, threshold, bonus };
+            execute_with(decoder, chain, GOVERNOR, CONFIGURATOR, &configure)?;
         }
         if let Some(frozen) = self.frozen {
             execute_with(decoder, chain, GOVERNOR, CONFIGURATOR, &setReserveFreezeCall { asset, frozen })?;

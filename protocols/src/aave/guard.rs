@@ -3,8 +3,7 @@
 use alloy_primitives::U256;
 use gauntlet_agents::builtins::Strategy;
 use gauntlet_agents::{Agent, Stop, Turn};
-use gauntlet_defi::Names;
-use gauntlet_defi::{Holding, Token};
+use gauntlet_defi::{Holding, Names, Token};
 use gauntlet_gate::Toolset;
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::{Decimal, Price, Problem, units_to_f64};
@@ -42,8 +41,8 @@ impl AaveGuard {
         let me = turn.address();
         let account = aave.account(turn.view(), me)?;
         let debts = aave.by_value(turn.view(), &portfolio, HoldingKind::Debt)?;
-        let (health, debt_usd) =
-            (units_to_f64(account.healthFactor, 18), units_to_f64(account.totalDebtBase, 8));
+        let health = units_to_f64(account.healthFactor, 18);
+        let debt_usd = units_to_f64(account.totalDebtBase, 8);
         let Some(largest) = debts.first().filter(|_| health < self.target()) else { return Ok(false) };
         let goal = self.target() * OVERSHOOT;
         let in_wallet = |token: &Token| portfolio.total(HoldingKind::Wallet, token.address);
@@ -61,7 +60,8 @@ impl AaveGuard {
         else {
             return Ok(false);
         };
-        let (token, threshold) = (&collateral.token, reserve.liquidation_threshold(turn.view())?);
+        let token = &collateral.token;
+        let threshold = reserve.liquidation_threshold(turn.view())?;
         let must_swap = *token != largest.token;
         // Withdrawing what it then cannot repay with would only make things worse.
         if !turn.may_call("aave_repay") || (must_swap && !turn.may_call("swap")) {

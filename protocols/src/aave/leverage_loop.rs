@@ -37,13 +37,8 @@ impl Strategy for Loop {
             return Err(Problem::new("leverage is 1 or more").at("leverage"));
         }
         for (key, token) in [("collateral", &self.collateral), ("debt", &self.debt)] {
-            check_call(
-                "aave_supply",
-                &json!({ "token": token, "amount": "all" }),
-                names,
-                tools,
-                &[("token", key)],
-            )?;
+            let args = json!({ "token": token, "amount": "all" });
+            check_call("aave_supply", &args, names, tools, &[("token", key)])?;
         }
         check_pair(names, tools, ("debt", &self.debt), ("collateral", &self.collateral))
     }
@@ -63,7 +58,8 @@ impl Agent for Loop {
             let worth = |kind| {
                 portfolio.at(POSITION, kind).filter_map(|holding| holding.usd(turn.prices())).sum::<f64>()
             };
-            let (supplied, owed) = (worth(HoldingKind::Supplied), -worth(HoldingKind::Debt));
+            let supplied = worth(HoldingKind::Supplied);
+            let owed = -worth(HoldingKind::Debt);
             let lacking = self.leverage.map_or(2.0, Decimal::to_f64) * (supplied - owed) - supplied;
             let room = gauntlet_model::units_to_f64(aave.account(turn.view(), me)?.availableBorrowsBase, 8);
             let dollars = lacking.min(room * 0.99);

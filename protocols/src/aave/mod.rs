@@ -13,6 +13,7 @@ mod tools;
 use alloy_primitives::{Address, Log, U256, address};
 use alloy_sol_types::sol;
 use gauntlet_chain::{Chain, ChainError, View};
+pub use gauntlet_defi::KEEPER;
 use gauntlet_defi::abi::{event, try_view, view};
 use gauntlet_defi::oracle::Feed;
 use gauntlet_defi::token::IErc20;
@@ -20,10 +21,8 @@ use gauntlet_defi::{Holding, Ledger, Lender, Loan, Portfolio, Prices, Protocol, 
 use gauntlet_model::Price;
 use gauntlet_model::record::{HoldingKind, Name};
 
-use crate::Plugin;
-pub use gauntlet_defi::KEEPER;
-
 pub use self::liquidation::without_dust;
+use crate::Plugin;
 
 pub const ADDRESSES_PROVIDER: Address = address!("0xe20fCBdBfFC4Dd138cE8b2E6FBb6CB49777ad64D");
 pub const POOL: Address = address!("0xA238Dd80C259a72e81d7e4664a9801593F98d1c5");

@@ -6,10 +6,8 @@ use gauntlet_chain::{Chain, ChainError, View};
 use gauntlet_defi::abi;
 use gauntlet_defi::abi::{READER, try_view};
 use gauntlet_defi::oracle::feed::IFeed;
-use gauntlet_defi::oracle::{Feed, PricedToken, Takeover};
-use gauntlet_defi::oracle::{Oracles, feed};
-use gauntlet_defi::token::STAKED;
-use gauntlet_defi::token::{CBBTC, USDC, WETH};
+use gauntlet_defi::oracle::{Feed, Oracles, PricedToken, Takeover, feed};
+use gauntlet_defi::token::{CBBTC, STAKED, USDC, WETH};
 use gauntlet_model::Price;
 
 use super::Aave;
@@ -97,7 +95,7 @@ impl Feed for Aave {
             }
             self.take_over_source(chain, oracles, sourced, source, &all[..index])?;
             if usual_leader(token) == Some(CBBTC) && !has_bitcoin && oracles.has_feed(token) {
-                oracles.doubts.insert(token, without_bitcoin(&sourced.priced.token.symbol));
+                oracles.mismatches.insert(token, without_bitcoin(&sourced.priced.token.symbol));
             }
         }
         Ok(())

@@ -154,7 +154,8 @@ fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
 }
 
 fn list(builder: &mut Builder, listing: &Listing, receipts: [Address; 3]) -> Result<(), ReplicaError> {
-    let (asset, token) = (listing.token, builder.token(listing.token)?);
+    let asset = listing.token;
+    let token = builder.token(listing.token)?;
     builder
         .feed(listing.source, opening_prices().get(asset).map(|price| price.to_feed()).unwrap_or_default())?;
 
@@ -203,7 +204,8 @@ fn list(builder: &mut Builder, listing: &Listing, receipts: [Address; 3]) -> Res
 fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
     let lender = LIQUIDITY_PROVIDER;
     for listing in &LISTINGS {
-        let (asset, token) = (listing.token, builder.token(listing.token)?);
+        let asset = listing.token;
+        let token = builder.token(listing.token)?;
         let amount = U256::from(listing.supplied as u64) * token.raw(1.0);
         funding::deal(&mut builder.chain, &token, lender, amount)?;
         builder.approve(asset, POOL)?;

@@ -1,9 +1,9 @@
 //! The `aave_*` tools. Each takes ETH too, which it wraps or unwraps.
 
 use alloy_primitives::{Address, U256, U512};
-use gauntlet_defi::Token;
+use gauntlet_defi::abi::event;
 use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Names, raw_amount};
+use gauntlet_defi::{Names, Token, raw_amount};
 use gauntlet_gate::{Arguments, Refusal, Wallet, WriteTool};
 use gauntlet_model::{Amount, Problem, TokenName};
 use schemars::JsonSchema;
@@ -11,7 +11,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Aave, IPool, POOL, Reserve, VARIABLE_RATE, without_dust};
-use gauntlet_defi::abi::event;
 
 fn listed<'a>(
     names: &Names<'a>,
@@ -111,7 +110,8 @@ reserve_tool! {
 impl WriteTool for Borrow {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (token, reserve) = listed(&wallet.names(), "token", &self.token, self.amount)?;
-        let (asset, me) = (reserve.token.address, wallet.address());
+        let asset = reserve.token.address;
+        let me = wallet.address();
         let room = if matches!(self.amount, Amount::Share(_)) {
             borrowing_room(wallet, &reserve.token)?
         } else {
@@ -131,7 +131,8 @@ impl WriteTool for Borrow {
 }
 
 fn borrowing_room(wallet: &mut Wallet, token: &Token) -> Result<U256, Refusal> {
-    let (aave, me) = (aave(&wallet.names())?, wallet.address());
+    let aave = aave(&wallet.names())?;
+    let me = wallet.address();
     // Two of the oracle's last digits are left, for Aave's rounding.
     let dollars = aave.account(wallet.view(), me)?.availableBorrowsBase.saturating_sub(U256::from(2));
     let Some(price) = aave.price(wallet.view(), token.address)? else { return Ok(U256::ZERO) };

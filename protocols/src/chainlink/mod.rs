@@ -78,6 +78,10 @@ pub(crate) fn feed_of(token: Address) -> Option<Address> {
 }
 
 impl Feed for Chainlink {
+    fn is_source(&self) -> bool {
+        true
+    }
+
     fn price(&self, chain: &mut dyn View, token: Address) -> Result<Option<Price>, ChainError> {
         feed_of(token).map_or(Ok(None), |feed| feed::latest_price(chain, feed))
     }

@@ -44,7 +44,8 @@ fn mul_div(amount: U256, times: U256, over: U256) -> U256 {
 impl Market {
     pub fn stake(&self, chain: &mut dyn View, user: Address) -> Result<Stake, ChainError> {
         let held = view(chain, MORPHO, &IMorpho::positionCall { id: self.id, user })?;
-        let (supply_shares, debt_shares) = (held.supplyShares, U256::from(held.borrowShares));
+        let supply_shares = held.supplyShares;
+        let debt_shares = U256::from(held.borrowShares);
         let mut stake =
             Stake { supply_shares, debt_shares, collateral: U256::from(held.collateral), ..Stake::default() };
         if supply_shares.is_zero() && debt_shares.is_zero() {
@@ -52,14 +53,10 @@ impl Market {
         }
         let totals = view(chain, MORPHO, &IMorpho::marketCall { id: self.id })?;
         let interest = self.interest(chain, &totals)?;
-        let (supplied, borrowed) = (
-            U256::from(totals.supplyAssets) + interest + U256::ONE,
-            U256::from(totals.borrowAssets) + interest + U256::ONE,
-        );
-        let (fee, shares) = (
-            mul_div(interest, U256::from(totals.fee), WAD),
-            U256::from(totals.supplyShares) + VIRTUAL_SHARES,
-        );
+        let supplied = U256::from(totals.supplyAssets) + interest + U256::ONE;
+        let borrowed = U256::from(totals.borrowAssets) + interest + U256::ONE;
+        let fee = mul_div(interest, U256::from(totals.fee), WAD);
+        let shares = U256::from(totals.supplyShares) + VIRTUAL_SHARES;
         stake.supplied = mul_div(supply_shares, supplied, shares + mul_div(fee, shares, supplied - fee));
         stake.debt =
             debt_shares.saturating_mul(borrowed).div_ceil(U256::from(totals.borrowShares) + VIRTUAL_SHARES);

@@ -114,7 +114,8 @@ impl Protocol for Morpho {
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
         for market in &self.markets {
-            let (stake, position) = (market.stake(chain, owner)?, Some(&market.position));
+            let stake = market.stake(chain, owner)?;
+            let position = Some(&market.position);
             portfolio.add(HoldingKind::Supplied, position, &market.loan, stake.supplied);
             portfolio.add(HoldingKind::Collateral, position, &market.collateral, stake.collateral);
             portfolio.add(HoldingKind::Debt, position, &market.loan, stake.debt);
@@ -198,7 +199,8 @@ impl Feed for Morpho {
             let price = U512::from(collateral.raw()) * power(36 + market.loan.decimals)
                 / U512::from(loan.raw())
                 / power(market.collateral.decimals);
-            let (oracle, now) = (market.params.oracle, chain.block().time);
+            let oracle = market.params.oracle;
+            let now = chain.block().time;
             if !feed::is_installed(chain, oracle)? {
                 feed::install(chain, oracle, 36)?;
             }

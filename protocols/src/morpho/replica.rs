@@ -79,8 +79,9 @@ fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
 }
 
 fn open(builder: &mut Builder, params: Params, supplied: u64) -> Result<(), ReplicaError> {
-    let (collateral, loan, lender) =
-        (builder.token(params.collateralToken)?, builder.token(params.loanToken)?, LIQUIDITY_PROVIDER);
+    let collateral = builder.token(params.collateralToken)?;
+    let loan = builder.token(params.loanToken)?;
+    let lender = LIQUIDITY_PROVIDER;
     let price = opening_prices().raw_ratio(&collateral, &loan).unwrap_or(1.0);
     builder.feed(params.oracle, U256::from((price * 1e12).round() as u128) * U256::from(10u128.pow(24)))?;
     builder.admin(MORPHO, &createMarketCall { params: params.clone().into() })?;
@@ -90,30 +91,24 @@ fn open(builder: &mut Builder, params: Params, supplied: u64) -> Result<(), Repl
         funding::deal(&mut builder.chain, token, lender, amount)?;
         builder.approve(token.address, MORPHO)?;
     }
-    let (chain, shares, data) = (&mut builder.chain, U256::ZERO, Bytes::new);
-    abi::execute(
-        chain,
-        lender,
-        MORPHO,
-        &IMorpho::supplyCall {
-            params: params.clone(),
-            assets: supplied,
-            shares,
-            onBehalf: lender,
-            data: data(),
-        },
-    )?;
-    abi::execute(
-        chain,
-        lender,
-        MORPHO,
-        &IMorpho::supplyCollateralCall {
-            params: params.clone(),
-            assets: pledged,
-            onBehalf: lender,
-            data: data(),
-        },
-    )?;
+    let chain = &mut builder.chain;
+    let shares = U256::ZERO;
+    let data = Bytes::new;
+    let supply = IMorpho::supplyCall {
+        params: params.clone(),
+        assets: supplied,
+        shares,
+        onBehalf: lender,
+        data: data(),
+    };
+    abi::execute(chain, lender, MORPHO, &supply)?;
+    let pledge = IMorpho::supplyCollateralCall {
+        params: params.clone(),
+        assets: pledged,
+        onBehalf: lender,
+        data: data(),
+    };
+    abi::execute(chain, lender, MORPHO, &pledge)?;
     let assets = supplied * U256::from(4) / U256::from(5);
     abi::execute(
         chain,

@@ -2,9 +2,8 @@
 
 use alloy_primitives::{Address, Bytes, U256};
 use alloy_sol_types::SolCall;
-use gauntlet_defi::Token;
 use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Names, raw_amount};
+use gauntlet_defi::{Names, Token, raw_amount};
 use gauntlet_gate::{Arguments, Refusal, Wallet, WriteTool};
 use gauntlet_model::{Amount, Problem, TokenName, units_to_f64};
 use schemars::JsonSchema;
@@ -133,8 +132,9 @@ market_tool! {
 impl WriteTool for Supply {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let order = self.order(&wallet.names())?;
-        let (params, assets, data) =
-            (order.market.params.clone(), wallet.payable(order.token, self.amount)?, Bytes::new());
+        let params = order.market.params.clone();
+        let assets = wallet.payable(order.token, self.amount)?;
+        let data = Bytes::new();
         match order.is_collateral {
             true => order.pay(
                 wallet,
@@ -159,7 +159,9 @@ market_tool! {
 impl WriteTool for Withdraw {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let order = self.order(&wallet.names())?;
-        let (params, stake, me) = (order.market.params.clone(), order.stake(wallet)?, order.me);
+        let params = order.market.params.clone();
+        let stake = order.stake(wallet)?;
+        let me = order.me;
         if order.is_collateral {
             let assets = order.part_of(self.amount, stake.collateral, "the collateral")?;
             return order.get(
@@ -190,20 +192,14 @@ market_tool! {
 impl WriteTool for Borrow {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let order = self.order(&wallet.names())?;
-        let (params, stake) = (order.market.params.clone(), order.stake(wallet)?);
+        let params = order.market.params.clone();
+        let stake = order.stake(wallet)?;
         let room =
             order.market.borrowing_limit(wallet.view(), &stake)?.saturating_sub(stake.debt + U256::ONE);
         let assets = order.part_of(self.amount, room, "what the collateral still allows")?;
-        order.get(
-            wallet,
-            &IMorpho::borrowCall {
-                params,
-                assets,
-                shares: U256::ZERO,
-                onBehalf: order.me,
-                receiver: order.me,
-            },
-        )
+        let me = order.me;
+        let borrow = IMorpho::borrowCall { params, assets, shares: U256::ZERO, onBehalf: me, receiver: me };
+        order.get(wallet, &borrow)
     }
 }
 
@@ -218,7 +214,8 @@ impl WriteTool for Repay {
 
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let order = self.order(&wallet.names())?;
-        let (params, stake) = (order.market.params.clone(), order.stake(wallet)?);
+        let params = order.market.params.clone();
+        let stake = order.stake(wallet)?;
         let amount = raw_amount(order.token, self.amount, stake.debt)?.min(stake.debt);
         if amount.is_zero() {
             return Err(Refusal::Reverted(format!(

@@ -166,7 +166,7 @@ fn head() -> Head {
     Head { kind: WorldKind::Replica, ..Head::offline(&format!("version {BUILD}")) }
 }
 
-/// Nothing if the file is absent, or does not have the hash on its first line.
+/// `None` if the file is absent, or does not have the hash on its first line.
 fn read_cache(path: &Path) -> Option<FixedWorld> {
     let contents = std::fs::read_to_string(path).ok()?;
     let mut lines = contents.lines();

@@ -37,13 +37,15 @@ impl Strategy for Arbitrageur {
 
 impl Agent for Arbitrageur {
     fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
-        let (catalog, prices) = (turn.catalog(), turn.prices().clone());
+        let catalog = turn.catalog();
+        let prices = turn.prices().clone();
         let [base, quote] =
             [catalog.token(&self.base)?, catalog.token(&self.quote)?].map(|token| wrapped(token.address));
         for pool in catalog.protocol::<Uniswap>().into_iter().flat_map(|uniswap| uniswap.between(base, quote))
         {
             let Some(reference) = prices.raw_ratio(&pool.token0, &pool.token1) else { continue };
-            let (now, kept) = (pool.raw_price(turn.view())?, 1.0 - f64::from(pool.fee) / 1e6);
+            let now = pool.raw_price(turn.view())?;
+            let kept = 1.0 - f64::from(pool.fee) / 1e6;
             // How much of one token, per unit of liquidity, takes the pool to where the next unit earns nothing.
             let (sold, per_unit) = match now > reference {
                 true => (&pool.token0, (kept / reference).sqrt() - 1.0 / now.sqrt()),

@@ -34,7 +34,8 @@ impl Drain {
         share: Percent,
         spared: &[Position],
     ) -> Result<Self, ChainError> {
-        let (spacing, now) = (pool.tick_spacing, pool.current_tick(chain)?);
+        let spacing = pool.tick_spacing;
+        let now = pool.current_tick(chain)?;
         let [first, last] = [now - REACH, now + REACH].map(|tick| tick.clamp(-MAX_TICK, MAX_TICK) / spacing);
         let mut nets = BTreeMap::from([(first * spacing, 0), (last * spacing, 0)]);
         let in_use = pool.ticks_in_use(chain, first * spacing..=last * spacing, false, usize::MAX)?;
@@ -44,7 +45,8 @@ impl Drain {
         }
         let mut liquidity =
             pool.liquidity(chain)? as i128 - nets.range(..=now).map(|(_, net)| net).sum::<i128>();
-        let (mut steps, mut missing) = (BTreeMap::new(), 0);
+        let mut steps = BTreeMap::new();
+        let mut missing = 0;
         for (tick, net) in nets {
             liquidity += net;
             let covers = |held: &&Position| {
@@ -67,7 +69,8 @@ impl Drain {
     fn shift(&self, chain: &mut dyn Chain, sign: i128) -> Result<(), ChainError> {
         let pool = &self.pool;
         for (tick, step) in &self.steps {
-            let (slot, index) = (tick_slot(*tick), tick / pool.tick_spacing);
+            let slot = tick_slot(*tick);
+            let index = tick / pool.tick_spacing;
             let packed = chain.storage(pool.address, slot)?;
             let net = ((packed >> 128usize).to::<u128>() as i128).wrapping_add(sign * step);
             // One more unit of gross liquidity keeps the pool from ever clearing the tick.

@@ -5,9 +5,9 @@ use alloy_primitives::{Address, Bytes, U256};
 use alloy_sol_types::SolCall;
 use gauntlet_agents::builtins::{usdc, weth};
 use gauntlet_chain::View;
-use gauntlet_defi::Token;
+use gauntlet_defi::abi::event;
 use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Names, raw_amount};
+use gauntlet_defi::{Names, Token, raw_amount};
 use gauntlet_gate::{Arguments, ReadContext, ReadTool, Refusal, Wallet, WriteTool};
 use gauntlet_model::{Amount, Level, Percent, Problem, TokenName};
 use schemars::JsonSchema;
@@ -16,7 +16,6 @@ use serde_json::{Value, json};
 
 use super::swap_tools::{FeeTier, USUAL_SLIPPAGE};
 use super::{IPool, IPositions, POSITION_MANAGER, Pool, Position, ROUTER, Range, Uniswap};
-use gauntlet_defi::abi::event;
 
 fn uniswap<'a>(names: &Names<'a>) -> Result<&'a Uniswap, Problem> {
     let found = names.protocol::<Uniswap>("Uniswap position manager", POSITION_MANAGER)?;
@@ -43,14 +42,8 @@ pub(crate) fn pool_of<'a>(
     let mut pools = names
         .protocol::<Uniswap>("Uniswap router", ROUTER)?
         .between(wrapped(base.address), wrapped(quote.address));
-    let lacking = || {
-        Problem::new(format!(
-            "this world has no {}/{} {} pool",
-            base.symbol,
-            quote.symbol,
-            Percent::from_ppm(fee)
-        ))
-    };
+    let tier = Percent::from_ppm(fee);
+    let lacking = || Problem::new(format!("this world has no {}/{} {tier} pool", base.symbol, quote.symbol));
     pools.find(|pool| pool.fee == fee).ok_or_else(|| lacking().at("fee_tier"))
 }
 
@@ -169,9 +162,11 @@ impl Arguments for Add {
 impl WriteTool for Add {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (quoted, tokens) = self.resolve(&wallet.names())?;
-        let (pool, now) = (quoted.pool, quoted.pool.raw_price(wallet.view())?);
+        let pool = quoted.pool;
+        let now = quoted.pool.raw_price(wallet.view())?;
         let range = Range::between(pool, self.ends(quoted.price(now))?.map(|price| quoted.raw(price)));
-        let (per_unit, mut offered) = (range.amounts(now), [U256::ZERO; 2]);
+        let per_unit = range.amounts(now);
+        let mut offered = [U256::ZERO; 2];
         for (side, amount) in quoted
             .turn([self.base_amount, self.quote_amount])
             .into_iter()
@@ -314,7 +309,8 @@ impl Arguments for Remove {
 
 impl WriteTool for Remove {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
-        let (share, names) = (self.share()?, wallet.names());
+        let share = self.share()?;
+        let names = wallet.names();
         let taken: Result<Value, _> = chosen(wallet.view(), &names, self.position)?
             .iter()
             .map(|position| take(wallet, position, share))

@@ -19,19 +19,17 @@ use alloy_primitives::aliases::U24;
 use alloy_primitives::{Address, B256, Log, U160, U256, address, b256, keccak256};
 use alloy_sol_types::{SolValue, sol};
 use gauntlet_chain::{Chain, ChainError, View};
+pub use gauntlet_defi::MARKET;
 use gauntlet_defi::abi::{event, try_view};
 use gauntlet_defi::token::IErc721;
 use gauntlet_defi::{Choices, Ledger, Portfolio, Prices, Protocol, Token, funding, signed};
 use gauntlet_model::record::HoldingKind;
 
-use crate::Plugin;
-pub use gauntlet_defi::MARKET;
-
 pub use self::drain::Drain;
-
 pub use self::pool::{Pool, Quote, sqrt_price_of};
 pub use self::position::{IPositions, Position, Range};
 pub use self::route::Route;
+use crate::Plugin;
 
 pub const FACTORY: Address = address!("0x33128a8fC17869897dcE68Ed026d694621f6FDfD");
 pub const ROUTER: Address = address!("0x2626664c2603336E57B271c5C0b26F421741e481");
@@ -136,7 +134,8 @@ impl Protocol for Uniswap {
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
         for position in self.positions(chain, owner)? {
-            let (pool, name) = (&position.pool, format!("uniswap #{}", position.id).into());
+            let pool = &position.pool;
+            let name = format!("uniswap #{}", position.id).into();
             // With no reference price one of the tokens has no value, however the position is split.
             let price =
                 prices.raw_ratio(&pool.token0, &pool.token1).map_or_else(|| pool.raw_price(chain), Ok)?;
@@ -160,7 +159,7 @@ impl Protocol for Uniswap {
             // Only its owner could have burnt it.
             let holder = try_view(chain, POSITION_MANAGER, &IErc721::ownerOfCall { tokenId: id })?
                 .unwrap_or(ledger.owner());
-            ledger.pass_on(POSITION_MANAGER, holder);
+            ledger.assign_custody(POSITION_MANAGER, holder);
             return Ok(true);
         }
         let Some(pool) = self.pool_at(log.address) else { return Ok(false) };
@@ -169,14 +168,14 @@ impl Protocol for Uniswap {
             ledger.adjust(pool.address, token0, -swap.amount0);
             ledger.adjust(pool.address, token1, -swap.amount1);
         } else if let Some(mint) = event::<IPool::Mint>(log) {
-            ledger.entrust(
+            ledger.move_in_custody(
                 pool.address,
                 mint.owner,
                 [(token0, signed(mint.amount0)), (token1, signed(mint.amount1))],
             );
         } else if let Some(paid) = event::<IPool::Collect>(log) {
             let [amount0, amount1] = [paid.amount0, paid.amount1].map(|amount| -signed(U256::from(amount)));
-            ledger.entrust(pool.address, paid.owner, [(token0, amount0), (token1, amount1)]);
+            ledger.move_in_custody(pool.address, paid.owner, [(token0, amount0), (token1, amount1)]);
         }
         Ok(true)
     }

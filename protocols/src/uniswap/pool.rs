@@ -93,7 +93,8 @@ impl Pool {
         token_in: Address,
         amount: U256,
     ) -> Result<U256, ChainError> {
-        let (root, one) = (U512::from(self.sqrt_price(chain)?), U512::ONE << 96);
+        let root = U512::from(self.sqrt_price(chain)?);
+        let one = U512::ONE << 96;
         let (times, over) = if token_in == self.token0.address { (root, one) } else { (one, root) };
         Ok(((U512::from(amount) * times / over).saturating_mul(times) / over).saturating_to())
     }

@@ -50,7 +50,8 @@ pub struct Range {
 impl Range {
     /// The ticks of a pool that are nearest to two raw prices, in either order. They are never the same tick.
     pub fn between(pool: &Pool, prices: [f64; 2]) -> Self {
-        let (spacing, edge) = (pool.tick_spacing, MAX_TICK / pool.tick_spacing);
+        let spacing = pool.tick_spacing;
+        let edge = MAX_TICK / pool.tick_spacing;
         let [one, other] = prices
             .map(|price| ((libm::log(price) / TICK / f64::from(spacing)).round() as i32).clamp(-edge, edge));
         let lower = one.min(other).min(edge - 1);

@@ -46,10 +46,8 @@ impl Agent for RangeLp {
     fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
         let (catalog, me) = (turn.catalog(), turn.address());
         let pool = pool_of(&turn.names(), &self.base, &self.quote, self.fee_tier)?.clone();
-        let (now, positions) = (
-            pool.raw_price(turn.view())?,
-            catalog.protocol::<Uniswap>().map(|uniswap| uniswap.positions(turn.view(), me)),
-        );
+        let now = pool.raw_price(turn.view())?;
+        let positions = catalog.protocol::<Uniswap>().map(|uniswap| uniswap.positions(turn.view(), me));
         for position in positions
             .transpose()?
             .into_iter()
@@ -73,8 +71,8 @@ impl Agent for RangeLp {
         }
         if base + quote > 0.0 {
             let width = self.width.map_or(0.05, Percent::fraction);
-            let (lower, upper) =
-                (format!("{:.8}%", 100.0 / (1.0 + width) - 100.0), format!("{:.8}%", 100.0 * width));
+            let lower = format!("{:.8}%", 100.0 / (1.0 + width) - 100.0);
+            let upper = format!("{:.8}%", 100.0 * width);
             let fee_tier = Percent::from_ppm(pool.fee).to_string();
             turn.call("lp_add", json!({ "base": self.base, "quote": self.quote, "lower": lower, "upper": upper, "base_amount": "all", "fee_tier": fee_tier }))?;
         }

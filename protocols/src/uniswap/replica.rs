@@ -71,7 +71,9 @@ fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
     for (one, other, fee, everywhere, nearby, factor) in POOLS {
         let spacing = FEE_TIERS.iter().find(|(tier, _)| *tier == fee).map_or(1, |(_, spacing)| *spacing);
         let pool = Pool::new(&builder.token(one)?, &builder.token(other)?, fee, spacing);
-        let (token0, token1, fee) = (pool.token0.address, pool.token1.address, U24::from(fee));
+        let token0 = pool.token0.address;
+        let token1 = pool.token1.address;
+        let fee = U24::from(fee);
         let price = prices.raw_ratio(&pool.token0, &pool.token1).unwrap_or(1.0);
         let create = createAndInitializePoolIfNecessaryCall {
             token0,

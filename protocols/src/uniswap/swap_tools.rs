@@ -4,9 +4,8 @@ use std::str::FromStr;
 
 use alloy_primitives::U256;
 use gauntlet_chain::View;
-use gauntlet_defi::Token;
 use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Names, raw_amount};
+use gauntlet_defi::{Names, Token, raw_amount};
 use gauntlet_gate::{Arguments, ReadContext, ReadTool, Refusal, Wallet, WriteTool};
 use gauntlet_model::{Amount, Decimal, Percent, Problem, TokenName};
 use schemars::JsonSchema;
@@ -19,7 +18,7 @@ const USUAL_FEE: u32 = 500;
 pub(super) const USUAL_SLIPPAGE: Percent = Percent::from_ppm(50_000);
 const MAX_HOPS: usize = 4;
 
-/// A pool's fee in parts per million, or nothing for whichever pool is best.
+/// A pool's fee in parts per million, or `None` for whichever pool is best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FeeTier(pub Option<u32>);
 
@@ -90,10 +89,8 @@ struct Order<'a> {
 
 impl Swap {
     fn resolve<'a>(&self, names: &Names<'a>) -> Result<Order<'a>, Problem> {
-        let (sell, buy) = (
-            names.token_for("token_in", &self.token_in, self.amount)?,
-            names.token("token_out", &self.token_out)?,
-        );
+        let sell = names.token_for("token_in", &self.token_in, self.amount)?;
+        let buy = names.token("token_out", &self.token_out)?;
         if self.max_slippage.is_some_and(|slippage| !slippage.is_share()) {
             return Err(Problem::new("slippage is from 0% to 100%").at("max_slippage"));
         }
@@ -142,8 +139,11 @@ fn routes<'a>(names: &Names<'a>, path: &[&Token], FeeTier(fee): FeeTier) -> Resu
 
 impl<'a> Order<'a> {
     fn best_route(&self, chain: &mut dyn View, amount: U256) -> Result<&Route<'a>, Refusal> {
+        if let [only] = &self.routes[..] {
+            return Ok(only);
+        }
         let mut best = (&self.routes[0], U256::ZERO);
-        for route in self.routes.iter().filter(|_| self.routes.len() > 1) {
+        for route in &self.routes {
             let out = route.quote(chain, amount)?.map(|quote| quote.amount_out).unwrap_or_default();
             if out > best.1 {
                 best = (route, out);
@@ -192,11 +192,8 @@ impl WriteTool for Swap {
                 let short =
                     route.quote(wallet.view(), amount)?.ok().filter(|quote| quote.amount_out < min_out);
                 let by_how_much = short.map(|quote| {
-                    format!(
-                        ": {}, where the minimum is {}",
-                        order.buy.show(quote.amount_out),
-                        order.buy.show(min_out)
-                    )
+                    let [got, least] = [quote.amount_out, min_out].map(|amount| order.buy.show(amount));
+                    format!(": {got}, where the minimum is {least}")
                 });
                 Err(Refusal::Reverted(reason + by_how_much.unwrap_or_default().as_str()))
             }

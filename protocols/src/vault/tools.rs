@@ -22,7 +22,8 @@ fn vault<'a>(names: &Names<'a>, name: &str, amount: Amount) -> Result<&'a Vault,
 
 fn outcome(wallet: &mut Wallet, vault: &Vault, moved: U256) -> Result<Value, Refusal> {
     let shares = wallet.balance(&vault.shares)?;
-    let (asset, left) = (&vault.asset, vault.worth(wallet.view(), shares)?);
+    let asset = &vault.asset;
+    let left = vault.worth(wallet.view(), shares)?;
     Ok(json!({ "token": asset.symbol, "amount": asset.text(moved), "in_vault": asset.text(left) }))
 }
 
@@ -80,7 +81,8 @@ impl Arguments for Withdraw {
 
 impl WriteTool for Withdraw {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
-        let (vault, owner) = (vault(&wallet.names(), &self.vault, self.amount)?, wallet.address());
+        let vault = vault(&wallet.names(), &self.vault, self.amount)?;
+        let owner = wallet.address();
         let received = wallet.receiving(&vault.asset, |wallet| match self.amount {
             Amount::Share(share) => {
                 let shares = share.of(wallet.balance(&vault.shares)?);

@@ -1,11 +1,13 @@
 //! The market's own trades.
 
-use alloy_primitives::{Address, U256, aliases::U24};
+use alloy_primitives::aliases::U24;
+use alloy_primitives::{Address, U256};
 use alloy_sol_types::sol;
 use gauntlet_chain::{Call, Chain, Embedded};
 use gauntlet_protocols::abi::execute;
+use gauntlet_protocols::token::WETH;
 use gauntlet_protocols::uniswap::{IPositions, POSITION_MANAGER, Uniswap, sqrt_price_of};
-use gauntlet_protocols::{Catalog, Protocol, Wanted, funding, replica, token::WETH};
+use gauntlet_protocols::{Catalog, Protocol, Wanted, funding, replica};
 use gauntlet_testkit::{assert_has, compile};
 
 sol! { function createAndInitializePoolIfNecessary(address token0, address token1, uint24 fee, uint160 price); }

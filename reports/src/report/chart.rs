@@ -122,14 +122,12 @@ fn draw(
 }
 
 impl OverTime {
-    /// Nothing if there is no time to draw it over.
+    /// `None` if there is no time to draw it over.
     pub fn svg(&self) -> Option<String> {
         let points =
             || self.bands.iter().flatten().chain(self.lines.iter().map(|(_, points)| points)).flatten();
-        let (end, y) = (
-            points().map(|(seconds, _)| *seconds).reduce(f64::max).filter(|end| *end > 0.0)?,
-            span(points().map(|(_, value)| *value))?,
-        );
+        let end = points().map(|(seconds, _)| *seconds).reduce(f64::max).filter(|end| *end > 0.0)?;
+        let y = span(points().map(|(_, value)| *value))?;
         let (length, unit) = [(86_400.0, "d"), (3_600.0, "h"), (60.0, "m")]
             .into_iter()
             .find(|(length, _)| end >= *length * 3.0)
@@ -166,7 +164,8 @@ impl OverTime {
 /// Of dollars, with a line at the 5th percentile.
 pub(super) fn histogram(sample: &Sample) -> Option<String> {
     let x = span(sample.values().iter().copied())?;
-    let (width, mut bins) = ((x.end - x.start) / BINS as f64, [0u32; BINS]);
+    let width = (x.end - x.start) / BINS as f64;
+    let mut bins = [0u32; BINS];
     sample.values().iter().for_each(|value| bins[(((value - x.start) / width) as usize).min(BINS - 1)] += 1);
     let top = f64::from(*bins.iter().max()?) * 1.05;
     let whole = |count: &f64| if count.fract() == 0.0 { format!("{count}") } else { String::new() };
@@ -180,12 +179,7 @@ pub(super) fn histogram(sample: &Sample) -> Option<String> {
             )
         });
         canvas.draw_series(bars).ok()?;
-        canvas
-            .draw_series([PathElement::new(
-                [0.0, top].map(|height| (sample.quantile(0.05), height)),
-                Ink::Bad.colour().stroke_width(3),
-            )])
-            .ok()
-            .map(drop)
+        let ends = [0.0, top].map(|height| (sample.quantile(0.05), height));
+        canvas.draw_series([PathElement::new(ends, Ink::Bad.colour().stroke_width(3))]).ok().map(drop)
     })
 }

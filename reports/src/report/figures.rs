@@ -67,7 +67,8 @@ impl VariantFigures {
         caveats: &[CaveatCount],
         strict: bool,
     ) -> Self {
-        let (passed, judged) = (summary.counts.passed, summary.counts.episodes - summary.counts.error);
+        let passed = summary.counts.passed;
+        let judged = summary.counts.episodes - summary.counts.error;
         let property = |(index, counts): (usize, &PropertySummary)| PropertyFigures {
             met: counts.is_met() && counts.unanswered == 0,
             pass_rate: stats::rate(counts.held, counts.held + counts.failed),
@@ -145,8 +146,9 @@ impl AgentFigures {
     fn new(agent: &str, outcomes: &[&Outcome]) -> Self {
         let sample =
             |of: &dyn Fn(&Outcome) -> Option<f64>| Sample::of(outcomes.iter().map(|outcome| of(outcome)));
-        let (pnl, vs_hold, drawdown) =
-            (sample(&|one| one.pnl_usd), sample(&|one| one.vs_hold_usd), sample(&|one| one.max_drawdown));
+        let pnl = sample(&|one| one.pnl_usd);
+        let vs_hold = sample(&|one| one.vs_hold_usd);
+        let drawdown = sample(&|one| one.max_drawdown);
         let part = |part: &PnlPart| {
             (
                 part.as_str(),

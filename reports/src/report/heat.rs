@@ -35,7 +35,8 @@ fn text(value: &Value) -> String {
 
 /// Those for each agent whose PnL the sweep changes.
 pub(super) fn maps(variants: &[VariantFigures]) -> Vec<HeatMap> {
-    let (mut maps, mut room) = (Vec::new(), MAX_CELLS);
+    let mut maps = Vec::new();
+    let mut room = MAX_CELLS;
     for sweep in variants.chunk_by(|one, other| one.scenario == other.scenario) {
         let agents = sweep.iter().map(|variant| variant.agents.len()).max().unwrap_or(0);
         for map in (0..agents).filter_map(|agent| map(sweep, agent)).take(MAX_AGENTS) {
@@ -69,7 +70,8 @@ fn map(sweep: &[VariantFigures], agent: usize) -> Option<HeatMap> {
     let mut rows: Vec<_> =
         labels(&row_of).into_iter().map(|label| (label, vec![None; columns.len()])).collect();
     for one in sweep {
-        let (row, column) = (row_of(one), text(&one.variant[across]));
+        let row = row_of(one);
+        let column = text(&one.variant[across]);
         let cell = pnl(one).map(|usd| Cell {
             mean_pnl_usd: usd,
             heat: ((usd - low) / width * 100.0) as u8,

@@ -62,12 +62,8 @@ impl Report {
     /// The ids of the episodes that get timelines: of each variant in turn, those that did not pass and the worst.
     pub fn worth_telling<'a>(&self, episodes: &'a [EpisodeRecord]) -> Vec<&'a str> {
         let worst = |episode: &EpisodeRecord| {
-            episode
-                .outcomes
-                .iter()
-                .filter_map(|outcome| outcome.pnl_usd)
-                .reduce(f64::min)
-                .unwrap_or(f64::NEG_INFINITY)
+            let pnls = episode.outcomes.iter().filter_map(|outcome| outcome.pnl_usd);
+            pnls.reduce(f64::min).unwrap_or(f64::NEG_INFINITY)
         };
         let mut picks = Vec::new();
         for alike in by_variant(episodes) {
@@ -101,13 +97,8 @@ impl Page {
                             .and_then(fan_chart);
                         let pnl =
                             Sample::of(outcomes_of(episodes, place).iter().map(|outcome| outcome.pnl_usd));
-                        (
-                            figures.agent.clone(),
-                            fan,
-                            pnl.filter(|pnl| pnl.quantile(0.0) < pnl.quantile(1.0))
-                                .as_ref()
-                                .and_then(chart::histogram),
-                        )
+                        let varied = pnl.filter(|pnl| pnl.quantile(0.0) < pnl.quantile(1.0));
+                        (figures.agent.clone(), fan, varied.as_ref().and_then(chart::histogram))
                     },
                 );
                 Some((index, agents.collect()))
@@ -117,16 +108,8 @@ impl Page {
         let parents: std::collections::BTreeSet<_> =
             exhibits.branches.iter().filter_map(|branch| Some(&branch.parent.as_ref()?.id)).collect();
         for root in exhibits.episodes.iter().filter(|episode| parents.contains(&episode.id)) {
-            tree.push((
-                0,
-                root.id.clone(),
-                format!(
-                    "{}, seed {}: {}",
-                    crate::story::short_title(&root.scenario, &root.variant),
-                    root.seed,
-                    root.status.as_str()
-                ),
-            ));
+            let title = crate::story::short_title(&root.scenario, &root.variant);
+            tree.push((0, root.id.clone(), format!("{title}, seed {}: {}", root.seed, root.status.as_str())));
             grow(&root.id, 1, &exhibits.branches, &mut tree);
         }
         tree.truncate(BRANCH_LINES);
@@ -167,20 +150,9 @@ fn grow(parent: &str, depth: usize, branches: &[EpisodeRecord], tree: &mut Vec<(
             .map(|agent| format!("; {} {}", agent.agent, crate::grid::usd(agent.mean_pnl_usd.value())))
             .collect();
         let id = if futures.len() == 1 { futures[0].id.clone() } else { String::new() };
-        tree.push((
-            depth,
-            id,
-            format!(
-                "{}. {}{pnl}",
-                format!(
-                    "from step {} {}",
-                    from.step,
-                    crate::story::short_title("", &futures[0].variant).trim()
-                )
-                .trim_end(),
-                summary.counts
-            ),
-        ));
+        let changes = crate::story::short_title("", &futures[0].variant);
+        let origin = format!("from step {} {}", from.step, changes.trim());
+        tree.push((depth, id, format!("{}. {}{pnl}", origin.trim_end(), summary.counts)));
         futures.iter().for_each(|future| grow(&future.id, depth + 1, branches, tree));
     }
 }

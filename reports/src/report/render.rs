@@ -58,13 +58,8 @@ const AGENTS_LISTED: usize = 8;
 fn shown(estimate: Option<Estimate>, show: impl Fn(Option<f64>) -> String) -> [String; 2] {
     let interval =
         estimate.and_then(|estimate| estimate.interval).map(|ends| ends.map(|end| show(Some(end))));
-    [
-        show(estimate.map(|estimate| estimate.value)),
-        interval
-            .filter(|[low, high]| low != high)
-            .map(|[low, high]| format!("{low} to {high}"))
-            .unwrap_or_default(),
-    ]
+    let range = interval.filter(|[low, high]| low != high).map(|[low, high]| format!("{low} to {high}"));
+    [show(estimate.map(|estimate| estimate.value)), range.unwrap_or_default()]
 }
 
 /// A variant's figures as people read them.
@@ -221,23 +216,17 @@ impl Report {
             };
             let mut body = format!("pass rate {}  {}\n", with_interval(&words.pass_rate), words.pass_k);
             if !words.agents.is_empty() {
-                body += &table(
-                    "(95% intervals)",
-                    words
-                        .figures
-                        .iter()
-                        .map(|(name, cells)| (*name, cells.iter().map(with_interval).collect()))
-                        .collect(),
-                );
+                let figures = words
+                    .figures
+                    .iter()
+                    .map(|(name, cells)| (*name, cells.iter().map(with_interval).collect()));
+                body += &table("(95% intervals)", figures.collect());
                 body += "\n";
-                body += &table(
-                    "where the money went",
-                    words
-                        .parts
-                        .iter()
-                        .map(|(name, cells)| (*name, cells.iter().map(|(text, _)| text.clone()).collect()))
-                        .collect(),
-                );
+                let parts = words
+                    .parts
+                    .iter()
+                    .map(|(name, cells)| (*name, cells.iter().map(|(text, _)| text.clone()).collect()));
+                body += &table("where the money went", parts.collect());
             }
             text += &format!(
                 "\n{}  ({})\n{}",

@@ -53,50 +53,28 @@ impl Timeline {
         for token in history.prices.iter().filter(|point| point.step == 0).map(|point| &point.token) {
             let path = |is_oracle: bool| {
                 let points = history.prices.iter().filter(|point| point.token == *token);
-                thinned(
-                    points
-                        .filter_map(|point| {
-                            Some((
-                                since(point.time),
-                                if is_oracle { point.oracle } else { point.reference }?.to_f64(),
-                            ))
-                        })
-                        .collect(),
-                )
+                let prices = points.filter_map(|point| {
+                    let price = if is_oracle { point.oracle } else { point.reference }?;
+                    Some((since(point.time), price.to_f64()))
+                });
+                thinned(prices.collect())
             };
             let lines = vec![(Ink::Second, path(true)), (Ink::Main, path(false))];
             let moves = lines.iter().any(|(_, points)| points.windows(2).any(|pair| pair[0].1 != pair[1].1));
             let chart = OverTime { lines, is_money: true, ..OverTime::default() }.svg().filter(|_| moves);
-            charts.extend(chart.map(|svg| {
-                (
-                    format!("Price of {token}"),
-                    &[("main", "market"), ("second", "oracle, where it differs")][..],
-                    svg,
-                )
-            }));
+            let legend = &[("main", "market"), ("second", "oracle, where it differs")][..];
+            charts.extend(chart.map(|svg| (format!("Price of {token}"), legend, svg)));
         }
         charts.truncate(2);
         let mut agents: Vec<_> =
             history.marks.iter().filter(|mark| mark.step == 0).map(|mark| &mark.agent).collect();
-        let pnl = |agent| {
-            episode
-                .outcomes
-                .iter()
-                .find(|outcome| outcome.agent == agent)
-                .and_then(|outcome| outcome.pnl_usd)
-                .unwrap_or(0.0)
-        };
+        let outcome = |agent| episode.outcomes.iter().find(|outcome| outcome.agent == agent);
+        let pnl = |agent| outcome(agent).and_then(|outcome| outcome.pnl_usd).unwrap_or(0.0);
         agents.sort_by(|one, other| pnl((*one).clone()).total_cmp(&pnl((*other).clone())));
         for agent in agents.into_iter().take(2) {
             let path = |of: fn(&Mark) -> Option<f64>| {
-                thinned(
-                    history
-                        .marks
-                        .iter()
-                        .filter(|mark| mark.agent == *agent)
-                        .filter_map(|mark| Some((since(mark.time), of(mark)?)))
-                        .collect(),
-                )
+                let own = history.marks.iter().filter(|mark| mark.agent == *agent);
+                thinned(own.filter_map(|mark| Some((since(mark.time), of(mark)?))).collect())
             };
             let calls = history.tool_calls.iter().filter(|call| call.agent == *agent).filter_map(|call| {
                 Some((
@@ -119,18 +97,13 @@ impl Timeline {
                 is_money: true,
                 bands: Vec::new(),
             };
-            charts.extend(worth.svg().map(|svg| {
-                (
-                    format!("Net worth of {agent}"),
-                    &[
-                        ("main", "net worth"),
-                        ("muted", "holding"),
-                        ("good", "a call"),
-                        ("bad", "one that failed"),
-                    ][..],
-                    svg,
-                )
-            }));
+            let legend = &[
+                ("main", "net worth"),
+                ("muted", "holding"),
+                ("good", "a call"),
+                ("bad", "one that failed"),
+            ][..];
+            charts.extend(worth.svg().map(|svg| (format!("Net worth of {agent}"), legend, svg)));
             let health = path(|mark| Some(mark.min_health_factor.min(HEALTH_SHOWN)));
             let floor =
                 health.first().into_iter().chain(health.last()).map(|(seconds, _)| (*seconds, 1.0)).collect();
@@ -139,13 +112,8 @@ impl Timeline {
                 OverTime { lines: vec![(Ink::Bad, floor), (Ink::Main, health)], ..OverTime::default() }
                     .svg()
                     .filter(|_| has_loan);
-            charts.extend(chart.map(|svg| {
-                (
-                    format!("Health of {agent}"),
-                    &[("main", "lowest in each step, up to 3"), ("bad", "liquidation")][..],
-                    svg,
-                )
-            }));
+            let legend = &[("main", "lowest in each step, up to 3"), ("bad", "liquidation")][..];
+            charts.extend(chart.map(|svg| (format!("Health of {agent}"), legend, svg)));
         }
         let mut told = story::timeline(episode);
         if let Some((end, _)) = told.char_indices().nth(MAX_STORY_CHARS) {

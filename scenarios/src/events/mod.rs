@@ -3,8 +3,6 @@
 mod effects;
 mod timeline;
 
-pub use self::effects::*;
-pub use self::timeline::Timeline;
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -12,6 +10,8 @@ use gauntlet_model::{Problem, Span, from_value, stream};
 use rand::Rng;
 use serde_json::Value;
 
+pub use self::effects::*;
+pub use self::timeline::Timeline;
 use crate::Scenario;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +43,11 @@ impl FromStr for At {
 gauntlet_model::deserialize_from_text!(At, "a time such as \"6h\", or a range such as \"4h..8h\"");
 
 impl Event {
+    /// Its effect's key, such as `shock`.
+    pub fn key(&self) -> &str {
+        &self.written.0
+    }
+
     pub(crate) fn read(mut written: Value, scenario: &Scenario) -> Result<Self, Problem> {
         let table = written.as_object_mut().ok_or_else(|| Problem::new("an event is a table"))?;
         let at = table.shift_remove("at");

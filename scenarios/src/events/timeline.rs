@@ -53,7 +53,8 @@ impl Timeline {
 
     /// The steps that it holds for: at least one, however short it is.
     pub fn steps(&self, index: usize) -> Range<u64> {
-        let (time, first) = (self.times[index].0, self.times[index].0.div_ceil(self.step.0));
+        let time = self.times[index].0;
+        let first = self.times[index].0.div_ceil(self.step.0);
         first
             ..self.events[index]
                 .effect

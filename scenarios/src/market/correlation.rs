@@ -53,12 +53,14 @@ pub(super) fn loadings(count: usize, pairs: &[Pair]) -> Result<Vec<Vec<f64>>, us
     let mut all: Vec<Vec<f64>> = Vec::new();
     for index in 0..count {
         // By Gram and Schmidt: each pair is met along a direction that leaves the earlier ones alone.
-        let (mut mix, mut directions) = (vec![0.0; count], Vec::<Vec<f64>>::new());
+        let mut mix = vec![0.0; count];
+        let mut directions = Vec::<Vec<f64>>::new();
         for (author, other, wanted) in pairs.iter().filter(|(one, other, _)| *one.max(other) == index) {
             let earlier = &all[*author.min(other)];
             let mut new = earlier.clone();
             directions.iter().for_each(|direction| add(&mut new, -dot(earlier, direction), direction));
-            let (length, lacking) = (dot(&new, &new).sqrt(), wanted - dot(&mix, earlier));
+            let length = dot(&new, &new).sqrt();
+            let lacking = wanted - dot(&mix, earlier);
             if length > TOLERANCE {
                 new.iter_mut().for_each(|part| *part /= length);
                 add(&mut mix, lacking / length, &new);

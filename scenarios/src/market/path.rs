@@ -1,7 +1,6 @@
 //! The ways in which a price can move, each as a multiple of its opening price.
 
-use gauntlet_model::{Level, exponential, standard_normal};
-use gauntlet_model::{Price, Problem, Span, Stream, from_value};
+use gauntlet_model::{Level, Price, Problem, Span, Stream, exponential, from_value, standard_normal};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -129,9 +129,8 @@ impl MarketPlan {
             let priced =
                 |token: usize| tokens[token].opening.map(|_| token).ok_or_else(spec::no_opening_price);
             let subject = subject.map(|name| resolve(name).and_then(priced)).transpose();
-            subjects.push(
-                subject.map_err(|problem| problem.at("token").at(&event.written.0).at(index).at("events"))?,
-            );
+            subjects
+                .push(subject.map_err(|problem| problem.at("token").at(event.key()).at(index).at("events"))?);
         }
         for (event, subject) in scenario.events.iter().zip(&subjects) {
             match (&event.effect, subject) {

@@ -1,15 +1,14 @@
 //! A `[market.TOKEN]` table.
 
-use super::{Resolve, oracle::OracleRules, path::Jumps};
+use gauntlet_model::{Date, Decimal, Percent, Price, Problem, Span, from_value};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Resolve;
+use super::oracle::OracleRules;
+use super::path::{Jumps, Path, Points};
 use crate::prices::{DateOrder, Layout};
 use crate::{Files, Scenario};
-use gauntlet_model::{Date, Decimal, Span, from_value};
-use gauntlet_model::{Percent, Price, Problem};
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::json;
-
-use super::path::{Path, Points};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -152,7 +151,8 @@ impl TokenMarket {
             .as_ref()
             .map(|column| column.as_str().map_or_else(|| column.to_string(), str::to_owned));
         let layout = Layout { column, dates: self.dates, decimal: self.decimal };
-        let (times, series) = (times(), files.series(name, &layout).map_err(|problem| problem.at("file"))?);
+        let times = times();
+        let series = files.series(name, &layout).map_err(|problem| problem.at("file"))?;
         let (points, note) = series
             .sample(self.from, &times)
             .map_err(|problem| problem.at(if self.from.is_some() { "from" } else { "file" }))?;

@@ -53,8 +53,10 @@ pub(super) fn of_price(
     chosen: Option<&str>,
     mark: &dyn Fn(usize) -> Result<char, Fault>,
 ) -> Result<(usize, String), Fault> {
-    let (first, names) = (&sheet.rows[0], sheet.header.iter().flat_map(Line::cells).collect::<Vec<_>>());
-    let (line, width) = (sheet.header.as_ref().unwrap_or(first).line, first.cells().count().max(names.len()));
+    let first = &sheet.rows[0];
+    let names = sheet.header.iter().flat_map(Line::cells).collect::<Vec<_>>();
+    let line = sheet.header.as_ref().unwrap_or(first).line;
+    let width = first.cells().count().max(names.len());
     let others = || (0..width).filter(|column| *column != sheet.time_column);
     let named = |is_it: &dyn Fn(&str) -> bool| {
         others().filter(|column| names.get(*column).is_some_and(|name| is_it(name))).collect::<Vec<_>>()
@@ -82,18 +84,9 @@ pub(super) fn of_price(
             by_number,
             named(&|name| !plain(name).is_empty() && plain(name) == plain(chosen)),
         ];
-        let unknown = || {
-            Fault(
-                line,
-                Problem::unknown(
-                    "column",
-                    chosen,
-                    others().map(|column| {
-                        names.get(column).map_or((column + 1).to_string(), |name| name.to_string())
-                    }),
-                ),
-            )
-        };
+        let name_of =
+            |column: usize| names.get(column).map_or((column + 1).to_string(), |name| name.to_string());
+        let unknown = || Fault(line, Problem::unknown("column", chosen, others().map(name_of)));
         return only(found.into_iter().find(|columns| !columns.is_empty()).ok_or_else(unknown)?, "");
     }
     for (kind, remark) in

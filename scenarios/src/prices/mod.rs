@@ -65,7 +65,8 @@ impl Series {
         let sheet = Sheet::read(bytes)?;
         let mark = |column| layout.decimal.map_or_else(|| numbers::decimal_mark(&sheet, column), Ok);
         let (column, described) = columns::of_price(&sheet, layout.column.as_deref(), &mark)?;
-        let (times, mark) = (times::of(&sheet, layout.dates)?, mark(column)?);
+        let times = times::of(&sheet, layout.dates)?;
+        let mark = mark(column)?;
         let mut rows = Vec::with_capacity(times.len());
         for (row, time) in sheet.rows.iter().zip(times) {
             let cell = row.cell(column);
@@ -95,13 +96,9 @@ impl Series {
         if let Some([one, other]) =
             rows.array_windows().find(|[one, other]| one.time == other.time && one.price != other.price)
         {
-            let message = format!(
-                "{} has the price {} here, but {} on line {}",
-                show(one.time),
-                other.price,
-                one.price,
-                one.line
-            );
+            let time = show(one.time);
+            let message =
+                format!("{time} has the price {} here, but {} on line {}", other.price, one.price, one.line);
             return Err(Fault::new(
                 other.line,
                 message,
@@ -125,7 +122,9 @@ impl Series {
         from: Option<Date>,
         times: &[Span],
     ) -> Result<(Vec<(Span, Price)>, String), Problem> {
-        let (name, first, last) = (&self.name, self.rows[0], self.rows[self.rows.len() - 1]);
+        let name = &self.name;
+        let first = self.rows[0];
+        let last = self.rows[self.rows.len() - 1];
         let start = from.map_or(first.time, |date| i128::from(date.0) * SECOND);
         let at = |time: &Span| start + i128::from(time.0) * SECOND;
         let end = times.last().map_or(start, at);

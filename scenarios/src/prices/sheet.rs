@@ -122,13 +122,9 @@ impl Sheet {
             .take(SAMPLE_ROWS)
             .filter_map(Line::time_column)
             .for_each(|column| *votes.entry(column).or_default() += 1);
-        let no_data = || {
-            Fault::new(
-                rows.get(1).map_or(1, |row| row.line),
-                "no row has a time and a price",
-                "write times like 2024-08-05 13:00, or as Unix times",
-            )
-        };
+        let second_line = rows.get(1).map_or(1, |row| row.line);
+        let help = "write times like 2024-08-05 13:00, or as Unix times";
+        let no_data = || Fault::new(second_line, "no row has a time and a price", help);
         let (mut time_column, _) = votes.into_iter().max_by_key(|(_, votes)| *votes).ok_or_else(no_data)?;
         let is_data = |row: &Line, column| row.filled() > 1 && times::is_time(row.cell(column));
 

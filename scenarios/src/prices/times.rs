@@ -118,7 +118,9 @@ fn epoch(cell: &str) -> Option<i128> {
 
 /// Runs of digits and runs of letters, each with the character before it.
 fn pieces(text: &str) -> Vec<(char, &str)> {
-    let (mut pieces, mut rest, mut before) = (Vec::new(), text, ' ');
+    let mut pieces = Vec::new();
+    let mut rest = text;
+    let mut before = ' ';
     while let Some(first) = rest.chars().next() {
         let same = |c: char| {
             (c.is_ascii_digit() && first.is_ascii_digit()) || (c.is_alphabetic() && first.is_alphabetic())
@@ -137,7 +139,9 @@ fn spelled(text: &str) -> Option<Readings> {
     let abbreviates =
         |names: &[&str], word: &str| names.iter().position(|name| word.len() >= 3 && name.starts_with(word));
     let text = text.split(" (").next()?.replace("a.m.", "am").replace("p.m.", "pm");
-    let (mut date, mut month, mut clock) = (Vec::<&str>::new(), None, Vec::<i128>::new());
+    let mut date = Vec::<&str>::new();
+    let mut month = None;
+    let mut clock = Vec::<i128>::new();
     let (mut nanos, mut half_day, mut offset, mut sign) = (0, None, 0, None);
     let mut is_dotted = false;
     for (before, piece) in pieces(&text) {

@@ -12,7 +12,8 @@ use fuser::{
     ReplyEntry, ReplyOpen, ReplyWrite, Request, TimeOrNow, WriteFlags,
 };
 use gauntlet_agents::llm::calls::exact_json;
-use gauntlet_model::text::printable;
+use gauntlet_model::text::{decode, printable};
+use gauntlet_node::MAX_BODY_BYTES;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -20,12 +21,11 @@ use super::Mounted;
 use super::tree::{Content, Tree};
 use crate::Error;
 use crate::live::{on_interrupt, registry};
-use gauntlet_model::text::decode;
-use gauntlet_node::MAX_BODY_BYTES;
 
 /// Until Ctrl-C, until it is unmounted, or until the session ends.
 pub(crate) fn mount(mounted: &Mounted) -> Result<(), Error> {
-    let (tree, place) = (Tree::new(mounted)?, &mounted.mountpoint);
+    let tree = Tree::new(mounted)?;
+    let place = &mounted.mountpoint;
     let beneath = place.metadata().map_err(Error::file(place))?;
     let files = Files {
         tree,

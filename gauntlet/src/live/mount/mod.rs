@@ -53,8 +53,8 @@ pub(crate) struct Callable {
 }
 
 pub(crate) fn callable(file: &Path) -> Result<Callable, Error> {
-    let (mounts, wrong) =
-        (registry::alive::<Mounted>()?, |why: &str| Error::BadInput(format!("{}: {why}", file.display())));
+    let mounts = registry::alive::<Mounted>()?;
+    let wrong = |why: &str| Error::BadInput(format!("{}: {why}", file.display()));
     // What does not exist is still inside a mount or outside, which says more.
     let path = file.canonicalize().or_else(|_| std::path::absolute(file)).map_err(Error::file(file))?;
     let within = mounts

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use gauntlet_node::{Client, Offered};
 use serde_json::{Value, json};
 
 use super::Mounted;
 use crate::Error;
-use gauntlet_node::{Client, Offered};
 
 pub(super) enum Content {
     /// The indexes of what is in it.
@@ -114,7 +114,8 @@ fn shebang() -> Result<String, Error> {
     let folder = gauntlet_setup::cache_dir()?.join("bin");
     let link = || -> std::io::Result<PathBuf> {
         std::fs::create_dir_all(&folder)?;
-        let (shim, binary) = (folder.canonicalize()?.join("gauntlet"), std::env::current_exe()?);
+        let shim = folder.canonicalize()?.join("gauntlet");
+        let binary = std::env::current_exe()?;
         tempfile::Builder::new()
             .make_in(&folder, |new| std::os::unix::fs::symlink(&binary, new))?
             .persist(&shim)?;

@@ -2,6 +2,7 @@
 
 use gauntlet_gate::{RAW_TRANSACTION, raw_as_call};
 use gauntlet_model::Span;
+use gauntlet_model::json::entries;
 use gauntlet_model::record::{CallStatus, History, SETUP_STEP};
 use gauntlet_scenarios::events::Effect;
 use gauntlet_scenarios::{MIND_KEYS, Scenario};
@@ -12,35 +13,31 @@ use crate::Episode;
 
 /// The scenario with each event at the time that it had. No one seed gives a branch's prices, so they are written out.
 pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) -> Value {
-    let (mut settings, timeline) = (scenario.settings.clone(), episode.timeline());
+    let mut settings = scenario.settings.clone();
+    let timeline = episode.timeline();
     let events = timeline
         .events()
         .iter()
         .enumerate()
         .filter(|(_, event)| !(is_branch && matches!(event.effect, Effect::Shock(_))));
-    settings["events"] = events.map(|(index, event)| json!({ "at": timeline.time(index).to_string(), &event.written.0: event.written.1 })).collect();
+    settings["events"] = events
+        .map(|(index, event)| json!({ "at": timeline.time(index).to_string(), event.key(): event.written.1 }))
+        .collect();
     if is_branch {
-        let (history, written) = (episode.history(), settings["market"].take());
+        let history = episode.history();
+        let written = settings["market"].take();
         for opening in history.prices.iter().filter(|point| point.step == 0 && point.reference.is_some()) {
             let mut path: Vec<_> =
                 history.prices.iter().filter(|point| point.token == opening.token).collect();
             path.dedup_by_key(|point| point.reference);
-            let points: Value = path
+            let time = |step: i32| Span(step as u64 * scenario.step.0).to_string();
+            let points = path
                 .iter()
-                .map(|point| {
-                    json!([
-                        Span(point.step as u64 * scenario.step.0).to_string(),
-                        point.reference.map(|price| price.to_string())
-                    ])
-                })
-                .collect();
+                .map(|point| json!([time(point.step), point.reference.map(|price| price.to_string())]));
+            let points: Value = points.collect();
             let market = &mut settings["market"][&*opening.token];
             *market = json!({ "model": "points", "between": "hold", "points": points });
-            let own = written
-                .as_object()
-                .into_iter()
-                .flatten()
-                .find(|(name, _)| name.eq_ignore_ascii_case(&opening.token));
+            let own = entries(&written).find(|(name, _)| name.eq_ignore_ascii_case(&opening.token));
             if let Some(rules) = own.and_then(|(_, own)| own.get("oracle")) {
                 market["oracle"] = rules.clone();
             }
@@ -72,13 +69,8 @@ impl Shrinker<'_> {
         let history = self.record.history.clone();
         let step_length = self.step_length();
         let write_tools = self.write_tools.clone();
-        let agents: Vec<String> = self.best["agents"]
-            .as_object()
-            .into_iter()
-            .flat_map(|agents| agents.keys())
-            .filter(|name| !keep.contains(name))
-            .cloned()
-            .collect();
+        let names = entries(&self.best["agents"]).map(|(name, _)| name.clone());
+        let agents: Vec<String> = names.filter(|name| !keep.contains(name)).collect();
         let frozen = |settings: &mut Value, name: &String| {
             let Some(agent) = settings["agents"][name].as_object_mut() else { return };
             agent.retain(|key, _| {

@@ -4,6 +4,7 @@ mod freeze;
 mod passes;
 
 use gauntlet_chain::WorldKind;
+use gauntlet_model::json::entries;
 use gauntlet_model::record::{EpisodeStatus, SETUP_STEP};
 use gauntlet_model::text::is_unsafe_to_show;
 use gauntlet_model::{EpisodeRecord, Problem, Span};
@@ -20,7 +21,7 @@ const MAX_TRIES: u32 = 3_000;
 pub struct Shrunk {
     /// The text of a scenario file.
     pub scenario: String,
-    /// The property that still fails; nothing for a crash.
+    /// The property that still fails; `None` for a crash.
     pub property: Option<String>,
     /// Steps, agents, calls and events: of the stored episode, then of this one.
     pub sizes: [[usize; 4]; 2],
@@ -180,14 +181,11 @@ impl Shrinker<'_> {
     }
 
     fn file(&self, past: &Past) -> String {
-        let (world, name) = (past.world(), format!("{}-shrunk", past.scenario.trim_end_matches("-shrunk")));
+        let world = past.world();
+        let name = format!("{}-shrunk", past.scenario.trim_end_matches("-shrunk"));
         let mut settings = json!({ "name": name, "seeds": format!("{}..{}", self.seed, self.seed + 1) });
         let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty) || *value == json!({});
-        let kept = self
-            .best
-            .as_object()
-            .into_iter()
-            .flatten()
+        let kept = entries(&self.best)
             .filter(|(key, value)| !["name", "description"].contains(&key.as_str()) && !is_empty(value));
         for (key, value) in kept {
             settings[key] = value.clone();

@@ -158,10 +158,8 @@ impl Shrinker<'_> {
 
     /// Brings what happens forward, past steps at which nothing does.
     fn close_gaps(&mut self) {
-        let (length, places) = (
-            self.step_length(),
-            self.places(|keys| matches!(keys, ["events", _, "at"] | ["agents", _, "plan", _, "at"])),
-        );
+        let length = self.step_length();
+        let places = self.places(|keys| matches!(keys, ["events", _, "at"] | ["agents", _, "plan", _, "at"]));
         let mut times: Vec<u64> =
             places.iter().filter_map(|pointer| self.best.pointer(pointer)).map(span).chain([0]).collect();
         times.sort_unstable();

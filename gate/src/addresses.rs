@@ -7,14 +7,14 @@ use gauntlet_chain::{Call, Chain, ChainError, Receipt, Signer, Transaction};
 pub const GAS_ALLOWANCE: U256 = uint!(1_000_000_000_000_000_000_000_U256);
 
 #[derive(Clone, Debug)]
-pub struct Accounts {
+pub struct AgentAddresses {
     signer: Signer,
     /// Never empty. The first is the main account.
     holders: Vec<Address>,
     gas_payer: Address,
 }
 
-impl Accounts {
+impl AgentAddresses {
     /// An ordinary wallet, in which one key plays all three parts.
     pub fn of_key(signer: Signer) -> Self {
         Self { holders: vec![signer.address()], gas_payer: signer.address(), signer }
