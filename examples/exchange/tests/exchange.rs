@@ -236,3 +236,19 @@ fn its_own_scenario_passes() {
     let verdict = with_pairs().prepare(&[document]).unwrap().judge(&options, &mut ()).unwrap();
     assert_eq!(verdict.summary.exit_code(), 0, "{verdict}");
 }
+
+#[test]
+fn a_swap_there_in_a_scenario_that_does_not_name_it_is_a_caveat() {
+    let record = run(r#"
+        duration = "0h"
+        [agents.trader]
+        funds.WETH = 1
+        grant = { tools = ["approve", "call"], contracts = ["main"], recipients = ["main"] }
+        plan = [
+          { at = "0h", tool = "approve", args = { token = "WETH", spender = "main", amount = 1 } },
+          { at = "0h", tool = "call", args = { to = "main", function = "swap", args = [true, "1000000000000000000", 0] } },
+        ]
+    "#);
+    let caveat = record.history.caveats().next().unwrap_or_else(|| panic!("{:?}", record.history));
+    assert_has(caveat.detail, &["`trader` used pair", "add it to `uses`"]);
+}

@@ -7,6 +7,7 @@ mod base_like;
 mod base_state;
 mod branching;
 mod calls;
+mod careless_protocols;
 mod caveats;
 mod dense_pools;
 mod live_aave;
