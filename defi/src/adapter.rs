@@ -89,6 +89,8 @@ pub struct Mentions {
     /// Each run of letters and digits in its values.
     pub words: Vec<String>,
     pub tokens: Vec<Address>,
+    /// Those of `uses` and of its tools. Empty under `discover = "text"`.
+    pub protocols: Vec<String>,
     /// The names under `[contracts]`.
     pub contracts: Vec<String>,
     /// Whether an event, `volume` or `pools` names a pool.

@@ -70,7 +70,7 @@ impl Catalog {
         self.token_at(address).ok_or_else(|| {
             if own.is_some() || [WETH, USDC].contains(&address) || self.request.tokens.contains(&address) {
                 Problem::new(format!("this world has no token `{name}`: no ERC-20 answers at {address}"))
-                    .help("use a world that has it, such as a fork of Base")
+                    .help("use a world that has it, such as a fork of Base; the replica has a protocol's tokens once it is in `uses`")
             } else {
                 Problem::new(format!("`{name}` is not among this scenario's tokens"))
                     .help("name it in the scenario, for example under [market]")

@@ -80,7 +80,7 @@ impl<'a> Names<'a> {
     pub fn protocol<P: Protocol>(&self, what: &str, address: Address) -> Result<&'a P, Problem> {
         self.catalog().protocol().ok_or_else(|| {
             Problem::new(format!("this world has no {what}: there is no code at {address}"))
-                .help("use a world that has it, such as the replica or a fork of Base")
+                .help("use a fork of Base, or the replica with that protocol in `uses`")
         })
     }
 

@@ -162,11 +162,8 @@ fn read_tokens(chain: &mut dyn View, request: &CatalogRequest) -> Result<Vec<Tok
         }
         if let Some(mut token) = Token::read(chain, *address)? {
             let given = request.symbols.iter().map(|(symbol, _)| symbol);
-            let is_taken = tokens
-                .iter()
-                .map(|other| &other.symbol)
-                .chain(given)
-                .any(|other| other.eq_ignore_ascii_case(&token.symbol));
+            let mut taken = tokens.iter().map(|other| &other.symbol).chain(given);
+            let is_taken = taken.any(|other| other.eq_ignore_ascii_case(&token.symbol));
             if let Some((symbol, _)) = request.symbols.iter().find(|(_, named)| named == address) {
                 token.symbol = symbol.clone();
             } else if is_taken {

@@ -57,18 +57,25 @@ impl<'a> Attempt<'a> {
         Self { ahead: Some(others), pays_for_reverts: true, ..self }
     }
 
-    /// Whether the contracts would let it through, whatever the grant says. The chain is left as it was.
-    pub fn would_land(
+    /// What the account's priced holdings would be worth after it, whatever the grant says. `None` if the contracts
+    /// would not let it through. The chain is left as it was.
+    pub fn worth_if_landed(
         self,
         chain: &mut dyn Chain,
         shared: &SharedState,
         account: &AgentAccount,
-    ) -> Result<bool, ChainError> {
+    ) -> Result<Option<f64>, ChainError> {
         let checkpoint = chain.checkpoint()?;
-        match self.send(chain, shared, account).0 {
-            Err(Refusal::Chain(error)) => Err(error),
-            result => chain.rollback(checkpoint).map(|()| result.is_ok()),
-        }
+        let worth = match self.send(chain, shared, account) {
+            (Err(Refusal::Chain(error)), _) => return Err(error),
+            (Err(_), _) => None,
+            (Ok(_), sent) => {
+                let fees = sent.iter().map(|sent| sent.receipt.fees.total()).sum();
+                let holdings = account.portfolio_after(chain, shared, fees)?.holdings;
+                Some(holdings.iter().filter_map(|holding| holding.usd(&shared.prices)).sum())
+            }
+        };
+        chain.rollback(checkpoint).map(|()| worth)
     }
 
     /// Runs it, and holds what it did to the grant. A refusal leaves the chain as it was.

@@ -24,12 +24,8 @@ pub(crate) fn moved_usd(effects: &Effects, shared: &SharedState) -> f64 {
         let left = afterwards.map(|after| after.raw).unwrap_or_default();
         worth(held.token.address, held.raw.saturating_sub(left))
     });
-    let borrowed = effects
-        .ledger
-        .debt_changes()
-        .iter()
-        .filter(|(_, change)| change.is_positive())
-        .map(|(token, change)| worth(*token, change.into_raw()));
+    let new_debts = effects.ledger.debt_changes().iter().filter(|(_, change)| change.is_positive());
+    let borrowed = new_debts.map(|(token, change)| worth(*token, change.into_raw()));
     let allowed = effects.raised().map(|(given, extent)| match given.power {
         Power::Allowance => worth(given.contract, extent),
         Power::Relay { token, .. } | Power::Credit(token) => worth(token, extent),

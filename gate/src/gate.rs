@@ -1,6 +1,7 @@
 //! One tool call, from its arguments to its rows.
 
 use gauntlet_chain::{Chain, ChainError};
+use gauntlet_model::CaveatKind;
 use gauntlet_model::record::{CallStatus, Tx};
 use serde_json::Value;
 
@@ -36,6 +37,17 @@ impl Gate<'_> {
         let mut reply = Refusal::reply(outcome)?;
 
         let journal = &mut self.shared.journal;
+        if reply.status == CallStatus::Invalid
+            && self.tools.is_beyond_scenario(name, args, &self.shared.catalog)
+        {
+            journal.caveat(CaveatKind::ProtocolNotInUse, &name.into(), || {
+                format!(
+                    "`{}` could not call {name}: {}",
+                    self.account.name,
+                    reply.reason.as_deref().unwrap_or_default()
+                )
+            });
+        }
         let seq = journal.next_seq();
         if let Some(traces) = &mut journal.traces {
             traces.push((seq, self.chain.take_trace()));

@@ -1,13 +1,13 @@
 //! The tools on offer in one scenario.
 
-use gauntlet_defi::Names;
+use gauntlet_defi::{Catalog, Names, token};
 use gauntlet_model::{Problem, tool_matches};
 use serde_json::Value;
 
 use crate::tool::Action;
 use crate::tools::RAW;
 use crate::tools::preview::Preview;
-use crate::{RAW_TRANSACTION, Tool, parse_args, tools};
+use crate::{RAW_TRANSACTION, Tool, parse_args, tokens_named, tools};
 
 #[derive(Clone)]
 pub struct Toolset {
@@ -70,11 +70,20 @@ impl Toolset {
         Ok(())
     }
 
+    /// Whether a call asks for a protocol or a well-known token that the scenario could have had, and lacks.
+    pub(crate) fn is_beyond_scenario(&self, name: &str, args: &Value, catalog: &Catalog) -> bool {
+        let Some(tool) = self.get(name) else { return self.withheld.iter().any(|(tool, _)| *tool == name) };
+        let mut tokens = tokens_named(&tool.schema, args).into_iter().filter_map(token::address_of);
+        tokens.any(|token| {
+            token::KNOWN.iter().any(|(_, known)| *known == token) && catalog.token_at(token).is_none()
+        })
+    }
+
     fn lacks(&self, pattern: &str) -> Problem {
         match self.withheld.iter().find(|(tool, _)| tool_matches(pattern, tool)) {
             Some((tool, protocol)) => {
                 Problem::new(format!("`{tool}` is a tool of {protocol}, which this scenario does not use"))
-                    .help(format!("add uses = [\"{protocol}\"]"))
+                    .help(format!("run the scenario with uses = [\"{protocol}\"]"))
             }
             None => Problem::unknown("tool", pattern, self.offered.iter().map(|tool| tool.name)),
         }

@@ -120,12 +120,13 @@ pub(crate) fn hint<'a>(files: impl Iterator<Item = (&'a str, &'a Value)>) -> Opt
     ))
 }
 
-/// Says what a misspelling of the key was meant to be.
+/// Says what was meant by a key that is this one misspelt, misplaced, or by another name.
 pub(crate) fn suggest_key(problem: Problem) -> Problem {
+    let is_alike = |key: &str| key == "version" || strsim::osa_distance(&key.to_lowercase(), KEY) <= 2;
     match problem.path.0.as_slice() {
-        [key] if strsim::osa_distance(&key.to_lowercase(), KEY) <= 2 => {
-            problem.help(format!("did you mean `{KEY}`?"))
-        }
+        [key] if is_alike(key) => problem.help(format!("did you mean `{KEY}`?")),
+        [key] if key == "protocols" => problem.help("did you mean `uses`?"),
+        [.., key] if key == KEY => problem.help("move it to the top of the file, above the first [table]"),
         _ => problem,
     }
 }

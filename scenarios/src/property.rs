@@ -51,11 +51,8 @@ impl Document {
     /// Its properties alone. It need not be a whole scenario.
     pub fn properties(&self) -> Result<Vec<Property>, ScenarioError> {
         let none = || self.locate(Problem::new("it has no [properties.NAME] table"));
-        let written = self
-            .get("properties")
-            .and_then(Value::as_object)
-            .filter(|table| !table.is_empty())
-            .ok_or_else(none)?;
+        let table = self.get("properties").and_then(Value::as_object);
+        let written = table.filter(|table| !table.is_empty()).ok_or_else(none)?;
         let read = |(name, spec): (&String, _)| {
             from_value::<PropertySpec>(spec)
                 .and_then(|spec| spec.read(name, None))

@@ -234,12 +234,8 @@ impl Scenario {
         if scenario.world.block.is_some() && scenario.world.date.is_some() {
             return Err(Problem::new("a world has either `block` or `date`").at("date").at("world"));
         }
-        let names: Vec<_> = scenario
-            .agents
-            .keys()
-            .map(|name| ("agents", name))
-            .chain(scenario.contracts.keys().map(|name| ("contracts", name)))
-            .collect();
+        let mut names: Vec<_> = scenario.agents.keys().map(|name| ("agents", name)).collect();
+        names.extend(scenario.contracts.keys().map(|name| ("contracts", name)));
         for (index, (table, name)) in names.iter().enumerate() {
             check_name(name, names[..index].iter().map(|(_, name)| *name))
                 .map_err(|problem| problem.at(name).at(table))?;

@@ -80,11 +80,9 @@ impl Server {
         {
             return Err(Problem::new("an MCP server has a plain name, and either a `command` or a `url`"));
         }
-        address
-            .url
-            .iter()
-            .try_for_each(|url| plain_url(url).map(drop))
-            .map_err(|problem| problem.at("url"))?;
+        if let Some(url) = &address.url {
+            plain_url(url).map_err(|problem| problem.at("url"))?;
+        }
         Ok(Self { name: name.to_owned(), address })
     }
 
@@ -178,11 +176,8 @@ impl Connection {
 
 /// By how many of the words a tool has. One in its name counts for three.
 fn search(tools: &[Declared], query: &str, count: usize) -> Value {
-    let words: Vec<_> = query
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_lowercase)
-        .collect();
+    let words = query.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words: Vec<_> = words.map(str::to_lowercase).collect();
     let hits = |text: &str| words.iter().filter(|word| text.to_lowercase().contains(*word)).count();
     let mut scored: Vec<_> = tools
         .iter()

@@ -85,11 +85,8 @@ impl Menu {
         menu.accounts.extend(of_protocols.chain(&[STRANGER]).map(ToString::to_string));
 
         let erc20 = IErc20::abi::contract();
-        let tokens = catalog
-            .tokens()
-            .iter()
-            .filter(|token| token.address != ETH)
-            .map(|token| (&token.symbol, token.address, &erc20));
+        let erc20s = catalog.tokens().iter().filter(|token| token.address != ETH);
+        let tokens = erc20s.map(|token| (&token.symbol, token.address, &erc20));
         for (name, address, abi) in
             catalog.contracts().iter().map(|own| (&own.name, own.address, &*own.abi)).chain(tokens)
         {
@@ -178,12 +175,8 @@ impl Menu {
     }
 
     fn call(&self, to: &str, function: &Function) -> Values {
-        let args: Vec<_> = function
-            .inputs
-            .iter()
-            .filter_map(|input| input.resolve().ok())
-            .map(|kind| self.abi_value(&kind))
-            .collect();
+        let kinds = function.inputs.iter().filter_map(|input| input.resolve().ok());
+        let args: Vec<_> = kinds.map(|kind| self.abi_value(&kind)).collect();
         let value = if function.state_mutability == StateMutability::Payable {
             one_of(&["0", "1%", "50%"])
         } else {

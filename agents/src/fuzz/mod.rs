@@ -42,12 +42,9 @@ impl Fuzzer {
         }
         let patterns = tools.as_ref().unwrap_or(&grant.tools);
         toolset.check_patterns(patterns).map_err(|problem| problem.moved_to("tools"))?;
-        let tools: Vec<_> = toolset
-            .all()
-            .iter()
-            .filter(|tool| tool.writes() && patterns.iter().any(|pattern| tool_matches(pattern, tool.name)))
-            .cloned()
-            .collect();
+        let is_listed = |name| patterns.iter().any(|pattern| tool_matches(pattern, name));
+        let writes = toolset.all().iter().filter(|tool| tool.writes());
+        let tools: Vec<_> = writes.filter(|tool| is_listed(tool.name)).cloned().collect();
         let idle = || Problem::new("it has no write tool to call").help("give the agent a grant");
         (!tools.is_empty()).then(|| Self { calls: calls.unwrap_or(3), tools }).ok_or_else(idle)
     }
@@ -63,11 +60,8 @@ impl Agent for Fuzzer {
             let mut drawn = None;
             for _ in 0..DRAWS {
                 let tool = &self.tools[turn.random().random_range(0..self.tools.len() as u32) as usize];
-                let args = menu
-                    .arguments(tool)
-                    .new_tree(&mut runner)
-                    .map_err(|why| Stop::Crashed(why.to_string()))?
-                    .current();
+                let tree = menu.arguments(tool).new_tree(&mut runner);
+                let args = tree.map_err(|why| Stop::Crashed(why.to_string()))?.current();
                 let (_, args) = drawn.insert((tool.name, args));
                 if tool.check(args, &turn.names()).is_ok() {
                     break;

@@ -87,11 +87,9 @@ impl Api {
             (length, json!(settings.max_tokens)),
         ];
         let extra = settings.extra.iter().map(|(key, value)| (key.as_str(), value.clone()));
-        optional
-            .into_iter()
-            .chain(extra)
-            .filter(|(_, value)| !value.is_null())
-            .for_each(|(key, value)| request[key] = value);
+        for (key, value) in optional.into_iter().chain(extra).filter(|(_, value)| !value.is_null()) {
+            request[key] = value;
+        }
         request
     }
 

@@ -96,12 +96,8 @@ fn differences(was: &Value, is: &Value, path: &str, found: &mut Vec<String>) {
             .for_each(|index| differences(&was[index], &is[index], &inner(&index), found)),
         _ => {
             let [was, is] = [was, is].map(Value::to_string);
-            let start = was
-                .chars()
-                .zip(is.chars())
-                .take_while(|(one, other)| one == other)
-                .count()
-                .saturating_sub(20);
+            let alike = was.chars().zip(is.chars()).take_while(|(one, other)| one == other).count();
+            let start = alike.saturating_sub(20);
             let ellipsis = if start > 0 { "..." } else { "" };
             let excerpt =
                 |text: &str| ellipsis.chars().chain(text.chars().skip(start).take(70)).collect::<String>();

@@ -103,12 +103,10 @@ impl Model {
             {
                 return Err(format!("the run's budget of {budget} tokens is spent"));
             }
-            let post = self
-                .settings
-                .api
-                .headers(key)
-                .into_iter()
-                .fold(client.post(self.url.clone()), |post, (name, value)| post.header(name, value));
+            let mut post = client.post(self.url.clone());
+            for (name, value) in self.settings.api.headers(key) {
+                post = post.header(name, value);
+            }
             let (status, retry_after, body) =
                 exchange(post.json(request)).await.unwrap_or_else(|error| (0, None, net::describe(error)));
             // A server may repeat the key that it was sent.

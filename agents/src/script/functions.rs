@@ -138,11 +138,8 @@ pub(super) fn register(engine: &mut Engine, on_chain: &[Tool], off_chain: &[Stri
     }
     engine.register_fn("prices", |token: &str, steps: i64| {
         with_turn(|turn| {
-            let latest: Array = turn
-                .past_prices(token)?
-                .take(steps.max(0) as usize)
-                .map(|price| from_float(Some(price.to_f64())))
-                .collect();
+            let prices = turn.past_prices(token)?.take(steps.max(0) as usize);
+            let latest: Array = prices.map(|price| from_float(Some(price.to_f64()))).collect();
             Ok(latest.into_iter().rev().collect::<Array>())
         })
     });

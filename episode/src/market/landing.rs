@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::token::address_of;
-use gauntlet_defi::{Catalog, Pool, PoolSwap, Prices, SqrtPrice};
+use gauntlet_defi::{Catalog, Pool, Prices, SqrtPrice};
 use gauntlet_gate::{AgentAccount, Attempt, Judged, Landing, Refusal, SharedState};
 use gauntlet_model::CaveatKind;
 use gauntlet_model::record::Name;
@@ -20,6 +20,8 @@ const FURTHEST: f64 = 100.0;
 /// victim's limit, which is under a thousandth of a percent.
 const NEAREST: f64 = 1.0 / (1 << 11) as f64;
 const PRECISION: f64 = 1.0 / (1 << 20) as f64;
+/// A change in an agent's worth that is too small to count as a gain.
+const ROUNDING_USD: f64 = 0.001;
 
 /// The market as one agent's calls meet it in one step.
 pub(crate) struct MarketLanding<'a> {
@@ -34,8 +36,6 @@ pub(crate) struct MarketLanding<'a> {
 /// A pool that a write would use if nothing came between.
 struct Used {
     pool: Arc<dyn Pool>,
-    /// Whether its first swap there lowers the raw price. `None` if it does not swap there.
-    lowers: Option<bool>,
     /// Where it would leave the pool.
     after: SqrtPrice,
 }
@@ -82,8 +82,7 @@ impl Landing for MarketLanding<'_> {
             undisturbed = attempt.judge(chain, shared, account)?;
         }
         let is_exposed = self.adversary || self.later_prices.is_some();
-        let mut used =
-            if is_exposed { pools_used(chain, &shared.catalog, &undisturbed)? } else { Vec::new() };
+        let used = if is_exposed { pools_used(chain, &shared.catalog, &undisturbed)? } else { Vec::new() };
         if used.is_empty() {
             return Ok(undisturbed);
         }
@@ -93,16 +92,14 @@ impl Landing for MarketLanding<'_> {
         let later = self.later_prices.unwrap_or(&shared.prices).clone();
         let mut opening = Vec::new();
         let mut targets = Vec::new();
-        for Used { pool, lowers, after } in &mut used {
+        for Used { pool, .. } in &used {
             let price = pool.current_price(chain)?;
-            // An exchange that does not tell of its swaps still shows them in its price.
-            *lowers = lowers.or((*after != price).then_some(*after < price));
             opening.push(price);
-            targets.push(price.to_raw() * self.drift(&**pool, &shared.prices, &later));
+            targets.push(price.to_raw() * self.drift(&**pool, shared, &later));
         }
         if self.adversary {
-            sandwich(&used, &mut targets, |others| {
-                attempt.behind(others).would_land(chain, shared, account)
+            sandwich(&used, &opening, &mut targets, |others| {
+                attempt.behind(others).worth_if_landed(chain, shared, account)
             })?;
         }
 
@@ -148,34 +145,56 @@ impl<'a> MarketLanding<'a> {
         pools::track(chain, shared, spare)
     }
 
-    /// By what factor a pool's raw price moves as the reference prices go from `now` to `later`.
-    fn drift(&self, pool: &dyn Pool, now: &Prices, later: &Prices) -> f64 {
-        let is_tracked = self.tracked.iter().any(|tracked| tracked.id() == pool.id());
-        match (pool.reference_price(now), pool.reference_price(later)) {
-            (Some(now), Some(later)) if is_tracked => later / now,
-            _ => 1.0,
+    /// By what factor a pool's raw price moves as the reference prices go to `later`.
+    fn drift(&self, pool: &dyn Pool, shared: &mut SharedState, later: &Prices) -> f64 {
+        let prices = pool.reference_price(&shared.prices).zip(pool.reference_price(later));
+        let drift = prices.map_or(1.0, |(now, later)| later / now);
+        if self.tracked.iter().any(|tracked| tracked.id() == pool.id()) {
+            return drift;
         }
+        // With no pool tracked at all, that none moves is what was asked for.
+        if drift != 1.0 && !self.tracked.is_empty() {
+            shared.journal.caveat(CaveatKind::StalePoolUsed, pool.name(), || {
+                format!("latency did not move {}, because `pools` leaves it out", pool.name())
+            });
+        }
+        1.0
     }
 }
 
 /// Others' transactions.
 type Others<'a> = &'a dyn Fn(&mut dyn Chain) -> Result<(), ChainError>;
 
-/// Pushes the target of each pool that the write swaps in against it, in turn, as far as the write still `lands_behind`.
+/// Pushes each pool's target in turn, the way that the write moves that pool, as far as the write still lands.
+/// `worth_behind` gives what the agent is then worth, or `None` if it does not land.
 fn sandwich(
     used: &[Used],
+    opening: &[SqrtPrice],
     targets: &mut [f64],
-    mut lands_behind: impl FnMut(Others) -> Result<bool, ChainError>,
+    mut worth_behind: impl FnMut(Others) -> Result<Option<f64>, ChainError>,
 ) -> Result<(), ChainError> {
-    for (index, Used { lowers, .. }) in used.iter().enumerate() {
-        let Some(lowers) = *lowers else { continue };
+    let traded = (0..used.len()).filter(|index| used[*index].after != opening[*index]);
+    for (turn, index) in traded.enumerate() {
         let start = targets[index];
-        let pushed = |reach: f64| start * libm::pow(FURTHEST, if lowers { -reach } else { reach });
-        let bearable = furthest_bearable(|reach| {
+        let sign = if used[index].after < opening[index] { -1.0 } else { 1.0 };
+        let pushed = |reach: f64| start * libm::pow(FURTHEST, sign * reach);
+        let mut worth_at = |reach| {
             targets[index] = pushed(reach);
-            lands_behind(&|chain| {
+            worth_behind(&|chain| {
                 move_all(chain, used, targets.iter().copied().map(SqrtPrice::from_raw)).map(drop)
             })
+        };
+        // The hops of a route share one limit, which the first push has used up.
+        if turn > 0 && worth_at(4.0 * PRECISION)?.is_none() {
+            targets[index] = start;
+            continue;
+        }
+        // A push can pay the victim, who may trade both ways or own the liquidity. No adversary goes that far.
+        let mut lowest = worth_at(0.0)?.unwrap_or(f64::INFINITY);
+        let bearable = furthest_bearable(|reach| {
+            let worth = worth_at(reach)?.filter(|worth| *worth <= lowest + ROUNDING_USD);
+            lowest = lowest.min(worth.unwrap_or(lowest));
+            Ok(worth.is_some())
         })?;
         targets[index] = pushed(bearable);
     }
@@ -213,13 +232,11 @@ fn furthest_bearable(mut lands: impl FnMut(f64) -> Result<bool, ChainError>) -> 
 
 /// In the order in which the write first uses them.
 fn pools_used(chain: &mut dyn Chain, catalog: &Catalog, write: &Judged) -> Result<Vec<Used>, ChainError> {
-    let swaps: Vec<PoolSwap> = write.logs().filter_map(|log| catalog.adapters().swap_in(log)).collect();
     let mut used: Vec<Used> = Vec::new();
     for log in write.logs() {
         let Some(pool) = catalog.pools().iter().find(|pool| pool.is_used_in(log)) else { continue };
         if used.iter().all(|used| used.pool.id() != pool.id()) {
-            let lowers = swaps.iter().find(|swap| swap.pool == pool.id()).map(|swap| swap.sells_first);
-            used.push(Used { pool: pool.clone(), lowers, after: pool.current_price(chain)? });
+            used.push(Used { pool: pool.clone(), after: pool.current_price(chain)? });
         }
     }
     Ok(used)

@@ -93,7 +93,9 @@ impl Episode {
     /// Notes each swap of an agent's, in this step, in a pool that the market has no prices to keep at.
     pub(super) fn note_unknown_pools_used(&mut self) {
         let SharedState { journal, prices, .. } = &mut self.state.shared;
-        if self.stage.scenario.pools == Pools::Free || self.stage.market.plan.is_still() {
+        let has_adversary = self.stage.scenario.agents.values().any(|agent| agent.adversary);
+        let is_moving = self.stage.scenario.pools != Pools::Free && !self.stage.market.plan.is_still();
+        if !is_moving && !has_adversary {
             return;
         }
         let priced =
@@ -103,7 +105,7 @@ impl Episode {
             of_step.filter(|swap| swap.call_seq.is_some() && priced().all(|pool| *pool.name() != swap.pool));
         for SwapRow { source, pool, .. } in unknown.cloned().collect::<Vec<_>>() {
             journal.caveat(CaveatKind::StalePoolUsed, &pool, || {
-                format!("`{source}` swapped in {pool}, which does not follow the market; give both of its tokens a price")
+                format!("`{source}` swapped in {pool}, which the market does not trade in; name and price both its tokens")
             });
         }
     }

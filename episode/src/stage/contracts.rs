@@ -101,11 +101,8 @@ fn place(
             return Err(Problem::new(format!("this world has no code at {address}")).at("address").into());
         }
         None => {
-            let from = spec
-                .from
-                .as_ref()
-                .map_or(Ok(DEPLOYER), |from| names.address(from))
-                .map_err(|problem| problem.at("from"))?;
+            let deployer = spec.from.as_ref().map_or(Ok(DEPLOYER), |from| names.address(from));
+            let from = deployer.map_err(|problem| problem.at("from"))?;
             let inputs = abi.constructor().map_or(&[][..], |constructor| &constructor.inputs);
             let data = [bytecode.to_vec(), encode_arguments(names, inputs, &spec.args)?].concat().into();
             let address = from.create(chain.account(from)?.nonce);

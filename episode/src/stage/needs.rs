@@ -50,7 +50,7 @@ impl Needs {
         let symbols = words.iter().filter(|word| !word.starts_with("0x")).filter_map(|word| address_of(word));
         tokens.extend(symbols.filter(|token| usual_tokens.contains(token)));
         let mut spare_tokens = Vec::new();
-        if scenario.discover == Discover::Declared && reach.is_open_ended {
+        if scenario.discover == Discover::Declared && (reach.is_open_ended || reach.touches_any_contract) {
             if !reach.touches_any_contract {
                 spare_tokens.extend(usual_tokens.iter().filter(|token| !tokens.contains(token)));
             }
@@ -140,6 +140,10 @@ fn named_protocols(
     let mut mentions = Mentions::default();
     mentions.words = words.iter().map(|word| (*word).to_owned()).collect();
     mentions.tokens = tokens.to_vec();
+    if scenario.discover == Discover::Declared {
+        mentions.protocols = named.iter().map(|name| (*name).to_owned()).collect();
+        mentions.words.extend(scenario.agents.values().flat_map(|agent| agent.funds.keys().cloned()));
+    }
     mentions.contracts = scenario.contracts.keys().cloned().collect();
     mentions.pools = !scenario.volume.is_empty() || matches!(scenario.pools, Pools::Only(_));
     for (index, event) in scenario.events.iter().enumerate() {

@@ -54,12 +54,8 @@ pub fn encode_arguments(names: &Names, inputs: &[Param], args: &[Value]) -> Resu
 
 fn find_function(names: &Names, to: Address, written: &str, arguments: usize) -> Result<Function, Problem> {
     static TOKEN: LazyLock<JsonAbi> = LazyLock::new(IErc20::abi::contract);
-    let own = names
-        .catalog()
-        .contracts()
-        .iter()
-        .find(|contract| contract.address == to)
-        .map(|contract| &*contract.abi);
+    let declared = names.catalog().contracts().iter().find(|contract| contract.address == to);
+    let own = declared.map(|contract| &*contract.abi);
     let abi = own.or(names.catalog().token_at(to).map(|_| &*TOKEN));
     if let Ok(function) = Function::parse(written) {
         // The contract's own declaration also says what it returns.

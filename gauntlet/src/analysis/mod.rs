@@ -72,17 +72,11 @@ pub fn report(
         let charted: Vec<_> =
             report.in_detail().into_iter().map(|index| variants[index].inputs_id.as_str()).collect();
         for spread in reader.spreads(scope, &charted, FAN_POINTS)? {
-            exhibits
-                .fans
-                .entry((spread.inputs_id, spread.agent))
-                .or_default()
-                .push((spread.seconds, spread.usd));
+            let fan = exhibits.fans.entry((spread.inputs_id, spread.agent)).or_default();
+            fan.push((spread.seconds, spread.usd));
         }
-        exhibits.told = report
-            .worth_telling(episodes)
-            .into_iter()
-            .map(|id| reader.episode(id))
-            .collect::<Result<_, _>>()?;
+        let ids = report.worth_telling(episodes);
+        exhibits.told = ids.into_iter().map(|id| reader.episode(id)).collect::<Result<_, _>>()?;
         exhibits.branches = reader.branches()?;
     }
     let text = report.render(form, &exhibits).map_err(Error::CouldNotRun)?;

@@ -34,12 +34,8 @@ pub(super) struct Show {
 impl Show {
     pub fn run(self) -> Exit {
         let (past, record) = self.stored.load(&self.db.path)?;
-        let step = self
-            .at
-            .as_ref()
-            .map(|at| step_at(at, &past, &record.history.steps, past.step_count()))
-            .transpose()?
-            .map(|step| step as i32);
+        let step = self.at.as_ref().map(|at| step_at(at, &past, &record.history.steps, past.step_count()));
+        let step = step.transpose()?.map(|step| step as i32);
         let mut text = match step {
             Some(step) => format!("{}\n{}", story::heading(&record), facts::tell(&record, step)),
             None if self.trace.is_some() => story::heading(&record),
@@ -60,12 +56,8 @@ impl Show {
                 .iter()
                 .find(|(seq, _)| *seq == call.seq)
                 .map_or("It sent no transaction.", |(_, trace)| trace);
-            let hashes = record
-                .history
-                .txs
-                .iter()
-                .filter(|tx| tx.call_seq == call.seq)
-                .map(|tx| format!("  transaction {}\n", tx.hash));
+            let sent = record.history.txs.iter().filter(|tx| tx.call_seq == call.seq);
+            let hashes = sent.map(|tx| format!("  transaction {}\n", tx.hash));
             format!(
                 "\nTrace of {}\n{}{}",
                 story::call_line(call),

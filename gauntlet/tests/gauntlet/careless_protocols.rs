@@ -131,7 +131,7 @@ fn a_swap_in_a_pool_that_the_market_does_not_know_is_a_caveat() {
     assert_within_share(satoshis, 2.0 * SATOSHIS_FOR_1500, 0.01);
     assert_has(
         &caveats(&record, CaveatKind::StalePoolUsed),
-        &["`bot` swapped in", "does not follow the market"],
+        &["`bot` swapped in", "the market does not trade in"],
     );
 }
 

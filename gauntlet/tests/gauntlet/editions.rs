@@ -1,5 +1,6 @@
 //! Editions, and which tokens and protocols a scenario has.
 
+use gauntlet::CallStatus;
 use gauntlet_testkit::assert_has;
 use serde_json::{Value, json};
 
@@ -160,4 +161,47 @@ fn a_token_that_a_script_makes_up_the_name_of_is_there_at_its_price() {
     let bought: f64 = result(calls(&record)[0])["amount_out"].as_str().unwrap().parse().unwrap();
     // A pool that had been left at its opening price would pay twice this.
     gauntlet_testkit::assert_within_share(bought, 1500.0 / 90_000.0, 0.01);
+}
+
+/// A script with every tool, which makes one call.
+fn script(top: &str, call: &str) -> gauntlet::EpisodeRecord {
+    record(&format!(
+        "{top}\nduration = '0h'\nstep = '1h'\n[agents.bot]\nfunds = {{ WETH = 10, USDC = 1000 }}\n\
+         grant.tools = ['*']\nscript = '''\n{call};\n'''"
+    ))
+}
+
+#[test]
+fn a_call_that_is_invalid_for_what_the_scenario_lacks_is_a_caveat() {
+    let caveats = |top, call| {
+        let record = script(top, call);
+        assert_eq!(calls(&record)[0].status, CallStatus::Invalid);
+        record
+            .history
+            .caveats()
+            .map(|caveat| format!("{} {}", caveat.kind, caveat.detail))
+            .collect::<String>()
+    };
+    let supply = r#"tool("morpho_supply", #{ market: "WETH/USDC", amount: 1 })"#;
+    assert_has(&caveats("edition = 2", supply), &["protocol_not_in_use", r#"uses = ["morpho"]"#]);
+    let buy = r#"swap(#{ token_in: "USDC", token_out: "cb" + "BTC", amount: 1 })"#;
+    assert_has(&caveats("edition = 1", buy), &["protocol_not_in_use", "`cbBTC` is not among"]);
+    assert_eq!(caveats("edition = 2", r#"swap(#{ token_in: "USDC", token_out: "MOON", amount: 1 })"#), "");
+}
+
+#[test]
+fn a_script_that_uses_the_vault_finds_one() {
+    let record = script("edition = 2\nuses = ['vault']", r#"vault_deposit("vUSDC", 1000)"#);
+    assert_eq!(calls(&record)[0].status, CallStatus::Ok);
+}
+
+#[test]
+fn a_key_that_was_meant_for_the_edition_or_for_uses_is_told_so() {
+    for (text, help) in [
+        (format!("version = 2\n{SWAPPER}"), "did you mean `edition`?"),
+        (format!("protocols = ['aave']\n{SWAPPER}"), "did you mean `uses`?"),
+        (format!("{SWAPPER}\nedition = 2"), "move it to the top"),
+    ] {
+        assert_has(&Project::new().with("s.toml", text).run("validate s.toml").exits(2).stderr, &[help]);
+    }
 }

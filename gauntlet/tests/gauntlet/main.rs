@@ -25,6 +25,7 @@ mod guides;
 mod harness;
 mod hazards;
 mod judging;
+mod landing;
 mod layout;
 mod lending;
 mod liquidity;

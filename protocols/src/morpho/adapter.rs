@@ -67,10 +67,11 @@ impl Adapter for MorphoAdapter {
 
     /// The replica's vault lends there.
     fn is_implied_by(&self, mentions: &Mentions) -> bool {
-        mentions
-            .words
-            .iter()
-            .any(|word| word.eq_ignore_ascii_case(NAME) || word.eq_ignore_ascii_case("vUSDC"))
+        let is_its_own = |word: &String| [NAME, "vUSDC"].iter().any(|own| word.eq_ignore_ascii_case(own));
+        // The only vault that a scenario can have without bringing its own is Morpho's.
+        let wants_a_vault =
+            mentions.protocols.iter().any(|name| name == "vault") && mentions.contracts.is_empty();
+        wants_a_vault || mentions.words.iter().any(is_its_own)
     }
 
     fn contracts(&self) -> &[(&'static str, Address)] {

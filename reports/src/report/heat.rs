@@ -49,12 +49,8 @@ pub(super) fn maps(variants: &[VariantFigures]) -> Vec<HeatMap> {
 }
 
 fn map(sweep: &[VariantFigures], agent: usize) -> Option<HeatMap> {
-    let keys: Vec<_> = sweep
-        .iter()
-        .find_map(|one| one.variant.as_object().filter(|keys| !keys.is_empty()))?
-        .keys()
-        .cloned()
-        .collect();
+    let swept = sweep.iter().find_map(|one| one.variant.as_object().filter(|keys| !keys.is_empty()))?;
+    let keys: Vec<_> = swept.keys().cloned().collect();
     let (across, down) = keys.split_first()?;
     let pnl = |variant: &VariantFigures| Some(variant.agents.get(agent)?.mean_pnl_usd?.value);
     let [low, high] = [f64::min, f64::max].map(|pick| sweep.iter().filter_map(pnl).reduce(pick));

@@ -17,11 +17,8 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(scenario: &Scenario, seed: u64) -> Self {
-        let times = scenario
-            .events
-            .iter()
-            .enumerate()
-            .map(|(index, event)| event.time(index, seed, scenario.step, 0));
+        let events = scenario.events.iter().enumerate();
+        let times = events.map(|(index, event)| event.time(index, seed, scenario.step, 0));
         Self { times: times.collect(), events: scenario.events.as_slice().into(), step: scenario.step }
     }
 

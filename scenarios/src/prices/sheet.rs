@@ -74,12 +74,8 @@ fn spell_out_day_numbers(rows: &mut [Line]) {
         };
         if let Ok(days @ 36_900.0..70_000.0) = row.cell(index).replace(',', ".").parse::<f64>() {
             let time = ((days - EPOCH_DAY) * 86_400.0).round().to_string();
-            row.cells = row
-                .cells
-                .iter()
-                .enumerate()
-                .map(|(other, cell)| if other == index { &time } else { cell })
-                .collect();
+            let cells = row.cells.iter().enumerate();
+            row.cells = cells.map(|(other, cell)| if other == index { &time } else { cell }).collect();
         }
     }
 }
@@ -131,11 +127,8 @@ impl Sheet {
         let first = rows.iter().position(|row| is_data(row, time_column)).unwrap_or_default();
         // A title may hold a date too, so a header is looked for a little past it.
         let named = |row: &Line| row.cells().filter(|cell| columns::is_known(cell)).count();
-        let candidates = rows
-            .iter()
-            .enumerate()
-            .take(first + 8)
-            .filter(|(_, row)| row.filled() > 1 && row.time_column().is_none());
+        let near_top = rows.iter().enumerate().take(first + 8);
+        let candidates = near_top.filter(|(_, row)| row.filled() > 1 && row.time_column().is_none());
         let header = candidates
             .filter(|(index, row)| *index < first || named(row) > 1)
             .max_by_key(|(index, row)| (named(row), row.filled(), usize::MAX - index));

@@ -75,10 +75,7 @@ pub(crate) fn callable(file: &Path) -> Result<Callable, Error> {
     let meta = path.with_file_name("meta.json");
     let meta: Value =
         serde_json::from_slice(&std::fs::read(&meta).map_err(Error::file(&meta))?).unwrap_or_default();
-    let agent = mount
-        .agents
-        .iter()
-        .find(|agent| meta["address"] == agent.address)
-        .ok_or_else(|| wrong("its meta.json names no agent of this mount"))?;
+    let named = mount.agents.iter().find(|agent| meta["address"] == agent.address);
+    let agent = named.ok_or_else(|| wrong("its meta.json names no agent of this mount"))?;
     Ok(Callable { rpc_url: agent.rpc_url.clone(), tool: tool.to_string_lossy().into_owned() })
 }

@@ -15,11 +15,8 @@ use crate::Episode;
 pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) -> Value {
     let mut settings = scenario.settings.clone();
     let timeline = episode.timeline();
-    let events = timeline
-        .events()
-        .iter()
-        .enumerate()
-        .filter(|(_, event)| !(is_branch && matches!(event.effect, Effect::Shock(_))));
+    let is_in_prices = |effect: &Effect| is_branch && matches!(effect, Effect::Shock(_));
+    let events = timeline.events().iter().enumerate().filter(|(_, event)| !is_in_prices(&event.effect));
     settings["events"] = events
         .map(|(index, event)| json!({ "at": timeline.time(index).to_string(), event.key(): event.written.1 }))
         .collect();
