@@ -178,7 +178,7 @@ impl dyn Pool + '_ {
         Ok(is_off.then(|| SqrtPrice::from_raw(reference * (1.0 + gap.clamp(lowest, fee) * 0.999))))
     }
 
-    /// Takes the pool to its [arbitrage target](Self::arbitrage_target).
+    /// Takes the pool to its `arbitrage_target`.
     pub fn track(&self, chain: &mut dyn Chain, prices: &Prices) -> Result<Move, ChainError> {
         let Some(target) = self.arbitrage_target(chain, prices)? else { return Ok(Move::default()) };
         let mut moved = self.move_to(chain, target)?;

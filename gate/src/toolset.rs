@@ -73,7 +73,7 @@ impl Toolset {
     /// Whether a call asks for a protocol or a well-known token that the scenario could have had, and lacks.
     pub(crate) fn is_beyond_scenario(&self, name: &str, args: &Value, catalog: &Catalog) -> bool {
         let Some(tool) = self.get(name) else { return self.withheld.iter().any(|(tool, _)| *tool == name) };
-        let mut tokens = tokens_named(&tool.schema, args).into_iter().filter_map(token::address_of);
+        let mut tokens = tokens_named(&tool.schema, args).filter_map(token::address_of);
         tokens.any(|token| {
             token::KNOWN.iter().any(|(_, known)| *known == token) && catalog.token_at(token).is_none()
         })

@@ -76,7 +76,7 @@ pub(crate) fn fill(
             )));
         }
         entries.push(Entry {
-            properties: compile(&checker, &stage.scenario())?,
+            properties: compile(&checker, stage.scenario())?,
             template: EpisodeTemplate { picked: Some(seeds.into()), ..EpisodeTemplate::of(stage) },
         });
     }

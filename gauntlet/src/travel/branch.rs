@@ -105,7 +105,7 @@ impl Gauntlet {
             is_live,
         };
         let checker = Checker::new()?;
-        let properties = compile(&checker, &template.last().scenario())?;
+        let properties = compile(&checker, template.last().scenario())?;
         Ok(Batch::of(vec![Entry { template, properties }], checker, &self.options))
     }
 }
