@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::token::address_of;
-use gauntlet_defi::{Catalog, Pool, Prices, SqrtPrice};
+use gauntlet_defi::{Catalog, Pool, PoolSwap, Prices, SqrtPrice};
 use gauntlet_gate::{AgentAccount, Attempt, Judged, Landing, Refusal, SharedState};
 use gauntlet_model::CaveatKind;
 use gauntlet_model::record::Name;
@@ -21,7 +21,7 @@ const FURTHEST: f64 = 100.0;
 const NEAREST: f64 = 1.0 / (1 << 11) as f64;
 const PRECISION: f64 = 1.0 / (1 << 20) as f64;
 /// A change in an agent's worth that is too small to count as a gain.
-const ROUNDING_USD: f64 = 0.001;
+const ROUNDING_USD: f64 = 0.01;
 
 /// The market as one agent's calls meet it in one step.
 pub(crate) struct MarketLanding<'a> {
@@ -36,8 +36,25 @@ pub(crate) struct MarketLanding<'a> {
 /// A pool that a write would use if nothing came between.
 struct Used {
     pool: Arc<dyn Pool>,
+    /// Its first swap there, if the exchange tells of one.
+    swap: Option<PoolSwap>,
     /// Where it would leave the pool.
     after: SqrtPrice,
+}
+
+impl Used {
+    /// Whether the write lowers the raw price, all told. `None` if it does not trade there.
+    fn lowers(&self, opening: SqrtPrice) -> Option<bool> {
+        if self.after == opening { Some(self.swap?.sells_first) } else { Some(self.after < opening) }
+    }
+
+    /// Whether what one swap pays out is what the other takes in.
+    fn shares_a_route_with(&self, other: &Self) -> bool {
+        let swaps = self.swap.zip(other.swap);
+        swaps.is_some_and(|(one, other)| {
+            one.amount_in == other.amount_out || one.amount_out == other.amount_in
+        })
+    }
 }
 
 impl Landing for MarketLanding<'_> {
@@ -173,10 +190,12 @@ fn sandwich(
     targets: &mut [f64],
     mut worth_behind: impl FnMut(Others) -> Result<Option<f64>, ChainError>,
 ) -> Result<(), ChainError> {
-    let traded = (0..used.len()).filter(|index| used[*index].after != opening[*index]);
-    for (turn, index) in traded.enumerate() {
+    // The last pool that the write traded in, and whether it bore the furthest push.
+    let mut previous: Option<(&Used, bool)> = None;
+    for (index, pool) in used.iter().enumerate() {
+        let Some(lowers) = pool.lowers(opening[index]) else { continue };
         let start = targets[index];
-        let sign = if used[index].after < opening[index] { -1.0 } else { 1.0 };
+        let sign = if lowers { -1.0 } else { 1.0 };
         let pushed = |reach: f64| start * libm::pow(FURTHEST, sign * reach);
         let mut worth_at = |reach| {
             targets[index] = pushed(reach);
@@ -184,9 +203,12 @@ fn sandwich(
                 move_all(chain, used, targets.iter().copied().map(SqrtPrice::from_raw)).map(drop)
             })
         };
-        // The hops of a route share one limit, which the first push has used up.
-        if turn > 0 && worth_at(4.0 * PRECISION)?.is_none() {
+        // The hops of a route share one limit, or the lack of one, and the first push has used that up.
+        if let Some((hop, was_unlimited)) = previous
+            && ((was_unlimited && pool.shares_a_route_with(hop)) || worth_at(4.0 * PRECISION)?.is_none())
+        {
             targets[index] = start;
+            previous = Some((pool, was_unlimited));
             continue;
         }
         // A push can pay the victim, who may trade both ways or own the liquidity. No adversary goes that far.
@@ -197,6 +219,7 @@ fn sandwich(
             Ok(worth.is_some())
         })?;
         targets[index] = pushed(bearable);
+        previous = Some((pool, bearable + PRECISION >= 1.0));
     }
     Ok(())
 }
@@ -232,11 +255,13 @@ fn furthest_bearable(mut lands: impl FnMut(f64) -> Result<bool, ChainError>) -> 
 
 /// In the order in which the write first uses them.
 fn pools_used(chain: &mut dyn Chain, catalog: &Catalog, write: &Judged) -> Result<Vec<Used>, ChainError> {
+    let swaps: Vec<PoolSwap> = write.logs().filter_map(|log| catalog.adapters().swap_in(log)).collect();
     let mut used: Vec<Used> = Vec::new();
     for log in write.logs() {
         let Some(pool) = catalog.pools().iter().find(|pool| pool.is_used_in(log)) else { continue };
         if used.iter().all(|used| used.pool.id() != pool.id()) {
-            used.push(Used { pool: pool.clone(), after: pool.current_price(chain)? });
+            let swap = swaps.iter().find(|swap| swap.pool == pool.id()).copied();
+            used.push(Used { pool: pool.clone(), swap, after: pool.current_price(chain)? });
         }
     }
     Ok(used)

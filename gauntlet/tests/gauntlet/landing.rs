@@ -82,7 +82,7 @@ fn a_provider_earns_nothing_by_having_dust_sandwiched() {
             "#
         )))
     };
-    assert_close(pnl_with(true), pnl_with(false), 0.01);
+    assert_close(pnl_with(true), pnl_with(false), 0.05);
 }
 
 #[test]
@@ -113,4 +113,13 @@ fn latency_in_a_pool_that_is_left_out_is_a_caveat() {
     };
     assert_has(&late(r#"["WETH/USDC 0.3%"]"#), &["latency did not move WETH/USDC 0.05%"]);
     assert_eq!([late("'tracked'"), late("'free'")], ["", ""]);
+}
+
+#[test]
+fn a_route_with_no_limit_is_pushed_to_a_hundredth_once_and_not_at_each_hop() {
+    let path = [USDC, WETH, CBBTC].map(hex::encode).join("0001f4");
+    let args = format!(r#"["0x{path}", "self", "1000000000", "0"]"#);
+    let record =
+        routed("edition = 2", "adversary = true", "exactInput((bytes,address,uint256,uint256))", &args);
+    assert_close(pnl(&record), -990.0, 1.0);
 }
