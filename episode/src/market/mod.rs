@@ -5,6 +5,7 @@
 
 mod landing;
 pub(crate) mod pools;
+mod sandwich;
 mod simulated;
 
 use std::sync::Arc;
