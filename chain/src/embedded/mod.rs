@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use alloy_primitives::{Address, Bytes, U256};
 use op_revm::handler::OpHandler;
-use op_revm::{DefaultOp, OpContext, OpEvm, OpHaltReason, OpTransaction, OpTransactionError};
+use op_revm::{DefaultOp, L1BlockInfo, OpContext, OpEvm, OpHaltReason, OpTransaction, OpTransactionError};
 use revm::bytecode::opcode;
 use revm::context::result::{EVMError, ExecutionResult};
 use revm::context::{BlockEnv, CfgEnv, ContextSetters};
@@ -68,6 +68,19 @@ impl Embedded {
 
     fn overlay(&mut self) -> &mut Overlay {
         &mut self.evm.0.ctx.journaled_state.database
+    }
+
+    /// Reads the fee parameters afresh, since here they can change within a block, and works out the L1 fee.
+    /// That takes a compression, and op-revm forgets its own answer before the receipt is made.
+    fn prepare_l1_fee(&mut self, transaction: &Transaction) -> Option<U256> {
+        self.evm.0.ctx.chain.l2_block = None;
+        if transaction.is_deposit() {
+            return None;
+        }
+        let (number, spec) = (U256::from(self.block.number), self.overlay().hardfork.spec());
+        // op-revm reports a read that fails, unless it refuses the transaction first.
+        self.evm.0.ctx.chain = L1BlockInfo::try_fetch(self.overlay(), number, spec).ok()?;
+        Some(self.evm.0.ctx.chain.calculate_tx_l1_cost(transaction.raw(), spec))
     }
 
     /// Runs a call without validation or fees, and hands back its effects unapplied.
@@ -161,8 +174,7 @@ impl Chain for Embedded {
     }
 
     fn send(&mut self, transaction: &Transaction) -> Result<Receipt, ChainError> {
-        // op-revm keeps the fee parameters for a block, but here they can change, or roll back, within one.
-        self.evm.0.ctx.chain.l2_block = None;
+        let l1_fee = self.prepare_l1_fee(transaction);
         let is_traced = self.evm.0.inspector.frames.is_some();
         let result = if is_traced {
             self.evm.inspect_one_tx(transaction.0.clone())
@@ -173,7 +185,8 @@ impl Chain for Embedded {
         let result = result.map_err(chain_error)?;
         let gas_used = result.tx_gas_used();
         let hardfork = self.overlay().hardfork;
-        let fees = fees::charged(transaction, gas_used, &self.block, &self.evm.0.ctx.chain, hardfork);
+        let l1 = L1BlockInfo { tx_l1_cost: l1_fee, ..self.evm.0.ctx.chain.clone() };
+        let fees = fees::charged(transaction, gas_used, &self.block, &l1, hardfork);
         let balances = self.overlay().commit(state)?;
         let eth_moved = fees::eth_moved(balances.into_iter(), transaction, gas_used, &fees, &self.block);
         let output = output_of(&result);
