@@ -31,7 +31,12 @@ pub(super) fn install<H: Host>(table: &mut EthInstructions<EthInterpreter, H>) {
     begin_at!(
         JUMPDEST => control::jumpdest,
         PUSH1 => stack::push::<1, _, _>,
-        PUSH2 => stack::push::<2, _, _>
+        PUSH2 => stack::push::<2, _, _>,
+        DUP1 => stack::dup::<1, _, _>,
+        DUP2 => stack::dup::<2, _, _>,
+        SWAP1 => stack::swap::<1, _, _>,
+        SWAP2 => stack::swap::<2, _, _>,
+        POP => stack::pop
     );
 }
 
@@ -120,7 +125,9 @@ impl Sprint<'_> {
             PUSH0 if self.has_push0 => self.push(U256::ZERO, 1, 2),
             PUSH1 => self.push(U256::from(*self.code.get(self.counter + 1)?), 2, 3),
             PUSH2 => self.push2(),
+            PUSH3 => self.push_wide::<3>(),
             PUSH4 => self.push_wide::<4>(),
+            PUSH8 => self.push_wide::<8>(),
             PUSH16 => self.push_wide::<16>(),
             PUSH20 => self.push_wide::<20>(),
             PUSH32 => self.push_wide::<32>(),
