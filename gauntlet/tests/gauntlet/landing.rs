@@ -82,7 +82,7 @@ fn a_provider_earns_nothing_by_having_dust_sandwiched() {
             "#
         )))
     };
-    assert_close(pnl_with(true), pnl_with(false), 0.05);
+    assert_close(pnl_with(true), pnl_with(false), 0.01);
 }
 
 #[test]
