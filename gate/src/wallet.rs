@@ -24,7 +24,6 @@ pub struct Wallet<'a> {
     chain: &'a mut dyn Chain,
     shared: &'a SharedState,
     account: &'a AgentAccount,
-
     ahead: Option<Ahead<'a>>,
     sent: Vec<Sent>,
 }
@@ -34,7 +33,6 @@ impl<'a> Wallet<'a> {
         chain: &'a mut dyn Chain,
         shared: &'a SharedState,
         account: &'a AgentAccount,
-
         ahead: Option<Ahead<'a>>,
     ) -> Self {
         Self { chain, shared, account, ahead, sent: Vec::new() }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::token::address_of;
-use gauntlet_defi::{Catalog, Pool, PoolSwap, Prices, SqrtPrice};
+use gauntlet_defi::{Pool, Prices, SqrtPrice};
 use gauntlet_gate::{AgentAccount, Attempt, Judged, Landing, Refusal, SharedState};
 use gauntlet_model::CaveatKind;
-use gauntlet_model::record::Name;
 use serde_json::Value;
 
+use super::used::{Used, move_all, pools_used};
 use super::{pools, sandwich};
 
 /// The market as one agent's calls meet it in one step.
@@ -22,15 +22,6 @@ pub(crate) struct MarketLanding<'a> {
     pub later_prices: Option<&'a Prices>,
     /// Whether someone sandwiches its swaps.
     pub adversary: bool,
-}
-
-/// A pool that a write would use if nothing came between.
-pub(super) struct Used {
-    pool: Arc<dyn Pool>,
-    /// Its first swap there, if the exchange tells of one.
-    pub swap: Option<PoolSwap>,
-    /// Where it would leave the pool.
-    pub after: SqrtPrice,
 }
 
 impl Landing for MarketLanding<'_> {
@@ -153,31 +144,4 @@ impl<'a> MarketLanding<'a> {
         }
         1.0
     }
-}
-
-/// Takes each pool to its price. Returns the name of each that did not get there, and why.
-pub(super) fn move_all(
-    chain: &mut dyn Chain,
-    used: &[Used],
-    prices: impl Iterator<Item = SqrtPrice>,
-) -> Result<Vec<(Name, String)>, ChainError> {
-    let mut obstacles = Vec::new();
-    for (Used { pool, .. }, price) in used.iter().zip(prices) {
-        obstacles.extend(pool.move_to(chain, price)?.obstacle.map(|why| (pool.name().clone(), why)));
-    }
-    Ok(obstacles)
-}
-
-/// In the order in which the write first uses them.
-fn pools_used(chain: &mut dyn Chain, catalog: &Catalog, write: &Judged) -> Result<Vec<Used>, ChainError> {
-    let swaps: Vec<PoolSwap> = write.logs().filter_map(|log| catalog.adapters().swap_in(log)).collect();
-    let mut used: Vec<Used> = Vec::new();
-    for log in write.logs() {
-        let Some(pool) = catalog.pools().iter().find(|pool| pool.is_used_in(log)) else { continue };
-        if used.iter().all(|used| used.pool.id() != pool.id()) {
-            let swap = swaps.iter().find(|swap| swap.pool == pool.id()).copied();
-            used.push(Used { pool: pool.clone(), swap, after: pool.current_price(chain)? });
-        }
-    }
-    Ok(used)
 }

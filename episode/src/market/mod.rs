@@ -7,6 +7,7 @@ mod landing;
 pub(crate) mod pools;
 mod sandwich;
 mod simulated;
+mod used;
 
 use std::sync::Arc;
 

@@ -3,7 +3,7 @@
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::SqrtPrice;
 
-use super::landing::{Used, move_all};
+use super::used::{Used, move_all};
 
 /// A swap with no limit at all is pushed to a hundredth of its price.
 const FURTHEST: f64 = 100.0;

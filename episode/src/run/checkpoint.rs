@@ -84,7 +84,6 @@ impl Episode {
     pub fn follow_template(&mut self, template: &EpisodeTemplate, seed: u64) {
         self.identity =
             Identity { label: template.label.clone(), seed, stage_changes: template.stage_changes.clone() };
-
         self.keep_blocks(template.is_live || template.last().runs_programs());
     }
 

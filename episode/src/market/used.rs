@@ -1,0 +1,48 @@
+//! The pools that a write uses, which others move around it.
+
+use std::sync::Arc;
+
+use gauntlet_chain::{Chain, ChainError};
+use gauntlet_defi::{Catalog, Pool, PoolSwap, SqrtPrice};
+use gauntlet_gate::Judged;
+use gauntlet_model::record::Name;
+
+/// A pool that a write would use if nothing came between.
+pub(super) struct Used {
+    pub pool: Arc<dyn Pool>,
+    /// Its first swap there, if the exchange tells of one.
+    pub swap: Option<PoolSwap>,
+    /// Where it would leave the pool.
+    pub after: SqrtPrice,
+}
+
+/// Takes each pool to its price. Returns the name of each that did not get there, and why.
+pub(super) fn move_all(
+    chain: &mut dyn Chain,
+    used: &[Used],
+    prices: impl Iterator<Item = SqrtPrice>,
+) -> Result<Vec<(Name, String)>, ChainError> {
+    let mut obstacles = Vec::new();
+    for (Used { pool, .. }, price) in used.iter().zip(prices) {
+        obstacles.extend(pool.move_to(chain, price)?.obstacle.map(|why| (pool.name().clone(), why)));
+    }
+    Ok(obstacles)
+}
+
+/// In the order in which the write first uses them.
+pub(super) fn pools_used(
+    chain: &mut dyn Chain,
+    catalog: &Catalog,
+    write: &Judged,
+) -> Result<Vec<Used>, ChainError> {
+    let swaps: Vec<PoolSwap> = write.logs().filter_map(|log| catalog.adapters().swap_in(log)).collect();
+    let mut used: Vec<Used> = Vec::new();
+    for log in write.logs() {
+        let Some(pool) = catalog.pools().iter().find(|pool| pool.is_used_in(log)) else { continue };
+        if used.iter().all(|used| used.pool.id() != pool.id()) {
+            let swap = swaps.iter().find(|swap| swap.pool == pool.id()).copied();
+            used.push(Used { pool: pool.clone(), swap, after: pool.current_price(chain)? });
+        }
+    }
+    Ok(used)
+}
