@@ -64,7 +64,8 @@ impl Pool {
 
     /// The square root of the raw price of `token0` in `token1`, times 2^96.
     pub fn sqrt_price(&self, chain: &mut dyn View) -> Result<U160, ChainError> {
-        Ok(view(chain, self.address, &IPool::slot0Call {})?.sqrtPriceX96)
+        // Its address vouches for its code, which keeps this in the low bits of slot 0. A call takes far longer.
+        Ok(chain.storage(self.address, U256::ZERO)?.wrapping_to())
     }
 
     pub fn liquidity(&self, chain: &mut dyn View) -> Result<u128, ChainError> {
