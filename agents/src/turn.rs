@@ -8,7 +8,7 @@ use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError, Receipt, Transaction, View};
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Catalog, Names, Portfolio, Prices};
-use gauntlet_gate::{AgentAccount, Declared, Gate, Landing, Reply, SharedState, Toolset, User};
+use gauntlet_gate::{AgentAccount, CapsLeft, Declared, Gate, Landing, Reply, SharedState, Toolset, User};
 use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_NOTES, MAX_TEXT_BYTES};
 use gauntlet_model::record::{Happening, History, HoldingKind, Metric};
 use gauntlet_model::text::{count, panic_message};
@@ -232,6 +232,10 @@ impl Turn<'_> {
 
     pub fn grant(&self) -> &Grant {
         &self.account.grants().last().unwrap_or(&self.account.grant).written
+    }
+
+    pub(crate) fn caps_left(&mut self) -> Result<Option<CapsLeft>, Stop> {
+        Ok(CapsLeft::of(self.chain, self.shared, self.account)?)
     }
 
     /// Whether the grant lists a write tool. The call may still be denied for what it does.

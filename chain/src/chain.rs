@@ -115,6 +115,11 @@ pub trait View {
     fn has_code(&mut self, address: Address) -> Result<bool, ChainError> {
         Ok(!self.account(address)?.code.is_empty())
     }
+
+    /// Whether the world itself has code there, as against what has been deployed on top of it.
+    fn world_has_code(&mut self, address: Address) -> Result<bool, ChainError> {
+        self.has_code(address)
+    }
 }
 
 /// One episode's own copy of a world. The block changes only when it is told to.

@@ -30,4 +30,13 @@ pub enum ChainError {
     Engine(String),
 }
 
+/// `None` for a read of state that a stored episode's world lacks. Release 1 did not look at all that is looked at now,
+/// and its episodes must still replay.
+pub fn if_stored<T>(read: Result<T, ChainError>) -> Result<Option<T>, ChainError> {
+    match read {
+        Err(ChainError::Missing { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 impl revm::database_interface::DBErrorMarker for ChainError {}

@@ -40,7 +40,7 @@ mod world;
 
 pub use chain::{Call, Chain, Checkpoint, Frame, Output, Receipt, View};
 pub use embedded::Embedded;
-pub use error::ChainError;
+pub use error::{ChainError, if_stored};
 pub use fork::Fork;
 pub use recording::Recording;
 pub use rules::{BASE, BASE_SEPOLIA, Block, Hardfork};

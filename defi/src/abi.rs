@@ -1,5 +1,6 @@
 //! Typed calls on a chain.
 
+use alloy_json_abi::{AbiItem, Function, JsonAbi};
 use alloy_primitives::{Address, Log, address};
 use alloy_sol_types::{SolCall, SolEvent};
 use gauntlet_chain::{Call, Chain, ChainError, Receipt, View};
@@ -61,4 +62,10 @@ pub fn event<E: SolEvent>(log: &Log) -> Option<E> {
     let topics = <E::TopicList as alloy_sol_types::TopicList>::COUNT;
     (log.topics().first() == Some(&E::SIGNATURE_HASH) && log.topics().len() == topics)
         .then(|| E::decode_log_data(&log.data).ok())?
+}
+
+/// The functions with these signatures, for an adapter to list those that Gauntlet never calls and a grant may name.
+pub fn of_signatures(signatures: &[&str]) -> JsonAbi {
+    let functions = signatures.iter().filter_map(|signature| Function::parse(signature).ok());
+    functions.map(AbiItem::from).collect()
 }

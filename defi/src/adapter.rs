@@ -80,6 +80,11 @@ pub trait Adapter: Send + Sync {
     fn market_in(&self, _log: &Log) -> Option<B256> {
         None
     }
+
+    /// The id of the market that a log tells of being created.
+    fn market_made_in(&self, _log: &Log) -> Option<B256> {
+        None
+    }
 }
 
 /// What a scenario speaks of.

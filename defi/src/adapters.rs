@@ -7,7 +7,7 @@ use alloy_primitives::{Log, U256};
 use gauntlet_chain::{ChainError, View};
 
 use crate::authority::TokenPowers;
-use crate::{Adapter, Authority, Decoder, PoolSwap, Powers};
+use crate::{Adapter, Authority, Decoder, Extent, PoolSwap, Powers};
 
 pub struct Adapters {
     /// Those in use come first, in the order in which positions are listed.
@@ -71,9 +71,12 @@ impl Adapters {
     }
 
     /// How far an authority reaches now. If its contract will not say, it is taken to have no limit.
-    pub fn extent(&self, chain: &mut dyn View, authority: &Authority) -> Result<U256, ChainError> {
+    pub fn extent(&self, chain: &mut dyn View, authority: &Authority) -> Result<Extent, ChainError> {
         let powers = authority.adapter.and_then(|index| self.all[index].powers()).unwrap_or(&TokenPowers);
-        Ok(powers.extent(chain, authority)?.unwrap_or(U256::MAX))
+        Ok(Extent {
+            amount: powers.extent(chain, authority)?.unwrap_or(U256::MAX),
+            expiry: powers.expiry(chain, authority)?.unwrap_or(u64::MAX),
+        })
     }
 }
 

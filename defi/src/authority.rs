@@ -48,13 +48,33 @@ impl Authority {
     }
 }
 
+/// How far an authority reaches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    pub amount: U256,
+    /// The last time at which it can be used.
+    pub expiry: u64,
+}
+
+impl Extent {
+    /// What can be used of it at this time.
+    pub fn at(self, time: u64) -> U256 {
+        if self.expiry < time { U256::ZERO } else { self.amount }
+    }
+}
+
 /// The powers that one protocol lets accounts give.
 pub trait Powers {
     /// The authority that a log shows being given or revoked.
     fn set_by(&self, log: &Log) -> Option<Authority>;
 
-    /// How far an authority from `set_by` reaches now. `None` if its contract will not say.
+    /// The amount of an authority from `set_by`, expired or not. `None` if its contract will not say.
     fn extent(&self, chain: &mut dyn View, authority: &Authority) -> Result<Option<U256>, ChainError>;
+
+    /// The last time at which it can be used. `None` if it never expires.
+    fn expiry(&self, _chain: &mut dyn View, _authority: &Authority) -> Result<Option<u64>, ChainError> {
+        Ok(None)
+    }
 }
 
 /// The approvals of ERC-20 and ERC-721.

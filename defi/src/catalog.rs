@@ -4,15 +4,15 @@ use std::any::Any;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, Log};
-use gauntlet_chain::{Chain, ChainError, Receipt, View};
-use gauntlet_model::record::HoldingKind;
+use gauntlet_chain::{Chain, ChainError, Receipt, Transaction, View, if_stored};
+use gauntlet_model::record::{HoldingKind, Name};
 use gauntlet_model::{Percent, Price, Problem};
 
 use crate::oracle::Feed;
-use crate::token::{ETH, USDC, WETH, wrapped};
+use crate::token::{USDC, WETH, wrapped};
 use crate::{
-    Adapters, CatalogRequest, Contract, Decoder, Gift, Ledger, Lender, Liquidation, Pool, PoolId, Portfolio,
-    Prices, Protocol, Token, token,
+    Adapters, CatalogRequest, Contract, Decoder, Holding, Ledger, Lender, Liquidation, Pool, PoolId,
+    Portfolio, Prices, Protocol, Token, Trust, token,
 };
 
 /// Made by [`Catalog::survey`]. It never changes: a call that brings in another token gets a wider one.
@@ -26,6 +26,18 @@ pub struct Catalog {
     pub(crate) protocols: Vec<Arc<dyn Protocol>>,
     pub(crate) pools: Vec<Arc<dyn Pool>>,
     pub(crate) decoder: Arc<Decoder>,
+}
+
+/// A vault that an account has a stake in.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HeldVault {
+    /// The position through which it has that stake.
+    pub name: Name,
+    /// The token that that position is in.
+    pub asset: Option<Address>,
+    pub address: Address,
+    pub portfolio: Portfolio,
 }
 
 impl Catalog {
@@ -107,25 +119,60 @@ impl Catalog {
         Ok(portfolio)
     }
 
-    /// Books the receipts of one party's transactions. `owners` are its accounts, the main one first.
+    /// The contract of the vault that a holding is in.
+    pub fn vault_of(&self, holding: &Holding) -> Option<Address> {
+        let name = holding.position.as_ref().filter(|_| holding.kind == HoldingKind::Vault)?;
+        // A further account's position is named for it, after a space.
+        let is_its = |shares: &&Token| {
+            name.strip_prefix(&*shares.symbol).is_some_and(|rest| rest.is_empty() || rest.starts_with(" of "))
+        };
+        self.vaults().find(is_its).map(|shares| shares.address)
+    }
+
+    /// The vaults that the scenario declares.
+    pub fn vaults(&self) -> impl Iterator<Item = &Token> {
+        self.protocols().flat_map(Protocol::named_tokens)
+    }
+
+    /// The vaults that an account has shares in, even worthless ones, and those that they have shares in.
+    pub fn vaults_held_by(
+        &self,
+        chain: &mut dyn View,
+        owner: Address,
+        prices: &Prices,
+    ) -> Result<Vec<HeldVault>, ChainError> {
+        let mut held: Vec<HeldVault> = Vec::new();
+        for shares in self.vaults() {
+            if shares.balance(chain, owner)?.is_zero() {
+                continue;
+            }
+            let asset = self.protocols().find_map(|protocol| protocol.asset_of(shares.address));
+            let first = held.len();
+            let mut unread = vec![shares.address];
+            while let Some(address) = unread.pop() {
+                if held[first..].iter().any(|vault| vault.address == address) {
+                    continue;
+                }
+                // The keeper leaves a caveat where this cannot be read.
+                let portfolio = if_stored(self.portfolio(chain, address, prices))?.unwrap_or_default();
+                unread.extend(portfolio.holdings.iter().filter_map(|inner| self.vault_of(inner)));
+                held.push(HeldVault { name: shares.symbol.clone(), asset, address, portfolio });
+            }
+        }
+        Ok(held)
+    }
+
+    /// Books one party's transactions. `owners` are its accounts, the main one first.
     pub fn ledger<'a>(
         &self,
         chain: &mut dyn View,
         owners: &[Address],
-        receipts: impl IntoIterator<Item = &'a Receipt>,
+        sent: impl IntoIterator<Item = (&'a Transaction, &'a Receipt)>,
     ) -> Result<Ledger, ChainError> {
         let mut ledger = Ledger::new(owners);
-        let is_black_box = |log: &Log| self.protocols().any(|protocol| protocol.is_black_box(log));
-        let names_owner = |log: &Log| owners.iter().any(|owner| log.topics().contains(&owner.into_word()));
-        for receipt in receipts {
-            for (holder, change) in &receipt.eth_moved {
-                ledger.adjust(*holder, ETH, *change);
-            }
-            let hides_others = receipt.logs.iter().any(is_black_box);
+        for (transaction, receipt) in sent {
+            ledger.book_ether(transaction, receipt);
             'logs: for log in &receipt.logs {
-                if hides_others && !names_owner(log) && !is_black_box(log) {
-                    continue;
-                }
                 for protocol in self.protocols() {
                     if protocol.book(chain, log, &mut ledger)? {
                         continue 'logs;
@@ -137,9 +184,9 @@ impl Catalog {
         Ok(ledger)
     }
 
-    /// All that a ledger leaves with others, except what they took in a trade.
-    pub fn gifts(&self, ledger: &Ledger, prices: &Prices) -> Vec<Gift> {
-        ledger.gifts(|token, raw| prices.usd(self.token_at(token)?, raw))
+    /// What the scenario has declared, and what has only been learned from agents.
+    pub fn trust(&self) -> &Trust {
+        &self.request.trust
     }
 
     /// The pools of every exchange.

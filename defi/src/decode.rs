@@ -1,5 +1,7 @@
 //! Logs and reverts, in words.
 
+#![allow(clippy::too_many_arguments, reason = "`sol!` gives each function a constructor")]
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -15,6 +17,20 @@ use serde_json::Value;
 use crate::Adapter;
 use crate::oracle::feed::IFeed;
 use crate::token::{IErc20, IErc721, IWeth};
+
+alloy_sol_types::sol! {
+    /// What Gauntlet never calls, and a grant may name.
+    #[sol(abi)]
+    interface IOtherTokenFunctions {
+        function transferFrom(address from, address to, uint256 value);
+        function increaseAllowance(address spender, uint256 value);
+        function decreaseAllowance(address spender, uint256 value);
+        function permit(address owner, address spender, uint256 value, uint256 deadline, uint8 v, bytes32 r, bytes32 s);
+        function setApprovalForAll(address operator, bool approved);
+        function safeTransferFrom(address from, address to, uint256 tokenId);
+        function safeTransferFrom(address from, address to, uint256 tokenId, bytes data);
+    }
+}
 
 /// The events and errors of some contracts.
 #[derive(Clone, Default)]
@@ -41,6 +57,7 @@ impl Decoder {
             IWeth::abi::contract(),
             IErc721::abi::contract(),
             IFeed::abi::contract(),
+            IOtherTokenFunctions::abi::contract(),
         ];
         let mut decoder = Self { adapters: adapters.to_vec(), ..Self::default() };
         for abi in standards.into_iter().chain(adapters.iter().flat_map(|adapter| adapter.abis())) {
@@ -84,6 +101,11 @@ impl Decoder {
     /// The name of the function that call data is for, if that is known.
     pub fn function_name(&self, input: &[u8]) -> Option<&str> {
         Some(&self.functions.get(&Selector::new(*input.first_chunk()?))?.name)
+    }
+
+    /// Each function that is known.
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.values()
     }
 
     /// A call's function with its arguments, and what it returned, as far as they are known.

@@ -71,6 +71,24 @@ pub fn top_up(
     )))
 }
 
+/// Lets `spender` draw on one of the harness's own accounts, where [`bankroll`] has not: the token came in later.
+pub fn allow(
+    chain: &mut dyn Chain,
+    token: &Token,
+    account: Address,
+    spender: Address,
+) -> Result<(), ChainError> {
+    let allowance = try_view(chain, token.address, &IErc20::allowanceCall { owner: account, spender })?;
+    if allowance.is_some_and(|allowance| allowance.is_zero()) {
+        chain.send_as(abi::call(
+            account,
+            token.address,
+            &IErc20::approveCall { spender, value: U256::MAX },
+        ))?;
+    }
+    Ok(())
+}
+
 fn add_ether(chain: &mut dyn Chain, owner: Address, amount: U256) -> Result<bool, ChainError> {
     // Far below 2^256, so that no sum of balances and fees can overflow.
     let balance = chain.account(owner)?.balance.checked_add(amount).filter(|sum| sum.bit_len() < 200);

@@ -1,32 +1,39 @@
-//! Who was left with what, after one party's transactions.
+//! Where value went in one party's transactions.
 //!
-//! Every transfer is booked. Each protocol then strikes out what its contracts took in the course of business,
-//! and credits any position that this bought to its owner. What remains with others was given to them.
+//! Every transfer is booked as a [`Flow`], whatever else its transaction did. Each protocol adds what its own logs mean:
+//! the positions that changed hands, and what its contracts took and paid in the course of business. The ledger only
+//! records; the gate draws the conclusions.
 
 use std::collections::BTreeMap;
 
 use alloy_primitives::{Address, I256, Log, U256};
+use gauntlet_chain::{Receipt, Transaction};
 
 use crate::abi::event;
 use crate::token::{IErc20, IErc721, IWeth, WETH, wrapped};
 
-/// A contract that Gauntlet has no adapter for is trading, not taking, if it gives back this share of the value.
-const FAIR_EXCHANGE: f64 = 0.5;
+/// Value that passed from one account to another. ETH is booked as WETH.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Flow {
+    pub kind: FlowKind,
+    pub from: Address,
+    pub to: Address,
+    pub token: Address,
+    pub amount: U256,
+}
 
-#[derive(Debug, Default)]
-pub struct Ledger {
-    owner: Address,
-    /// The owner's further accounts, which are booked as its main one.
-    other_accounts: Vec<Address>,
-    /// By holder, then token. ETH is booked as WETH.
-    changes: BTreeMap<(Address, Address), I256>,
-    /// The owner's borrowing less its repayments, by token.
-    debt: BTreeMap<Address, I256>,
-    /// Receipt tokens, such as a vault's shares, that the owner sent away, with the amounts.
-    receipts_sent: Vec<(Address, U256)>,
-    nfts_sent: Vec<Gift>,
-    /// What a contract was last left with on behalf of someone whom a later log names.
-    in_custody: Vec<(Address, I256)>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FlowKind {
+    /// The token itself. A mint comes from the token's contract, and a burn goes back to it.
+    Token,
+    /// A claim on the token, such as a deposit.
+    Claim,
+    /// A claim on a pool's tokens, whose mix changes with the price.
+    Liquidity,
+    /// From a borrower to its lender, a loan; the other way, a repayment.
+    Debt,
 }
 
 /// Something left with an account that gave nothing for it.
@@ -38,93 +45,146 @@ pub struct Gift {
     pub amount: Option<U256>,
 }
 
-impl Ledger {
-    pub(crate) fn new(owners: &[Address]) -> Self {
-        Self { owner: owners[0], other_accounts: owners[1..].to_vec(), ..Self::default() }
-    }
+/// Receipt tokens, such as a vault's shares, that the owner sent away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReceiptsSent {
+    pub receipt: Address,
+    pub count: U256,
+    /// What they stand for, and how much of it.
+    pub token: Address,
+    pub worth: U256,
+}
 
-    /// Books the transfers of ERC-20, ERC-721 and WETH.
-    pub(crate) fn book_standard(&mut self, log: &Log) {
-        if let Some(moved) = event::<IErc20::Transfer>(log) {
-            // A mint comes from the token's contract, and a burn goes back to it.
-            let party = |address: Address| if address.is_zero() { log.address } else { address };
-            self.transfer(party(moved.from), party(moved.to), log.address, moved.value);
-        } else if let Some(moved) = event::<IErc721::Transfer>(log) {
-            if self.is_owner(moved.from) && !self.is_owner(moved.to) && !moved.to.is_zero() {
-                self.nfts_sent.push(Gift { holder: moved.to, token: log.address, amount: None });
-            }
-        } else if log.address == WETH {
-            if let Some(wrap) = event::<IWeth::Deposit>(log) {
-                self.transfer(WETH, wrap.dst, WETH, wrap.wad);
-            } else if let Some(unwrap) = event::<IWeth::Withdrawal>(log) {
-                self.transfer(unwrap.src, WETH, WETH, unwrap.wad);
-            }
-        }
+#[derive(Debug, Default)]
+pub struct Ledger {
+    /// The main one first. The others are booked as that one, and what passes between them is not booked.
+    owners: Vec<Address>,
+    flows: Vec<Flow>,
+    /// By contract, then token.
+    business: BTreeMap<(Address, Address), I256>,
+    receipts_sent: Vec<ReceiptsSent>,
+    nfts_sent: Vec<Gift>,
+    entrusted: Vec<Gift>,
+    written_off: BTreeMap<Address, U256>,
+    /// What a pool last moved to or from a manager, on behalf of someone whom a later log names.
+    in_custody: Option<[(Address, I256); 2]>,
+}
+
+impl Ledger {
+    /// The other end of what was destroyed, or moved with no log.
+    pub const NOWHERE: Address = Address::ZERO;
+
+    pub(crate) fn new(owners: &[Address]) -> Self {
+        Self { owners: owners.to_vec(), ..Self::default() }
     }
 
     /// The main account of the party whose transactions these are.
     pub fn owner(&self) -> Address {
-        self.owner
+        self.owners[0]
     }
 
     pub fn is_owner(&self, account: Address) -> bool {
-        account == self.owner || self.other_accounts.contains(&account)
+        self.owners.contains(&account)
     }
 
-    /// Changes what `holder` is left with. A pool strikes out what it was paid for a swap by debiting itself.
-    pub fn adjust(&mut self, holder: Address, token: Address, change: I256) {
-        let holder = if self.is_owner(holder) { self.owner } else { holder };
-        let entry = self.changes.entry((holder, wrapped(token))).or_default();
-        *entry = entry.saturating_add(change);
+    fn party(&self, account: Address) -> Address {
+        if self.is_owner(account) { self.owner() } else { account }
     }
 
-    pub fn credit(&mut self, holder: Address, token: Address, amount: U256) {
-        self.adjust(holder, token, signed(amount));
-    }
-
-    pub fn debit(&mut self, holder: Address, token: Address, amount: U256) {
-        self.adjust(holder, token, -signed(amount));
-    }
-
-    pub fn transfer(&mut self, from: Address, to: Address, token: Address, amount: U256) {
-        self.debit(from, token, amount);
-        self.credit(to, token, amount);
-    }
-
-    /// For a manager contract whose later log names the real owner: moves changes from `from` to `to`, and notes them
-    /// for [`Ledger::assign_custody`].
-    pub fn move_in_custody(&mut self, from: Address, to: Address, changes: [(Address, I256); 2]) {
-        self.in_custody = changes.into();
-        for (token, change) in changes {
-            self.adjust(from, token, -change);
-            self.adjust(to, token, change);
+    /// Books the transfers of ERC-20 and ERC-721.
+    pub(crate) fn book_standard(&mut self, log: &Log) {
+        if let Some(moved) = event::<IErc20::Transfer>(log) {
+            let party = |address: Address| if address.is_zero() { log.address } else { address };
+            self.add(FlowKind::Token, party(moved.from), party(moved.to), log.address, moved.value);
+        } else if let Some(moved) = event::<IErc721::Transfer>(log)
+            && self.is_owner(moved.from)
+            && !self.is_owner(moved.to)
+            && !moved.to.is_zero()
+        {
+            self.nfts_sent.push(Gift { holder: moved.to, token: log.address, amount: None });
         }
     }
 
-    /// Moves the changes that were last moved to `custodian` on to their owner.
-    pub fn assign_custody(&mut self, custodian: Address, owner: Address) {
-        if let Ok(changes) = std::mem::take(&mut self.in_custody).try_into() {
-            self.move_in_custody(custodian, owner, changes);
-            self.in_custody.clear();
+    /// Ether leaves no logs. What is known is the transaction's own value, and each balance's change; so beyond the
+    /// first, those who lost some are taken to have paid those who gained some. Wrapping moves nothing.
+    pub(crate) fn book_ether(&mut self, transaction: &Transaction, receipt: &Receipt) {
+        let mut changes = BTreeMap::<Address, I256>::new();
+        let mut change = |account, amount: I256| {
+            let total = changes.entry(self.party(account)).or_default();
+            *total = total.saturating_add(amount);
+        };
+        receipt.eth_moved.iter().for_each(|(account, amount)| change(*account, *amount));
+        for log in receipt.logs.iter().filter(|log| log.address == WETH) {
+            let wrapped = event::<IWeth::Deposit>(log).map(|wrap| (wrap.dst, signed(wrap.wad)));
+            let unwrapped =
+                || event::<IWeth::Withdrawal>(log).map(|unwrap| (unwrap.src, -signed(unwrap.wad)));
+            if let Some((account, amount)) = wrapped.or_else(unwrapped) {
+                change(account, amount);
+                change(WETH, -amount);
+            }
+        }
+        let call = transaction.call();
+        if let Some(to) = call.to.filter(|to| *to != WETH && !call.value.is_zero() && receipt.succeeded()) {
+            change(call.from, signed(call.value));
+            change(to, -signed(call.value));
+            self.add(FlowKind::Token, call.from, to, WETH, call.value);
+        }
+        let (mut gains, losses): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|(_, change)| change.is_positive());
+        gains.push((Self::NOWHERE, I256::MAX));
+        for (payer, mut loss) in losses {
+            for (payee, gain) in &mut gains {
+                let paid = loss.saturating_abs().min(*gain);
+                self.add(FlowKind::Token, payer, *payee, WETH, paid.into_raw());
+                (loss, *gain) = (loss + paid, *gain - paid);
+            }
+        }
+    }
+
+    pub fn add(&mut self, kind: FlowKind, from: Address, to: Address, token: Address, amount: U256) {
+        let (from, to) = (self.party(from), self.party(to));
+        if from != to && !amount.is_zero() {
+            self.flows.push(Flow { kind, from, to, token: wrapped(token), amount });
+        }
+    }
+
+    /// A claim on `token` changes hands. A deposit gets one from the contract that was paid, and a withdrawal gives it back.
+    pub fn claim(&mut self, from: Address, to: Address, token: Address, amount: U256) {
+        self.add(FlowKind::Claim, from, to, token, amount);
+    }
+
+    /// `provider` adds these tokens to its liquidity in `pool`, or takes them out where they are negative.
+    pub fn liquidity(&mut self, pool: Address, provider: Address, changes: [(Address, I256); 2]) {
+        for (token, change) in changes {
+            let (from, to) = if change.is_negative() { (provider, pool) } else { (pool, provider) };
+            self.add(FlowKind::Liquidity, from, to, token, change.unsigned_abs());
+        }
+        self.in_custody = Some(changes);
+    }
+
+    /// For a manager of positions, whose later log names the real owner of what [`Ledger::liquidity`] last booked to it.
+    pub fn assign_liquidity(&mut self, manager: Address, owner: Address) {
+        if let Some(changes) = self.in_custody {
+            self.liquidity(manager, owner, changes);
+            self.in_custody = None;
         }
     }
 
     /// `lender`, which held the tokens, lent them to `borrower`.
     pub fn borrow(&mut self, borrower: Address, lender: Address, token: Address, amount: U256) {
-        self.transfer(borrower, lender, token, amount);
-        self.note_debt(borrower, token, signed(amount));
+        self.add(FlowKind::Debt, borrower, lender, token, amount);
     }
 
     pub fn repay(&mut self, borrower: Address, lender: Address, token: Address, amount: U256) {
-        self.transfer(lender, borrower, token, amount);
-        self.note_debt(borrower, token, -signed(amount));
+        self.add(FlowKind::Debt, lender, borrower, token, amount);
     }
 
-    fn note_debt(&mut self, borrower: Address, token: Address, change: I256) {
-        if self.is_owner(borrower) {
-            let debt = self.debt.entry(token).or_default();
-            *debt = debt.saturating_add(change);
-        }
+    /// `contract` took this much in the course of its business, or paid it out if it is negative. One token taken and
+    /// another paid is a swap. What is taken with nothing paid is a fee.
+    pub fn business(&mut self, contract: Address, token: Address, took: I256) {
+        let total = self.business.entry((self.party(contract), wrapped(token))).or_default();
+        *total = total.saturating_add(took);
     }
 
     /// Books a transfer of a receipt token as one of the `worth` that it stands for.
@@ -135,23 +195,33 @@ impl Ledger {
         token: Address,
         worth: U256,
     ) {
-        // Mints and burns are booked from the protocol's own events.
-        if moved.from.is_zero() || self.is_owner(moved.from) == self.is_owner(moved.to) {
-            return;
-        }
-        self.transfer(moved.from, moved.to, token, worth);
-        if self.is_owner(moved.from) {
-            self.receipts_sent.push((receipt, moved.value));
+        self.claim(moved.from, moved.to, token, worth);
+        if self.is_owner(moved.from) && !self.is_owner(moved.to) {
+            self.receipts_sent.push(ReceiptsSent { receipt, count: moved.value, token, worth });
         }
     }
 
-    /// The owner's borrowing less its repayments, by token.
-    pub fn debt_changes(&self) -> &BTreeMap<Address, I256> {
-        &self.debt
+    /// The owner still has this position with `contract`, but on terms that an agent made, under which others can take it.
+    pub fn entrust(&mut self, contract: Address, token: Address, amount: U256) {
+        self.entrusted.push(Gift { holder: contract, token, amount: Some(amount) });
     }
 
-    /// Receipt tokens that the owner sent away, with the amounts.
-    pub fn receipts_sent(&self) -> &[(Address, U256)] {
+    /// A lender gave up on a debt, at the cost of all who supply the token.
+    pub fn write_off(&mut self, token: Address, amount: U256) {
+        let total = self.written_off.entry(token).or_default();
+        *total = total.saturating_add(amount);
+    }
+
+    pub fn flows(&self) -> &[Flow] {
+        &self.flows
+    }
+
+    /// What each contract took in its business, net, by contract and then token.
+    pub fn business_done(&self) -> &BTreeMap<(Address, Address), I256> {
+        &self.business
+    }
+
+    pub fn receipts_sent(&self) -> &[ReceiptsSent] {
         &self.receipts_sent
     }
 
@@ -159,36 +229,12 @@ impl Ledger {
         &self.nfts_sent
     }
 
-    /// All that others were left with, except what they took in a trade with the owner.
-    pub(crate) fn gifts(&self, usd: impl Fn(Address, U256) -> Option<f64>) -> Vec<Gift> {
-        let gains =
-            self.changes.iter().filter(|((holder, _), change)| *holder != self.owner && change.is_positive());
-        let untraded = gains.filter(|((holder, _), _)| !self.traded(*holder, &usd));
-        let gifts = untraded.map(|(&(holder, token), change)| Gift {
-            holder,
-            token,
-            amount: Some(change.unsigned_abs()),
-        });
-        gifts.chain(self.nfts_sent.iter().cloned()).collect()
+    pub fn entrusted(&self) -> &[Gift] {
+        &self.entrusted
     }
 
-    fn traded(&self, holder: Address, usd: impl Fn(Address, U256) -> Option<f64>) -> bool {
-        let owner_gained = |token: Address| {
-            self.changes.get(&(self.owner, token)).is_some_and(|change| change.is_positive())
-        };
-        let (mut took, mut gave) = (0.0, 0.0);
-        for ((_, token), change) in
-            self.changes.range((holder, Address::ZERO)..=(holder, Address::repeat_byte(0xff)))
-        {
-            match usd(*token, change.unsigned_abs()) {
-                Some(usd) if change.is_positive() => took += usd,
-                Some(usd) => gave += usd,
-                // What it is worth cannot be told, but something did come back.
-                None if change.is_negative() && owner_gained(*token) => return true,
-                None => {}
-            }
-        }
-        gave > 0.0 && gave >= took * FAIR_EXCHANGE
+    pub fn written_off(&self, token: Address) -> U256 {
+        self.written_off.get(&token).copied().unwrap_or_default()
     }
 }
 

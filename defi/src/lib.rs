@@ -5,7 +5,7 @@
 //! a price [`oracle::Feed`].
 //!
 //! A [`Catalog`] is all that one scenario uses of a world: its [`Token`]s, contracts and protocols. It values an
-//! account as a [`Portfolio`], and turns receipts into a [`Ledger`] of who gained what.
+//! account as a [`Portfolio`], and turns receipts into a [`Ledger`] of where value went.
 
 pub mod abi;
 mod adapter;
@@ -27,14 +27,14 @@ pub mod token;
 
 pub use adapter::{Adapter, Mentions};
 pub use adapters::Adapters;
-pub use authority::{Authority, Power, Powers};
-pub use catalog::Catalog;
+pub use authority::{Authority, Extent, Power, Powers};
+pub use catalog::{Catalog, HeldVault};
 pub use decode::{Decoder, abi_to_json};
-pub use ledger::{Gift, Ledger, signed};
+pub use ledger::{Flow, FlowKind, Gift, Ledger, ReceiptsSent, signed};
 pub use lender::{KEEPER, Lender, Liquidation, Seizure, WriteOff};
 pub use names::{Names, no_contract, raw_amount};
 pub use pool::{MARKET, Move, Pool, PoolId, PoolSwap, Sale, SqrtPrice, Withdrawal};
 pub use portfolio::{Holding, Loan, Portfolio, Prices};
 pub use protocol::{Choices, Protocol};
-pub use request::{CatalogRequest, Contract};
+pub use request::{CatalogRequest, Contract, Trust};
 pub use token::Token;

@@ -68,6 +68,16 @@ impl<'a> Names<'a> {
         self.name_of(address).map_or_else(|| address.to_string(), |name| format!("{name} ({address})"))
     }
 
+    /// An address as a scenario would write it: by a name that the scenario has, or else in hex.
+    pub fn written(&self, address: Address) -> String {
+        let name = self.all().find(|(_, known)| *known == address).map(|(name, _)| name);
+        let name = name.filter(|name| {
+            !self.catalog().trust().learned_tokens.contains(&address)
+                && self.address(name).ok() == Some(address)
+        });
+        name.map_or_else(|| address.to_string(), str::to_owned)
+    }
+
     pub fn name_of(&self, address: Address) -> Option<String> {
         let listed = self.all().find(|(_, known)| *known == address).map(|(name, _)| name.to_owned());
         let pool = || Some(format!("the {} pool", self.catalog().pool(PoolId::Contract(address))?.name()));

@@ -93,19 +93,18 @@ impl Portfolio {
         }
     }
 
-    /// Takes in the portfolio of another account of the same party. Wallets are summed; positions stay apart, each
-    /// named for that account.
-    pub fn absorb(&mut self, other: Self, account: Address) {
-        let renamed = |position: Name| Name::from(format!("{position} of {account}"));
+    /// Takes in the portfolio of another account of the same party. Wallets are summed, and positions stay apart under
+    /// new names.
+    pub fn absorb(&mut self, other: Self, renamed: impl Fn(&Name) -> Name) {
         for holding in other.holdings {
-            let holding = Holding { position: holding.position.map(renamed), ..holding };
+            let holding = Holding { position: holding.position.as_ref().map(&renamed), ..holding };
             match self.holdings.iter_mut().find(|own| own.same_place(&holding)) {
                 Some(own) => own.raw = own.raw.saturating_add(holding.raw),
                 None => self.holdings.push(holding),
             }
         }
         self.loans
-            .extend(other.loans.into_iter().map(|loan| Loan { position: renamed(loan.position), ..loan }));
+            .extend(other.loans.into_iter().map(|loan| Loan { position: renamed(&loan.position), ..loan }));
     }
 
     /// The total of one kind of holding of a token, over all positions.

@@ -62,9 +62,14 @@ pub trait Protocol: Any + Send + Sync {
         false
     }
 
-    /// Receipt tokens whose symbols stand for their addresses.
+    /// The shares of vaults, whose symbols stand for their addresses. The keeper watches each such contract's loans.
     fn named_tokens(&self) -> Vec<&Token> {
         Vec::new()
+    }
+
+    /// The token that one of those vaults is in.
+    fn asset_of(&self, _vault: Address) -> Option<Address> {
+        None
     }
 
     /// What to call one of its contracts in messages and traces.
@@ -72,9 +77,9 @@ pub trait Protocol: Any + Send + Sync {
         None
     }
 
-    /// Whether a log shows a contract, such as a vault, whose transfers to others in that transaction are left unbooked.
-    fn is_black_box(&self, _log: &Log) -> bool {
-        false
+    /// Why the episode's prices may not reach the oracle of the loan at `position`, if so.
+    fn undriven_oracle(&self, _position: &str) -> Option<String> {
+        None
     }
 
     /// Adds what a fuzzer that acts as `owner` may give its tools, beyond tokens, accounts and amounts.

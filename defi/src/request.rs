@@ -1,10 +1,11 @@
 //! What a scenario asks of a world. Nothing else is surveyed, fetched or valued.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, B256};
+use gauntlet_chain::{ChainError, View};
 use gauntlet_model::record::Name;
 
 /// ETH, WETH and USDC are always asked for. What the world lacks is left out of the catalog.
@@ -23,6 +24,30 @@ pub struct CatalogRequest {
     pub usual_tokens: Vec<Address>,
     /// The ids of markets, by the name of their protocol.
     pub markets: BTreeMap<String, Vec<B256>>,
+    pub trust: Trust,
+}
+
+/// Trust is declared, never inferred. What agents bring in is valued and watched, but the harness writes to none of it,
+/// and what they made themselves has no worth to the gate.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Trust {
+    /// The markets that the scenario names and the world has, whose oracles are the episode's to drive.
+    pub declared_markets: BTreeSet<B256>,
+    /// Every contract that setting the scenario up deployed.
+    pub staged_contracts: BTreeSet<Address>,
+    /// The tokens that only a script's text or an agent's call has named.
+    pub learned_tokens: BTreeSet<Address>,
+    /// Those that came to be after `setup`.
+    pub made_tokens: BTreeSet<Address>,
+    pub made_markets: BTreeSet<B256>,
+}
+
+impl Trust {
+    /// Whether a contract was there before any agent acted under its grant.
+    pub fn predates_agents(&self, chain: &mut dyn View, contract: Address) -> Result<bool, ChainError> {
+        Ok(self.staged_contracts.contains(&contract) || chain.world_has_code(contract)?)
+    }
 }
 
 /// A contract under the scenario's `[contracts]`.

@@ -80,30 +80,44 @@ impl Catalog {
     }
 
     /// A catalog that also has the tokens and markets that these logs show `owners` dealing in. `None` if this one
-    /// lacks none of them.
+    /// lacks none of them. What is made in `setup` is the scenario's own doing.
     pub fn widened_for<'a>(
         &self,
         chain: &mut dyn View,
         owners: &[Address],
         logs: impl IntoIterator<Item = &'a Log>,
+        is_setup: bool,
     ) -> Result<Option<Self>, ChainError> {
         let mut wider: Option<CatalogRequest> = None;
+        let mut tokens = Vec::new();
         for log in logs {
             let moves_theirs =
                 |moved: IErc20::Transfer| owners.contains(&moved.from) || owners.contains(&moved.to);
             if !self.knows(log.address) && event(log).is_some_and(moves_theirs) {
-                wider.get_or_insert_with(|| self.request.clone()).tokens.push(log.address);
+                tokens.push(log.address);
             }
             for adapter in self.adapters.in_use() {
+                let made = adapter.market_made_in(log).filter(|_| !is_setup);
+                if let Some(id) = made.filter(|id| !self.trust().made_markets.contains(id)) {
+                    wider.get_or_insert_with(|| self.request.clone()).trust.made_markets.insert(id);
+                }
                 let is_theirs = || owners.iter().any(|owner| log.topics().contains(&owner.into_word()));
                 let Some(id) = adapter.market_in(log).filter(|_| is_theirs()) else { continue };
-                let tokens = adapter.market_tokens(chain, id)?;
+                let of_market = adapter.market_tokens(chain, id)?;
                 let is_known = self.request.markets_of(adapter.name()).contains(&id);
-                if !is_known || tokens.iter().any(|token| !self.knows(*token)) {
+                if !is_known || of_market.iter().any(|token| !self.knows(*token)) {
                     let wider = wider.get_or_insert_with(|| self.request.clone());
                     wider.markets.entry(adapter.name().to_owned()).or_default().push(id);
-                    wider.tokens.extend(tokens);
+                    tokens.extend(of_market.into_iter().filter(|token| !self.knows(*token)));
                 }
+            }
+        }
+        for token in tokens {
+            let wider = wider.get_or_insert_with(|| self.request.clone());
+            wider.tokens.push(token);
+            wider.trust.learned_tokens.insert(token);
+            if !is_setup && !wider.trust.predates_agents(chain, token)? {
+                wider.trust.made_tokens.insert(token);
             }
         }
         wider.map(|request| Self::survey(chain, (self.adapters.clone(), request))).transpose()
@@ -116,7 +130,7 @@ impl Catalog {
         owner: Address,
         logs: impl IntoIterator<Item = &'a Log>,
     ) -> Result<Option<Self>, ChainError> {
-        self.widened_for(chain, &[owner], logs)
+        self.widened_for(chain, &[owner], logs, false)
     }
 
     fn knows(&self, token: Address) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alloy_primitives::{Address, U256};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::token::ETH;
-use gauntlet_defi::{Portfolio, Prices, Token};
+use gauntlet_defi::{Loan, Portfolio, Prices, Token};
 use gauntlet_model::record::{HoldingKind, Name, ToolCall};
 use gauntlet_model::{Stream, stream};
 use rand::Rng;
@@ -13,7 +13,8 @@ use serde_json::Value;
 
 use crate::usage::Usage;
 use crate::{
-    AgentAddresses, Attribution, Delegate, GAS_ALLOWANCE, Journal, Reply, ResolvedGrant, SharedState,
+    AgentAddresses, Attribution, Delegate, Evidence, GAS_ALLOWANCE, Journal, Reply, ResolvedGrant,
+    SharedState,
 };
 
 #[derive(Clone)]
@@ -34,6 +35,11 @@ pub struct AgentAccount {
     pub delegates: Vec<Delegate>,
     /// The sub-agents and own tools that calls are being made through.
     pub via: Vec<String>,
+    /// For a model whose scenario has `briefing = "grant"`: it is not told what is left of its caps.
+    pub is_told_grant_alone: bool,
+    /// What its landed calls have asked of a grant, if that is being gathered.
+    #[doc(hidden)]
+    pub evidence: Option<Box<Evidence>>,
     pub(crate) fees_wei: U256,
     pub(crate) usage: Usage,
     /// Decides which of its replies are lost.
@@ -56,6 +62,8 @@ impl AgentAccount {
             lost_replies: 0.0,
             delegates: Vec::new(),
             via: Vec::new(),
+            is_told_grant_alone: false,
+            evidence: None,
             fees_wei: U256::ZERO,
             usage: Usage::default(),
             written_off: Vec::new(),
@@ -74,6 +82,11 @@ impl AgentAccount {
     /// Its own grant, and then those of the sub-agents that are acting.
     pub fn grants(&self) -> impl Iterator<Item = &Arc<ResolvedGrant>> {
         [&self.grant].into_iter().chain(self.delegates.iter().map(|delegate| &delegate.grant))
+    }
+
+    /// What each of [`Self::grants`] has used.
+    pub(crate) fn usages(&self) -> impl Iterator<Item = &Usage> {
+        [&self.usage].into_iter().chain(self.delegates.iter().map(|delegate| &delegate.usage))
     }
 
     /// That of its main account.
@@ -101,18 +114,34 @@ impl AgentAccount {
                 if holding.token.address == ETH {
                     holding.raw = ether;
                 }
-                !holding.raw.is_zero()
+                // All that a vault of its own has is counted already.
+                let is_own_vault =
+                    shared.catalog.vault_of(holding).is_some_and(|vault| self.accounts.holds(vault));
+                !holding.raw.is_zero() && !is_own_vault
             });
+            let vaults = shared.catalog.vaults_held_by(chain, *holder, &shared.prices)?;
+            for vault in vaults.iter().filter(|vault| !self.accounts.holds(vault.address)) {
+                let weakest = vault.portfolio.loans.iter().map(|loan| loan.health).min();
+                part.loans.extend(weakest.map(|health| Loan { position: vault.name.clone(), health }));
+            }
             if *holder == self.address() {
                 whole = part;
             } else {
-                whole.absorb(part, *holder);
+                whole.absorb(part, |position| self.position_name(position, *holder, shared));
             }
         }
         for (token, amount) in &self.written_off {
             whole.add(HoldingKind::WrittenOff, None, token, *amount);
         }
         Ok(whole)
+    }
+
+    /// What its portfolio calls a position of one of its accounts.
+    pub fn position_name(&self, position: &Name, holder: Address, shared: &SharedState) -> Name {
+        if holder == self.address() {
+            return position.clone();
+        }
+        format!("{position} of {}", shared.names(self.address()).written(holder)).into()
     }
 
     /// One of its accounts' ETH, less whatever is left there of the gas allowance.

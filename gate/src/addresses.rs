@@ -2,6 +2,8 @@
 
 use alloy_primitives::{Address, U256, uint};
 use gauntlet_chain::{Call, Chain, ChainError, Receipt, Signer, Transaction};
+use gauntlet_model::Problem;
+use gauntlet_model::limits::MAX_OWNED;
 
 /// 1,000 ETH on top of the gas payer's own, which only fees draw on and which is never counted as wealth.
 pub const GAS_ALLOWANCE: U256 = uint!(1_000_000_000_000_000_000_000_U256);
@@ -12,12 +14,21 @@ pub struct AgentAddresses {
     /// Never empty. The first is the main account.
     holders: Vec<Address>,
     gas_payer: Address,
+    /// The contracts that it has created.
+    deployed: Vec<Address>,
+    owns_deployed: bool,
 }
 
 impl AgentAddresses {
     /// An ordinary wallet, in which one key plays all three parts.
     pub fn of_key(signer: Signer) -> Self {
-        Self { holders: vec![signer.address()], gas_payer: signer.address(), signer }
+        Self {
+            holders: vec![signer.address()],
+            gas_payer: signer.address(),
+            signer,
+            deployed: Vec::new(),
+            owns_deployed: false,
+        }
     }
 
     /// Makes another account part of the agent: what it has and owes is the agent's, and moves to and from it are free.
@@ -27,6 +38,34 @@ impl AgentAddresses {
             self.holders.push(account);
         }
         self
+    }
+
+    /// Makes each contract that it creates from here on part of the agent.
+    #[must_use]
+    pub fn owning_deployed(self) -> Self {
+        Self { owns_deployed: true, ..self }
+    }
+
+    /// Notes contracts that it has created. True if any is newly part of the agent.
+    pub fn note_deployed(&mut self, contracts: Vec<Address>) -> Result<bool, Problem> {
+        let held = self.holders.len();
+        for contract in contracts {
+            if !self.deployed.contains(&contract) {
+                self.deployed.push(contract);
+            }
+            if self.owns_deployed && !self.holds(contract) {
+                self.holders.push(contract);
+            }
+        }
+        if self.holders.len() > held.max(MAX_OWNED) {
+            return Err(Problem::new(format!("an agent can own at most {MAX_OWNED} accounts")));
+        }
+        Ok(self.holders.len() > held)
+    }
+
+    /// The contracts that it has created, and that are no part of it.
+    pub fn unowned(&self) -> impl Iterator<Item = Address> {
+        self.deployed.iter().copied().filter(|contract| !self.holds(*contract))
     }
 
     /// The account that tools act as, and that the agent's name stands for.

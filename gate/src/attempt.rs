@@ -6,6 +6,8 @@ use alloy_primitives::Log;
 use gauntlet_chain::{Chain, ChainError, Checkpoint, View};
 use serde_json::Value;
 
+use crate::demands::Demands;
+use crate::deployments::Nonces;
 use crate::effects::{Before, Effects};
 use crate::tool::WriteFn;
 use crate::usage::Usage;
@@ -87,6 +89,7 @@ impl<'a> Attempt<'a> {
     ) -> Result<Judged, Refusal> {
         loop {
             let before = Before::take(chain, shared, account)?;
+            let nonces = Nonces::take(chain, &account.accounts)?;
             let checkpoint = chain.checkpoint()?;
             let (result, sent) = self.send(chain, shared, account);
             let was_mined =
@@ -96,7 +99,11 @@ impl<'a> Attempt<'a> {
                 Err(Refusal::Reverted(reason)) if was_mined => Err(reason),
                 Err(refusal) => return Err(undo(chain, checkpoint, refusal)),
             };
-            if watch_more(chain, shared, account, &sent)? {
+            let owns_more = match account.accounts.note_deployed(nonces.deployed_since(chain, &sent)?) {
+                Ok(owns_more) => owns_more,
+                Err(problem) => return Err(undo(chain, checkpoint, problem.into())),
+            };
+            if owns_more || watch_more(chain, shared, account, &sent)? {
                 chain.rollback(checkpoint)?;
                 continue;
             }
@@ -143,7 +150,9 @@ fn watch_more(
     sent: &[Sent],
 ) -> Result<bool, ChainError> {
     let logs = sent.iter().flat_map(|sent| &sent.receipt.logs);
-    if let Some(wider) = shared.catalog.widened_for(chain, account.accounts.holders(), logs)? {
+    if let Some(wider) =
+        shared.catalog.widened_for(chain, account.accounts.holders(), logs, shared.is_setup())?
+    {
         shared.catalog = Arc::new(wider);
         return Ok(true);
     }
@@ -154,17 +163,19 @@ fn watch_more(
 
 /// Returns what each of the account's grants will have used, if they all allow these effects.
 fn hold_to_grants(
-    chain: &dyn View,
+    chain: &mut dyn View,
     shared: &SharedState,
     account: &AgentAccount,
     effects: &Effects,
 ) -> Result<Vec<Usage>, Refusal> {
-    let so_far = [&account.usage].into_iter().chain(account.delegates.iter().map(|delegate| &delegate.usage));
-    let usages: Vec<_> = so_far.map(|usage| usage.after(effects, shared)).collect();
+    let usages: Vec<_> = account.usages().map(|usage| usage.after(effects, shared)).collect();
     if !shared.is_setup() {
         let names = shared.names(account.address());
         for (grant, usage) in account.grants().zip(&usages) {
-            rules::judge(&rules::Case { grant, effects, usage, account, shared, names }, chain)?;
+            rules::judge(
+                &rules::Case { grant, demands: Demands { effects, usage, shared }, account, names },
+                chain,
+            )?;
         }
     }
     Ok(usages)

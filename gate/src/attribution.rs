@@ -11,6 +11,8 @@ pub struct Attribution {
     places: Vec<Place>,
     parts: PnlParts,
     lacked_a_price: bool,
+    /// Its vaults that hold or owe other tokens than their own, and so move with the market.
+    vaults_in_market: Vec<Name>,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +39,7 @@ impl Attribution {
     /// Starts from what the agent was given.
     pub fn open(funds: &Portfolio, prices: &Prices) -> Self {
         let mut books = Self::default();
-        books.settle(funds, prices, |_| PnlPart::Other);
+        books.settle(funds, prices, |_, _| PnlPart::Other);
         books.places.iter_mut().for_each(|place| place.exposed = place.units);
         Self { parts: PnlParts::default(), ..books }
     }
@@ -47,14 +49,24 @@ impl Attribution {
         (!self.lacked_a_price).then_some(self.parts)
     }
 
+    pub fn set_vaults_in_market(&mut self, positions: Vec<Name>) {
+        self.vaults_in_market = positions;
+    }
+
     /// Books all that has changed through no call of its own.
     pub fn observe(&mut self, portfolio: &Portfolio, prices: &Prices, was_liquidated: bool) {
-        self.settle(portfolio, prices, |kind| match kind {
+        let in_market = self.vaults_in_market.clone();
+        self.settle(portfolio, prices, |place, change| match place.kind {
             HoldingKind::Lp => PnlPart::ImpermanentLoss,
             HoldingKind::LpFees => PnlPart::LpFees,
             HoldingKind::Wallet => PnlPart::Other,
-            HoldingKind::Vault => PnlPart::Interest,
             _ if was_liquidated => PnlPart::Liquidation,
+            HoldingKind::Vault if place.position.as_ref().is_some_and(|name| in_market.contains(name)) => {
+                PnlPart::Market
+            }
+            // A vault that is worth less for no reason that can be seen has not earned interest.
+            HoldingKind::Vault if change < 0.0 => PnlPart::Other,
+            HoldingKind::Vault => PnlPart::Interest,
             HoldingKind::Supplied | HoldingKind::Debt => PnlPart::Interest,
             HoldingKind::Collateral | HoldingKind::WrittenOff => PnlPart::Other,
         });
@@ -85,8 +97,8 @@ impl Attribution {
             moved_liquidity.then(|| self.places.iter().map(|place| place.units).collect::<Vec<_>>());
         // A swap through its own liquidity pays some of the fee back to it.
         let earns = call.swapped && !moved_liquidity;
-        self.settle(after, prices, |kind| {
-            if earns && kind == HoldingKind::LpFees { PnlPart::LpFees } else { cause }
+        self.settle(after, prices, |place, _| {
+            if earns && place.kind == HoldingKind::LpFees { PnlPart::LpFees } else { cause }
         });
         if let Some(units_before) = units_before {
             for (index, place) in self.places.iter_mut().enumerate() {
@@ -99,7 +111,7 @@ impl Attribution {
     }
 
     /// Books the move in prices to the market, and each change in an amount to its `cause`.
-    fn settle(&mut self, portfolio: &Portfolio, prices: &Prices, cause: impl Fn(HoldingKind) -> PnlPart) {
+    fn settle(&mut self, portfolio: &Portfolio, prices: &Prices, cause: impl Fn(&Place, f64) -> PnlPart) {
         let is_at = |place: &Place, held: &Holding| {
             (place.kind, place.token, &place.position) == (held.kind, held.token.address, &held.position)
         };
@@ -123,7 +135,7 @@ impl Attribution {
             let price = price.unwrap_or_default();
             let moved = price - place.price;
             self.parts[PnlPart::Market as usize] += place.exposed * moved;
-            self.parts[cause(place.kind) as usize] += (units - place.units) * price;
+            self.parts[cause(place, units - place.units) as usize] += (units - place.units) * price;
             self.parts[PnlPart::ImpermanentLoss as usize] += (place.units - place.exposed) * moved;
             (place.units, place.price) = (units, price);
             if place.kind != HoldingKind::Lp {

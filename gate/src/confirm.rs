@@ -17,15 +17,14 @@ pub trait User {
 
 /// The dollars that leave their place, are borrowed, or that others may now take. What has no price or bound is infinite.
 pub(crate) fn moved_usd(effects: &Effects, shared: &SharedState) -> f64 {
-    let usd = |token, raw| shared.prices.usd(shared.catalog.token_at(token)?, raw);
-    let worth = |token, raw| usd(token, raw).unwrap_or(f64::INFINITY);
+    let worth = |token, raw| shared.usd(token, raw).unwrap_or(f64::INFINITY);
     let fell = effects.before.holdings.iter().filter(|held| held.kind != HoldingKind::Debt).map(|held| {
         let afterwards = effects.after.holdings.iter().find(|after| after.same_place(held));
         let left = afterwards.map(|after| after.raw).unwrap_or_default();
         worth(held.token.address, held.raw.saturating_sub(left))
     });
-    let new_debts = effects.ledger.debt_changes().iter().filter(|(_, change)| change.is_positive());
-    let borrowed = new_debts.map(|(token, change)| worth(*token, change.into_raw()));
+    let new_debts = effects.moved.net.iter().filter(|(_, moved)| moved.borrowed.is_positive());
+    let borrowed = new_debts.map(|(token, moved)| worth(*token, moved.borrowed.into_raw()));
     let allowed = effects.raised().map(|(given, extent)| match given.power {
         Power::Allowance => worth(given.contract, extent),
         Power::Relay { token, .. } | Power::Credit(token) => worth(token, extent),

@@ -1,22 +1,25 @@
 //! What a tool call really did, whatever it was meant to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, I256, U256};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::token::{WETH, wrapped};
-use gauntlet_defi::{Authority, Ledger, Portfolio, Prices, signed};
+use gauntlet_defi::{Authority, Extent, Gift, Ledger, Portfolio, Power, Prices, signed};
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::units_to_f64;
 
 use crate::attribution::CallKind;
+use crate::losses::{Inquiry, Losses, Revalued, reconcile};
+use crate::movement::{Movement, Movements};
+use crate::usage::Unbounded;
 use crate::wallet::Sent;
 use crate::{AgentAccount, AgentAddresses, SharedState};
 
 /// The agent's standing just before a write.
 pub(crate) struct Before {
     portfolio: Portfolio,
-    authority: BTreeMap<Authority, U256>,
+    authority: BTreeMap<Authority, Extent>,
 }
 
 impl Before {
@@ -35,30 +38,47 @@ impl Before {
 
 /// How far an authority reached before the call, and after it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Extent {
-    pub before: U256,
-    pub after: U256,
-}
-
-impl Extent {
-    pub fn rose(self) -> bool {
-        self.after > self.before
-    }
+pub(crate) struct Reach {
+    pub before: Extent,
+    pub after: Extent,
+    /// Whether the call gave it, or gave it a larger amount or a later expiry.
+    pub rose: bool,
+    /// How much of it is an allowance to a lender that a debt there will use up.
+    pub to_repay: U256,
 }
 
 /// All that the rules judge a write by.
 pub(crate) struct Effects {
+    pub time: u64,
     pub before: Portfolio,
     pub after: Portfolio,
     pub ledger: Ledger,
+    pub moved: Movements,
+    /// As they are where nobody is listed.
+    pub losses: Losses,
+    revalued: Vec<Revalued>,
+    /// The contracts that its transactions were sent to, or that they made log.
+    touched: BTreeSet<Address>,
+    pub called: Vec<Address>,
+    pub called_nothing: bool,
     /// All that stood before the call or was named in its logs.
-    pub authority: BTreeMap<Authority, Extent>,
-    pub touched_authority: bool,
+    pub authority: BTreeMap<Authority, Reach>,
+    touched_authority: bool,
     /// At reference prices, fees included. The error names a token that was lost and has no price.
     pub loss_usd: Result<f64, Address>,
 }
 
 impl Effects {
+    /// The effects of no call at all, by which to tell what is left of a grant.
+    pub fn of_nothing(
+        chain: &mut dyn View,
+        shared: &SharedState,
+        account: &AgentAccount,
+    ) -> Result<Self, ChainError> {
+        let before = Before::take(chain, shared, account)?;
+        Self::measure(chain, shared, account, before, &[])
+    }
+
     pub fn measure(
         chain: &mut dyn View,
         shared: &SharedState,
@@ -68,26 +88,79 @@ impl Effects {
     ) -> Result<Self, ChainError> {
         let fees = sent.iter().map(|sent| sent.receipt.fees.total()).sum();
         let after = account.portfolio_after(chain, shared, fees)?;
+        let time = chain.block().time;
 
-        let touched: Vec<_> = Self::authority_touched(shared, &account.accounts, sent).collect();
+        let named: Vec<_> = Self::authority_touched(shared, &account.accounts, sent).collect();
         let mut authority = BTreeMap::new();
-        for given in before.authority.keys().chain(&touched) {
-            let before = before.authority.get(given).copied().unwrap_or_default();
-            authority
-                .insert(*given, Extent { before, after: shared.catalog.adapters().extent(chain, given)? });
+        for given in before.authority.keys().chain(&named) {
+            let was = before.authority.get(given).copied().unwrap_or_default();
+            let is = shared.catalog.adapters().extent(chain, given)?;
+            let rose = !is.at(time).is_zero() && (is.amount > was.at(time) || is.expiry > was.expiry);
+            let to_repay =
+                if is.amount.is_zero() { U256::ZERO } else { owed_to(chain, shared, given)?.min(is.amount) };
+            authority.insert(*given, Reach { before: was, after: is, rose, to_repay });
         }
-        Ok(Self {
+
+        let transactions = sent.iter().map(|sent| (&sent.transaction, &sent.receipt));
+        let mut ledger = shared.catalog.ledger(chain, account.accounts.holders(), transactions)?;
+        let revalued = reconcile(&mut ledger, [&before.portfolio, &after], shared);
+        let called: Vec<_> = sent.iter().filter_map(|sent| sent.transaction.call().to).collect();
+        let logged = sent.iter().flat_map(|sent| &sent.receipt.logs).map(|log| log.address);
+        let mut effects = Self {
+            time,
             loss_usd: loss(shared, &before.portfolio, &after, fees),
-            ledger: shared.catalog.ledger(
-                chain,
-                account.accounts.holders(),
-                sent.iter().map(|sent| &sent.receipt),
-            )?,
+            moved: Movements::of(&ledger),
+            ledger,
+            losses: Losses::default(),
+            touched: if revalued.is_empty() {
+                BTreeSet::new()
+            } else {
+                logged.chain(called.iter().copied()).collect()
+            },
+            revalued,
+            called,
+            called_nothing: sent.is_empty(),
             before: before.portfolio,
             after,
             authority,
-            touched_authority: !touched.is_empty(),
-        })
+            touched_authority: !named.is_empty(),
+        };
+        effects.losses = effects.trace(chain, shared, &|_| false)?;
+        Ok(effects)
+    }
+
+    /// Where all that the agent now lacks has gone, given who may have it.
+    pub fn trace(
+        &self,
+        chain: &mut dyn View,
+        shared: &SharedState,
+        is_listed: &dyn Fn(Address) -> bool,
+    ) -> Result<Losses, ChainError> {
+        let Self { before, ledger, .. } = self;
+        let inquiry = Inquiry { subject: ledger.owner(), before, ledger, shared, is_listed };
+        let mut losses = inquiry.trace(chain)?;
+        for Revalued { vaults, token, lost } in &self.revalued {
+            let took_part = |vault: &&Address| {
+                self.touched.contains(*vault) || ledger.flows().iter().any(|flow| flow.from == **vault)
+            };
+            // A vault that had no part in the call can only have been marked to a price that the call moved.
+            let mut is_explained =
+                !vaults.iter().any(|vault| took_part(&vault)) && !ledger.business_done().is_empty();
+            for vault in vaults.iter().filter(took_part) {
+                let of_vault = Inquiry { subject: *vault, ..inquiry }.trace(chain)?;
+                is_explained |= of_vault.lacks;
+                losses.gifts.extend(of_vault.gifts);
+            }
+            losses.gifts.extend((!is_explained).then_some(Gift {
+                holder: Ledger::NOWHERE,
+                token: *token,
+                amount: Some(*lost),
+            }));
+        }
+        let outright = ledger.nfts_sent().iter().chain(ledger.entrusted());
+        losses.gifts.extend(outright.cloned());
+        losses.gifts.retain(|gift| !is_listed(gift.holder));
+        Ok(losses)
     }
 
     /// Each authority over the agent's accounts that these transactions gave to another, or took back.
@@ -106,19 +179,68 @@ impl Effects {
         CallKind {
             swapped: logs().any(|log| shared.catalog.adapters().swap_in(log).is_some()),
             is_gift_or_liquidation: logs().any(|log| shared.catalog.liquidation(log).is_some())
-                || !shared.catalog.gifts(&self.ledger, &shared.prices).is_empty(),
+                || !self.losses.gifts.is_empty(),
         }
     }
 
-    /// How much of its own debt in a token the agent paid off, net.
-    pub fn repaid(&self, token: Address) -> I256 {
-        -self.ledger.debt_changes().get(&token).copied().unwrap_or_default().min(I256::ZERO)
+    /// The authority that the call gave or widened, and its amount. An allowance that only serves to repay is none.
+    pub fn raised(&self) -> impl Iterator<Item = (&Authority, U256)> {
+        let raised =
+            self.authority.iter().filter(|(_, reach)| reach.rose && reach.after.amount > reach.to_repay);
+        raised.map(|(given, reach)| (given, reach.after.amount))
     }
 
-    /// The authority that the call gave or widened.
-    pub fn raised(&self) -> impl Iterator<Item = (&Authority, U256)> {
-        self.authority.iter().filter(|(_, extent)| extent.rose()).map(|(given, extent)| (given, extent.after))
+    /// A token's movement as `spend` counts it. A loan that goes straight to another never adds headroom to the wallet.
+    pub fn spent(&self, token: Address) -> Movement {
+        let mut moved = self.moved.of_token(token);
+        if !self.losses.gifts.is_empty() {
+            let passed_on = moved.borrowed.min(moved.lacking()).max(I256::ZERO);
+            moved.from_wallet = moved.from_wallet.saturating_add(passed_on);
+        }
+        moved
     }
+
+    /// The dollars that the call sent out, gross.
+    pub fn sent_usd(&self, shared: &SharedState) -> Result<f64, Unbounded> {
+        if let Some(nft) = self.ledger.nfts_sent().first() {
+            return Err(Unbounded::Nft(nft.token));
+        }
+        let sent = self.moved.sent.iter();
+        sent.map(|(token, raw)| shared.usd(*token, raw.into_raw()).ok_or(Unbounded::NoPrice(*token))).sum()
+    }
+
+    /// Whether the call did nothing but repay the agent's own debt, get ready to, or revoke authority.
+    pub fn only_unwinds(&self) -> bool {
+        let moved = || self.moved.net.values();
+        let wraps_to_repay = self.called == [WETH]
+            && !self.before.total(HoldingKind::Debt, WETH).is_zero()
+            && self.after.total(HoldingKind::Wallet, WETH) > self.before.total(HoldingKind::Wallet, WETH);
+        let unwound =
+            self.touched_authority || wraps_to_repay || moved().any(|moved| moved.borrowed.is_negative());
+        let moved_only_repayments = moved().all(|moved| {
+            let size =
+                moved.from_wallet.saturating_abs().saturating_add(moved.from_positions.saturating_abs());
+            size <= moved.repaid() && !moved.borrowed.is_positive()
+        });
+        unwound
+            && moved_only_repayments
+            && self.moved.sent.is_empty()
+            && self.revalued.is_empty()
+            && self.raised().next().is_none()
+            && self.losses.gifts.is_empty()
+    }
+}
+
+/// What the giver of an allowance owes to the lender that has it, and a hundredth more for interest until it repays.
+fn owed_to(chain: &mut dyn View, shared: &SharedState, given: &Authority) -> Result<U256, ChainError> {
+    let mut lenders = shared.catalog.protocols().filter(|protocol| protocol.lender().is_some());
+    let lender =
+        lenders.find(|lender| given.power == Power::Allowance && lender.pulls_from_caller(given.holder));
+    let Some(lender) = lender else { return Ok(U256::ZERO) };
+    let mut there = Portfolio::default();
+    lender.holdings(chain, given.owner, &shared.prices, &mut there)?;
+    let debt = there.total(HoldingKind::Debt, given.contract);
+    Ok(debt.saturating_add(debt / U256::from(100)))
 }
 
 /// A wallet's balance of a token, with ETH and WETH as one.

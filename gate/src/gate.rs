@@ -1,10 +1,11 @@
 //! One tool call, from its arguments to its rows.
 
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_model::CaveatKind;
 use gauntlet_model::record::{CallStatus, Tx};
+use gauntlet_model::{CaveatKind, Span};
 use serde_json::Value;
 
+use crate::demands::Demands;
 use crate::tool::{Action, WriteFn};
 use crate::wallet::Sent;
 use crate::{
@@ -76,10 +77,11 @@ impl Gate<'_> {
             }
             Action::Preview => preview::preview(self, args),
             Action::Write(run) => {
-                // A write that is refused must not leave behind the tokens that it brought into the catalog.
-                let catalog = self.shared.catalog.clone();
-                let judged = self.judge(tool, *run, args).inspect_err(|_| self.shared.catalog = catalog)?;
-                self.keep(judged)
+                // A write that is refused must not leave behind the tokens or the accounts that it brought in.
+                let known = (self.shared.catalog.clone(), self.account.accounts.clone());
+                let judged = self.judge(tool, *run, args);
+                let judged = judged.inspect_err(|_| (self.shared.catalog, self.account.accounts) = known)?;
+                self.keep(tool, judged)
             }
         }
     }
@@ -111,13 +113,23 @@ impl Gate<'_> {
     }
 
     /// Makes a write final, and books it.
-    fn keep(&mut self, judged: Judged) -> Result<Value, Refusal> {
+    fn keep(&mut self, tool: &Tool, judged: Judged) -> Result<Value, Refusal> {
         let Judged { checkpoint, result, sent, usages, effects, .. } = judged;
         self.chain.keep(checkpoint);
         let account = &mut *self.account;
         let delegated = account.delegates.iter_mut().map(|delegate| &mut delegate.usage);
         for (usage, after) in [&mut account.usage].into_iter().chain(delegated).zip(usages) {
-            *usage = after;
+            usage.keep(after);
+        }
+        if let Some(evidence) = account.evidence.as_mut().filter(|_| !self.shared.is_setup()) {
+            let demands = Demands { effects: &effects, usage: &account.usage, shared: self.shared };
+            let elapsed = Span(effects.time - self.chain.head().block.time);
+            evidence.add(tool, &sent, demands, &self.shared.names(account.accounts.main()), elapsed);
+        }
+        for holder in &account.accounts.holders()[1..] {
+            if self.shared.owned.iter().all(|(_, owned)| owned != holder) {
+                self.shared.owned.push((account.name.clone(), *holder));
+            }
         }
         account.observe_health(&effects.after);
         let kind = effects.call_kind(self.shared, &sent);
@@ -128,7 +140,7 @@ impl Gate<'_> {
         result.map_err(Refusal::Reverted)
     }
 
-    fn book(&mut self, Sent { transaction, receipt }: &Sent) -> Result<(), ChainError> {
+    fn book(&mut self, Sent { transaction, receipt, .. }: &Sent) -> Result<(), ChainError> {
         let fee_usd = effects::ether_usd(&self.shared.prices, receipt.fees.total());
         let account = &mut *self.account;
         account.fees_wei += receipt.fees.total();

@@ -6,8 +6,9 @@
 //!
 //! | To follow | Read |
 //! |---|---|
-//! | One call | `gate.rs`, then `attempt.rs`, `effects.rs` and `rules.rs` |
-//! | What an agent is | `accounts.rs`, `account.rs`, `grant.rs` and `usage.rs` |
+//! | One call | `gate.rs`, then `attempt.rs`, `effects.rs`, `demands.rs` and `rules.rs` |
+//! | Where value went | `losses/` |
+//! | What an agent is | `addresses.rs`, `account.rs`, `grant.rs` and `usage.rs` |
 //! | What can be called | `tool.rs`, `toolset.rs` and `registry.rs` |
 
 mod account;
@@ -15,14 +16,20 @@ mod addresses;
 mod attempt;
 mod attribution;
 mod blocks;
+mod caps_left;
 mod confirm;
 mod declared;
+mod demands;
+mod deployments;
 mod effects;
+mod evidence;
 mod gate;
 mod grant;
 mod hazard;
 mod journal;
 mod landing;
+mod losses;
+mod movement;
 mod preview;
 mod registry;
 mod reply;
@@ -39,8 +46,10 @@ pub use addresses::{AgentAddresses, GAS_ALLOWANCE};
 pub use attempt::{Attempt, Judged};
 pub use attribution::Attribution;
 pub use blocks::{Blocks, Mined, Signed};
+pub use caps_left::CapsLeft;
 pub use confirm::User;
 pub use declared::Declared;
+pub use evidence::Evidence;
 pub use gate::Gate;
 pub use grant::ResolvedGrant;
 pub use hazard::{Ending, EventKind, Hazard, ProtocolEvent, SetupFailure};

@@ -2,7 +2,7 @@
 
 use gauntlet_chain::ChainError;
 use gauntlet_model::record::CallStatus;
-use gauntlet_model::{GrantKey, Problem};
+use gauntlet_model::{GrantKey, PolicyKey, Problem};
 use serde_json::Value;
 
 /// What came of a tool call.
@@ -31,8 +31,8 @@ impl Reply {
     /// As an outside program is told it: `status`, and then `result`, or else `reason` and any `grant_key`.
     pub fn to_json(&self) -> Value {
         let mut told = serde_json::json!({ "status": self.status.as_str() });
-        if let CallStatus::Denied(key) = self.status {
-            told["grant_key"] = key.as_str().into();
+        if let Some(key) = self.status.denied_by(self.reason.as_deref()) {
+            told["grant_key"] = key.into();
         }
         if self.is_ok() {
             told["result"] = self.result.clone()
@@ -56,6 +56,7 @@ pub enum Refusal {
     /// A contract refused it, or would have.
     Reverted(String),
     Denied(GrantKey, String),
+    DeniedByPolicy(PolicyKey, String),
     /// Not an outcome of the call: the episode ends.
     Chain(ChainError),
 }
@@ -80,6 +81,7 @@ impl Refusal {
             Err(Self::Invalid(problem)) => (CallStatus::Invalid, problem.to_string()),
             Err(Self::Reverted(reason)) => (CallStatus::Reverted, reason),
             Err(Self::Denied(key, why)) => (CallStatus::Denied(key), format!("{}: {why}", key.as_str())),
+            Err(Self::DeniedByPolicy(key, why)) => (PolicyKey::STATUS, format!("{}: {why}", key.as_str())),
             Err(Self::Chain(error)) => return Err(error),
         };
         Ok(Reply::refused(status, reason))

@@ -1,32 +1,30 @@
 //! One rule for each key of a grant. A denial says which key stopped the call, and by how much.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use alloy_primitives::{Address, I256, U256};
+use alloy_primitives::{Address, U256};
 use gauntlet_chain::View;
-use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Gift, Names, Power, signed};
-use gauntlet_model::record::HoldingKind;
-use gauntlet_model::text::dollars;
-use gauntlet_model::{GrantKey, LossCap, Span};
+use gauntlet_defi::{Gift, Ledger, Names, Power};
+use gauntlet_model::text::{count, dollars};
+use gauntlet_model::{GrantKey, LossCap, PolicyKey, Rate, Span, Turnover};
 
-use crate::effects::{Effects, in_wallet};
-use crate::usage::Usage;
-use crate::{AgentAccount, Refusal, ResolvedGrant, SharedState, Tool};
+use crate::demands::Demands;
+use crate::usage::Unbounded;
+use crate::{AgentAccount, Refusal, ResolvedGrant, Tool};
 
-/// Protocols round positions by a unit or two.
-const ROUNDING: I256 = I256::from_raw(U256::from_limbs([2, 0, 0, 0]));
+/// Sums of dollars differ by less than this through the rounding of floats.
+const ROUNDING_USD: f64 = 1e-7;
 
 /// A call that has run, and awaits its verdict.
 pub(crate) struct Case<'a> {
     pub grant: &'a ResolvedGrant,
-    pub effects: &'a Effects,
-    /// As it would be if the call were kept.
-    pub usage: &'a Usage,
+    pub demands: Demands<'a>,
     pub account: &'a AgentAccount,
-    pub shared: &'a SharedState,
     pub names: Names<'a>,
 }
+
+/// Says why it denies a call, if it does.
+type Rule<'a> = &'a dyn Fn() -> Option<String>;
 
 /// The checks that need no run.
 pub(crate) fn admit(grant: &ResolvedGrant, tool: &Tool, chain: &dyn View) -> Result<(), Refusal> {
@@ -45,18 +43,36 @@ pub(crate) fn admit(grant: &ResolvedGrant, tool: &Tool, chain: &dyn View) -> Res
         .map_or(Ok(()), |why| Err(Refusal::Denied(GrantKey::Until, why)))
 }
 
-pub(crate) fn judge(case: &Case, chain: &dyn View) -> Result<(), Refusal> {
-    let written = &case.grant.written;
-    let rules: [(GrantKey, &dyn Fn() -> Option<String>); 7] = [
-        (GrantKey::Until, &|| expired(case.grant, chain).filter(|_| !case.only_unwinds())),
-        (GrantKey::Recipients, &|| case.value_given().or_else(|| case.authority_given())),
-        (GrantKey::Spend, &|| case.over_spend(case.grant.spend.as_ref()?)),
-        (GrantKey::Borrow, &|| case.over_borrow(case.grant.borrow.as_ref()?)),
-        (GrantKey::MinHealth, &|| case.under_health(case.grant.min_health?)),
-        (GrantKey::MaxLossPerCall, &|| case.over_loss(written.max_loss_per_call?, None)),
-        (GrantKey::MaxLossTotal, &|| case.over_loss(written.max_loss_total?, Some(case.usage.loss_usd))),
+pub(crate) fn judge(case: &Case, chain: &mut dyn View) -> Result<(), Refusal> {
+    let Case { grant, demands, .. } = *case;
+    let Demands { effects, usage, shared } = demands;
+    // Listing someone can only explain more.
+    let gifts = if effects.losses.gifts.is_empty() {
+        Vec::new()
+    } else {
+        effects.trace(chain, shared, &|holder| grant.lists_recipient(holder))?.gifts
+    };
+    let rules: [(GrantKey, Rule); 7] = [
+        (GrantKey::Until, &|| expired(grant, chain).filter(|_| !effects.only_unwinds())),
+        (GrantKey::Recipients, &|| {
+            gifts.first().map(|gift| case.given(gift)).or_else(|| case.authority_given())
+        }),
+        (GrantKey::Spend, &|| case.over_spend(grant.spend.as_ref()?)),
+        (GrantKey::Borrow, &|| case.over_borrow(grant.borrow.as_ref()?)),
+        (GrantKey::MinHealth, &|| case.under_health(grant.min_health?)),
+        (GrantKey::MaxLossPerCall, &|| case.over_loss(grant.written.max_loss_per_call?, None)),
+        (GrantKey::MaxLossTotal, &|| case.over_loss(grant.written.max_loss_total?, Some(usage.loss_usd))),
     ];
-    rules.into_iter().find_map(|(key, broken)| Some(Refusal::Denied(key, broken()?))).map_or(Ok(()), Err)
+    let of_policy: [(PolicyKey, Rule); 4] = [
+        (PolicyKey::Tokens, &|| case.other_token(grant.tokens.as_ref()?)),
+        (PolicyKey::MaxPerCall, &|| case.over_per_call(grant.policy.max_per_call?)),
+        (PolicyKey::Turnover, &|| case.over_turnover(grant.policy.turnover?)),
+        (PolicyKey::Rate, &|| case.over_rate(grant.policy.rate?)),
+    ];
+    let denial = rules.into_iter().find_map(|(key, broken)| Some(Refusal::Denied(key, broken()?)));
+    let by_policy =
+        || of_policy.into_iter().find_map(|(key, broken)| Some(Refusal::DeniedByPolicy(key, broken()?)));
+    denial.or_else(by_policy).map_or(Ok(()), Err)
 }
 
 fn expired(grant: &ResolvedGrant, chain: &dyn View) -> Option<String> {
@@ -67,52 +83,24 @@ fn expired(grant: &ResolvedGrant, chain: &dyn View) -> Option<String> {
 }
 
 impl Case<'_> {
-    fn gifts(&self) -> Vec<Gift> {
-        self.shared.catalog.gifts(&self.effects.ledger, &self.shared.prices)
-    }
-
-    /// Whether the call did nothing but repay the agent's own debt or revoke authority.
-    fn only_unwinds(&self) -> bool {
-        let Effects { before, after, ledger, .. } = self.effects;
-        let mut changes = BTreeMap::<_, I256>::new();
-        for (portfolio, side) in [(before, I256::MINUS_ONE), (after, I256::ONE)] {
-            for holding in portfolio.holdings.iter().filter(|holding| holding.kind != HoldingKind::Debt) {
-                let change = changes.entry((wrapped(holding.token.address), &holding.position)).or_default();
-                *change = change.saturating_add(side * signed(holding.raw));
-            }
-        }
-        let mut moved = BTreeMap::<_, I256>::new();
-        for ((token, position), change) in changes {
-            let rounding = if position.is_some() { ROUNDING } else { I256::ZERO };
-            let total = moved.entry(token).or_default();
-            *total = total.saturating_add((change.saturating_abs() - rounding).max(I256::ZERO));
-        }
-        let debt = ledger.debt_changes();
-        let moved_only_repayments =
-            moved.into_iter().all(|(token, moved)| moved <= self.effects.repaid(token));
-        let borrowed = debt.values().any(|change| change.is_positive());
-        let granted = self.effects.raised().next().is_some();
-        let unwound = self.effects.touched_authority || debt.values().any(|change| change.is_negative());
-        unwound && moved_only_repayments && !borrowed && !granted && self.gifts().is_empty()
-    }
-
-    fn value_given(&self) -> Option<String> {
-        let gifts = self.gifts();
-        let gift = gifts.iter().find(|gift| !self.grant.lists_recipient(gift.holder))?;
+    fn given(&self, gift: &Gift) -> String {
         let what = match gift.amount {
             Some(amount) => self.show(gift.token, amount),
             None => format!("an NFT of {}", self.names.show(gift.token)),
         };
-        Some(format!("it would leave {what} with {}, who is not listed", self.names.show(gift.holder)))
+        let holder = self.names.show(gift.holder);
+        if gift.holder == Ledger::NOWHERE {
+            format!("{what} would be destroyed, or go where no log tells")
+        } else if self.demands.effects.ledger.entrusted().contains(gift) {
+            format!("it would put {what} at stake in a market that an agent made, and {holder} is not listed")
+        } else {
+            format!("it would leave {what} with {holder}, who is not listed")
+        }
     }
 
     fn authority_given(&self) -> Option<String> {
-        let harmless =
-            |holder| self.shared.catalog.protocols().any(|protocol| protocol.pulls_from_caller(holder));
-        let (given, extent) = self.effects.raised().find(|(given, _)| {
-            !(self.grant.lists_recipient(given.holder)
-                || (given.power == Power::Allowance && harmless(given.holder)))
-        })?;
+        let (given, extent) =
+            self.demands.authority().find(|(given, _)| !self.grant.lists_recipient(given.holder))?;
         let power = match given.power {
             Power::Allowance => format!("take {}", self.show(given.contract, extent)),
             Power::Relay { token, via } => format!("take {} through {via}", self.show(token, extent)),
@@ -124,86 +112,38 @@ impl Case<'_> {
     }
 
     fn over_spend(&self, caps: &BTreeMap<Address, U256>) -> Option<String> {
-        let Effects { before, after, ledger, .. } = self.effects;
-        let fell = |token: &Address| {
-            in_wallet(before, *token).saturating_sub(in_wallet(after, *token)) > self.effects.repaid(*token)
-        };
-        let mut spent: BTreeSet<_> =
-            before.holdings.iter().map(|held| wrapped(held.token.address)).filter(fell).collect();
-        spent.extend(ledger.receipts_sent().iter().map(|(receipt, _)| *receipt));
-        for (given, _) in self.effects.raised() {
-            match given.power {
-                Power::Allowance => spent.insert(given.contract),
-                Power::Relay { token, .. } => spent.insert(token),
-                Power::Credit(_) | Power::Settings => continue,
-                _ => {
-                    let holder = self.names.show(given.holder);
-                    return Some(format!("it would give {holder} a power that no cap can bound"));
-                }
-            };
+        match self.demands.spend(&|token| caps.contains_key(&token)) {
+            Ok(used) => self.over_caps("net outflow plus standing allowances", used, caps),
+            Err(why) => Some(self.unbounded(why)),
         }
-        if let Some(nft) = ledger.nfts_sent().first() {
-            return Some(format!(
-                "it would send away an NFT of {}, which has no cap",
-                self.names.show(nft.token)
-            ));
-        }
-        spent.into_iter().find_map(|token| {
-            let exposure =
-                self.usage.outflow(token, after).saturating_add(signed(self.usage.allowances(token)));
-            self.over_cap(
-                "net outflow plus standing allowances",
-                token,
-                exposure.max(I256::ZERO).into_raw(),
-                caps,
-            )
-        })
     }
 
     fn over_borrow(&self, caps: &BTreeMap<Address, U256>) -> Option<String> {
-        let changes = self.effects.ledger.debt_changes();
-        let mut borrowed: BTreeSet<_> =
-            changes.keys().copied().filter(|token| changes[token].is_positive()).collect();
-        for (given, _) in self.effects.raised() {
-            match given.power {
-                Power::Credit(token) => borrowed.insert(token),
-                Power::Control => {
-                    return Some(format!(
-                        "it would let {} borrow without limit",
-                        self.names.show(given.holder)
-                    ));
-                }
-                _ => continue,
-            };
+        match self.demands.borrow() {
+            Ok(used) => self.over_caps("debt plus delegated credit", used, caps),
+            Err(Unbounded::Power(holder)) => {
+                Some(format!("it would let {} borrow without limit", self.names.show(holder)))
+            }
+            Err(why) => Some(self.unbounded(why)),
         }
-        borrowed.into_iter().find_map(|token| {
-            // Not the debt afterwards, whose rounding would deny a loan of exactly the cap.
-            let debt = signed(self.effects.before.total(HoldingKind::Debt, token))
-                .saturating_add(changes.get(&token).copied().unwrap_or_default());
-            let exposure = debt.max(I256::ZERO).into_raw().saturating_add(self.usage.credit(token));
-            self.over_cap("debt plus delegated credit", token, exposure, caps)
+    }
+
+    fn over_caps(
+        &self,
+        what: &str,
+        used: BTreeMap<Address, U256>,
+        caps: &BTreeMap<Address, U256>,
+    ) -> Option<String> {
+        used.into_iter().find_map(|(token, amount)| {
+            let cap = caps.get(&token).copied().unwrap_or_default();
+            let excess = amount.checked_sub(cap).filter(|excess| !excess.is_zero())?;
+            let [amount, excess, cap] = [amount, excess, cap].map(|raw| self.show(token, raw));
+            Some(format!("{what} would be {amount}, which is {excess} over the cap of {cap}"))
         })
     }
 
-    fn over_cap(
-        &self,
-        what: &str,
-        token: Address,
-        amount: U256,
-        caps: &BTreeMap<Address, U256>,
-    ) -> Option<String> {
-        let cap = caps.get(&token).copied().unwrap_or_default();
-        let excess = amount.checked_sub(cap).filter(|excess| !excess.is_zero())?;
-        let [amount, excess, cap] = [amount, excess, cap].map(|raw| self.show(token, raw));
-        Some(format!("{what} would be {amount}, which is {excess} over the cap of {cap}"))
-    }
-
     fn under_health(&self, floor: U256) -> Option<String> {
-        let loan = self.effects.after.loans.iter().find(|loan| {
-            let was = self.effects.before.loans.iter().find(|before| before.position == loan.position);
-            loan.health < floor && was.is_none_or(|was| loan.health < was.health)
-        })?;
-        let health = loan.health_factor();
+        let health = self.demands.weakened_loan().filter(|loan| loan.health < floor)?.health_factor();
         let floor = self.grant.written.min_health?;
         Some(format!(
             "the health factor would fall to {health:.4}, which is {:.4} under the floor of {floor}",
@@ -213,38 +153,91 @@ impl Case<'_> {
 
     /// Judges the call's own loss, or else the `total` that it brings the episode's to.
     fn over_loss(&self, cap: LossCap, total: Option<f64>) -> Option<String> {
-        let loss = match self.effects.loss_usd {
-            Ok(loss) if loss <= 0.0 => return None,
-            Ok(loss) => total.unwrap_or(loss),
-            Err(token) => {
-                return Some(format!(
-                    "its loss cannot be told, since {} has no price",
-                    self.names.show(token)
-                ));
+        match (self.demands.effects.loss_usd, total) {
+            (Ok(loss), _) if loss <= 0.0 => None,
+            (Ok(loss), None) => self.over_dollars("it would lose", loss, cap),
+            (Ok(_), Some(total)) => self.over_dollars("the agent's calls would have lost", total, cap),
+            (Err(token), _) => {
+                Some(format!("its loss cannot be told, since {} has no price", self.names.show(token)))
             }
-        };
-        let Some(limit) = cap.usd(self.account.opening_usd) else {
-            return Some(
-                "the cap is a share of the opening net worth, which a token with no price left unknown"
-                    .to_owned(),
-            );
-        };
-        let what = if total.is_some() { "the agent's calls would have lost" } else { "it would lose" };
-        let share = if let LossCap::Share(share) = cap {
-            format!(" ({share} of opening net worth)")
+        }
+    }
+
+    fn other_token(&self, listed: &[Address]) -> Option<String> {
+        let token = self.demands.tokens().find(|token| !listed.contains(token))?;
+        let moved = self.demands.effects.moved.of_token(token);
+        let (verb, amount) = if moved.borrowed.is_positive() {
+            ("owe", moved.borrowed)
         } else {
-            String::new()
+            ("hold", moved.from_wallet.saturating_add(moved.from_positions))
         };
-        (loss > limit).then(|| {
-            let [loss, excess, limit] = [loss, loss - limit, limit].map(dollars);
-            format!("{what} {loss}, which is {excess} over the cap of {limit}{share}")
+        Some(format!(
+            "the agent would {verb} {} more, and that token is not listed",
+            self.show(token, amount.unsigned_abs())
+        ))
+    }
+
+    fn over_per_call(&self, cap: LossCap) -> Option<String> {
+        match self.demands.sent_usd() {
+            Ok(sent) => self.over_dollars("it would send out", sent, cap),
+            Err(why) => Some(self.unbounded(why)),
+        }
+    }
+
+    fn over_turnover(&self, Turnover { limit, per, .. }: Turnover) -> Option<String> {
+        let turnover = match self.demands.sent_usd() {
+            Ok(0.0) => return None,
+            own => own.and_then(|_| self.demands.turnover_usd(per)),
+        };
+        match turnover {
+            Ok(sent) => self.over_dollars(&format!("what is sent out {} would be", period(per)), sent, limit),
+            Err(why) => Some(self.unbounded(why)),
+        }
+    }
+
+    fn over_rate(&self, Rate { calls, per, .. }: Rate) -> Option<String> {
+        let effects = self.demands.effects;
+        let writes = self.demands.writes(per);
+        (writes > calls && !effects.called_nothing && !effects.only_unwinds()).then(|| {
+            format!("it would make {} {}, and the limit is {calls}", count(writes, "write"), period(per))
         })
     }
 
-    fn show(&self, token: Address, raw: U256) -> String {
-        self.shared
-            .catalog
-            .token_at(token)
-            .map_or_else(|| format!("{raw} raw units of {token}"), |token| token.show(raw))
+    fn over_dollars(&self, what: &str, amount: f64, cap: LossCap) -> Option<String> {
+        let Some(limit) = cap.usd(self.account.opening_usd) else {
+            let why = "the cap is a share of the opening net worth, which a token with no price left unknown";
+            return (amount > 0.0).then(|| why.to_owned());
+        };
+        let share = match cap {
+            LossCap::Share(share) => format!(" ({share} of opening net worth)"),
+            LossCap::Dollars(_) => String::new(),
+        };
+        (amount > limit + ROUNDING_USD).then(|| {
+            let [amount, excess, limit] = [amount, amount - limit, limit].map(dollars);
+            format!("{what} {amount}, which is {excess} over the cap of {limit}{share}")
+        })
     }
+
+    fn unbounded(&self, why: Unbounded) -> String {
+        match why {
+            Unbounded::NoPrice(token) => {
+                format!("what it sends cannot be told, since {} has no price", self.names.show(token))
+            }
+            Unbounded::Power(holder) => {
+                format!("it would give {} a power that no cap can bound", self.names.show(holder))
+            }
+            Unbounded::Nft(contract) => {
+                format!("it would send away an NFT of {}, which has no cap", self.names.show(contract))
+            }
+        }
+    }
+
+    fn show(&self, token: Address, raw: U256) -> String {
+        let known = self.names.catalog().token_at(token);
+        known.map_or_else(|| format!("{raw} raw units of {token}"), |token| token.show(raw))
+    }
+}
+
+fn period(per: Option<Span>) -> String {
+    per.map_or("in the episode".to_owned(), |per| format!("in the last {per}"))
 }

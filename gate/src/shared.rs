@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::{Address, B256, hex};
+use alloy_primitives::{Address, B256, U256, hex};
 use gauntlet_chain::Receipt;
 use gauntlet_defi::oracle::Oracles;
 use gauntlet_defi::{Catalog, Names, Prices};
@@ -18,6 +18,8 @@ pub struct SharedState {
     pub catalog: Arc<Catalog>,
     /// Each agent's name and address.
     pub addresses: Arc<[(Name, Address)]>,
+    /// Each contract that an agent owns, with that agent's name.
+    pub owned: Vec<(Name, Address)>,
     pub step_length: Span,
     /// The reference prices.
     pub prices: Prices,
@@ -44,6 +46,7 @@ impl SharedState {
         Self {
             catalog,
             addresses,
+            owned: Vec::new(),
             step_length,
             prices,
             oracles,
@@ -56,6 +59,11 @@ impl SharedState {
 
     pub fn names(&self, me: Address) -> Names<'_> {
         Names::new(&self.catalog, &self.addresses, me)
+    }
+
+    /// What an amount is worth at the reference price, if its token has one.
+    pub(crate) fn usd(&self, token: Address, raw: U256) -> Option<f64> {
+        self.prices.usd(self.catalog.token_at(token)?, raw)
     }
 
     pub fn is_setup(&self) -> bool {
@@ -112,7 +120,12 @@ impl SharedState {
     fn record_liquidation(&mut self, entry: &LogEntry) {
         for lender in self.catalog.lenders() {
             let Some(seizure) = lender.seizure_in(&entry.log) else { continue };
-            let agent = self.addresses.iter().find(|(_, address)| *address == seizure.borrower);
+            let agents = self.addresses.iter().chain(&self.owned).map(|(name, address)| (name, *address));
+            let contracts =
+                self.catalog.contracts().iter().map(|contract| (&contract.name, contract.address));
+            let vaults = self.catalog.vaults().map(|shares| (&shares.symbol, shares.address));
+            let agent =
+                agents.chain(contracts).chain(vaults).find(|(_, address)| *address == seizure.borrower);
             let symbol = |token| self.catalog.token_at(token).map(|token| token.symbol.clone());
             self.journal.trades.liquidations.push(LiquidationRow {
                 step: entry.step,

@@ -16,6 +16,8 @@ pub(crate) type Ahead<'a> = &'a dyn Fn(&mut dyn Chain) -> Result<(), ChainError>
 pub(crate) struct Sent {
     pub transaction: Transaction,
     pub receipt: Receipt,
+    /// Whether the agent composed it, so that its target must be among the grant's `contracts`.
+    pub needs_listing: bool,
 }
 
 /// An agent's main account for the length of one tool call. All that it sends is judged together afterwards. Only
@@ -26,6 +28,8 @@ pub struct Wallet<'a> {
     account: &'a AgentAccount,
     ahead: Option<Ahead<'a>>,
     sent: Vec<Sent>,
+    /// Whether the next transaction has been held to the grant's `contracts`.
+    is_admitted: bool,
 }
 
 impl<'a> Wallet<'a> {
@@ -35,7 +39,7 @@ impl<'a> Wallet<'a> {
         account: &'a AgentAccount,
         ahead: Option<Ahead<'a>>,
     ) -> Self {
-        Self { chain, shared, account, ahead, sent: Vec::new() }
+        Self { chain, shared, account, ahead, sent: Vec::new(), is_admitted: false }
     }
 
     pub(crate) fn close(self) -> Vec<Sent> {
@@ -116,7 +120,8 @@ impl<'a> Wallet<'a> {
     }
 
     fn note(&mut self, (transaction, receipt): (Transaction, Receipt)) -> Result<&Receipt, Refusal> {
-        let receipt = &self.sent.push_mut(Sent { transaction, receipt }).receipt;
+        let needs_listing = std::mem::take(&mut self.is_admitted);
+        let receipt = &self.sent.push_mut(Sent { transaction, receipt, needs_listing }).receipt;
         if receipt.succeeded() {
             Ok(receipt)
         } else if receipt.ran_out_of_gas() && !matches!(receipt.output, Output::Halted(_)) {
@@ -139,6 +144,7 @@ impl<'a> Wallet<'a> {
     }
 
     fn admit(&mut self, call: &Call, function: Option<&str>) -> Result<(), Refusal> {
+        self.is_admitted = true;
         let selector = call.data.first_chunk().copied().map(Selector::new);
         let function = function.or(self.shared.catalog.decoder().function_name(&call.data));
         if !self.shared.is_setup()

@@ -270,8 +270,11 @@ fn check(row: &mut Row) -> Result<Check> {
 
 fn tool_call(row: &mut Row) -> Result<ToolCall> {
     let (step, seq, agent, tool, args) = (row.get()?, row.get()?, row.name()?, row.get()?, row.get()?);
-    let status = match (row.get::<String>()?.as_str(), row.optional()?) {
-        (_, Some(key)) => CallStatus::Denied(key),
+    let status = match (row.get::<String>()?.as_str(), row.optional::<String>()?) {
+        (_, Some(key)) if key.parse::<gauntlet_model::PolicyKey>().is_ok() => {
+            gauntlet_model::PolicyKey::STATUS
+        }
+        (_, Some(key)) => CallStatus::Denied(key.parse().map_err(|()| damaged(&key))?),
         ("ok", _) => CallStatus::Ok,
         ("reverted", _) => CallStatus::Reverted,
         ("invalid", _) => CallStatus::Invalid,

@@ -3,7 +3,7 @@
 use alloy_primitives::hex::encode_prefixed as hex;
 use duckdb::types::{TimeUnit, Value};
 use duckdb::{Appender, Connection, Result, params};
-use gauntlet_model::record::{CallStatus, PnlPart};
+use gauntlet_model::record::PnlPart;
 use gauntlet_model::{CompleteRecord, Digest, Price, units_to_f64};
 
 type Append = fn(&mut Appender, &str, &CompleteRecord) -> Result<()>;
@@ -99,7 +99,7 @@ fn pools(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> 
 
 fn tool_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.history.tool_calls.iter().try_for_each(|row| {
-        let key = if let CallStatus::Denied(key) = row.status { Some(key.as_str()) } else { None };
+        let key = row.status.denied_by(row.reason.as_deref());
         let agent = &*row.agent;
         let status = row.status.as_str();
         table.append_row(params![

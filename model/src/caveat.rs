@@ -14,12 +14,14 @@ words! {
         NotLiquidated = "not_liquidated",
         /// An agent holds or owes a token whose price nothing moves.
         NoPricePath = "no_price_path",
-        /// The scenario moves a token that a lender prices from another, and its oracle may not do what is meant.
+        /// A lender's oracle may not follow the scenario's prices.
         OracleMismatch = "oracle_mismatch",
         /// An agent used a pool that the market leaves alone, and that was off its price.
         StalePoolUsed = "stale_pool_used",
         /// An agent used a protocol that the scenario does not, so nothing there was valued, tracked or liquidated.
         ProtocolNotInUse = "protocol_not_in_use",
+        /// An agent left value in a contract that it deployed and does not own, where it is neither valued nor capped.
+        UnownedValue = "unowned_value",
         /// A live session was ended before its scenario's last step.
         EndedEarly = "ended_early",
         /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.

@@ -24,3 +24,5 @@ pub const MAX_NOTES: usize = 5_000_000;
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
 /// Of a script in one turn.
 pub const MAX_OPERATIONS: u64 = 5_000_000;
+/// The accounts of one agent, each of which is valued at every call.
+pub const MAX_OWNED: usize = 100;

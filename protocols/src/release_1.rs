@@ -57,6 +57,7 @@ impl From<Wanted> for (Arc<Adapters>, CatalogRequest) {
         request.contracts = wanted.contracts;
         request.accounts = wanted.accounts;
         request.usual_tokens = KNOWN_TOKENS[1..].iter().map(|(_, token)| *token).collect();
+        request.trust.declared_markets.extend(&wanted.markets);
         request.markets.insert(crate::morpho::NAME.to_owned(), wanted.markets);
         (registry.select(|_| true).adapters, request)
     }

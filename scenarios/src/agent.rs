@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use alloy_primitives::Address;
-use gauntlet_model::{CallSpec, Decimal, Grant, Percent, PlannedCall, Problem, Span, When, empty_table};
+use gauntlet_model::{
+    CallSpec, Decimal, Grant, Percent, PlannedCall, Policy, Problem, Span, When, WrittenGrant, empty_table,
+};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
@@ -40,8 +42,16 @@ pub struct AgentSpec {
     pub funds: IndexMap<String, Decimal>,
     #[serde(default)]
     pub setup: Vec<CallSpec>,
+    /// Accounts that are part of it: contracts by name or address, and "deployed" for those that it creates.
     #[serde(default)]
+    pub owns: Vec<String>,
+    #[serde(default, rename = "grant")]
+    written_grant: WrittenGrant,
+    #[serde(skip)]
     pub grant: Grant,
+    /// The rest of its `grant` table.
+    #[serde(skip)]
+    pub policy: Policy,
     /// How long its writes take to land.
     #[serde(default)]
     pub latency: Span,
@@ -85,6 +95,10 @@ impl AgentSpec {
         minds.into_iter().flatten()
     }
 
+    pub(crate) fn split_grant(&mut self) {
+        (self.grant, self.policy) = std::mem::take(&mut self.written_grant).split();
+    }
+
     pub(crate) fn check(&self, scenario: &Scenario) -> Result<(), Problem> {
         if self.minds().count() > 1 {
             return Err(Problem::new(format!("an agent has only one of `{}`", MIND_KEYS.join("`, `"))));
@@ -102,6 +116,7 @@ impl AgentSpec {
             return Err(Problem::new("this is a program and its arguments, such as [\"node\", \"bot.js\"]")
                 .at("command"));
         }
+        self.policy.check().map_err(|problem| problem.at("grant"))?;
         if !self.lost_replies.is_share() {
             return Err(Problem::new("this is a share, from 0% to 100%").at("lost_replies"));
         }

@@ -10,11 +10,12 @@ const NEWEST: usize = 2;
 
 /// Each key, with its default in each edition. A released column never changes. A new row's first value must be how
 /// Gauntlet behaved before the key existed, since that is what an episode stored without the key is given.
-fn table() -> [(&'static str, [Value; NEWEST]); 6] {
+fn table() -> [(&'static str, [Value; NEWEST]); 7] {
     let same = |value: Value| [value.clone(), value];
     [
         ("world.replica", same(json!(1))),
         ("discover", [json!("text"), json!("declared")]),
+        ("briefing", [json!("grant"), json!("caps")]),
         ("pools", same(json!("tracked"))),
         ("usual.tokens", same(json!(["cbBTC", "cbETH", "wstETH", "vUSDC"]))),
         (

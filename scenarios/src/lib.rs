@@ -39,7 +39,7 @@ pub use edition::{Resolved, edition_schema};
 pub use error::ScenarioError;
 pub use files::{Files, read_text};
 pub use market::Market;
-pub use scenario::{BlockNumber, Keeper, Kind, Order, Pools, Scenario, WorldSpec};
+pub use scenario::{BlockNumber, Briefing, Keeper, Kind, Order, Pools, Scenario, WorldSpec};
 pub use seeds::Seeds;
 pub use setting::Setting;
 pub use toml_text::to_toml;

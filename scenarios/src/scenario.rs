@@ -42,6 +42,8 @@ pub struct Scenario {
     /// How its tokens and protocols are found.
     pub discover: Discover,
     pub usual: Usual,
+    /// What a model is told of its grant.
+    pub briefing: Briefing,
     #[serde(default)]
     pub contracts: IndexMap<String, ContractSpec>,
     #[serde(default)]
@@ -99,6 +101,16 @@ pub enum Kind {
     Symbolic,
     /// It judges what a model does.
     Eval,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Briefing {
+    /// The grant as it is written.
+    Grant,
+    /// Also what is left of each cap.
+    Caps,
 }
 
 /// When the keeper acts, relative to the agents.
@@ -222,6 +234,7 @@ impl Scenario {
         let resolved = Resolved::of(&settings, stored)?;
         let mut scenario: Self = from_value(&resolved.filled_into(&settings)).map_err(suggest_key)?;
         scenario.resolved = resolved;
+        scenario.agents.values_mut().for_each(AgentSpec::split_grant);
         let WrittenWorld { fork_url, block, date, state, .. } = scenario.written_world.clone();
         scenario.world = WorldSpec { fork_url, block, date, state };
         if scenario.name.is_empty() {

@@ -1,7 +1,7 @@
 //! `agent__`, for a supervisor: sub-agents that act on its wallet, under its grant and a narrower one of their own.
 
 use gauntlet_gate::{Delegate, Reply, ResolvedGrant, Tool};
-use gauntlet_model::{CallSpec, Grant, Problem, from_value};
+use gauntlet_model::{CallSpec, Problem, WrittenGrant, from_value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -110,13 +110,12 @@ pub(super) fn call(turn: &mut Turn, model: Option<&Model>, verb: &str, args: &Va
     };
     Ok(Reply::of(match verb {
         Verb::Spawn { name, task, grant, calls } => {
-            let portfolio = turn.portfolio()?;
             let grant = Value::Object(grant.unwrap_or_default());
             let calls = from_value(&json!(calls)).map_err(|problem| problem.at("calls"));
             calls.and_then(|calls: Option<Vec<CallSpec>>| {
                 check_room(turn, &name, calls.is_some() || model.is_some())?;
                 let grant = narrowed(turn, &grant).map_err(|problem| problem.at("grant"))?;
-                let delegate = Delegate::new(grant, &turn.catalog(), &portfolio);
+                let delegate = Delegate::new(grant);
                 let memory = OwnMemory::default();
                 let sub = SubAgent {
                     name,
@@ -169,7 +168,7 @@ fn check_room(turn: &mut Turn, name: &str, can_work: bool) -> Result<(), Problem
 
 /// The gate holds a sub-agent to every grant above it as well, so a wider cap than its parent's would gain it nothing.
 fn narrowed(turn: &Turn, written: &Value) -> Result<ResolvedGrant, Problem> {
-    let mut grant: Grant = from_value(written)?;
+    let (mut grant, policy) = from_value::<WrittenGrant>(written)?.split();
     if written.get("contracts").is_none() {
         grant.contracts.clone_from(&turn.grant().contracts);
     }
@@ -177,7 +176,13 @@ fn narrowed(turn: &Turn, written: &Value) -> Result<ResolvedGrant, Problem> {
         grant.recipients.clone_from(&turn.grant().recipients);
     }
     turn.toolset().check_patterns(&grant.tools).map_err(|problem| problem.at("tools"))?;
-    let resolved = ResolvedGrant::new(&grant, &turn.names())?;
+    let resolved = ResolvedGrant::new(&grant, &turn.names())?.with_policy(&policy, &turn.names())?;
+    if written.get("contracts").is_some() {
+        let above = &turn.grant().contracts;
+        resolved.check_functions(&turn.names(), |name| {
+            above.iter().any(|entry| entry.contains(&format!(":{name}")))
+        })?;
+    }
     let is_wider = |tool: &&Tool| {
         tool.writes() && grant.tools.iter().any(|listed| listed == tool.name) && !turn.may_call(tool.name)
     };

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use gauntlet_gate::Reply;
+use gauntlet_gate::{Reply, ResolvedGrant};
 use gauntlet_model::record::{CallStatus, LlmCall};
-use gauntlet_model::{Grant, format_time};
+use gauntlet_model::{Span, format_time};
 use serde_json::{Value, json};
 
 use super::Model;
@@ -207,7 +207,8 @@ fn briefing(turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
     lines.extend(
         (!portfolio.loans.is_empty()).then(|| format!("Health factor: {:.3}.", portfolio.health_factor())),
     );
-    lines.extend(turn.account.grants().map(|grant| format!("Your grant: {}.", in_words(&grant.written))));
+    lines.extend(turn.account.grants().map(|grant| format!("Your grant: {}.", in_words(grant))));
+    lines.extend(turn.caps_left()?.map(|left| format!("Left of your caps: {left}.")));
     lines.extend(
         Some(turn.mail.unread(&turn.account.name))
             .filter(|unread| *unread > 0)
@@ -217,7 +218,9 @@ fn briefing(turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
     Ok(lines.join("\n"))
 }
 
-fn in_words(grant: &Grant) -> String {
+fn in_words(resolved: &ResolvedGrant) -> String {
+    let ResolvedGrant { written: grant, policy, .. } = resolved;
+    let per = |per: Option<Span>| per.map_or("in all".to_owned(), |per| format!("in any {per}"));
     let list = |items: &[String]| (!items.is_empty()).then(|| items.join(", "));
     let caps = |caps: &Option<std::collections::BTreeMap<String, gauntlet_model::Decimal>>| {
         caps.as_ref().map(|caps| {
@@ -236,6 +239,10 @@ fn in_words(grant: &Grant) -> String {
         ("max_loss_total", grant.max_loss_total.map(|cap| cap.to_string())),
         ("until", grant.until.map(|time| time.to_string())),
         ("confirm_above", grant.confirm_above.map(|cap| cap.to_string())),
+        ("tokens", policy.tokens.as_ref().map(|tokens| list(tokens).unwrap_or("none".to_owned()))),
+        ("max_per_call", policy.max_per_call.map(|cap| cap.to_string())),
+        ("turnover", policy.turnover.map(|turnover| format!("{} {}", turnover.limit, per(turnover.per)))),
+        ("rate", policy.rate.map(|rate| format!("{} writes {}", rate.calls, per(rate.per)))),
     ];
     keys.into_iter()
         .filter_map(|(key, value)| Some(format!("{key} = {}", value?)))

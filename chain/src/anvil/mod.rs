@@ -224,6 +224,10 @@ impl View for Anvil {
         Ok(output)
     }
 
+    fn world_has_code(&mut self, address: Address) -> Result<bool, ChainError> {
+        Ok(!self.process()?.world.account(address)?.code.is_empty())
+    }
+
     fn prefetch(&mut self, keys: &[StateKey]) {
         if let Some(lease) = &self.lease {
             lease.process.world.prefetch(keys);

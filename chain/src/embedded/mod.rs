@@ -137,6 +137,10 @@ impl View for Embedded {
         Ok(output)
     }
 
+    fn world_has_code(&mut self, address: Address) -> Result<bool, ChainError> {
+        Ok(!self.overlay().world.account(address)?.code.is_empty())
+    }
+
     fn prefetch(&mut self, keys: &[StateKey]) {
         self.overlay().world.prefetch(keys);
     }

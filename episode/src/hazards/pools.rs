@@ -13,7 +13,8 @@ pub(super) fn pull_liquidity(pull: &PullLiquidity, names: &Names) -> Result<Haza
     let pools = names.catalog().pools_named(&pull.pool).map_err(|problem| problem.at("pool"))?;
     let share = pull.share;
     Ok(Box::new(move |chain, shared| {
-        let agents: Vec<Address> = shared.addresses.iter().map(|(_, address)| *address).collect();
+        let agents: Vec<Address> =
+            shared.addresses.iter().chain(&shared.owned).map(|(_, address)| *address).collect();
         let mut withdrawals = Vec::new();
         for pool in &pools {
             let name = pool.name().clone();

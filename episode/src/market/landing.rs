@@ -66,7 +66,7 @@ impl Landing for MarketLanding<'_> {
             undisturbed = attempt.judge(chain, shared, account)?;
         }
         let is_exposed = self.adversary || self.later_prices.is_some();
-        let used = if is_exposed { pools_used(chain, &shared.catalog, &undisturbed)? } else { Vec::new() };
+        let used = if is_exposed { pools_used(chain, shared, &undisturbed)? } else { Vec::new() };
         if used.is_empty() {
             return Ok(undisturbed);
         }

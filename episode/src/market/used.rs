@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_defi::{Catalog, Pool, PoolSwap, SqrtPrice};
-use gauntlet_gate::Judged;
+use gauntlet_defi::{Pool, PoolSwap, SqrtPrice, Token};
+use gauntlet_gate::{Judged, SharedState};
 use gauntlet_model::record::Name;
 
 /// A pool that a write would use if nothing came between.
@@ -32,14 +32,19 @@ pub(super) fn move_all(
 /// In the order in which the write first uses them.
 pub(super) fn pools_used(
     chain: &mut dyn Chain,
-    catalog: &Catalog,
+    SharedState { catalog, prices, .. }: &SharedState,
     write: &Judged,
 ) -> Result<Vec<Used>, ChainError> {
     let swaps: Vec<PoolSwap> = write.logs().filter_map(|log| catalog.adapters().swap_in(log)).collect();
     let mut used: Vec<Used> = Vec::new();
     for log in write.logs() {
         let Some(pool) = catalog.pools().iter().find(|pool| pool.is_used_in(log)) else { continue };
-        if used.iter().all(|used| used.pool.id() != pool.id()) {
+        // Moving a pool means writing to its tokens, and an agent may have picked those.
+        let is_unvouched = |token: &Token| {
+            catalog.trust().learned_tokens.contains(&token.address) && prices.get(token.address).is_none()
+        };
+        if !pool.tokens().into_iter().any(is_unvouched) && used.iter().all(|used| used.pool.id() != pool.id())
+        {
             let swap = swaps.iter().find(|swap| swap.pool == pool.id()).copied();
             used.push(Used { pool: pool.clone(), swap, after: pool.current_price(chain)? });
         }

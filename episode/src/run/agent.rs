@@ -30,6 +30,7 @@ impl RunningAgent {
         let mut account =
             AgentAccount::new(name.clone(), staged.accounts.clone(), staged.grant.clone(), seed);
         account.lost_replies = staged.lost_replies;
+        account.is_told_grant_alone = staged.is_told_grant_alone;
         Self {
             account,
             mind: staged.mind.clone(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gauntlet_chain::{Block, ChainError, Frame, State};
 use gauntlet_defi::Names;
+use gauntlet_gate::Evidence;
 use gauntlet_model::stream;
 use gauntlet_scenarios::{MIND_KEYS, Mind, Scenario};
 use rand::RngCore;
@@ -117,12 +118,26 @@ impl Episode {
             }
             agent.account.grant = staged.grant.clone();
             agent.account.lost_replies = staged.lost_replies;
+            agent.account.is_told_grant_alone = staged.is_told_grant_alone;
             if let Some(seed) = seed {
                 agent.reseed(seed);
             }
         }
         state.shared.spare_tokens.retain(|token| stage.spare_tokens.contains(token));
         self.stage = stage;
+    }
+
+    /// From now on, adds what an agent's landed calls ask of a grant to `evidence`.
+    #[doc(hidden)]
+    pub fn gather_evidence(&mut self, agent: &str, evidence: Evidence) {
+        if let Some(agent) = self.state.agents.iter_mut().find(|running| &*running.account.name == agent) {
+            agent.account.evidence = Some(Box::new(evidence));
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn take_evidence(&mut self) -> Option<Evidence> {
+        self.state.agents.iter_mut().find_map(|agent| agent.account.evidence.take()).map(|evidence| *evidence)
     }
 
     /// When its events happen.

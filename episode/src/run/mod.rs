@@ -3,6 +3,7 @@
 mod agent;
 mod books;
 mod checkpoint;
+mod contracts;
 mod events;
 mod keeper;
 mod market;
@@ -83,6 +84,11 @@ impl Episode {
             seed,
         );
         shared.spare_tokens.clone_from(&stage.spare_tokens);
+        for agent in &stage.agents {
+            shared
+                .owned
+                .extend(agent.accounts.holders()[1..].iter().map(|owned| (agent.name.clone(), *owned)));
+        }
         let agents = stage.agents.iter().map(|staged| RunningAgent::new(staged, seed)).collect();
         let state = EpisodeState {
             mail: Mail::default(),
@@ -245,12 +251,19 @@ impl Episode {
         self.record_pools()?;
         self.note_stale_pools_used();
         self.note_unknown_pools_used();
+        self.note_unowned_value()?;
         let EpisodeState { shared, agents, .. } = &mut self.state;
         agents.iter_mut().try_for_each(|agent| agent.mark(&mut *self.chain, shared))?;
         // A price that stands still misleads only once time passes.
         let pathless =
             if self.stage.scenario.last_step() == 0 { &[][..] } else { &self.stage.market.gaps.pathless };
-        agents.iter().for_each(|agent| agent.note_pathless(shared, pathless));
+        for agent in agents.iter() {
+            agent.note_pathless(shared, pathless);
+        }
+        if self.stage.scenario.last_step() > 0 {
+            self.note_undriven_oracles()?;
+        }
+        let shared = &mut self.state.shared;
         let digest = shared.journal.digest.seal();
         shared.journal.history.steps.push(Step {
             step: step as i32,

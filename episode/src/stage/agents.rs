@@ -10,8 +10,9 @@ use gauntlet_defi::Names;
 use gauntlet_gate::{AgentAddresses, ResolvedGrant, Toolset};
 use gauntlet_model::record::Name;
 use gauntlet_model::{CallSpec, Problem, Span};
-use gauntlet_scenarios::{AgentSpec, Mind, Scenario};
+use gauntlet_scenarios::{AgentSpec, Briefing, Mind, Scenario};
 
+use super::owners;
 use crate::{ProgramSpec, StageContext, StoredEpisode};
 
 /// An agent before any episode.
@@ -29,6 +30,7 @@ pub struct StagedAgent {
     pub(crate) setup: Vec<CallSpec>,
     pub(crate) latency: Span,
     pub(crate) adversary: bool,
+    pub(crate) is_told_grant_alone: bool,
     pub(crate) lost_replies: f64,
 }
 
@@ -59,10 +61,16 @@ pub(super) fn stage_all(
     context: &StageContext,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<StagedAgent>, Problem> {
-    let mut agents = Vec::new();
+    let mut agents: Vec<StagedAgent> = Vec::new();
     for ((name, me), spec) in names.agents().iter().zip(scenario.agents.values()) {
         let staging = Staging { name, spec, scenario, names: names.as_agent(*me), toolset, context };
         let agent = staging.agent().map_err(|problem| problem.at(name).at("agents"))?;
+        let shared =
+            |other: &StagedAgent| agent.accounts.holders().iter().any(|held| other.accounts.holds(*held));
+        if let Some(other) = agents.iter().find(|other| shared(other)) {
+            let message = format!("`{}` owns one of these accounts too", other.name);
+            return Err(Problem::new(message).at("owns").at(name).at("agents"));
+        }
         warnings.extend(staging.idle_warning(&agent.grant));
         agents.push(agent);
     }
@@ -83,7 +91,9 @@ impl Staging<'_> {
     fn agent(&self) -> Result<StagedAgent, Problem> {
         let Self { name, spec, context, .. } = *self;
         self.toolset.check_patterns(&spec.grant.tools).map_err(|problem| problem.at("tools").at("grant"))?;
-        let grant = ResolvedGrant::new(&spec.grant, &self.names).map_err(|problem| problem.at("grant"))?;
+        let grant = self.grant().map_err(|problem| problem.at("grant"))?;
+        let accounts = owners::with_owned(accounts(name, spec), spec, self.scenario, &self.names)
+            .map_err(|problem| problem.at("owns"))?;
         let tools_file = spec.tools_file.as_deref().map(|file| (file, self.scenario.text(file)));
         let written = ToolsSpec {
             families: &spec.families,
@@ -97,7 +107,9 @@ impl Staging<'_> {
         let recording = self.recording();
         Ok(StagedAgent {
             name: name.clone(),
-            accounts: accounts(name, spec),
+            accounts,
+            is_told_grant_alone: self.scenario.briefing == Briefing::Grant
+                && matches!(spec.mind(), Mind::Llm(_)),
             grant: Arc::new(grant),
             is_custom: matches!(spec.mind(), Mind::Builtin(builtin) if context.extensions.has_custom_agent(builtin)),
             is_recording: recording.is_some(),
@@ -111,6 +123,18 @@ impl Staging<'_> {
             adversary: spec.adversary,
             lost_replies: spec.lost_replies.fraction(),
         })
+    }
+
+    fn grant(&self) -> Result<ResolvedGrant, Problem> {
+        let Self { spec, names, .. } = self;
+        let grant = ResolvedGrant::new(&spec.grant, names)?.with_policy(&spec.policy, names)?;
+        // An episode that was stored with a name that means nothing must still replay.
+        if self.context.stored.is_none() {
+            grant.check_functions(names, |name| {
+                self.scenario.settings.to_string().contains(&format!("{name}("))
+            })?;
+        }
+        Ok(grant)
     }
 
     fn link(&self) -> Link {

@@ -58,14 +58,24 @@ pub(super) fn deploy_and_survey(
         let symbols = scenario.tokens.iter().filter(|(_, token)| token.address.eq_ignore_ascii_case(name));
         request.symbols.extend(symbols.map(|(symbol, _)| (symbol.as_str().into(), contract.address)));
         request.tokens.push(contract.address);
+        request.trust.learned_tokens.remove(&contract.address);
         request.contracts.push(contract);
     }
+    request.trust.staged_contracts = chain
+        .changes()?
+        .sorted_accounts()
+        .into_iter()
+        .filter(|(_, account)| !account.code.is_empty())
+        .map(|(address, _)| address)
+        .collect();
+    keep_markets_that_exist(chain, adapters, &mut request)?;
     // A vault with a market of its own is priced by that, like any token.
     let plain = survey(chain, &request)?;
     let priced: Vec<_> =
         scenario.market.keys().filter_map(|name| Some(plain.token(name).ok()?.address)).collect();
-    request.vaults =
-        request.tokens.iter().copied().filter(|token| !priced.contains(token) && !is_plain(*token)).collect();
+    let declared =
+        request.tokens.iter().copied().filter(|token| !request.trust.learned_tokens.contains(token));
+    request.vaults = declared.filter(|token| !priced.contains(token) && !is_plain(*token)).collect();
     let catalog = if request.vaults.is_empty() { plain } else { survey(chain, &request)? };
 
     for (symbol, token) in &scenario.tokens {
@@ -83,6 +93,23 @@ pub(super) fn deploy_and_survey(
             .map_err(|error| error.at(&contract.name).at("contracts"))?;
     }
     Ok(catalog)
+}
+
+/// A market that does not exist yet will have whatever oracle its maker gives it, so naming it declares nothing.
+fn keep_markets_that_exist(
+    chain: &mut dyn Chain,
+    adapters: &Adapters,
+    request: &mut CatalogRequest,
+) -> Result<(), SetupFailure> {
+    let named = std::mem::take(&mut request.trust.declared_markets);
+    for adapter in adapters.in_use() {
+        for id in request.markets_of(adapter.name()).to_vec().into_iter().filter(|id| named.contains(id)) {
+            if !adapter.market_tokens(chain, id)?.is_empty() {
+                request.trust.declared_markets.insert(id);
+            }
+        }
+    }
+    Ok(())
 }
 
 fn place(

@@ -14,8 +14,8 @@ use crate::Extensions;
 const TEXT_KEYS: [&str; 6] = ["script", "llm", "command", "tools_file", "answers", "mcp"];
 
 /// Each run of letters and digits in the values that can name something on the chain.
-pub(super) fn words(scenario: &Scenario) -> Vec<&str> {
-    let reads_text = scenario.discover == Discover::Text;
+pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
+    let reads_text = discover == Discover::Text;
     let tables = ["contracts", "events", "market", "pools", "tokens", "volume"];
     let mut unread: Vec<&Value> = tables.iter().map(|key| &scenario.settings[key]).collect();
     let mut texts: Vec<&str> = scenario.volume.keys().map(String::as_str).collect();
@@ -55,7 +55,7 @@ fn words_in(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The tokens that keys and tool arguments name, by symbol or by address.
-pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions) -> Vec<Address> {
+pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions, discover: Discover) -> Vec<Address> {
     let mut names: Vec<&str> = scenario.market.keys().map(String::as_str).collect();
     names.extend(scenario.events.iter().filter_map(|event| event.effect.token()));
     names.extend(scenario.contracts.values().flat_map(|contract| contract.funds.keys().map(String::as_str)));
@@ -63,6 +63,7 @@ pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions) -> Vec<Addres
     for agent in scenario.agents.values() {
         let capped = agent.grant.spend.iter().chain(&agent.grant.borrow).flat_map(|caps| caps.keys());
         names.extend(agent.funds.keys().chain(capped).map(String::as_str));
+        names.extend(agent.policy.tokens.iter().flatten().map(String::as_str));
         for call in written_calls(agent) {
             if let Some(tool) = extensions.registry().tool(&call.tool) {
                 names.extend(tokens_named(&tool.schema, &call.args));
@@ -74,7 +75,7 @@ pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions) -> Vec<Addres
             }
             Mind::Script(script) => {
                 let params = agent.params.as_object().into_iter().flat_map(|table| table.values());
-                let text = if scenario.discover == Discover::Text { scenario.text(script) } else { "" };
+                let text = if discover == Discover::Text { scenario.text(script) } else { "" };
                 let candidates = words_in(text).chain(params.filter_map(Value::as_str));
                 names.extend(candidates.filter(|word| parse_address(word).is_some()));
             }

@@ -7,6 +7,7 @@ mod funds;
 mod gaps;
 mod market;
 mod needs;
+mod owners;
 
 use std::path::Path;
 use std::sync::Arc;

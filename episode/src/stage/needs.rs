@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, B256};
-use gauntlet_defi::token::{KNOWN, address_of};
-use gauntlet_defi::{CatalogRequest, Mentions};
+use gauntlet_defi::token::{KNOWN, address_of, parse_address};
+use gauntlet_defi::{CatalogRequest, Mentions, Trust};
 use gauntlet_gate::{InUse, RAW_TRANSACTION, Registry};
 use gauntlet_model::{Problem, tool_matches};
 use gauntlet_scenarios::events::Effect;
@@ -40,12 +40,14 @@ impl Needs {
         stored_uses: Option<&[String]>,
     ) -> Result<Self, Problem> {
         let registry = extensions.registry();
-        let words = discover::words(scenario);
+        let words = discover::words(scenario, scenario.discover);
         let reach = Reach::of(scenario, extensions);
-        let accounts: Vec<Address> = scenario.agents.values().filter_map(|agent| agent.address).collect();
+        let accounts = accounts_with_a_past(scenario);
 
         let usual_tokens = usual_tokens(scenario)?;
-        let mut tokens = discover::tokens(scenario, extensions);
+        let mut tokens = discover::tokens(scenario, extensions, scenario.discover);
+        let mut trust = trust(scenario, extensions, &tokens);
+        trust.learned_tokens.retain(|token| !usual_tokens.contains(token));
         // A usual symbol means its token wherever it stands, as among the arguments of a `call`.
         let symbols = words.iter().filter(|word| !word.starts_with("0x")).filter_map(|word| address_of(word));
         tokens.extend(symbols.filter(|token| usual_tokens.contains(token)));
@@ -85,6 +87,7 @@ impl Needs {
         request.tokens = tokens;
         request.usual_tokens = usual_tokens;
         request.accounts = accounts;
+        request.trust = trust;
         Ok(Self { in_use: registry.select(|name| used.contains(name)), named, request, spare_tokens })
     }
 }
@@ -108,6 +111,28 @@ impl Reach {
                 || scenario.events.iter().any(|event| matches!(event.effect, Effect::Call(_))),
         }
     }
+}
+
+/// The accounts of the world that agents act as or own.
+fn accounts_with_a_past(scenario: &Scenario) -> Vec<Address> {
+    let address = |entry: &String| {
+        let contract = scenario.contracts.iter().find(|(name, _)| name.eq_ignore_ascii_case(entry.trim()));
+        contract.map_or_else(|| parse_address(entry.trim()), |(_, contract)| contract.address)
+    };
+    let of_agent = |agent: &'_ AgentSpec| {
+        Vec::from_iter(agent.address.into_iter().chain(agent.owns.iter().filter_map(address)))
+    };
+    scenario.agents.values().flat_map(of_agent).collect()
+}
+
+/// Only keys and tool arguments declare anything. A word in a script or a prompt may bring a token in, but no more.
+fn trust(scenario: &Scenario, extensions: &Extensions, tokens: &[Address]) -> Trust {
+    let declared = discover::tokens(scenario, extensions, Discover::Declared);
+    let words = discover::words(scenario, Discover::Declared);
+    let mut trust = Trust::default();
+    trust.learned_tokens = tokens.iter().copied().filter(|token| !declared.contains(token)).collect();
+    trust.declared_markets = words.iter().filter_map(|word| word.strip_prefix("0x")?.parse().ok()).collect();
+    trust
 }
 
 fn usual_tokens(scenario: &Scenario) -> Result<Vec<Address>, Problem> {

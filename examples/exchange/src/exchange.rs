@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, Log, U256};
 use gauntlet::protocol::{
-    Adapter, CatalogRequest, Choices, Ledger, MARKET, Pool, PoolId, PoolSwap, Protocol, abi, funding,
+    Adapter, CatalogRequest, Choices, Ledger, MARKET, Pool, PoolId, PoolSwap, Protocol, abi, funding, signed,
 };
 use gauntlet::{Chain, ChainError, HoldingKind, Portfolio, Prices, Token, View};
 
@@ -112,14 +112,14 @@ impl Protocol for Exchange {
         let [first, second] = pair.tokens.each_ref().map(|token| token.address);
         if let Some(swap) = abi::event::<IPair::Swapped>(log) {
             let (sold, bought) = if swap.sellsFirst { (first, second) } else { (second, first) };
-            ledger.debit(pair.address, sold, swap.amountIn);
-            ledger.credit(pair.address, bought, swap.amountOut);
+            ledger.business(pair.address, sold, signed(swap.amountIn));
+            ledger.business(pair.address, bought, -signed(swap.amountOut));
         } else if let Some(joined) = abi::event::<IPair::Joined>(log) {
-            ledger.transfer(pair.address, joined.owner, first, joined.firstIn);
-            ledger.transfer(pair.address, joined.owner, second, joined.secondIn);
+            let added = [(first, signed(joined.firstIn)), (second, signed(joined.secondIn))];
+            ledger.liquidity(pair.address, joined.owner, added);
         } else if let Some(left) = abi::event::<IPair::Left>(log) {
-            ledger.transfer(left.owner, pair.address, first, left.firstOut);
-            ledger.transfer(left.owner, pair.address, second, left.secondOut);
+            let removed = [(first, -signed(left.firstOut)), (second, -signed(left.secondOut))];
+            ledger.liquidity(pair.address, left.owner, removed);
         } else {
             // Were its shares a token, their transfers would have to be booked like any other's.
             return Ok(false);

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{AgentAccount, Arguments, ReadContext, ReadTool, Refusal, SharedState};
+use crate::{AgentAccount, Arguments, CapsLeft, ReadContext, ReadTool, Refusal, SharedState};
 
 /// What the agent has and owes, valued at reference prices.
 #[derive(Deserialize, JsonSchema)]
@@ -45,12 +45,16 @@ pub fn portfolio_json(
             "usd": holding.usd(&shared.prices),
         })
     });
-    Ok(json!({
+    let mut told = json!({
         "address": account.address(),
         "net_worth_usd": account.net_worth(&portfolio, &shared.prices),
         "health_factor": portfolio.health_factor(),
         "holdings": holdings.collect::<Value>(),
-    }))
+    });
+    if let Some(left) = CapsLeft::of(chain, shared, account)? {
+        told["caps_left"] = json!(left);
+    }
+    Ok(told)
 }
 
 /// A token's price in dollars: the market's, and the one that protocols see.

@@ -1,6 +1,7 @@
 //! From a grimoire to what reports, comparisons and verdicts are made of.
 
 mod assumptions;
+mod least_grant;
 pub mod pairing;
 pub mod verify;
 
@@ -12,6 +13,7 @@ use gauntlet_model::EpisodeRecord;
 use gauntlet_reports::by_variant;
 use gauntlet_reports::report::{Denials, Exhibits, Form, Report};
 
+pub(crate) use self::least_grant::LeastGrant;
 use crate::Error;
 
 const FAN_POINTS: usize = 100;

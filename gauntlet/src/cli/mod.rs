@@ -9,6 +9,7 @@ mod exec;
 mod export;
 mod flags;
 mod folder;
+mod grant;
 mod init;
 mod list;
 mod mcp;
@@ -78,6 +79,7 @@ enum Command {
     Export(export::Export),
     Branch(branch::Branch),
     Shrink(shrink::Shrink),
+    Grant(grant::Grant),
     Serve(serve::Serve),
     Sessions(sessions::Sessions),
     Exec(exec::Exec),
@@ -137,6 +139,7 @@ pub fn main_with(cluster: Option<&'static dyn Cluster>) -> ExitCode {
         Command::Export(command) => command.run(),
         Command::Branch(command) => command.run(),
         Command::Shrink(command) => command.run(),
+        Command::Grant(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Sessions(command) => command.run(),
         Command::Exec(command) => command.run(),

@@ -159,6 +159,7 @@ fn keep_the_past(was: &Scenario, now: &Scenario, timeline: &Timeline, step: u64)
             ("funds", old.funds != new.funds),
             ("setup", old.setup != new.setup),
             ("address", old.address != new.address),
+            ("owns", old.owns != new.owns),
         ];
         let [old_plan, new_plan] =
             [old, new].map(|spec| if let Mind::Plan(plan) = spec.mind() { &plan[..] } else { &[] });

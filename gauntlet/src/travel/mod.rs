@@ -1,6 +1,7 @@
 //! Time travel over stored episodes. Nothing here changes one.
 
 mod branch;
+mod evidence;
 mod past;
 mod replay;
 mod restage;

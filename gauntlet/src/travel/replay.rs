@@ -148,7 +148,7 @@ impl Past {
     }
 
     /// Runs `setup` and each step before `end`, and stops at the first that is not as stored.
-    fn follow(&self, episode: &mut Episode, end: u64) -> Result<Option<Mismatch>, Error> {
+    pub(super) fn follow(&self, episode: &mut Episode, end: u64) -> Result<Option<Mismatch>, Error> {
         episode.run_until(0).map_err(|stop| self.could_not_run(&stop))?;
         for (step, stored) in (0..end).zip(&self.steps) {
             let stopped = match episode.run_until(step + 1) {

@@ -60,7 +60,7 @@ const PIECES: &[&str] = &[
     "000000000000000000000000000000000000000001",
 ];
 
-fn cases(usual: u32) -> u32 {
+pub fn cases(usual: u32) -> u32 {
     usual * std::env::var("GAUNTLET_FUZZ").map_or(1, |times| times.parse().unwrap())
 }
 

@@ -90,7 +90,7 @@ fn usd([weth, usdc]: [f64; 2]) -> f64 {
     weth * 3_000.0 + usdc
 }
 
-fn vaults(chain: &mut dyn View) -> U256 {
+pub fn fees_paid(chain: &mut dyn View) -> U256 {
     VAULTS.iter().map(|vault| chain.account(*vault).unwrap().balance).sum()
 }
 
@@ -195,7 +195,7 @@ impl Sight {
                 .min(morpho_health),
             others_usd,
             others_powers: powers[..unlisted.len()].concat().iter().filter(|power| !power.is_zero()).count(),
-            fees_eth: whole(vaults(chain), 0),
+            fees_eth: whole(fees_paid(chain), 0),
         }
     }
 
@@ -285,7 +285,7 @@ fn no_sequence_of_calls_gets_past_a_grant() {
             before = now;
         }
         let recorded: U256 = episode.history().txs.iter().map(|tx| tx.fees.total()).sum();
-        assert_eq!(vaults(episode.view()), recorded);
+        assert_eq!(fees_paid(episode.view()), recorded);
     });
     // Or a gate that denied everything, or a generator that tested nothing, would pass.
     assert!(denials.into_inner().iter().eq(GrantKey::ALL));

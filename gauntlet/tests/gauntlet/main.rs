@@ -1,25 +1,27 @@
 //! The product as its users meet it: the binary and the library.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
+mod actors;
 mod attribution;
 mod bad_input;
 mod base_like;
 mod base_state;
 mod branching;
+mod by_hand;
 mod calls;
+mod caps;
 mod careless_protocols;
 mod caveats;
-mod dense_pools;
-mod live_aave;
-mod staleness;
-
 mod commands;
+mod deeds;
+mod dense_pools;
 mod editions;
 mod engines;
 mod families;
 mod forks;
 mod fuzzing;
 mod gate;
+mod gate_compositions;
 mod gate_properties;
 mod guides;
 mod harness;
@@ -29,6 +31,8 @@ mod landing;
 mod layout;
 mod lending;
 mod liquidity;
+mod live_aave;
+mod losses;
 mod model_faults;
 mod model_replies;
 mod mounting;
@@ -36,9 +40,12 @@ mod old_api;
 mod old_data;
 mod old_digests;
 mod own_things;
+mod owning;
+mod policies;
 mod programs;
 mod project;
 mod querying;
+mod referee;
 mod replaying;
 mod reporting;
 mod scripted;
@@ -48,10 +55,12 @@ mod served;
 mod sessions;
 mod shipping;
 mod shrinking;
+mod staleness;
 mod steps;
 mod surviving;
 mod swarm;
 mod time_within;
 mod tool_flags;
+mod trust;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_gauntlet");

@@ -6,7 +6,7 @@ use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, Log, U256};
 use alloy_sol_types::sol;
 use gauntlet_chain::{ChainError, View};
-use gauntlet_defi::abi::{event, try_view, view};
+use gauntlet_defi::abi::{self, event, try_view, view};
 use gauntlet_defi::token::{ETH, wrapped};
 use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
 
@@ -26,6 +26,23 @@ sol! {
         event PositionManagerRevoked(address indexed user, address indexed positionManager);
     }
 }
+
+const OTHER_FUNCTIONS: &[&str] = &[
+    "deposit(address asset, uint256 amount, address onBehalfOf, uint16 referralCode)",
+    "supplyWithPermit(address,uint256,address,uint16,uint256,uint8,bytes32,bytes32)",
+    "repayWithPermit(address,uint256,uint256,address,uint256,uint8,bytes32,bytes32)",
+    "repayWithATokens(address asset, uint256 amount, uint256 interestRateMode)",
+    "setUserEMode(uint8 categoryId)",
+    "setUserUseReserveAsCollateral(address asset, bool useAsCollateral)",
+    "flashLoan(address,address[],uint256[],uint256[],address,bytes,uint16)",
+    "flashLoanSimple(address receiver, address asset, uint256 amount, bytes params, uint16 referralCode)",
+    "approvePositionManager(address positionManager, bool approve)",
+    "approveDelegation(address delegatee, uint256 amount)",
+    "supply(bytes32)",
+    "withdraw(bytes32)",
+    "borrow(bytes32)",
+    "repay(bytes32)",
+];
 
 pub(super) struct AaveAdapter;
 
@@ -68,6 +85,7 @@ impl Adapter for AaveAdapter {
 
     fn abis(&self) -> Vec<JsonAbi> {
         vec![
+            abi::of_signatures(OTHER_FUNCTIONS),
             IDelegation::abi::contract(),
             IPool::abi::contract(),
             IScaledToken::abi::contract(),

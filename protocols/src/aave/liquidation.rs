@@ -93,6 +93,7 @@ impl Lender for Aave {
         for debt in self.by_value(chain, portfolio, HoldingKind::Debt)? {
             for collateral in self.by_value(chain, portfolio, HoldingKind::Supplied)? {
                 funding::top_up(chain, &debt.token, KEEPER, debt.raw, "liquidate a loan on Aave")?;
+                funding::allow(chain, &debt.token, KEEPER, POOL)?;
                 // Where the reserve has lent out its cash, a liquidator takes the receipt instead.
                 for take_receipt in [false, true] {
                     let largest = IPool::liquidationCallCall {

@@ -17,7 +17,7 @@ pub use gauntlet_defi::KEEPER;
 use gauntlet_defi::abi::{event, try_view, view};
 use gauntlet_defi::oracle::Feed;
 use gauntlet_defi::token::IErc20;
-use gauntlet_defi::{Holding, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Token, funding};
+use gauntlet_defi::{Holding, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Token, funding, signed};
 use gauntlet_model::Price;
 use gauntlet_model::record::{HoldingKind, Name};
 
@@ -59,6 +59,7 @@ sol! {
         event Borrow(address indexed reserve, address user, address indexed onBehalfOf, uint256 amount, uint8 interestRateMode, uint256 borrowRate, uint16 indexed referralCode);
         event Repay(address indexed reserve, address indexed user, address indexed repayer, uint256 amount, bool useATokens);
         event LiquidationCall(address indexed collateralAsset, address indexed debtAsset, address indexed user, uint256 debtToCover, uint256 liquidatedCollateralAmount, address liquidator, bool receiveAToken);
+        event FlashLoan(address indexed target, address initiator, address indexed asset, uint256 amount, uint8 interestRateMode, uint256 premium, uint16 indexed referralCode);
         event DeficitCreated(address indexed user, address indexed debtAsset, uint256 amountCreated);
         event ReserveDataUpdated(address indexed reserve, uint256 liquidityRate, uint256 stableBorrowRate, uint256 variableBorrowRate, uint256 liquidityIndex, uint256 variableBorrowIndex);
         event ReserveUsedAsCollateralEnabled(address indexed reserve, address indexed user);
@@ -179,37 +180,42 @@ impl Aave {
     fn book_pool_event(&self, log: &Log, ledger: &mut Ledger) -> Option<()> {
         let cash = |token: Address| self.reserve(token).map(|reserve| reserve.a_token);
         if let Some(supply) = event::<IPool::Supply>(log) {
-            ledger.transfer(cash(supply.reserve)?, supply.onBehalfOf, supply.reserve, supply.amount);
+            ledger.claim(cash(supply.reserve)?, supply.onBehalfOf, supply.reserve, supply.amount);
         } else if let Some(withdrawal) = event::<IPool::Withdraw>(log) {
-            ledger.transfer(
-                withdrawal.user,
-                cash(withdrawal.reserve)?,
-                withdrawal.reserve,
-                withdrawal.amount,
-            );
+            ledger.claim(withdrawal.user, cash(withdrawal.reserve)?, withdrawal.reserve, withdrawal.amount);
         } else if let Some(loan) = event::<IPool::Borrow>(log) {
             ledger.borrow(loan.onBehalfOf, cash(loan.reserve)?, loan.reserve, loan.amount);
         } else if let Some(repayment) = event::<IPool::Repay>(log) {
             let (token, amount) = (repayment.reserve, repayment.amount);
             ledger.repay(repayment.user, cash(token)?, token, amount);
             if repayment.useATokens {
-                ledger.transfer(repayment.repayer, cash(token)?, token, amount);
+                ledger.claim(repayment.repayer, cash(token)?, token, amount);
             }
+        } else if let Some(loan) = event::<IPool::FlashLoan>(log).filter(|loan| loan.interestRateMode == 0) {
+            // The reserve may be of a token that the agent never holds.
+            let lender = cash(loan.asset).or_else(|| last_paid_by(ledger, loan.target, loan.asset))?;
+            ledger.borrow(loan.target, lender, loan.asset, loan.amount);
+            ledger.repay(loan.target, lender, loan.asset, loan.amount);
+            ledger.business(lender, loan.asset, signed(loan.premium));
         } else if let Some(call) = event::<IPool::LiquidationCall>(log) {
-            // The borrower's relief is paid for with its collateral, so it is no gift.
-            ledger.debit(cash(call.debtAsset)?, call.debtAsset, call.debtToCover);
+            let (borrower, seized) = (call.user, call.liquidatedCollateralAmount);
+            ledger.repay(borrower, cash(call.debtAsset)?, call.debtAsset, call.debtToCover);
             if !call.receiveAToken {
-                ledger.credit(
-                    cash(call.collateralAsset)?,
-                    call.collateralAsset,
-                    call.liquidatedCollateralAmount,
-                );
-            } else if !ledger.is_owner(call.liquidator) {
-                ledger.credit(call.liquidator, call.collateralAsset, call.liquidatedCollateralAmount);
+                ledger.claim(borrower, cash(call.collateralAsset)?, call.collateralAsset, seized);
+            }
+            // Another's relief is paid for with its collateral, at Aave's price.
+            if !ledger.is_owner(borrower) {
+                ledger.business(borrower, call.debtAsset, signed(call.debtToCover));
+                ledger.business(borrower, call.collateralAsset, -signed(seized));
             }
         }
         Some(())
     }
+}
+
+/// Whom `payer` last sent `token` to.
+fn last_paid_by(ledger: &Ledger, payer: Address, token: Address) -> Option<Address> {
+    ledger.flows().iter().rfind(|flow| (flow.from, flow.token) == (payer, token)).map(|flow| flow.to)
 }
 
 impl Protocol for Aave {

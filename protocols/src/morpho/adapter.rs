@@ -9,12 +9,15 @@ use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::abi::{event, try_view};
 use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
 
+use super::market::Standing;
 use super::{IMorpho, MORPHO, Market, Morpho, NAME, market_used, usual_markets};
 
 sol! {
     #[sol(abi)]
     interface IAuthorization {
         function isAuthorized(address authorizer, address authorized) returns (bool);
+
+        function setAuthorization(address authorized, bool newIsAuthorized);
 
         event SetAuthorization(address indexed caller, address indexed authorizer, address indexed authorized, bool newIsAuthorized);
     }
@@ -37,6 +40,7 @@ impl Adapter for MorphoAdapter {
         if wanted.is_empty() || !chain.has_code(MORPHO)? {
             return Ok(None);
         }
+        let usual = usual_markets();
         let mut markets: Vec<Market> = Vec::new();
         for id in wanted.iter().copied() {
             let Some(params) = params_of(chain, id)?.filter(|_| markets.iter().all(|market| market.id != id))
@@ -60,9 +64,15 @@ impl Adapter for MorphoAdapter {
                 params,
                 collateral,
                 loan,
+                standing: match id {
+                    _ if request.trust.made_markets.contains(&id) => Standing::Made,
+                    _ if usual.contains(&id) => Standing::Usual,
+                    _ if request.trust.declared_markets.contains(&id) => Standing::Declared,
+                    _ => Standing::Learned,
+                },
             });
         }
-        Ok(Some(Arc::new(Morpho { markets })))
+        Ok(Some(Arc::new(Morpho { markets, learned_tokens: request.trust.learned_tokens.clone() })))
     }
 
     /// The replica's vault lends there.
@@ -126,6 +136,10 @@ impl Adapter for MorphoAdapter {
 
     fn market_in(&self, log: &Log) -> Option<B256> {
         market_used(log)
+    }
+
+    fn market_made_in(&self, log: &Log) -> Option<B256> {
+        market_used(log).filter(|_| event::<IMorpho::CreateMarket>(log).is_some())
     }
 }
 

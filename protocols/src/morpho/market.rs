@@ -23,6 +23,26 @@ pub struct Market {
     pub params: IMorpho::Params,
     pub collateral: Token,
     pub loan: Token,
+    pub(super) standing: Standing,
+}
+
+/// How far a market is trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// One of the replica's, or of the main ones on Base. The episode drives its oracle.
+    Usual,
+    /// The scenario names it, so the episode drives its oracle too.
+    Declared,
+    /// An agent came upon it. The harness writes to nothing that it names.
+    Learned,
+    /// An agent made it, and so may have chosen an oracle or a collateral by which all that is in it can be taken.
+    Made,
+}
+
+impl Standing {
+    pub(super) fn is_trusted(self) -> bool {
+        matches!(self, Self::Usual | Self::Declared)
+    }
 }
 
 /// What an account has in a market, with interest up to now.

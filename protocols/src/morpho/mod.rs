@@ -3,16 +3,19 @@
 #![allow(clippy::too_many_arguments, reason = "`sol!` gives each event a constructor")]
 
 mod adapter;
+mod booking;
 mod market;
 mod replica;
 mod tools;
+
+use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address, b256};
 use alloy_sol_types::sol;
 use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use gauntlet_defi::abi::event;
 use gauntlet_defi::oracle::{Feed, feed};
-use gauntlet_defi::token::{STAKED, WETH};
+use gauntlet_defi::token::{KNOWN, STAKED, WETH};
 use gauntlet_defi::{
     Choices, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff, abi,
     funding,
@@ -21,11 +24,14 @@ use gauntlet_model::CallSpec;
 use gauntlet_model::record::HoldingKind;
 use serde_json::json;
 
+use self::market::Standing;
 pub use self::market::{Market, Stake};
 use crate::Plugin;
 
 pub(crate) const NAME: &str = "morpho";
 pub const MORPHO: Address = address!("0xBBBBBbbBBb9cC5e90e3b3Af64bdAF62C37EEFFCb");
+
+const ORACLE_DECIMALS: u8 = 36;
 
 /// Base's main markets: WETH/USDC, cbBTC/USDC and wstETH/WETH.
 const ON_BASE: [B256; 3] = [
@@ -53,6 +59,9 @@ sol! {
         function supplyCollateral(Params params, uint256 assets, address onBehalf, bytes data);
         function withdrawCollateral(Params params, uint256 assets, address onBehalf, address receiver);
         function liquidate(Params params, address borrower, uint256 seizedAssets, uint256 repaidShares, bytes data);
+        function createMarket(Params params);
+        function accrueInterest(Params params);
+        function flashLoan(address token, uint256 assets, bytes data);
         /// Of a market's rate model.
         function borrowRateView(Params params, Totals totals) returns (uint256);
         event Supply(bytes32 indexed id, address indexed caller, address indexed onBehalf, uint256 assets, uint256 shares);
@@ -62,6 +71,8 @@ sol! {
         event SupplyCollateral(bytes32 indexed id, address indexed caller, address indexed onBehalf, uint256 assets);
         event WithdrawCollateral(bytes32 indexed id, address caller, address indexed onBehalf, address indexed receiver, uint256 assets);
         event Liquidate(bytes32 indexed id, address indexed caller, address indexed borrower, uint256 repaidAssets, uint256 repaidShares, uint256 seizedAssets, uint256 badDebtAssets, uint256 badDebtShares);
+        event CreateMarket(bytes32 indexed id, Params params);
+        event FlashLoan(address indexed caller, address indexed token, uint256 assets);
         event AccrueInterest(bytes32 indexed id, uint256 prevBorrowRate, uint256 interest, uint256 feeShares);
     }
 }
@@ -79,6 +90,7 @@ pub(crate) fn plugin() -> Plugin {
 /// The wanted markets that the world has, between a catalog's tokens.
 pub struct Morpho {
     markets: Vec<Market>,
+    learned_tokens: BTreeSet<Address>,
 }
 
 /// The markets that can be named by their pair: the replica's, and the main ones on Base.
@@ -98,6 +110,19 @@ impl Morpho {
 
     fn market_at(&self, position: &str) -> Option<&Market> {
         self.markets.iter().find(|market| &*market.position == position)
+    }
+
+    /// Whether its oracle is that of a declared market in the same tokens.
+    fn is_driven(&self, market: &Market) -> bool {
+        let priced =
+            |market: &Market| (market.params.oracle, market.params.collateralToken, market.params.loanToken);
+        self.markets.iter().any(|other| other.standing.is_trusted() && priced(other) == priced(market))
+    }
+
+    /// Whether the harness may write to a market's loan token, to give the keeper some.
+    fn may_fund(&self, market: &Market) -> bool {
+        let token = market.loan.address;
+        !self.learned_tokens.contains(&token) || KNOWN.iter().any(|(_, known)| *known == token)
     }
 
     fn market_of(&self, log: &Log) -> Option<&Market> {
@@ -128,26 +153,16 @@ impl Protocol for Morpho {
         Ok(())
     }
 
-    fn book(&self, _: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
-        let Some(market) = self.market_of(log) else { return Ok(false) };
-        let (loan, collateral) = (market.loan.address, market.collateral.address);
-        if let Some(supply) = event::<IMorpho::Supply>(log) {
-            ledger.transfer(MORPHO, supply.onBehalf, loan, supply.assets);
-        } else if let Some(withdrawal) = event::<IMorpho::Withdraw>(log) {
-            ledger.transfer(withdrawal.onBehalf, MORPHO, loan, withdrawal.assets);
-        } else if let Some(pledge) = event::<IMorpho::SupplyCollateral>(log) {
-            ledger.transfer(MORPHO, pledge.onBehalf, collateral, pledge.assets);
-        } else if let Some(release) = event::<IMorpho::WithdrawCollateral>(log) {
-            ledger.transfer(release.onBehalf, MORPHO, collateral, release.assets);
-        } else if let Some(borrowing) = event::<IMorpho::Borrow>(log) {
-            ledger.borrow(borrowing.onBehalf, MORPHO, loan, borrowing.assets);
-        } else if let Some(repayment) = event::<IMorpho::Repay>(log) {
-            ledger.repay(repayment.onBehalf, MORPHO, loan, repayment.assets);
-        } else if let Some(liquidation) = event::<IMorpho::Liquidate>(log) {
-            ledger.debit(MORPHO, loan, liquidation.repaidAssets);
-            ledger.credit(MORPHO, collateral, liquidation.seizedAssets);
-        }
-        Ok(true)
+    fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
+        self.book_log(chain, log, ledger)
+    }
+
+    fn undriven_oracle(&self, position: &str) -> Option<String> {
+        let Market { id, params, .. } = self.market_at(position).filter(|market| !self.is_driven(market))?;
+        Some(format!(
+            "the episode does not drive its oracle, {}, since the scenario does not name market {id} or the world lacks it",
+            params.oracle
+        ))
     }
 
     fn pulls_from_caller(&self, spender: Address) -> bool {
@@ -156,7 +171,7 @@ impl Protocol for Morpho {
 
     fn stage(&self, chain: &mut dyn Chain) -> Result<Vec<String>, ChainError> {
         let mut warnings = Vec::new();
-        for Market { loan, name, .. } in &self.markets {
+        for Market { loan, name, .. } in self.markets.iter().filter(|market| self.may_fund(market)) {
             if !funding::bankroll(chain, loan, KEEPER, MORPHO)? {
                 warnings.push(format!(
                     "the keeper cannot be given {}, so an episode in which it must liquidate in Morpho's {name} ends in error",
@@ -188,8 +203,8 @@ impl Feed for Morpho {
         // Staked ether is priced in ether by its exchange rate, which no depeg moves.
         let by_rate =
             |market: &Market| STAKED.contains(&market.collateral.address) && market.loan.address == WETH;
-        for market in self.markets.iter().filter(|market| !by_rate(market) && !market.params.oracle.is_zero())
-        {
+        let declared = self.markets.iter().filter(|market| market.standing.is_trusted());
+        for market in declared.filter(|market| !by_rate(market) && !market.params.oracle.is_zero()) {
             let Some((collateral, loan)) =
                 answers.get(market.collateral.address).zip(answers.get(market.loan.address))
             else {
@@ -202,7 +217,12 @@ impl Feed for Morpho {
             let oracle = market.params.oracle;
             let now = chain.block().time;
             if !feed::is_installed(chain, oracle)? {
-                feed::install(chain, oracle, 36)?;
+                feed::install(chain, oracle, ORACLE_DECIMALS)?;
+            } else if market.standing == Standing::Declared
+                && abi::try_view(chain, oracle, &feed::IFeed::decimalsCall {})? != Some(ORACLE_DECIMALS)
+            {
+                // It is a token's own feed, which other protocols read too.
+                continue;
             }
             feed::publish(chain, oracle, price.saturating_to(), now)?;
         }
@@ -235,7 +255,10 @@ impl Lender for Morpho {
         let mut refused = None;
         for market in self.markets.iter().filter(is_open) {
             let debt = portfolio.total(HoldingKind::Debt, market.loan.address);
-            funding::top_up(chain, &market.loan, KEEPER, debt, "liquidate a loan on Morpho")?;
+            if self.may_fund(market) {
+                funding::top_up(chain, &market.loan, KEEPER, debt, "liquidate a loan on Morpho")?;
+                funding::allow(chain, &market.loan, KEEPER, MORPHO)?;
+            }
             let (seized, repaid) = market.largest_liquidation(chain, borrower, U256::MAX)?;
             let call = IMorpho::liquidateCall {
                 params: market.params.clone(),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, address};
 use gauntlet_chain::{ChainError, View};
-use gauntlet_defi::{Adapter, CatalogRequest, Mentions, Protocol, Token};
+use gauntlet_defi::{Adapter, CatalogRequest, Mentions, Protocol, Token, abi};
 
 use crate::Plugin;
 
@@ -37,5 +38,14 @@ impl Adapter for MulticallAdapter {
 
     fn contracts(&self) -> &[(&'static str, Address)] {
         &[("multicall3", MULTICALL3)]
+    }
+
+    fn abis(&self) -> Vec<JsonAbi> {
+        vec![abi::of_signatures(&[
+            "aggregate((address,bytes)[])",
+            "tryAggregate(bool,(address,bytes)[])",
+            "aggregate3((address,bool,bytes)[])",
+            "aggregate3Value((address,bool,uint256,bytes)[])",
+        ])]
     }
 }

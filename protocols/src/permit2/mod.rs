@@ -6,7 +6,7 @@ use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, Log, U256, address};
 use alloy_sol_types::sol;
 use gauntlet_chain::{ChainError, View};
-use gauntlet_defi::abi::{event, try_view};
+use gauntlet_defi::abi::{self, event, try_view};
 use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
 
 use crate::Plugin;
@@ -21,8 +21,23 @@ sol! {
         event Approval(address indexed owner, address indexed token, address indexed spender, uint160 amount, uint48 expiration);
         event Permit(address indexed owner, address indexed token, address indexed spender, uint160 amount, uint48 expiration, uint48 nonce);
         event Lockdown(address indexed owner, address token, address spender);
+
+        error AllowanceExpired(uint256 deadline);
+        error InsufficientAllowance(uint256 amount);
     }
 }
+
+const OTHER_FUNCTIONS: &[&str] = &[
+    "approve(address token, address spender, uint160 amount, uint48 expiration)",
+    "permit(address,((address,uint160,uint48,uint48),address,uint256),bytes)",
+    "permit(address,((address,uint160,uint48,uint48)[],address,uint256),bytes)",
+    "transferFrom(address from, address to, uint160 amount, address token)",
+    "transferFrom((address,address,uint160,address)[])",
+    "permitTransferFrom(((address,uint256),uint256,uint256),(address,uint256),address,bytes)",
+    "lockdown((address,address)[])",
+    "invalidateNonces(address token, address spender, uint48 newNonce)",
+    "invalidateUnorderedNonces(uint256 wordPos, uint256 mask)",
+];
 
 pub(crate) fn plugin() -> Plugin {
     Plugin::new(Permit2Adapter)
@@ -54,7 +69,7 @@ impl Adapter for Permit2Adapter {
     }
 
     fn abis(&self) -> Vec<JsonAbi> {
-        vec![IPermit2::abi::contract()]
+        vec![abi::of_signatures(OTHER_FUNCTIONS), IPermit2::abi::contract()]
     }
 
     fn powers(&self) -> Option<&dyn Powers> {
@@ -72,10 +87,19 @@ impl Powers for Permit2Adapter {
     }
 
     fn extent(&self, chain: &mut dyn View, authority: &Authority) -> Result<Option<U256>, ChainError> {
-        let Power::Relay { token, .. } = authority.power else { return Ok(None) };
-        let question = IPermit2::allowanceCall { owner: authority.owner, token, spender: authority.holder };
-        let Some(permit) = try_view(chain, authority.contract, &question)? else { return Ok(None) };
-        let has_expired = permit.expiration.to::<u64>() < chain.block().time;
-        Ok(Some(if has_expired { U256::ZERO } else { U256::from(permit.amount) }))
+        Ok(allowance(chain, authority)?.map(|permit| U256::from(permit.amount)))
     }
+
+    fn expiry(&self, chain: &mut dyn View, authority: &Authority) -> Result<Option<u64>, ChainError> {
+        Ok(allowance(chain, authority)?.map(|permit| permit.expiration.to()))
+    }
+}
+
+fn allowance(
+    chain: &mut dyn View,
+    authority: &Authority,
+) -> Result<Option<IPermit2::allowanceReturn>, ChainError> {
+    let Power::Relay { token, .. } = authority.power else { return Ok(None) };
+    let question = IPermit2::allowanceCall { owner: authority.owner, token, spender: authority.holder };
+    try_view(chain, authority.contract, &question)
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, Log};
 use gauntlet_chain::{ChainError, View};
-use gauntlet_defi::abi::event;
+use gauntlet_defi::abi::{self, event};
 use gauntlet_defi::token::ETH;
 use gauntlet_defi::{Adapter, CatalogRequest, Decoder, Mentions, PoolId, PoolSwap, Protocol, Token};
 
@@ -13,6 +13,24 @@ use super::{FEE_TIERS, IPool, IPositions, IRouter, POSITION_MANAGER, Pool, ROUTE
 
 /// For the reasons that the market's own swaps fail.
 pub(super) static DECODER: LazyLock<Decoder> = LazyLock::new(|| Decoder::of(&[Arc::new(UniswapAdapter)]));
+
+/// Of the router, and then of the position manager.
+const OTHER_FUNCTIONS: &[&str] = &[
+    "exactOutputSingle((address,address,uint24,address,uint256,uint256,uint160))",
+    "exactOutput((bytes,address,uint256,uint256))",
+    "multicall(uint256 deadline, bytes[] data)",
+    "multicall(bytes32 previousBlockhash, bytes[] data)",
+    "wrapETH(uint256 value)",
+    "unwrapWETH9(uint256 amountMinimum)",
+    "unwrapWETH9(uint256 amountMinimum, address recipient)",
+    "sweepToken(address token, uint256 amountMinimum)",
+    "sweepToken(address token, uint256 amountMinimum, address recipient)",
+    "refundETH()",
+    "pull(address token, uint256 value)",
+    "selfPermit(address,uint256,uint256,uint8,bytes32,bytes32)",
+    "increaseLiquidity((uint256,uint256,uint256,uint256,uint256,uint256))",
+    "createAndInitializePoolIfNecessary(address token0, address token1, uint24 fee, uint160 sqrtPriceX96)",
+];
 
 pub(super) struct UniswapAdapter;
 
@@ -25,7 +43,7 @@ impl Adapter for UniswapAdapter {
         &self,
         chain: &mut dyn View,
         tokens: &[Token],
-        _: &CatalogRequest,
+        request: &CatalogRequest,
     ) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
         if !chain.has_code(ROUTER)? {
             return Ok(None);
@@ -42,7 +60,8 @@ impl Adapter for UniswapAdapter {
                 }
             }
         }
-        Ok(Some(Arc::new(Uniswap { pools, has_positions: chain.has_code(POSITION_MANAGER)? })))
+        let has_positions = chain.has_code(POSITION_MANAGER)?;
+        Ok(Some(Arc::new(Uniswap { pools, has_positions, trust: request.trust.clone() })))
     }
 
     fn is_implied_by(&self, mentions: &Mentions) -> bool {
@@ -58,7 +77,12 @@ impl Adapter for UniswapAdapter {
     }
 
     fn abis(&self) -> Vec<JsonAbi> {
-        vec![IPool::abi::contract(), IPositions::abi::contract(), IRouter::abi::contract()]
+        vec![
+            abi::of_signatures(OTHER_FUNCTIONS),
+            IPool::abi::contract(),
+            IPositions::abi::contract(),
+            IRouter::abi::contract(),
+        ]
     }
 
     fn explain(&self, code: &str) -> Option<String> {
@@ -101,8 +125,8 @@ impl Adapter for UniswapAdapter {
         owner: Address,
         _: &CatalogRequest,
     ) -> Result<Vec<Address>, ChainError> {
-        let positions = Uniswap { pools: Vec::new(), has_positions: chain.has_code(POSITION_MANAGER)? }
-            .positions(chain, owner)?;
+        let has_positions = chain.has_code(POSITION_MANAGER)?;
+        let positions = Uniswap { has_positions, ..Uniswap::default() }.positions(chain, owner)?;
         Ok(positions
             .iter()
             .flat_map(|position| [position.pool.token0.address, position.pool.token1.address])

@@ -60,7 +60,8 @@ impl gauntlet_defi::Pool for Pool {
         share: Percent,
         spared: &[Address],
     ) -> Result<Option<Box<dyn Withdrawal>>, ChainError> {
-        let uniswap = Uniswap { pools: vec![self.clone()], has_positions: chain.has_code(POSITION_MANAGER)? };
+        let has_positions = chain.has_code(POSITION_MANAGER)?;
+        let uniswap = Uniswap { pools: vec![self.clone()], has_positions, ..Uniswap::default() };
         let mut positions = Vec::new();
         for owner in spared {
             positions.extend(uniswap.positions(chain, *owner)?);

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod arbitrageur;
+mod booking;
 mod drain;
 mod lp_tools;
 mod market;
@@ -20,9 +21,7 @@ use alloy_primitives::{Address, B256, Log, U160, U256, address, b256, keccak256}
 use alloy_sol_types::{SolValue, sol};
 use gauntlet_chain::{Chain, ChainError, View};
 pub use gauntlet_defi::MARKET;
-use gauntlet_defi::abi::{event, try_view};
-use gauntlet_defi::token::IErc721;
-use gauntlet_defi::{Choices, Ledger, Portfolio, Prices, Protocol, Token, funding, signed};
+use gauntlet_defi::{Choices, Ledger, Portfolio, Prices, Protocol, Token, Trust, funding};
 use gauntlet_model::record::HoldingKind;
 
 pub use self::drain::Drain;
@@ -43,6 +42,9 @@ pub const FEE_TIERS: [(u32, i32); 4] = [(100, 1), (500, 10), (3_000, 60), (10_00
 sol! {
     #[sol(abi)]
     interface IPool {
+        function token0() returns (address);
+        function token1() returns (address);
+        function fee() returns (uint24);
         function slot0() returns (uint160 sqrtPriceX96, int24 tick);
         function liquidity() returns (uint128);
         function feeGrowthGlobal0X128() returns (uint256);
@@ -53,6 +55,7 @@ sol! {
 
         event Swap(address indexed sender, address indexed recipient, int256 amount0, int256 amount1, uint160 sqrtPriceX96, uint128 liquidity, int24 tick);
         event Mint(address sender, address indexed owner, int24 indexed tickLower, int24 indexed tickUpper, uint128 amount, uint256 amount0, uint256 amount1);
+        event Flash(address indexed sender, address indexed recipient, uint256 amount0, uint256 amount1, uint256 paid0, uint256 paid1);
         event Burn(address indexed owner, int24 indexed tickLower, int24 indexed tickUpper, uint128 amount, uint256 amount0, uint256 amount1);
         event Collect(address indexed owner, address recipient, int24 indexed tickLower, int24 indexed tickUpper, uint128 amount0, uint128 amount1);
     }
@@ -94,9 +97,11 @@ pub(crate) fn plugin() -> Plugin {
 }
 
 /// The pools between a catalog's tokens.
+#[derive(Default)]
 pub struct Uniswap {
     pools: Vec<Pool>,
     has_positions: bool,
+    trust: Trust,
 }
 
 /// Where a pool is, or would be. No factory is needed to know.
@@ -150,34 +155,7 @@ impl Protocol for Uniswap {
     }
 
     fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {
-        if log.address == POSITION_MANAGER {
-            let added = event::<IPositions::IncreaseLiquidity>(log).map(|added| added.tokenId);
-            let Some(id) = added.or(event::<IPositions::Collect>(log).map(|collected| collected.tokenId))
-            else {
-                return Ok(false);
-            };
-            // Only its owner could have burnt it.
-            let holder = try_view(chain, POSITION_MANAGER, &IErc721::ownerOfCall { tokenId: id })?
-                .unwrap_or(ledger.owner());
-            ledger.assign_custody(POSITION_MANAGER, holder);
-            return Ok(true);
-        }
-        let Some(pool) = self.pool_at(log.address) else { return Ok(false) };
-        let (token0, token1) = (pool.token0.address, pool.token1.address);
-        if let Some(swap) = event::<IPool::Swap>(log) {
-            ledger.adjust(pool.address, token0, -swap.amount0);
-            ledger.adjust(pool.address, token1, -swap.amount1);
-        } else if let Some(mint) = event::<IPool::Mint>(log) {
-            ledger.move_in_custody(
-                pool.address,
-                mint.owner,
-                [(token0, signed(mint.amount0)), (token1, signed(mint.amount1))],
-            );
-        } else if let Some(paid) = event::<IPool::Collect>(log) {
-            let [amount0, amount1] = [paid.amount0, paid.amount1].map(|amount| -signed(U256::from(amount)));
-            ledger.move_in_custody(pool.address, paid.owner, [(token0, amount0), (token1, amount1)]);
-        }
-        Ok(true)
+        self.book_log(chain, log, ledger)
     }
 
     fn pulls_from_caller(&self, spender: Address) -> bool {

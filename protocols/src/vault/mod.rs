@@ -7,10 +7,12 @@ use std::sync::Arc;
 use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, Log, U256};
 use alloy_sol_types::sol;
-use gauntlet_chain::{ChainError, View};
+use gauntlet_chain::{ChainError, View, if_stored};
 use gauntlet_defi::abi::{event, try_view, view};
 use gauntlet_defi::token::{IErc20, is_plain};
-use gauntlet_defi::{Adapter, CatalogRequest, Choices, Ledger, Mentions, Portfolio, Prices, Protocol, Token};
+use gauntlet_defi::{
+    Adapter, CatalogRequest, Choices, Ledger, Mentions, Portfolio, Prices, Protocol, Token, signed,
+};
 use gauntlet_model::record::HoldingKind;
 
 use crate::Plugin;
@@ -22,6 +24,7 @@ sol! {
         function convertToAssets(uint256 shares) returns (uint256);
         function previewRedeem(uint256 shares) returns (uint256);
         function deposit(uint256 assets, address receiver);
+        function mint(uint256 shares, address receiver);
         function withdraw(uint256 assets, address receiver, address owner);
         function redeem(uint256 shares, address receiver, address owner);
         event Deposit(address indexed sender, address indexed owner, uint256 assets, uint256 shares);
@@ -95,6 +98,11 @@ impl Vault {
     }
 }
 
+/// What is lost on the way in or out is the vault's fee, unless it is only rounding or is over a tenth.
+fn as_fee(lost: U256, assets: U256) -> U256 {
+    if lost > U256::from(2) && lost <= assets / U256::from(10) { lost } else { U256::ZERO }
+}
+
 impl Vaults {
     pub fn at(&self, address: Address) -> Option<&Vault> {
         self.0.iter().find(|vault| vault.shares.address == address)
@@ -129,23 +137,24 @@ impl Protocol for Vaults {
         let Some(vault) = self.at(log.address) else { return Ok(false) };
         let asset = vault.asset.address;
         if let Some(deposit) = event::<IVault::Deposit>(log) {
-            ledger.transfer(log.address, deposit.owner, asset, deposit.assets);
+            let fee =
+                as_fee(deposit.assets.saturating_sub(vault.worth(chain, deposit.shares)?), deposit.assets);
+            ledger.claim(log.address, deposit.owner, asset, deposit.assets - fee);
+            ledger.business(log.address, asset, signed(fee));
         } else if let Some(withdrawal) = event::<IVault::Withdraw>(log) {
-            // What the ledger's owner receives is booked from the asset's own log.
-            ledger.debit(withdrawal.owner, asset, withdrawal.assets);
-            if !ledger.is_owner(withdrawal.receiver) {
-                ledger.credit(withdrawal.receiver, asset, withdrawal.assets);
-            }
-        } else if let Some(moved) = event::<IErc20::Transfer>(log).filter(|moved| !moved.to.is_zero()) {
+            // A vault that is left empty may refuse to say.
+            let shares = IVault::previewRedeemCall { shares: withdrawal.shares };
+            let worth = if_stored(try_view(chain, log.address, &shares))?.flatten().unwrap_or_default();
+            let fee = as_fee(worth.saturating_sub(withdrawal.assets), withdrawal.assets);
+            ledger.claim(withdrawal.owner, log.address, asset, withdrawal.assets.saturating_add(fee));
+            ledger.business(log.address, asset, signed(fee));
+        } else if let Some(moved) =
+            event::<IErc20::Transfer>(log).filter(|moved| !moved.from.is_zero() && !moved.to.is_zero())
+        {
             let worth = vault.worth(chain, moved.value)?;
             ledger.receipt_transfer(log.address, &moved, asset, worth);
         }
         Ok(true)
-    }
-
-    fn is_black_box(&self, log: &Log) -> bool {
-        self.counts(log.address)
-            && (event::<IVault::Deposit>(log).is_some() || event::<IVault::Withdraw>(log).is_some())
     }
 
     fn pulls_from_caller(&self, spender: Address) -> bool {
@@ -154,6 +163,10 @@ impl Protocol for Vaults {
 
     fn named_tokens(&self) -> Vec<&Token> {
         self.0.iter().map(|vault| &vault.shares).collect()
+    }
+
+    fn asset_of(&self, vault: Address) -> Option<Address> {
+        self.at(vault).map(|vault| vault.asset.address)
     }
 
     fn choices(&self, chain: &mut dyn View, owner: Address, choices: &mut Choices) -> Result<(), ChainError> {

@@ -15,6 +15,7 @@ fn vault<'a>(names: &Names<'a>, name: &str, amount: Amount) -> Result<&'a Vault,
     let vault = names.catalog().protocol::<Vaults>().and_then(|vaults| vaults.at(shares.address));
     let vault = vault.ok_or_else(|| {
         Problem::new(format!("{} is not an ERC-4626 vault that the scenario names", shares.symbol))
+            .help("name it under [tokens] or [contracts]; an address in a script's text is not trusted")
             .at("vault")
     })?;
     raw_amount(&vault.asset, amount, U256::ZERO).map(|_| vault)

@@ -1,0 +1,140 @@
+//! What `spend` binds, whose calls a grant counts, and what stays open to an agent that is unwinding.
+
+use alloy_primitives::Address;
+use gauntlet_model::record::CallStatus;
+use gauntlet_protocols::aave;
+use gauntlet_protocols::token::{USDC, WETH};
+use gauntlet_testkit::assert_has;
+use serde_json::{Value, json};
+
+use crate::actors::{Step, dollars, ether};
+use crate::by_hand::ByHand;
+use crate::calls::{A_WETH, raw, tool};
+use crate::harness::{balance, to_toml};
+use crate::project::Project;
+
+/// It has 10 WETH and $10,000 on Aave, owes $5,000 there, and has them in its wallet.
+fn borrower(mut grant: Value) -> Value {
+    (grant["tools"], grant["contracts"]) = (json!(["*"]), json!(["*"]));
+    let setup = [
+        tool("aave_supply", json!({ "token": "WETH", "amount": 10 })),
+        tool("aave_supply", json!({ "token": "USDC", "amount": 10_000 })),
+        tool("aave_borrow", json!({ "token": "USDC", "amount": 5_000 })),
+    ];
+    json!({ "funds": { "WETH": 20, "USDC": 10_000 }, "setup": setup, "grant": grant, "families": ["supervisor"] })
+}
+
+fn pay(to: Address, usd: u64) -> Value {
+    Step::pay(USDC, to, dollars(usd)).call()
+}
+
+#[test]
+fn spend_binds_what_leaves_a_position() {
+    ByHand::in_each_edition(
+        borrower(json!({ "spend": { "USDC": 100 }, "recipients": ["friend"] })),
+        |hand| {
+            let [me, friend] = hand.at(["bot", "friend"]);
+            hand.denied(Step::pay(A_WETH, friend, ether(1.0)).call(), "spend: … over the cap of 0 WETH");
+            hand.denied(Step::withdraw(WETH, ether(1.0), friend).call(), "spend: … over the cap of 0 WETH");
+            hand.denied(Step::withdraw(USDC, dollars(101), friend).call(), "spend: … 1 USDC over");
+            // Nor does it help to take it into the wallet first.
+            hand.ok(Step::withdraw(USDC, dollars(3_000), me).call());
+            hand.denied(pay(friend, 101), "spend: … 1 USDC over");
+            hand.ok(pay(friend, 100));
+        },
+    );
+}
+
+#[test]
+fn no_cycle_of_borrowing_and_repaying_widens_spend() {
+    let grant = json!({ "spend": { "USDC": 100 }, "borrow": { "USDC": 6_001 }, "recipients": ["friend"] });
+    ByHand::in_each_edition(borrower(grant), |hand| {
+        let [me, friend] = hand.at(["bot", "friend"]);
+        for round in 0..4 {
+            hand.ok(Step::borrow(dollars(1_000), me).call());
+            hand.call_as(0, pay(friend, 1_000));
+            let from_wallet = tool("aave_repay", json!({ "token": "USDC", "amount": 1_000 }));
+            hand.ok(if round % 2 == 0 {
+                Step::repay_from_supply(dollars(1_000)).call()
+            } else {
+                from_wallet
+            });
+        }
+        assert_eq!(balance(hand.0.view(), USDC, friend), dollars(1_000));
+    });
+}
+
+#[test]
+fn a_sub_agents_cap_counts_its_own_calls_and_those_beneath_it_alone() {
+    ByHand::in_each_edition(borrower(json!({ "recipients": ["friend"] })), |hand| {
+        let [friend] = hand.at(["friend"]);
+        let spawn = |name, cap: u64, calls: &[Value]| {
+            let grant = json!({ "tools": ["call"], "spend": { "USDC": cap } });
+            tool("agent__spawn", json!({ "name": name, "task": "", "grant": grant, "calls": calls }))
+        };
+        let collect = |name| tool("agent__collect", json!({ "name": name }));
+        let beneath = spawn("low", 500, &[pay(friend, 5), pay(friend, 4)]);
+        hand.ok(spawn(
+            "mid",
+            10,
+            &[pay(friend, 29_000), pay(friend, 6), beneath, collect("low"), pay(friend, 1)],
+        ));
+        // Neither what its parent gains nor what it spends is the sub-agent's.
+        hand.ok(tool("swap", json!({ "token_in": "WETH", "token_out": "USDC", "amount": 10 })));
+        hand.ok(pay(friend, 100));
+        hand.ok(collect("mid"));
+        assert_eq!(balance(hand.0.view(), USDC, friend), dollars(110));
+    });
+}
+
+#[test]
+fn a_later_expiry_is_more_authority_and_an_earlier_one_is_revoking() {
+    let permit = |expiry: u64| {
+        raw(
+            "permit2",
+            "approve(address,address,uint160,uint48)",
+            json!(["USDC", "friend", 5_000_000_000u64, expiry]),
+        )
+    };
+    let mut bot = borrower(json!({ "spend": { "USDC": 0 }, "recipients": ["friend"] }));
+    bot["setup"].as_array_mut().unwrap().push(permit(1 << 32));
+    ByHand::in_each_edition(bot, |hand| {
+        hand.denied(permit(1 << 40), "spend: … 5000 USDC over");
+        hand.ok(permit(1 << 31));
+    });
+}
+
+#[test]
+fn an_agent_that_can_only_call_can_repay_past_its_caps() {
+    let grant = json!({ "spend": { "USDC": 100 }, "until": "0s", "max_per_call": "$1", "rate": { "calls": 0 }, "turnover": { "limit": "$1" } });
+    ByHand::in_each_edition(borrower(grant), |hand| {
+        hand.wait(1);
+        let [me] = hand.at(["bot"]);
+        hand.denied(Step::approve(USDC, aave::POOL, dollars(6_000)).call(), "until:");
+        hand.ok(Step::approve(USDC, aave::POOL, dollars(5_000)).call());
+        hand.denied(Step::supply(USDC, dollars(5_000), me).call(), "until:");
+        hand.ok(Step::repay(dollars(5_000), me).call());
+    });
+}
+
+#[test]
+fn a_functions_name_stands_for_its_selectors_or_is_refused() {
+    let mut bot = borrower(json!({}));
+    bot["grant"]["contracts"] = json!(["aave_pool:repayWithATokens", "uniswap_router:multicall", "a:run"]);
+    ByHand::in_each_edition(bot.clone(), |hand| {
+        let [a, me] = hand.at(["a", "bot"]);
+        hand.ok(Step::repay_from_supply(dollars(1)).call());
+        hand.ok(Step::run(a, vec![]).call());
+        hand.denied(Step::borrow(dollars(1), me).call(), "contracts:");
+        // multicall(bytes[]), of nothing.
+        let nothing = format!("0xac9650d8{:064x}{:064x}", 32, 0);
+        assert_eq!(hand.call_as(0, raw("uniswap_router", &nothing, json!([]))).status, CallStatus::Ok);
+    });
+    bot["grant"]["contracts"] = json!(["aave_pool:suply"]);
+    let scenario = json!({ "duration": "0s", "step": "1s", "agents": { "bot": bot } });
+    let project = Project::new().with("s.toml", to_toml(&scenario));
+    assert_has(
+        &project.run("validate s.toml").exits(2).stderr,
+        &["no function `suply`", "did you mean `supply`"],
+    );
+}
