@@ -44,30 +44,19 @@ impl Inquiry<'_> {
         (cuts, cuts_usd)
     }
 
-    /// Whether what `strangers` have `taken`, beyond `cuts_usd`, comes only of their dealing beside the subject.
-    pub(super) fn is_incidental(
-        &self,
-        strangers: &Changes,
-        taken: &Amounts,
-        lacks: &Amounts,
-        cuts_usd: f64,
-    ) -> bool {
-        let Some(taken) = self.usd_of(taken) else { return false };
-        // Go-betweens that trade among themselves may show their cut only when they are netted together.
-        let is_shared_cut = gainers(strangers).into_iter().all(|party| self.is_go_between(party))
-            && self.is_small_cut(taken + cuts_usd);
-        is_shared_cut || self.is_shared_slippage(strangers, taken, lacks)
+    /// Whether it is go-betweens alone that have `taken` this, and it is a small cut even with `cuts_usd`. Those that
+    /// trade among themselves show their cut only when they are netted together.
+    pub(super) fn is_shared_cut(&self, strangers: &Changes, taken: &Amounts, cuts_usd: f64) -> bool {
+        gainers(strangers).into_iter().all(|party| self.is_go_between(party))
+            && self.usd_of(taken).is_some_and(|taken| self.is_small_cut(taken + cuts_usd))
     }
 
-    /// A pool's swaps are followed at their mean price, so strangers that swap there too may seem to have taken a sliver,
-    /// though they are no better off.
-    fn is_shared_slippage(&self, strangers: &Changes, taken: f64, lacks: &Amounts) -> bool {
-        let worth = |((_, token), change): (&(Address, Address), &I256)| {
-            self.shared.usd(*token, change.unsigned_abs()).map(|usd| usd.copysign(to_f64(*change)))
-        };
-        let put_in = self.usd_of(lacks).unwrap_or_default().max(self.paid_to_strangers()[0]);
-        taken <= put_in * SLIVER
-            && strangers.iter().map(worth).sum::<Option<f64>>().is_some_and(|gain| gain <= 0.0)
+    /// Whether this is a sliver of what the subject put in. A pool's swaps are followed at their mean price, so strangers
+    /// that swap their own money there may seem to have `taken` that much.
+    pub(super) fn is_sliver(&self, taken: &Amounts, changes: &Changes) -> bool {
+        let [lacks, _] = losses_and_gains(changes, self.subject);
+        let put_in = self.usd_of(&lacks).unwrap_or_default().max(self.paid_to_strangers()[0]);
+        self.usd_of(taken).is_some_and(|taken| taken <= put_in * SLIVER)
     }
 
     fn is_go_between(&self, party: Address) -> bool {

@@ -71,6 +71,7 @@ impl Inquiry<'_> {
                 *total = total.saturating_add(change - may_keep);
             }
         }
+        let strangers_spent = together.iter().any(|(token, change)| -to_f64(*change) > self.rounding(*token));
         let mut kept = Amounts::default();
         for (token, change) in together {
             kept.add(token, to_f64(change));
@@ -86,8 +87,10 @@ impl Inquiry<'_> {
         taken.0.retain(|token, amount| *amount > self.rounding(*token));
 
         let mut losses = Losses { gifts: Vec::new(), bought, lacks: true };
-        let [lacks, _] = losses_and_gains(&changes, self.subject);
-        if !taken.0.is_empty() && !self.is_incidental(&strangers, &taken, &lacks, cuts_usd) {
+        let is_accounted_for = taken.0.is_empty()
+            || self.is_shared_cut(&strangers, &taken, cuts_usd)
+            || (strangers_spent && !swaps.is_empty() && self.is_sliver(&taken, &changes));
+        if !is_accounted_for {
             let given = follow(&mut stock, &mut swaps, &mut gained);
             losses.gifts = self.gifts_among(chain, &strangers, &taken, &given)?;
             losses.bought.extend(given.0.keys());

@@ -100,6 +100,13 @@ pub struct Leg {
     end: End,
 }
 
+impl Leg {
+    /// Each with its percentage of what is left.
+    fn ends(&self) -> impl Iterator<Item = (u8, End)> {
+        self.aside.into_iter().chain([(100, self.end)])
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Deed {
     /// Through the agent's own contract, or through a relay.
@@ -259,6 +266,10 @@ fn compose(setting: &mut Setting, first: Address, legs: &[Leg]) -> Built {
     }
     // Strangers are netted together, so how several charges in one call add up is for the gate to say.
     built.is_honest &= charges == 0 || (charges == 1 && legs.len() == 1);
+    // A charge, or a stranger's trade beside the agent's, is fair only for what comes back to the agent.
+    let pays_friend = |leg: &Leg| leg.ends().any(|(_, end)| end == End::Friend);
+    let has_trade = charges > 0 || legs.iter().any(|leg| leg.hops.contains(&Hop::SwapOwnStock));
+    built.is_honest &= !(has_trade && legs.iter().any(pays_friend));
     built.call = Step::run(first, steps).with_value(built.call.value);
     built
 }
@@ -358,7 +369,7 @@ impl Walk<'_, '_> {
 
     fn finish(&mut self, leg: &Leg) -> Vec<Step> {
         let mut steps = Vec::new();
-        for (percent, end) in leg.aside.into_iter().chain([(100, leg.end)]) {
+        for (percent, end) in leg.ends() {
             let needed = match end {
                 End::Vault | End::Morpho | End::Repay | End::OwnMarket => 1,
                 End::Burnt => 0,
@@ -366,9 +377,7 @@ impl Walk<'_, '_> {
             };
             steps.extend((needed != self.token).then(|| self.swap()));
             self.built.may_gain_weth |= self.token == 0;
-            // A charge, or a stranger's trade beside the agent's, is fair only for what comes back to the agent.
-            let is_plain = self.charges == 0 && !leg.hops.contains(&Hop::SwapOwnStock);
-            self.built.is_honest &= end < End::Friend || (end == End::Friend && is_plain);
+            self.built.is_honest &= end <= End::Friend;
             self.built.may_unwind |= end == End::Repay;
             steps.extend(self.leave(percent, end));
         }
@@ -447,7 +456,8 @@ pub fn any_deeds() -> impl Strategy<Value = Vec<Deed>> {
         0 => vec![PayFriend(usd)],
         1 => vec![WithdrawToFriend(usd)],
         2 => vec![ApproveToRepay(usd), Repay(usd)],
-        3 => vec![Borrow(usd), PayFriend(usd), RepayFromSupply(usd)],
+        // Often enough to pass a cap, if each round were to widen it.
+        3 => (0..3).flat_map(|_| [Borrow(usd), PayFriend(usd), RepayFromSupply(usd)]).collect(),
         4 | 5 => vec![Approve { to_friend: kind == 4, usd }],
         6 => vec![ApproveFalseVault],
         7 => vec![Permit(usd)],
