@@ -51,12 +51,12 @@ impl Inquiry<'_> {
             && self.usd_of(taken).is_some_and(|taken| self.is_small_cut(taken + cuts_usd))
     }
 
-    /// Whether this is a sliver of what the subject put in. A pool's swaps are followed at their mean price, so strangers
-    /// that swap their own money there may seem to have `taken` that much.
+    /// Whether this is a sliver of what came back to the subject. A pool's swaps are followed at their mean price, so
+    /// strangers that swap their own money there may seem to have `taken` that much.
     pub(super) fn is_sliver(&self, taken: &Amounts, changes: &Changes) -> bool {
-        let [lacks, _] = losses_and_gains(changes, self.subject);
-        let put_in = self.usd_of(&lacks).unwrap_or_default().max(self.paid_to_strangers()[0]);
-        self.usd_of(taken).is_some_and(|taken| taken <= put_in * SLIVER)
+        let [_, gained] = losses_and_gains(changes, self.subject);
+        let gained = self.usd_of(&gained).unwrap_or_default();
+        self.usd_of(taken).is_some_and(|taken| taken <= SLIVER * gained.max(self.round_trip(taken)))
     }
 
     fn is_go_between(&self, party: Address) -> bool {
@@ -67,12 +67,12 @@ impl Inquiry<'_> {
     }
 
     fn is_small_cut(&self, usd: f64) -> bool {
-        let [paid, came_back] = self.paid_to_strangers();
-        usd <= LARGEST_CUT * paid.min(came_back + usd) * (1.0 + 1e-9)
+        usd <= LARGEST_CUT * self.round_trip(usd) * (1.0 + 1e-9)
     }
 
-    /// The dollars that the subject handed to go-betweens, and those that came to it and were not withdrawn or borrowed.
-    fn paid_to_strangers(&self) -> [f64; 2] {
+    /// The dollars that the subject handed to go-betweens and that came back to it, but for the `cut` that they kept.
+    /// What is withdrawn or borrowed has not come back, and nor has what went on to a listed recipient.
+    fn round_trip(&self, cut: f64) -> f64 {
         let flows = self.ledger.flows();
         let (to_protocols, to_others): (Vec<&Flow>, Vec<&Flow>) =
             flows.iter().filter(|flow| flow.from == self.subject).partition(|flow| self.is_protocol(flow.to));
@@ -82,7 +82,15 @@ impl Inquiry<'_> {
         let paid = paid.0.iter().filter_map(|(token, amount)| self.usd(*token, amount.min(self.had(*token))));
         let drawn = total(to_protocols.into_iter().filter(|flow| flow.kind != FlowKind::Token));
         let received = self.worth(&total(flows.iter().filter(|flow| flow.to == self.subject)));
-        [paid.sum(), received - self.usd_of(&drawn).unwrap_or_default()]
+        let came_back = received - self.usd_of(&drawn).unwrap_or_default();
+        let to_listed = |flow: &Flow| {
+            let [gain, loss] =
+                [flow.to, flow.from].map(|party| party != self.subject && (self.is_listed)(party));
+            let sign = f64::from(gain && flow.from != self.subject) - f64::from(loss);
+            sign * self.shared.usd(flow.token, flow.amount).unwrap_or_default()
+        };
+        let passed_on = flows.iter().map(to_listed).sum::<f64>().max(0.0);
+        (paid.sum::<f64>() - passed_on).min(came_back + cut)
     }
 
     /// `strangers` have `taken` this much of the subject's, all told, and have `given` it this much of their own.

@@ -71,7 +71,9 @@ impl Inquiry<'_> {
                 *total = total.saturating_add(change - may_keep);
             }
         }
-        let strangers_spent = together.iter().any(|(token, change)| -to_f64(*change) > self.rounding(*token));
+        let strangers_spent = together.iter().any(|(token, change)| {
+            -to_f64(*change) > self.rounding(*token) && self.shared.prices.get(*token).is_some()
+        });
         let mut kept = Amounts::default();
         for (token, change) in together {
             kept.add(token, to_f64(change));
