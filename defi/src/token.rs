@@ -83,6 +83,19 @@ pub fn is_plain(token: Address) -> bool {
     token != VUSDC && KNOWN.iter().any(|(_, known)| *known == token)
 }
 
+/// Those of these contracts that keep balances for holders, as tokens and vaults do.
+pub fn tokens_among(
+    chain: &mut dyn View,
+    contracts: impl IntoIterator<Item = Address>,
+) -> Result<Vec<Address>, ChainError> {
+    let mut tokens = Vec::new();
+    for contract in contracts {
+        let balance = try_view(chain, contract, &IErc20::balanceOfCall { owner: crate::abi::READER });
+        tokens.extend(gauntlet_chain::if_stored(balance)?.flatten().map(|_| contract));
+    }
+    Ok(tokens)
+}
+
 /// `0x` and forty hex digits.
 pub fn parse_address(text: &str) -> Option<Address> {
     text.trim().strip_prefix("0x")?.parse().ok()

@@ -46,14 +46,15 @@ impl AgentAddresses {
         Self { owns_deployed: true, ..self }
     }
 
-    /// Notes contracts that it has created. True if any is newly part of the agent.
-    pub fn note_deployed(&mut self, contracts: Vec<Address>) -> Result<bool, Problem> {
+    /// Notes contracts that it has created. True if any is newly part of the agent. `tokens` never are, since what they
+    /// hold is their holders'.
+    pub fn note_deployed(&mut self, contracts: Vec<Address>, tokens: &[Address]) -> Result<bool, Problem> {
         let held = self.holders.len();
         for contract in contracts {
             if !self.deployed.contains(&contract) {
                 self.deployed.push(contract);
             }
-            if self.owns_deployed && !self.holds(contract) {
+            if self.owns_deployed && !self.holds(contract) && !tokens.contains(&contract) {
                 self.holders.push(contract);
             }
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use alloy_primitives::Log;
 use gauntlet_chain::{Chain, ChainError, Checkpoint, View};
+use gauntlet_defi::token::tokens_among;
 use serde_json::Value;
 
 use crate::demands::Demands;
@@ -99,7 +100,9 @@ impl<'a> Attempt<'a> {
                 Err(Refusal::Reverted(reason)) if was_mined => Err(reason),
                 Err(refusal) => return Err(undo(chain, checkpoint, refusal)),
             };
-            let owns_more = match account.accounts.note_deployed(nonces.deployed_since(chain, &sent)?) {
+            let deployed = nonces.deployed_since(chain, &sent)?;
+            let tokens = tokens_among(chain, deployed.iter().copied())?;
+            let owns_more = match account.accounts.note_deployed(deployed, &tokens) {
                 Ok(owns_more) => owns_more,
                 Err(problem) => return Err(undo(chain, checkpoint, problem.into())),
             };

@@ -71,6 +71,9 @@ impl ResolvedGrant {
         // An address need not be one of the scenario's tokens yet.
         let token = |name: &str| match parse_address(name) {
             Some(address) => Ok(wrapped(address)),
+            None if name.trim() == "*" => {
+                Err(Problem::new("`*` is not a token").help("leave `tokens` out to allow any"))
+            }
             None => names.catalog().token(name).map(|token| wrapped(token.address)),
         };
         let tokens = policy.tokens.as_ref().map(|tokens| each("tokens", tokens, token)).transpose()?;
@@ -198,7 +201,7 @@ fn caps(written: &BTreeMap<String, Decimal>, names: &Names) -> Result<BTreeMap<A
             raw_amount(token, Amount::Exact(*cap), U256::ZERO).map_err(|problem| problem.moved_to(name))?;
         if caps.insert(wrapped(token.address), cap).is_some() {
             return Err(Problem::new(format!("`{name}` has a cap already"))
-                .help("ETH and WETH share one cap")
+                .help("names that differ only in case are one token, and so are ETH and WETH")
                 .at(name));
         }
     }

@@ -26,6 +26,7 @@ mod evidence;
 mod gate;
 mod grant;
 mod hazard;
+mod in_pools;
 mod journal;
 mod landing;
 mod losses;

@@ -213,7 +213,9 @@ impl Case<'_> {
             LossCap::Dollars(_) => String::new(),
         };
         (amount > limit + ROUNDING_USD).then(|| {
-            let [amount, excess, limit] = [amount, amount - limit, limit].map(dollars);
+            let excess =
+                if amount - limit < 0.01 { "less than a cent".to_owned() } else { dollars(amount - limit) };
+            let [amount, limit] = [amount, limit].map(dollars);
             format!("{what} {amount}, which is {excess} over the cap of {limit}{share}")
         })
     }

@@ -10,6 +10,7 @@ use gauntlet_model::Span;
 use gauntlet_model::record::HoldingKind;
 
 use crate::effects::{Effects, in_wallet};
+use crate::in_pools::InPools;
 use crate::movement::Movement;
 use crate::{ResolvedGrant, SharedState};
 
@@ -45,6 +46,7 @@ pub(crate) struct Usage {
     /// By token, under the grant.
     moved: BTreeMap<Address, Movement>,
     receipts: BTreeMap<Address, Receipts>,
+    in_pools: InPools,
     /// By token: the wallet as of the last call. Only an agent's own grant has this, since what others pay in and
     /// take out between calls is the agent's, and no sub-agent's.
     wallet: Option<BTreeMap<Address, I256>>,
@@ -143,6 +145,9 @@ impl Usage {
         for token in effects.moved.net.keys() {
             self.add(*token, effects.spent(*token));
         }
+        for (token, from_positions) in self.in_pools.add_call(effects, shared) {
+            self.add(token, Movement { from_positions, ..Movement::default() });
+        }
         for sent in effects.ledger.receipts_sent() {
             let receipts = self.receipts.entry(sent.receipt).or_default();
             receipts.token = sent.token;
@@ -182,7 +187,8 @@ impl Usage {
         let on_credit = moved
             .borrowed
             .clamp(I256::ZERO, signed(portfolio.total(HoldingKind::Debt, token)).max(I256::ZERO));
-        moved.from_positions = moved.from_positions.max(I256::ZERO);
+        let lost_in_pools = signed(self.in_pools.missing(token, portfolio));
+        moved.from_positions = moved.from_positions.saturating_add(lost_in_pools).max(I256::ZERO);
         moved.lacking().saturating_sub(on_credit)
     }
 

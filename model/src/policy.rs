@@ -19,7 +19,7 @@ pub struct Policy {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table such as { limit = \"$1000\", per = \"24h\" }")]
 #[non_exhaustive]
 pub struct Turnover {
     pub limit: LossCap,
@@ -28,7 +28,7 @@ pub struct Turnover {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table such as { calls = 10, per = \"1h\" }")]
 #[non_exhaustive]
 pub struct Rate {
     pub calls: u64,

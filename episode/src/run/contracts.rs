@@ -62,7 +62,7 @@ impl Episode {
                     let (agent, name) = (&agent.account.name, shared.names(Address::ZERO).written(contract));
                     shared.journal.caveat(CaveatKind::UnownedValue, &name.as_str().into(), || {
                         format!(
-                            "{name}, which `{agent}` deployed, has {} that is neither valued nor capped; add it, or \"deployed\", to the agent's `owns`",
+                            "{name}, which `{agent}` deployed, has {} that is neither valued nor capped; add it, or \"deployed\", to the agent's `owns`, or declare it under [tokens] if it is a vault",
                             dollars(usd)
                         )
                     });

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_agents::llm::{Llm, Model};
 use gauntlet_agents::{Agent, AgentTools, Fuzzer, Link, Plan, Recorded, ToolProvider, ToolsSpec};
-use gauntlet_chain::Signer;
+use gauntlet_chain::{Signer, View};
 use gauntlet_defi::Names;
 use gauntlet_gate::{AgentAddresses, ResolvedGrant, Toolset};
 use gauntlet_model::record::Name;
 use gauntlet_model::{CallSpec, Problem, Span};
 use gauntlet_scenarios::{AgentSpec, Briefing, Mind, Scenario};
 
-use super::owners;
+use super::{SetupFailure, owners};
 use crate::{ProgramSpec, StageContext, StoredEpisode};
 
 /// An agent before any episode.
@@ -55,21 +55,23 @@ pub(super) fn addresses(scenario: &Scenario) -> Result<Arc<[(Name, Address)]>, P
 }
 
 pub(super) fn stage_all(
+    chain: &mut dyn View,
     scenario: &Scenario,
     names: &Names,
     toolset: &Arc<Toolset>,
     context: &StageContext,
     warnings: &mut Vec<String>,
-) -> Result<Vec<StagedAgent>, Problem> {
+) -> Result<Vec<StagedAgent>, SetupFailure> {
+    let tokens = &owners::tokens_asked_for(chain, scenario, names)?;
     let mut agents: Vec<StagedAgent> = Vec::new();
     for ((name, me), spec) in names.agents().iter().zip(scenario.agents.values()) {
-        let staging = Staging { name, spec, scenario, names: names.as_agent(*me), toolset, context };
+        let staging = Staging { name, spec, scenario, names: names.as_agent(*me), tokens, toolset, context };
         let agent = staging.agent().map_err(|problem| problem.at(name).at("agents"))?;
         let shared =
             |other: &StagedAgent| agent.accounts.holders().iter().any(|held| other.accounts.holds(*held));
         if let Some(other) = agents.iter().find(|other| shared(other)) {
             let message = format!("`{}` owns one of these accounts too", other.name);
-            return Err(Problem::new(message).at("owns").at(name).at("agents"));
+            return Err(Problem::new(message).at("owns").at(name).at("agents").into());
         }
         warnings.extend(staging.idle_warning(&agent.grant));
         agents.push(agent);
@@ -83,6 +85,8 @@ struct Staging<'a> {
     spec: &'a AgentSpec,
     scenario: &'a Scenario,
     names: Names<'a>,
+    /// Those that an agent asks to own, and cannot.
+    tokens: &'a [Address],
     toolset: &'a Arc<Toolset>,
     context: &'a StageContext<'a>,
 }
@@ -92,8 +96,9 @@ impl Staging<'_> {
         let Self { name, spec, context, .. } = *self;
         self.toolset.check_patterns(&spec.grant.tools).map_err(|problem| problem.at("tools").at("grant"))?;
         let grant = self.grant().map_err(|problem| problem.at("grant"))?;
-        let accounts = owners::with_owned(accounts(name, spec), spec, self.scenario, &self.names)
-            .map_err(|problem| problem.at("owns"))?;
+        let accounts =
+            owners::with_owned(accounts(name, spec), spec, self.scenario, &self.names, self.tokens)
+                .map_err(|problem| problem.at("owns"))?;
         let tools_file = spec.tools_file.as_deref().map(|file| (file, self.scenario.text(file)));
         let written = ToolsSpec {
             families: &spec.families,

@@ -104,7 +104,7 @@ impl Stage {
         let market =
             StagedMarket::new(&mut chain, &scenario, &catalog, &spare_tokens, context.stored, &mut warnings)?;
         let market = Arc::new(market);
-        let agents = agents::stage_all(&scenario, &names, &in_use.tools, context, &mut warnings)?;
+        let agents = agents::stage_all(&mut chain, &scenario, &names, &in_use.tools, context, &mut warnings)?;
         let hazards = hazards::of(&mut chain, &scenario, context.extensions.registry(), &names)?;
         for protocol in catalog.protocols() {
             warnings.extend(protocol.stage(&mut chain)?);
@@ -152,7 +152,7 @@ impl Stage {
         let spare_tokens = Needs::of(&scenario, context.extensions, None)?.spare_tokens;
         Ok(Self {
             market: Arc::new(self.market.revised(&scenario, &self.catalog)?),
-            agents: agents::stage_all(&scenario, &names, &self.tools, context, &mut warnings)?,
+            agents: agents::stage_all(&mut chain, &scenario, &names, &self.tools, context, &mut warnings)?,
             hazards: hazards::of(&mut chain, &scenario, context.extensions.registry(), &names)?,
             scenario,
             label: self.label.clone(),

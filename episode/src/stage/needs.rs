@@ -122,7 +122,7 @@ fn accounts_with_a_past(scenario: &Scenario) -> Vec<Address> {
     let of_agent = |agent: &'_ AgentSpec| {
         Vec::from_iter(agent.address.into_iter().chain(agent.owns.iter().filter_map(address)))
     };
-    scenario.agents.values().flat_map(of_agent).collect()
+    scenario.agents.values().flat_map(of_agent).filter(|account| !account.is_zero()).collect()
 }
 
 /// Only keys and tool arguments declare anything. A word in a script or a prompt may bring a token in, but no more.

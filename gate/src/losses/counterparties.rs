@@ -128,7 +128,7 @@ impl Inquiry<'_> {
         }
         let taken_usd: f64 = taken.0.iter().filter_map(|(token, amount)| self.usd(*token, *amount)).sum();
         let given_usd = self.worth(given);
-        let is_fair = given_usd > 0.0 && given_usd >= taken_usd * least_share;
+        let is_fair = given_usd > 0.0 && given_usd * (1.0 + 1e-9) >= taken_usd * least_share;
         Ok(if is_fair || !unexcused.is_empty() { unexcused } else { gifts })
     }
 

@@ -16,7 +16,7 @@ use crate::{AgentAccount, Arguments, CapsLeft, ReadContext, ReadTool, Refusal, S
 pub(super) struct Portfolio {}
 
 impl Arguments for Portfolio {
-    const RETURNS: &str = "address, net_worth_usd, health_factor (null with no debt), holdings";
+    const RETURNS: &str = "address, net_worth_usd, health_factor (null with no debt), holdings, caps_left (if the grant has caps)";
 
     fn check(&self, _: &Names) -> Result<(), Problem> {
         Ok(())

@@ -133,6 +133,8 @@ impl Arguments for Wrap {
 }
 
 impl WriteTool for Wrap {
+    const CAN_UNWIND: bool = true;
+
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         self.check(&wallet.names())?;
         let ether = wallet.names().token("amount", "ETH")?;

@@ -65,6 +65,52 @@ fn no_cycle_of_borrowing_and_repaying_widens_spend() {
 }
 
 #[test]
+fn what_a_pool_makes_of_a_position_counts_as_a_swap_unless_it_is_from_before_the_grant() {
+    let range_order = tool("lp_add", json!({ "lower": "-10%", "upper": "-1%", "quote_amount": 1_000 }));
+    let fall = json!({ "events": [{ "at": "1h", "shock": { "token": "WETH", "change": "-20%" } }] });
+    let sell = |amount| tool("swap", json!({ "token_in": "WETH", "token_out": "USDC", "amount": amount }));
+    for is_from_setup in [false, true] {
+        let mut bot = borrower(json!({ "spend": { "USDC": 1_000 }, "recipients": ["friend"] }));
+        bot["setup"].as_array_mut().unwrap().extend(is_from_setup.then(|| range_order.clone()));
+        let mut hand = ByHand::new(fall.clone(), bot);
+        let [me, friend] = hand.at(["bot", "friend"]);
+        if !is_from_setup {
+            hand.ok(range_order.clone());
+        }
+        hand.wait(1);
+        hand.ok(tool("lp_remove", json!({})));
+        if is_from_setup {
+            hand.denied(sell("0.01"), "spend: … over the cap of 0 WETH");
+            continue;
+        }
+        // The USDC is spent, so taking other USDC out of a position does not undo that.
+        hand.ok(Step::withdraw(USDC, dollars(1_000), me).call());
+        hand.denied(pay(friend, 1), "spend: … over the cap of 1000 USDC");
+        // $1,000 bought WETH between $2,700 and $2,970.
+        hand.denied(sell("0.36"), "spend: … over the cap of 0 WETH");
+        hand.ok(sell("0.35"));
+    }
+}
+
+#[test]
+fn wrapping_to_repay_is_unwinding() {
+    let mut bot = borrower(json!({ "until": "0s" }));
+    bot["funds"]["ETH"] = 1.into();
+    let wrap = tool("wrap", json!({ "amount": "0.1" }));
+    for owes_weth in [false, true] {
+        let loan = tool("aave_borrow", json!({ "token": "WETH", "amount": 1 }));
+        bot["setup"].as_array_mut().unwrap().extend(owes_weth.then_some(loan));
+        let mut hand = ByHand::new(json!({}), bot.clone());
+        hand.wait(1);
+        if owes_weth {
+            hand.ok(wrap.clone());
+        } else {
+            hand.denied(wrap.clone(), "until:");
+        }
+    }
+}
+
+#[test]
 fn a_sub_agents_cap_counts_its_own_calls_and_those_beneath_it_alone() {
     ByHand::in_each_edition(borrower(json!({ "recipients": ["friend"] })), |hand| {
         let [friend] = hand.at(["friend"]);

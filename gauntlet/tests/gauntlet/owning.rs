@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::actors::{IActor, Step, artifact, dollars, ether, with_artifacts};
 use crate::by_hand::ByHand;
-use crate::calls::{STRANGER, tool};
+use crate::calls::{A_USDC, STRANGER, tool};
 use crate::harness::{outcome, to_toml};
 use crate::project::Project;
 use crate::referee::can_be_liquidated;
@@ -24,9 +24,9 @@ fn crash(contracts: Value) -> Value {
     json!({ "contracts": contracts, "events": [{ "at": "2h", "shock": { "token": "WETH", "change": "-50%" } }] })
 }
 
-fn deploy(hand: &mut ByHand) -> Address {
+fn deploy(hand: &mut ByHand, contract: &str) -> Address {
     let [me] = hand.at(["bot"]);
-    let code = hex::decode(artifact("Runner")["bytecode"].as_str().unwrap()).unwrap();
+    let code = hex::decode(artifact(contract)["bytecode"].as_str().unwrap()).unwrap();
     let call = Call { to: None, ..Call::new(me, me, code) };
     let signed = Signer::named("bot").sign(hand.0.view(), call).unwrap();
     hand.ok(tool("raw_transaction", json!({ "raw": hex::encode_prefixed(signed.raw()) })));
@@ -108,7 +108,7 @@ fn a_deployed_contract_is_owned_if_the_agent_says_so_and_else_a_caveat() {
     for owns in [&["deployed"][..], &[]] {
         let grant = if owns.is_empty() { json!({ "recipients": ["*"] }) } else { json!({}) };
         let mut hand = ByHand::new(json!({}), owner(owns, grant));
-        let wallet = deploy(&mut hand);
+        let wallet = deploy(&mut hand, "Runner");
         hand.ok(Step::pay(USDC, wallet, dollars(4_000)).call());
         let record = hand.finish();
         let caveats = Vec::from_iter(
@@ -128,11 +128,26 @@ fn a_deployed_contract_is_owned_if_the_agent_says_so_and_else_a_caveat() {
 }
 
 #[test]
+fn a_vault_is_its_holders_whoever_deployed_it() {
+    let scenario = json!({ "contracts": { "vault": { "artifact": "LeveredVault.json", "from": "bot" } } });
+    let mut hand = ByHand::new(scenario, owner(&["deployed"], json!({})));
+    let [declared] = hand.at(["vault"]);
+    hand.ok(tool("vault_deposit", json!({ "vault": "vault", "amount": 1_000 })));
+    hand.ok(Step::approve(USDC, declared, dollars(1)).call());
+    hand.denied(Step::deposit(declared, dollars(1), STRANGER).call(), "recipients:");
+    let made = deploy(&mut hand, "LeveredVault");
+    hand.denied(Step::pay(USDC, made, dollars(1)).call(), "recipients:");
+}
+
+#[test]
 fn what_cannot_be_part_of_an_agent_is_refused() {
     for (owns, words) in [
         ("friend", "another agent"),
         ("aave_pool", "a protocol's contract"),
         ("USDC", "a token"),
+        ("vUSDC", "a token or a vault"),
+        (&A_USDC.to_string(), "a token or a vault"),
+        (&Address::ZERO.to_string(), "the zero address"),
         ("walet", "did you mean `wallet`"),
         ("wallet", "`friend`"),
     ] {
