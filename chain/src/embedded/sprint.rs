@@ -76,9 +76,24 @@ fn sprint(Interpreter { bytecode, gas, stack, memory, runtime_flag, .. }: &mut I
 /// Each method that gives `None` has changed nothing.
 impl Sprint<'_> {
     #[inline(always)]
-    #[allow(clippy::manual_range_patterns)]
     fn step(&mut self) -> Option<()> {
-        match *self.code.get(self.counter)? {
+        let opcode = *self.code.get(self.counter)?;
+        // Most opcodes are of these three families, and a processor predicts a branch better than a table's jump.
+        if opcode & 0xf0 == DUP1 {
+            let from = self.stack.len().checked_sub(usize::from(opcode - DUP1) + 1)?;
+            return self.push(self.stack[from], 1, 3);
+        }
+        if opcode & 0xf0 == SWAP1 {
+            let (top, below) = self.stack.split_last_mut()?;
+            let other = below.len().checked_sub(usize::from(opcode - SWAP1) + 1)?;
+            std::mem::swap(top, &mut below[other]);
+            return self.advance(1, 3);
+        }
+        if opcode & 0xfe == PUSH1 {
+            let byte = *self.code.get(self.counter + 1)?;
+            return if opcode == PUSH1 { self.push(U256::from(byte), 2, 3) } else { self.push2() };
+        }
+        match opcode {
             ADD => self.binary(3, U256::wrapping_add),
             SUB => self.binary(3, U256::wrapping_sub),
             MUL => self.binary(5, U256::wrapping_mul),
@@ -123,27 +138,12 @@ impl Sprint<'_> {
             }
             JUMPDEST => self.advance(1, 1),
             PUSH0 if self.has_push0 => self.push(U256::ZERO, 1, 2),
-            PUSH1 => self.push(U256::from(*self.code.get(self.counter + 1)?), 2, 3),
-            PUSH2 => self.push2(),
             PUSH3 => self.push_wide::<3>(),
             PUSH4 => self.push_wide::<4>(),
             PUSH8 => self.push_wide::<8>(),
             PUSH16 => self.push_wide::<16>(),
             PUSH20 => self.push_wide::<20>(),
             PUSH32 => self.push_wide::<32>(),
-            // Named one by one, so that they get into the jump table.
-            opcode @ (DUP1 | DUP2 | DUP3 | DUP4 | DUP5 | DUP6 | DUP7 | DUP8 | DUP9 | DUP10 | DUP11
-            | DUP12 | DUP13 | DUP14 | DUP15 | DUP16) => {
-                let from = self.stack.len().checked_sub(usize::from(opcode - DUP1) + 1)?;
-                self.push(self.stack[from], 1, 3)
-            }
-            opcode @ (SWAP1 | SWAP2 | SWAP3 | SWAP4 | SWAP5 | SWAP6 | SWAP7 | SWAP8 | SWAP9 | SWAP10
-            | SWAP11 | SWAP12 | SWAP13 | SWAP14 | SWAP15 | SWAP16) => {
-                let (top, below) = self.stack.split_last_mut()?;
-                let other = below.len().checked_sub(usize::from(opcode - SWAP1) + 1)?;
-                std::mem::swap(top, &mut below[other]);
-                self.advance(1, 3)
-            }
             _ => None,
         }
     }
