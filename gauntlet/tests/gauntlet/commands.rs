@@ -71,9 +71,10 @@ fn a_byte_that_is_not_utf8_is_nothing_in_a_comment_and_a_warning_in_a_value() {
     let project = Project::new()
         .with("a.toml", scenario(b"# Z\xfcrich"))
         .with("b.toml", scenario(b"description = 'In Z\xfcrich'"));
-    assert_eq!(project.run("validate a.toml").exits(0).stderr, "");
     assert_has(
         &project.run("validate b.toml").exits(0).stderr,
         &["after `In Z` is lost", "save it as UTF-8"],
     );
+    // Second, since the first run on a new machine says that it builds the replica.
+    assert_eq!(project.run("validate a.toml").exits(0).stderr, "");
 }
