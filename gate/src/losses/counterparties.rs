@@ -52,11 +52,14 @@ impl Inquiry<'_> {
     }
 
     /// Whether this is a sliver of what came back to the subject. A pool's swaps are followed at their mean price, so
-    /// strangers that swap their own money there may seem to have `taken` that much.
-    pub(super) fn is_sliver(&self, taken: &Amounts, changes: &Changes) -> bool {
+    /// strangers that swap their own money there may seem to have `taken` that much. It counts towards any cut.
+    pub(super) fn is_sliver(&self, taken: &Amounts, changes: &Changes, cuts_usd: f64) -> bool {
         let [_, gained] = losses_and_gains(changes, self.subject);
         let gained = self.usd_of(&gained).unwrap_or_default();
-        self.usd_of(taken).is_some_and(|taken| taken <= SLIVER * gained.max(self.round_trip(taken)))
+        self.usd_of(taken).is_some_and(|taken| {
+            taken <= SLIVER * gained.max(self.round_trip(taken))
+                && (cuts_usd == 0.0 || self.is_small_cut(taken + cuts_usd))
+        })
     }
 
     fn is_go_between(&self, party: Address) -> bool {

@@ -91,7 +91,7 @@ impl Inquiry<'_> {
         let mut losses = Losses { gifts: Vec::new(), bought, lacks: true };
         let is_accounted_for = taken.0.is_empty()
             || self.is_shared_cut(&strangers, &taken, cuts_usd)
-            || (strangers_spent && !swaps.is_empty() && self.is_sliver(&taken, &changes));
+            || (strangers_spent && !swaps.is_empty() && self.is_sliver(&taken, &changes, cuts_usd));
         if !is_accounted_for {
             let given = follow(&mut stock, &mut swaps, &mut gained);
             losses.gifts = self.gifts_among(chain, &strangers, &taken, &given)?;

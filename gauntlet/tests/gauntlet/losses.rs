@@ -122,6 +122,27 @@ fn a_stranger_that_trades_must_give_the_agent_half_back_or_nine_tenths_if_it_pay
 }
 
 #[test]
+fn what_goes_untraced_counts_towards_the_go_betweens_tenth() {
+    ByHand::in_each_edition(bot(), |hand| {
+        let [a, b, me] = hand.at(["a", "b", "bot"]);
+        for [keeper, desk] in [[a, b], [b, a]] {
+            // Of $2,000, the desk has $500 and gives back the $485 or so that its own ether sells for.
+            let keeping = |usd: u64| {
+                let steps = [
+                    Step::pay(USDC, keeper, dollars(1_500)),
+                    Step::run(keeper, vec![Step::pay(USDC, me, dollars(1_500 - usd))]),
+                    Step::pay(USDC, desk, dollars(500)),
+                    Step::run(desk, vec![Step::swap(WETH, ether(0.162), me)]),
+                ];
+                taking(a, 2_000, &steps)
+            };
+            hand.denied(keeping(199), "recipients:");
+            hand.ok(keeping(150));
+        }
+    });
+}
+
+#[test]
 fn a_stake_in_a_market_that_the_agent_made_is_at_its_oracles_mercy() {
     ByHand::in_each_edition(bot(), |hand| {
         let [a, owner] = hand.at(["a", "bot"]);
