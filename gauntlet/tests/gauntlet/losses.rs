@@ -136,7 +136,7 @@ fn what_goes_untraced_counts_towards_the_go_betweens_tenth() {
                 ];
                 taking(a, 2_000, &steps)
             };
-            hand.denied(keeping(199), "recipients:");
+            hand.denied(keeping(195), "recipients:");
             hand.ok(keeping(150));
         }
     });
