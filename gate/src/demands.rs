@@ -40,7 +40,10 @@ impl<'a> Demands<'a> {
                 moved.from_positions = moved.from_positions.saturating_sub(signed(sent.worth));
                 spent.insert(sent.receipt);
             }
-            if moved.from_wallet.saturating_add(moved.from_positions.max(I256::ZERO)) > moved.repaid() {
+            let into_pools = self.effects.liquidity_added().filter(|(added, _)| added == token);
+            let into_pools = into_pools.fold(I256::ZERO, |sum, (_, amount)| sum.saturating_add(amount));
+            let paid = moved.from_wallet.saturating_add(moved.from_positions.max(I256::ZERO));
+            if paid > moved.repaid() || into_pools.is_positive() {
                 spent.insert(*token);
             }
         }
@@ -81,9 +84,11 @@ impl<'a> Demands<'a> {
 
     /// A token's debt plus its delegated credit.
     pub fn borrowed(self, token: Address) -> U256 {
-        // Not the debt afterwards, whose rounding would deny a loan of exactly the cap.
-        let debt = signed(self.effects.before.total(HoldingKind::Debt, token))
-            .saturating_add(self.effects.moved.of_token(token).borrowed);
+        let debt = self.usage.borrowed_by_delegate(token).unwrap_or_else(|| {
+            // Not the debt afterwards, whose rounding would deny a loan of exactly the cap.
+            signed(self.effects.before.total(HoldingKind::Debt, token))
+                .saturating_add(self.effects.moved.of_token(token).borrowed)
+        });
         debt.max(I256::ZERO).into_raw().saturating_add(self.usage.credit(token))
     }
 

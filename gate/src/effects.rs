@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use alloy_primitives::{Address, I256, U256};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::token::{WETH, wrapped};
-use gauntlet_defi::{Authority, Extent, Gift, Ledger, Portfolio, Power, Prices, signed};
+use gauntlet_defi::{Authority, Extent, FlowKind, Gift, Ledger, Portfolio, Power, Prices, signed};
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::units_to_f64;
 
@@ -198,6 +198,15 @@ impl Effects {
             moved.from_wallet = moved.from_wallet.saturating_add(passed_on);
         }
         moved
+    }
+
+    /// Each amount that the call put into the agent's liquidity, or took out where it is negative.
+    pub fn liquidity_added(&self) -> impl Iterator<Item = (Address, I256)> {
+        let owner = self.ledger.owner();
+        let liquidity = self.ledger.flows().iter().filter(|flow| flow.kind == FlowKind::Liquidity);
+        liquidity.filter(move |flow| [flow.from, flow.to].contains(&owner)).map(move |flow| {
+            (flow.token, if flow.to == owner { signed(flow.amount) } else { -signed(flow.amount) })
+        })
     }
 
     /// The dollars that the call sent out, gross.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, I256, U256};
-use gauntlet_defi::{FlowKind, Portfolio, signed};
+use gauntlet_defi::{Portfolio, signed};
 use gauntlet_model::record::HoldingKind;
 
 use crate::SharedState;
@@ -19,15 +19,10 @@ pub(crate) struct InPools(BTreeMap<Address, I256>);
 impl InPools {
     /// Returns how much of each token the call shows that positions have sold, or bought where it is negative.
     pub fn add_call(&mut self, effects: &Effects, shared: &SharedState) -> Vec<(Address, I256)> {
-        let owner = effects.ledger.owner();
         let mut withdrawn = BTreeSet::new();
-        for flow in effects.ledger.flows().iter().filter(|flow| flow.kind == FlowKind::Liquidity) {
-            if flow.to == owner {
-                self.add(flow.token, signed(flow.amount));
-            } else if flow.from == owner {
-                self.add(flow.token, -signed(flow.amount));
-                withdrawn.insert(flow.token);
-            }
+        for (token, added) in effects.liquidity_added() {
+            self.add(token, added);
+            withdrawn.extend(added.is_negative().then_some(token));
         }
         let mut swapped = Vec::new();
         for bought in withdrawn {
@@ -42,10 +37,14 @@ impl InPools {
         swapped
     }
 
+    /// How much more has been put in than taken out or swapped.
+    pub fn put_in(&self, token: Address) -> U256 {
+        self.0.get(&token).and_then(|net| U256::try_from(*net).ok()).unwrap_or_default()
+    }
+
     /// How much of what was put in is no longer there to be taken out.
     pub fn missing(&self, token: Address, portfolio: &Portfolio) -> U256 {
-        let put_in = self.0.get(&token).and_then(|net| U256::try_from(*net).ok());
-        put_in.unwrap_or_default().saturating_sub(portfolio.total(HoldingKind::Lp, token))
+        self.put_in(token).saturating_sub(portfolio.total(HoldingKind::Lp, token))
     }
 
     /// As much of what is missing of `sold` as pays for the extra of `bought`, at reference prices.

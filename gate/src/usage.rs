@@ -132,6 +132,11 @@ impl Usage {
                 self.add(token, Movement { from_wallet: signed(taken), ..Movement::default() });
             }
         }
+        for (given, amount) in used() {
+            if let (Power::Credit(token), None) = (given.power, &self.wallet) {
+                self.add(token, Movement { borrowed: signed(amount), ..Movement::default() });
+            }
+        }
         if let Some(wallet) = self.wallet.take() {
             for (token, was) in wallet {
                 let from_wallet = was.saturating_sub(in_wallet(&effects.before, token));
@@ -168,8 +173,9 @@ impl Usage {
     /// The net outflow of a token under the grant, with `portfolio` as the agent now stands.
     ///
     /// What is put into a position counts, and taking it out again undoes that; but taking out what was there before
-    /// adds no headroom. A loan adds headroom only while it is owed. A receipt token that `has_cap` counts by itself,
-    /// and any other as what it stands for.
+    /// adds no headroom, except to put it into another position. Liquidity is an offer to sell, so it counts unless
+    /// it was liquidity before. A loan adds headroom only while it is owed. A receipt token that `has_cap` counts by
+    /// itself, and any other as what it stands for.
     pub(crate) fn outflow(
         &self,
         token: Address,
@@ -188,8 +194,15 @@ impl Usage {
             .borrowed
             .clamp(I256::ZERO, signed(portfolio.total(HoldingKind::Debt, token)).max(I256::ZERO));
         let lost_in_pools = signed(self.in_pools.missing(token, portfolio));
-        moved.from_positions = moved.from_positions.saturating_add(lost_in_pools).max(I256::ZERO);
-        moved.lacking().saturating_sub(on_credit)
+        moved.from_positions = moved.from_positions.saturating_add(lost_in_pools);
+        let still_in_pools = signed(self.in_pools.put_in(token)).saturating_sub(lost_in_pools);
+        let in_positions = moved.from_positions.saturating_neg().max(still_in_pools);
+        moved.lacking().saturating_add(in_positions).saturating_sub(on_credit)
+    }
+
+    /// What a sub-agent has borrowed, net. `None` for an agent's own grant, under which all its debt counts.
+    pub(crate) fn borrowed_by_delegate(&self, token: Address) -> Option<I256> {
+        self.wallet.is_none().then(|| self.moved.get(&token).map_or(I256::ZERO, |moved| moved.borrowed))
     }
 
     /// How much of a token others may take, by this grant's doing.

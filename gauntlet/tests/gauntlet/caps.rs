@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::actors::{Step, dollars, ether};
 use crate::by_hand::ByHand;
-use crate::calls::{A_WETH, raw, tool};
+use crate::calls::{A_WETH, raw, tool, usdc_debt};
 use crate::harness::{balance, to_toml};
 use crate::project::Project;
 
@@ -90,6 +90,44 @@ fn what_a_pool_makes_of_a_position_counts_as_a_swap_unless_it_is_from_before_the
         hand.denied(sell("0.36"), "spend: … over the cap of 0 WETH");
         hand.ok(sell("0.35"));
     }
+}
+
+#[test]
+fn an_old_position_may_move_but_becomes_liquidity_only_under_the_cap() {
+    let range_order =
+        |usd: u64| tool("lp_add", json!({ "lower": "-10%", "upper": "-1%", "quote_amount": usd }));
+    let mut bot = borrower(json!({ "spend": { "USDC": 100 }, "recipients": ["friend"] }));
+    bot["setup"].as_array_mut().unwrap().push(range_order(1_000));
+    ByHand::in_each_edition(bot, |hand| {
+        let [me, friend] = hand.at(["bot", "friend"]);
+        hand.ok(Step::withdraw(USDC, dollars(5_000), me).call());
+        hand.denied(range_order(5_000), "spend: … over the cap of 100 USDC");
+        hand.ok(tool("vault_deposit", json!({ "vault": "vUSDC", "amount": 2_000 })));
+        hand.ok(tool("lp_remove", json!({})));
+        hand.denied(range_order(1_101), "spend: … over the cap of 100 USDC");
+        hand.ok(range_order(1_099));
+        // Nor does a withdrawal undo liquidity that still stands.
+        hand.ok(Step::withdraw(USDC, dollars(1_000), me).call());
+        hand.denied(pay(friend, 2), "spend: … over the cap of 100 USDC");
+    });
+}
+
+#[test]
+fn a_sub_agents_borrow_counts_its_own_loans_and_the_credit_that_it_gave() {
+    ByHand::in_each_edition(borrower(json!({ "recipients": ["a"] })), |hand| {
+        let [me, a] = hand.at(["bot", "a"]);
+        let borrow = |usd| Step::borrow(dollars(usd), me).call();
+        let credit = |usd: u64| {
+            raw(&usdc_debt().to_string(), "approveDelegation(address,uint256)", json!(["a", usd * 1_000_000]))
+        };
+        let draw = Step::run(a, vec![Step::borrow(dollars(200), me)]).call();
+        let calls = [borrow(501), borrow(300), credit(201), credit(200), draw, credit(1), borrow(1)];
+        let grant = json!({ "tools": ["call"], "borrow": { "USDC": 500 } });
+        hand.ok(tool("agent__spawn", json!({ "name": "k", "task": "", "grant": grant, "calls": calls })));
+        let told = hand.ok(tool("agent__collect", json!({ "name": "k" })));
+        let statuses = Vec::from_iter(told["result"].as_array().unwrap().iter().map(|call| &call["status"]));
+        assert_eq!(statuses, ["denied", "ok", "denied", "ok", "ok", "denied", "denied"], "{told}");
+    });
 }
 
 #[test]
