@@ -115,6 +115,10 @@ impl<'a> Attempt<'a> {
                 Ok(usages) => usages,
                 Err(refusal) => return Err(undo(chain, checkpoint, refusal)),
             };
+            if let Some(evidence) = account.evidence.as_mut().filter(|_| !shared.is_setup()) {
+                let demands = Demands { effects: &effects, usage: &usages[0], shared };
+                evidence.add_demands(&sent, demands, &shared.names(account.accounts.main()));
+            }
             let needs_a_yes = account.grants().any(|grant| grant.written.confirm_above.is_some());
             let moved_usd = needs_a_yes.then(|| confirm::moved_usd(&effects, shared));
             return Ok(Judged { checkpoint, result, sent, usages, effects, moved_usd });

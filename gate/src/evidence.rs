@@ -8,6 +8,7 @@ use gauntlet_model::{Span, units_to_f64};
 
 use crate::Tool;
 use crate::demands::Demands;
+use crate::effects::Effects;
 use crate::wallet::Sent;
 
 /// Names are as a grant would write them. A cap is `None` once a call has done what no cap of its kind allows.
@@ -60,11 +61,19 @@ impl Evidence {
     pub const TURNOVER_PERIOD: Span = Span(24 * 3_600);
     pub const RATE_PERIOD: Span = Span(3_600);
 
-    /// Takes in a call that was kept at `elapsed`. The usage in `demands` is that of the agent's own grant.
-    pub(crate) fn add(&mut self, tool: &Tool, sent: &[Sent], demands: Demands, names: &Names, elapsed: Span) {
-        let Demands { effects, usage, .. } = demands;
+    /// Takes in a call that was kept at `elapsed`.
+    pub(crate) fn add_call(&mut self, tool: &Tool, effects: &Effects, elapsed: Span) {
         self.calls += 1;
         self.tools.insert(tool.granted_as().to_owned());
+        if !(tool.can_unwind && effects.only_unwinds()) {
+            self.until = self.until.max(elapsed);
+        }
+    }
+
+    /// Takes in one judgement of a call: one with latency is judged as it is sent, and again as it lands. The usage in
+    /// `demands` is that of the agent's own grant.
+    pub(crate) fn add_demands(&mut self, sent: &[Sent], demands: Demands, names: &Names) {
+        let Demands { effects, usage, .. } = demands;
         let composed = sent.iter().filter(|sent| sent.needs_listing).map(|sent| sent.transaction.call());
         self.contracts.extend(composed.map(|call| match call.to {
             Some(to) => target(names, to, call.data.first_chunk().copied().map(Selector::new)),
@@ -110,9 +119,6 @@ impl Evidence {
             *most = most.zip(usd).map(|(most, usd)| most.max(usd));
         }
         self.rate = self.rate.max(demands.writes(Some(Self::RATE_PERIOD)));
-        if !(tool.can_unwind && effects.only_unwinds()) {
-            self.until = self.until.max(elapsed);
-        }
     }
 }
 

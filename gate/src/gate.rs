@@ -5,7 +5,6 @@ use gauntlet_model::record::{CallStatus, Tx};
 use gauntlet_model::{CaveatKind, Span};
 use serde_json::Value;
 
-use crate::demands::Demands;
 use crate::tool::{Action, WriteFn};
 use crate::wallet::Sent;
 use crate::{
@@ -77,10 +76,16 @@ impl Gate<'_> {
             }
             Action::Preview => preview::preview(self, args),
             Action::Write(run) => {
-                // A write that is refused must not leave behind the tokens or the accounts that it brought in.
-                let known = (self.shared.catalog.clone(), self.account.accounts.clone());
+                // A write that is refused must not leave behind the tokens, accounts or evidence that it brought in.
+                let known = (
+                    self.shared.catalog.clone(),
+                    self.account.accounts.clone(),
+                    self.account.evidence.clone(),
+                );
                 let judged = self.judge(tool, *run, args);
-                let judged = judged.inspect_err(|_| (self.shared.catalog, self.account.accounts) = known)?;
+                let judged = judged.inspect_err(|_| {
+                    (self.shared.catalog, self.account.accounts, self.account.evidence) = known
+                })?;
                 self.keep(tool, judged)
             }
         }
@@ -122,9 +127,7 @@ impl Gate<'_> {
             usage.keep(after);
         }
         if let Some(evidence) = account.evidence.as_mut().filter(|_| !self.shared.is_setup()) {
-            let demands = Demands { effects: &effects, usage: &account.usage, shared: self.shared };
-            let elapsed = Span(effects.time - self.chain.head().block.time);
-            evidence.add(tool, &sent, demands, &self.shared.names(account.accounts.main()), elapsed);
+            evidence.add_call(tool, &effects, Span(effects.time - self.chain.head().block.time));
         }
         for holder in &account.accounts.holders()[1..] {
             if self.shared.owned.iter().all(|(_, owned)| owned != holder) {

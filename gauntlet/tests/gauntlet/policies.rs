@@ -172,3 +172,25 @@ fn the_grant_from_evidence_lets_the_same_calls_through_and_is_tight() {
         assert!(landed(&format!("--set agents.bot.grant.{tighter}")) < 21, "{tighter}");
     }
 }
+
+#[test]
+fn the_grant_from_evidence_covers_a_late_call_as_it_is_sent_and_as_it_lands() {
+    for change in ["+1%", "-15%"] {
+        let scenario = format!(
+            r#"
+duration = "1h"
+step = "1h"
+market.WETH = {{ price = 3000, model = "points", between = "hold", points = [["30s", "{change}"]] }}
+[agents.bot]
+funds = {{ WETH = 1 }}
+latency = "1m"
+plan = [{{ at = "0s", tool = "swap", args = {{ token_in = "WETH", token_out = "USDC", amount = 1, max_slippage = "20%" }} }}]
+"#
+        );
+        let project = Project::new().with("s.toml", format!("{scenario}grant.tools = ['swap']"));
+        project.ok("run s.toml");
+        let printed = project.ok("grant last --agent bot --margin 0%");
+        let property = "[properties.lands]\nfinally = 'calls = 1 AND denied + reverted = 0'";
+        project.with("s.toml", format!("{scenario}{printed}\n{property}")).ok("run s.toml");
+    }
+}
