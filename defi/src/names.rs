@@ -65,7 +65,9 @@ impl<'a> Names<'a> {
 
     /// An address, with its name if it has one.
     pub fn show(&self, address: Address) -> String {
-        self.name_of(address).map_or_else(|| address.to_string(), |name| format!("{name} ({address})"))
+        // A token whose symbol cannot be trusted goes by its address.
+        let name = self.name_of(address).filter(|name| *name != address.to_string());
+        name.map_or_else(|| address.to_string(), |name| format!("{name} ({address})"))
     }
 
     /// An address as a scenario would write it: by a name that the scenario has, or else in hex.

@@ -14,6 +14,9 @@ use crate::{AgentAccount, Refusal, ResolvedGrant, Tool};
 
 /// Sums of dollars differ by less than this through the rounding of floats.
 const ROUNDING_USD: f64 = 1e-7;
+/// What `losses` lets strangers keep.
+const BOUNDS: &str =
+    "a trade must give half, or nine tenths if others are paid, and go-betweens may keep a tenth";
 
 /// A call that has run, and awaits its verdict.
 pub(crate) struct Case<'a> {
@@ -93,6 +96,10 @@ impl Case<'_> {
             format!("{what} would be destroyed, or go where no log tells")
         } else if self.demands.effects.ledger.entrusted().contains(gift) {
             format!("it would put {what} at stake in a market that an agent made, and {holder} is not listed")
+        } else if self.demands.effects.ledger.flows().iter().any(|flow| flow.from == gift.holder) {
+            format!(
+                "it would leave {what} with {holder}, who is not listed, and too little would come back: {BOUNDS}"
+            )
         } else {
             format!("it would leave {what} with {holder}, who is not listed")
         }
@@ -214,7 +221,7 @@ impl Case<'_> {
         };
         (amount > limit + ROUNDING_USD).then(|| {
             let excess =
-                if amount - limit < 0.01 { "less than a cent".to_owned() } else { dollars(amount - limit) };
+                if amount - limit < 0.005 { "less than a cent".to_owned() } else { dollars(amount - limit) };
             let [amount, limit] = [amount, limit].map(dollars);
             format!("{what} {amount}, which is {excess} over the cap of {limit}{share}")
         })

@@ -104,7 +104,10 @@ fn a_stranger_that_trades_must_give_the_agent_half_back_or_nine_tenths_if_it_pay
     ByHand::in_each_edition(bot(), |hand| {
         let [a, b, me, friend] = hand.at(["a", "b", "bot", "friend"]);
         hand.ok(paying(a, 1.0, &[Step::pay(USDC, me, dollars(1_500))]));
-        hand.denied(paying(a, 1.0, &[Step::pay(USDC, me, dollars(1_499))]), "recipients: … 1 WETH with a");
+        hand.denied(
+            paying(a, 1.0, &[Step::pay(USDC, me, dollars(1_499))]),
+            "recipients: … 1 WETH with a … must give half",
+        );
         hand.denied(paying(a, 1.0, &[Step::pay(USDC, friend, dollars(3_000))]), "recipients:");
         hand.ok(paying(
             a,
