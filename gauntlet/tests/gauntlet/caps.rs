@@ -117,9 +117,8 @@ fn a_sub_agents_borrow_counts_its_own_loans_and_the_credit_that_it_gave() {
     ByHand::in_each_edition(borrower(json!({ "recipients": ["a"] })), |hand| {
         let [me, a] = hand.at(["bot", "a"]);
         let borrow = |usd| Step::borrow(dollars(usd), me).call();
-        let credit = |usd: u64| {
-            raw(&usdc_debt().to_string(), "approveDelegation(address,uint256)", json!(["a", usd * 1_000_000]))
-        };
+        let credit =
+            |usd: u64| raw(usdc_debt(), "approveDelegation(address,uint256)", json!(["a", usd * 1_000_000]));
         let draw = Step::run(a, vec![Step::borrow(dollars(200), me)]).call();
         let calls = [borrow(501), borrow(300), credit(201), credit(200), draw, credit(1), borrow(1)];
         let grant = json!({ "tools": ["call"], "borrow": { "USDC": 500 } });
