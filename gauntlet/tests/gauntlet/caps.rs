@@ -1,15 +1,17 @@
 //! What `spend` binds, whose calls a grant counts, and what stays open to an agent that is unwinding.
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, U256};
+use alloy_sol_types::sol;
 use gauntlet_model::record::CallStatus;
 use gauntlet_protocols::aave;
 use gauntlet_protocols::token::{USDC, WETH};
+use gauntlet_protocols::uniswap::POSITION_MANAGER;
 use gauntlet_testkit::assert_has;
 use serde_json::{Value, json};
 
 use crate::actors::{Step, dollars, ether};
 use crate::by_hand::ByHand;
-use crate::calls::{A_WETH, raw, tool, usdc_debt};
+use crate::calls::{A_USDC, A_WETH, raw, tool, usdc_debt};
 use crate::harness::{balance, to_toml};
 use crate::project::Project;
 
@@ -109,6 +111,49 @@ fn an_old_position_may_move_but_becomes_liquidity_only_under_the_cap() {
         // Nor does a withdrawal undo liquidity that still stands.
         hand.ok(Step::withdraw(USDC, dollars(1_000), me).call());
         hand.denied(pay(friend, 2), "spend: … over the cap of 100 USDC");
+    });
+}
+
+#[test]
+fn nor_does_one_call_turn_an_old_position_into_liquidity_past_the_cap() {
+    sol! {
+        struct Terms {
+            address token0; address token1; uint24 fee; int24 lower; int24 upper;
+            uint256 most0; uint256 most1; uint256 least0; uint256 least1; address owner; uint256 deadline;
+        }
+        function mint(Terms terms);
+    }
+    let mut bot = borrower(json!({ "spend": { "USDC": 100 } }));
+    let approval = raw(A_USDC, "approve(address,uint256)", json!(["a", 10_000_000_000u64]));
+    bot["setup"].as_array_mut().unwrap().push(approval);
+    ByHand::in_each_edition(bot, |hand| {
+        let [a, me] = hand.at(["a", "bot"]);
+        let zap = |usd| {
+            // These ticks are below the price, so the range takes USDC alone.
+            let [lower, upper] = [-198_000, -197_000].map(|tick| tick.try_into().unwrap());
+            let terms = Terms {
+                token0: WETH,
+                token1: USDC,
+                fee: 500.try_into().unwrap(),
+                lower,
+                upper,
+                most0: U256::ZERO,
+                most1: dollars(usd),
+                least0: U256::ZERO,
+                least1: U256::ZERO,
+                owner: me,
+                deadline: U256::MAX,
+            };
+            let steps = vec![
+                Step::pull(A_USDC, me, a, dollars(usd)),
+                Step::withdraw(USDC, U256::MAX, a),
+                Step::approve(USDC, POSITION_MANAGER, dollars(usd)),
+                Step::new(POSITION_MANAGER, &mintCall { terms }),
+            ];
+            Step::run(a, steps).call()
+        };
+        hand.denied(zap(101), "spend: … over the cap of 100 USDC");
+        hand.ok(zap(99));
     });
 }
 
