@@ -78,7 +78,7 @@ impl Sprint<'_> {
     #[inline(always)]
     fn step(&mut self) -> Option<()> {
         let opcode = *self.code.get(self.counter)?;
-        // Most opcodes are of these three families, and a processor predicts a branch better than a table's jump.
+        // Most opcodes are of these three families, and on AMD's processors a branch is faster than a table's jump.
         if opcode & 0xf0 == DUP1 {
             let from = self.stack.len().checked_sub(usize::from(opcode - DUP1) + 1)?;
             return self.push(self.stack[from], 1, 3);
