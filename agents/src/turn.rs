@@ -12,7 +12,7 @@ use gauntlet_gate::{AgentAccount, CapsLeft, Declared, Gate, Landing, Reply, Shar
 use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_NOTES, MAX_TEXT_BYTES};
 use gauntlet_model::record::{Happening, History, HoldingKind, Metric};
 use gauntlet_model::text::{count, panic_message};
-use gauntlet_model::{Grant, Price, Span, Stream};
+use gauntlet_model::{CaveatKind, Grant, Price, Span, Stream};
 use serde_json::Value;
 
 use crate::{AgentMemory, Mail, Stop};
@@ -307,6 +307,12 @@ impl Turn<'_> {
             Happening { step, agent, kind: "print".to_owned(), detail: line.chars().take(2_000).collect() };
         self.room_for_text(line.detail.len())?;
         self.room_for_notes().map(|history| history.events.push(line))
+    }
+
+    /// Says that it could not do what its parameters ask. That is a caveat of the episode.
+    pub fn note_missed_target(&mut self, why: &str) {
+        let agent = &self.account.name;
+        self.shared.journal.caveat(CaveatKind::TargetNotReached, agent, || format!("`{agent}` {why}"));
     }
 
     fn room_for_text(&mut self, bytes: usize) -> Result<(), Stop> {

@@ -120,6 +120,23 @@ pub trait View {
     fn world_has_code(&mut self, address: Address) -> Result<bool, ChainError> {
         self.has_code(address)
     }
+
+    /// A slot as the world itself has it, whatever has been written on top of it.
+    fn world_storage(&mut self, address: Address, slot: U256) -> Result<U256, ChainError> {
+        self.storage(address, slot)
+    }
+
+    /// As `call`, for several in a row, each of which sees what those before it did.
+    fn calls(&mut self, _calls: &[Call]) -> Result<Vec<Output>, ChainError> {
+        Err(ChainError::Engine("this view cannot run calls in a row".to_owned()))
+    }
+}
+
+/// [`View::calls`], for any engine.
+pub(crate) fn call_and_roll_back(chain: &mut dyn Chain, calls: &[Call]) -> Result<Vec<Output>, ChainError> {
+    let checkpoint = chain.checkpoint()?;
+    let outputs = calls.iter().map(|call| Ok(chain.send_as(call.clone())?.output)).collect();
+    chain.rollback(checkpoint).and(outputs)
 }
 
 /// One episode's own copy of a world. The block changes only when it is told to.

@@ -1,7 +1,7 @@
 //! Typed calls on a chain.
 
 use alloy_json_abi::{AbiItem, Function, JsonAbi};
-use alloy_primitives::{Address, Log, address};
+use alloy_primitives::{Address, Bytes, Log, U256, address};
 use alloy_sol_types::{SolCall, SolEvent};
 use gauntlet_chain::{Call, Chain, ChainError, Receipt, View};
 
@@ -56,6 +56,20 @@ pub fn execute_with<C: SolCall>(
     Err(ChainError::Engine(format!("{} on {to} failed: {reason}", C::SIGNATURE)))
 }
 
+/// Runs a constructor at a chosen address, so that its storage and immutables are right for that.
+pub fn construct_at(
+    chain: &mut dyn Chain,
+    from: Address,
+    at: Address,
+    init_code: Bytes,
+) -> Result<Receipt, ChainError> {
+    chain.set_nonce(at, 1)?;
+    chain.set_code(at, init_code)?;
+    let receipt = chain.send_as(Call::new(from, at, []))?;
+    chain.set_code(at, receipt.output.returned().cloned().unwrap_or_default())?;
+    Ok(receipt)
+}
+
 /// The log as an event of this type, if it is one.
 pub fn event<E: SolEvent>(log: &Log) -> Option<E> {
     // Some events share a signature and differ in their topics, such as ERC-20's and ERC-721's `Transfer`.
@@ -64,8 +78,23 @@ pub fn event<E: SolEvent>(log: &Log) -> Option<E> {
         .then(|| E::decode_log_data(&log.data).ok())?
 }
 
-/// The functions with these signatures, for an adapter to list those that Gauntlet never calls and a grant may name.
+/// What an adapter lists for decoding and for grants to name, and Gauntlet never calls. An entry is a function, unless it
+/// starts with `event` or `error`.
 pub fn of_signatures(signatures: &[&str]) -> JsonAbi {
-    let functions = signatures.iter().filter_map(|signature| Function::parse(signature).ok());
-    functions.map(AbiItem::from).collect()
+    signatures.iter().filter_map(|signature| parse_item(signature)).collect()
+}
+
+/// One entry of [`of_signatures`].
+pub fn parse_item(signature: &str) -> Option<AbiItem<'static>> {
+    AbiItem::parse(signature).or_else(|_| Function::parse(signature).map(AbiItem::from)).ok()
+}
+
+/// The lowest slot of `contract` that a getter reads. `None` if it reads none.
+pub fn slot_of(
+    chain: &mut dyn View,
+    contract: Address,
+    getter: &impl SolCall,
+) -> Result<Option<U256>, ChainError> {
+    let read = chain.slots_read(&call(READER, contract, getter))?;
+    Ok(read.into_iter().find(|(address, _)| *address == contract).map(|(_, slot)| slot))
 }

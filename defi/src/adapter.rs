@@ -21,6 +21,22 @@ pub trait Adapter: Send + Sync {
         request: &CatalogRequest,
     ) -> Result<Option<Arc<dyn Protocol>>, ChainError>;
 
+    /// As `find`, for a protocol that comes in several parts.
+    fn find_all(
+        &self,
+        chain: &mut dyn View,
+        tokens: &[Token],
+        request: &CatalogRequest,
+    ) -> Result<Vec<Arc<dyn Protocol>>, ChainError> {
+        self.find(chain, tokens, request).map(Vec::from_iter)
+    }
+
+    /// The least `toolset` whose tools can reach it. A scenario that uses it has that one.
+    #[doc(hidden)]
+    fn toolset(&self) -> u32 {
+        1
+    }
+
     /// Whether a scenario that mentions these things needs it, though `uses` and the tools do not say so.
     fn is_implied_by(&self, _mentions: &Mentions) -> bool {
         false
@@ -49,6 +65,12 @@ pub trait Adapter: Send + Sync {
     /// The swap that a log tells of, whether or not the scenario has that pool.
     fn swap_in(&self, _log: &Log) -> Option<PoolSwap> {
         None
+    }
+
+    /// Whether a log tells of a pool that can be traded in from now on. `find` is then asked again, with that log among
+    /// the request's `pool_openings`.
+    fn opens_pool(&self, _log: &Log) -> bool {
+        false
     }
 
     /// The ways in which it lets an account have another act for it. The gate watches these in every scenario.
@@ -100,4 +122,6 @@ pub struct Mentions {
     pub contracts: Vec<String>,
     /// Whether an event, `volume` or `pools` names a pool.
     pub pools: bool,
+    /// What it gives as an `exchange`, as the end of a pool's name, or in `uses`.
+    pub exchanges: Vec<String>,
 }

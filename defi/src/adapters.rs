@@ -20,7 +20,7 @@ pub struct Adapters {
 impl Adapters {
     pub fn new(in_use: Vec<Arc<dyn Adapter>>, unused: Vec<Arc<dyn Adapter>>) -> Self {
         Self {
-            decoder: Arc::new(Decoder::of(&in_use)),
+            decoder: Arc::new(Decoder::of(&in_use).with_fallback(unused.clone())),
             in_use: in_use.len(),
             all: [in_use, unused].concat(),
             attached: None,
@@ -44,17 +44,29 @@ impl Adapters {
         &self.all[..self.in_use]
     }
 
+    /// Whether Gauntlet knows a protocol of this name, and the scenario does not use it.
+    pub fn is_unused(&self, name: &str) -> bool {
+        let has_it = |adapters: &[Arc<dyn Adapter>]| {
+            adapters.iter().any(|adapter| adapter.name().eq_ignore_ascii_case(name.trim()))
+        };
+        has_it(&self.all[self.in_use..]) && !has_it(self.in_use())
+    }
+
     pub(crate) fn decoder(&self) -> Arc<Decoder> {
         self.decoder.clone()
     }
 
     /// The name of the protocol that a log is of, if the scenario does not use that protocol.
     pub fn unused_in(&self, log: &Log) -> Option<&str> {
-        let is_its_own = |adapter: &&Arc<dyn Adapter>| {
+        let is_its_own = |adapter: &Arc<dyn Adapter>| {
             adapter.contracts().iter().any(|(_, known)| *known == log.address)
                 || adapter.swap_in(log).is_some()
         };
-        self.all[self.in_use..].iter().find(is_its_own).map(|adapter| adapter.name())
+        // Forks of an exchange log alike.
+        if self.in_use().iter().any(is_its_own) {
+            return None;
+        }
+        self.all[self.in_use..].iter().find(|adapter| is_its_own(adapter)).map(|adapter| adapter.name())
     }
 
     /// The swap that a log tells of.
@@ -67,7 +79,8 @@ impl Adapters {
         let by_protocol = |(index, adapter): (usize, &Arc<dyn Adapter>)| {
             Some(Authority { adapter: Some(index), ..adapter.powers()?.set_by(log)? })
         };
-        TokenPowers.set_by(log).or_else(|| self.all.iter().enumerate().find_map(by_protocol))
+        // A protocol may log a power of its own as if it were a token's approval.
+        self.all.iter().enumerate().find_map(by_protocol).or_else(|| TokenPowers.set_by(log))
     }
 
     /// How far an authority reaches now. If its contract will not say, it is taken to have no limit.

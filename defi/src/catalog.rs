@@ -180,6 +180,9 @@ impl Catalog {
                 }
                 ledger.book_standard(log);
             }
+            for protocol in self.protocols() {
+                protocol.book_transaction(chain, &receipt.logs, &mut ledger)?;
+            }
         }
         Ok(ledger)
     }
@@ -198,7 +201,8 @@ impl Catalog {
         self.pools.iter().find(|pool| pool.id() == id)
     }
 
-    /// The pool with this whole name or id, or else every pool of a pair such as `WETH/USDC`, or of a pair and a fee.
+    /// The pool with this whole name or id, or else every pool of a pair such as `WETH/USDC` that has the fee and the
+    /// exchange that follow it.
     pub fn pools_named(&self, name: &str) -> Result<Vec<Arc<dyn Pool>>, Problem> {
         let name = name.trim();
         let is_it = |pool: &&Arc<dyn Pool>| {
@@ -207,16 +211,27 @@ impl Catalog {
         if let Some(pool) = self.pools.iter().find(is_it) {
             return Ok(vec![pool.clone()]);
         }
-        let (pair, fee) = name.split_once(' ').unwrap_or((name, ""));
+        let mut words = name.split_whitespace();
+        let pair = words.next().unwrap_or_default();
         let mut wanted: Vec<_> =
             pair.split('/').filter_map(|token| Some(wrapped(self.token(token).ok()?.address))).collect();
         wanted.sort_unstable();
         let fits = |pool: &&Arc<dyn Pool>| {
             let mut tokens = pool.tokens().map(|token| wrapped(token.address));
             tokens.sort_unstable();
-            wanted == tokens && (fee.is_empty() || fee.parse() == Ok(Percent::from_ppm(pool.fee_ppm())))
+            let is_of_it = |word: &str| {
+                word.parse() == Ok(Percent::from_ppm(pool.fee_ppm()))
+                    || pool.name().split(' ').skip(1).any(|part| part.eq_ignore_ascii_case(word))
+                    || pool.exchange().eq_ignore_ascii_case(word)
+            };
+            wanted == tokens && words.clone().all(is_of_it)
         };
-        let pools: Vec<_> = self.pools.iter().filter(fits).cloned().collect();
+        let mut pools: Vec<_> = self.pools.iter().filter(fits).cloned().collect();
+        // However it is spelt, a pair and a fee is the whole name of a pool of the default exchange.
+        let is_default = |pool: &Arc<dyn Pool>| pool.name().split(' ').count() == 2;
+        if words.next().is_some() && pools.iter().any(is_default) {
+            pools.retain(is_default);
+        }
         if pools.is_empty() {
             return Err(Problem::unknown("pool", name, self.pools.iter().map(|pool| pool.name())));
         }

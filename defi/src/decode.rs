@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use alloy_dyn_abi::{DynSolEvent, DynSolValue, FunctionExt, JsonAbiExt, Specifier};
 use alloy_json_abi::{Error, Event, Function, JsonAbi, Param};
@@ -26,6 +26,8 @@ alloy_sol_types::sol! {
         function increaseAllowance(address spender, uint256 value);
         function decreaseAllowance(address spender, uint256 value);
         function permit(address owner, address spender, uint256 value, uint256 deadline, uint8 v, bytes32 r, bytes32 s);
+        function name() returns (string);
+        function nonces(address owner) returns (uint256);
         function setApprovalForAll(address operator, bool approved);
         function safeTransferFrom(address from, address to, uint256 tokenId);
         function safeTransferFrom(address from, address to, uint256 tokenId, bytes data);
@@ -41,6 +43,13 @@ pub struct Decoder {
     functions: BTreeMap<Selector, Function>,
     /// The protocols whose error codes it can put in words.
     adapters: Vec<Arc<dyn Adapter>>,
+    fallback: Option<Arc<Fallback>>,
+}
+
+/// Protocols that are asked only about what nothing else knows, so that a scenario's own ABIs keep their names.
+struct Fallback {
+    adapters: Vec<Arc<dyn Adapter>>,
+    decoder: OnceLock<Decoder>,
 }
 
 impl Decoder {
@@ -66,6 +75,22 @@ impl Decoder {
         decoder
     }
 
+    pub(crate) fn with_fallback(self, adapters: Vec<Arc<dyn Adapter>>) -> Self {
+        Self { fallback: Some(Arc::new(Fallback { adapters, decoder: OnceLock::new() })), ..self }
+    }
+
+    fn look_up<'a, T>(&'a self, find: impl Fn(&'a Self) -> Option<T>) -> Option<T> {
+        find(self).or_else(|| {
+            let Fallback { adapters, decoder } = self.fallback.as_deref()?;
+            find(decoder.get_or_init(|| Self::of(adapters)))
+        })
+    }
+
+    fn function(&self, input: &[u8]) -> Option<&Function> {
+        let selector = Selector::new(*input.first_chunk()?);
+        self.look_up(|decoder| decoder.functions.get(&selector))
+    }
+
     /// Adds an ABI. An event that is known already keeps its argument names, which queries rely on.
     pub fn learn(&mut self, abi: &JsonAbi) {
         for event in abi.events().filter(|event| !event.anonymous) {
@@ -80,7 +105,8 @@ impl Decoder {
 
     /// The event's name, and its arguments as a JSON object.
     pub fn log(&self, log: &Log) -> Option<(Name, String)> {
-        let (name, event, resolved) = self.events.get(&(*log.topics().first()?, log.topics().len()))?;
+        let key = (*log.topics().first()?, log.topics().len());
+        let (name, event, resolved) = self.look_up(|decoder| decoder.events.get(&key))?;
         let decoded = resolved.decode_log_data(&log.data).ok()?;
         let (mut indexed, mut body) = (decoded.indexed.iter(), decoded.body.iter());
         let mut json = Vec::with_capacity(96 * event.inputs.len() + 2);
@@ -100,7 +126,7 @@ impl Decoder {
 
     /// The name of the function that call data is for, if that is known.
     pub fn function_name(&self, input: &[u8]) -> Option<&str> {
-        Some(&self.functions.get(&Selector::new(*input.first_chunk()?))?.name)
+        Some(&self.function(input)?.name)
     }
 
     /// Each function that is known.
@@ -124,7 +150,7 @@ impl Decoder {
                 hex::encode_prefixed(&data[..data.len().min(132)]) + if data.len() > 132 { "..." } else { "" }
             }
         };
-        let function = input.first_chunk().and_then(|selector| self.functions.get(&Selector::new(*selector)));
+        let function = self.function(input);
         let called = function.and_then(|function| {
             let args = function.abi_decode_input(&input[4..]).ok()?;
             Some(format!("{}({})", function.name, listed(&function.inputs, args)))
@@ -155,7 +181,7 @@ impl Decoder {
             return panic.to_string();
         }
         let custom = data.split_first_chunk().and_then(|(selector, arguments)| {
-            let error = self.errors.get(&Selector::new(*selector))?;
+            let error = self.look_up(|decoder| decoder.errors.get(&Selector::new(*selector)))?;
             let values = error.abi_decode_input(arguments).ok()?;
             let shown: Vec<_> =
                 values.iter().map(|value| abi_to_json(value).to_string().replace('"', "")).collect();

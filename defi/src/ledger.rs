@@ -216,6 +216,18 @@ impl Ledger {
         &self.flows
     }
 
+    /// How much more of a token `party` has by all flows so far, beyond what it took in its business.
+    pub fn unexplained_gain(&self, party: Address, token: Address) -> I256 {
+        let token = wrapped(token);
+        let business = self.business.get(&(party, token)).copied().unwrap_or_default();
+        let flows = self.flows.iter().filter(|flow| flow.token == token);
+        flows.fold(business.saturating_neg(), |gain, flow| match party {
+            _ if flow.to == party => gain.saturating_add(signed(flow.amount)),
+            _ if flow.from == party => gain.saturating_sub(signed(flow.amount)),
+            _ => gain,
+        })
+    }
+
     /// What each contract took in its business, net, by contract and then token.
     pub fn business_done(&self) -> &BTreeMap<(Address, Address), I256> {
         &self.business

@@ -1,11 +1,11 @@
 //! A protocol that lends, and so liquidates.
 
 use alloy_primitives::{Address, Log, U256, address};
-use gauntlet_chain::{Chain, ChainError, Receipt};
-use gauntlet_model::CallSpec;
+use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{CallSpec, Rates};
 
-use crate::{Portfolio, Token};
+use crate::{Portfolio, Prices, Token};
 
 /// The harness's account that liquidates whoever it can. [`Protocol::stage`](crate::Protocol::stage) should fund it.
 pub const KEEPER: Address = address!("0x00000000000000000000000000000000006a0004");
@@ -35,6 +35,36 @@ pub trait Lender {
 
     /// The debt that a log tells of giving up on.
     fn write_off_in(&self, log: &Log) -> Option<WriteOff>;
+
+    /// What each of its reserves or markets pays and charges now, for the table `rates`. `is_wanted` picks their tokens.
+    fn rates(
+        &self,
+        _chain: &mut dyn View,
+        _is_wanted: &dyn Fn(Address) -> bool,
+    ) -> Result<Vec<Rates>, ChainError> {
+        Ok(Vec::new())
+    }
+
+    /// For a lender that is known only by what its contracts answer.
+    #[doc(hidden)]
+    fn as_observed(&self) -> Option<&dyn ObservedLender> {
+        None
+    }
+}
+
+/// A lender whose logs and oracles Gauntlet does not know, so that the episode must watch what it does.
+pub trait ObservedLender {
+    /// What others did to a loan that was open to liquidation, from the borrower's portfolio before and after these logs.
+    fn liquidation_between(
+        &self,
+        borrower: Address,
+        portfolios: [&Portfolio; 2],
+        logs: &[&Log],
+        prices: &Prices,
+    ) -> Option<(Seizure, Vec<WriteOff>)>;
+
+    /// The contracts whose storage a borrower's health is worked out from.
+    fn read_for_health(&self, chain: &mut dyn View, borrower: Address) -> Result<Vec<Address>, ChainError>;
 }
 
 /// Collateral that a liquidator took for repaying a debt.

@@ -31,7 +31,7 @@ pub use authority::{Authority, Extent, Power, Powers};
 pub use catalog::{Catalog, HeldVault};
 pub use decode::{Decoder, abi_to_json};
 pub use ledger::{Flow, FlowKind, Gift, Ledger, ReceiptsSent, signed};
-pub use lender::{KEEPER, Lender, Liquidation, Seizure, WriteOff};
+pub use lender::{KEEPER, Lender, Liquidation, ObservedLender, Seizure, WriteOff};
 pub use names::{Names, no_contract, raw_amount};
 pub use pool::{MARKET, Move, Pool, PoolId, PoolSwap, Sale, SqrtPrice, Withdrawal};
 pub use portfolio::{Holding, Loan, Portfolio, Prices};

@@ -96,7 +96,8 @@ impl<'a> Names<'a> {
         })
     }
 
-    fn all(&self) -> impl Iterator<Item = (&'a str, Address)> {
+    /// Each name, with its address. Of two that are alike, the first counts.
+    pub fn all(&self) -> impl Iterator<Item = (&'a str, Address)> {
         let catalog = self.catalog();
         let agents = self.agents().iter().map(|(name, address)| (&**name, *address));
         let own = catalog.contracts().iter().map(|contract| (&*contract.name, contract.address));

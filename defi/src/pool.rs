@@ -107,6 +107,11 @@ pub trait Pool: Send + Sync {
     /// default exchange leaves out its own.
     fn name(&self) -> &Name;
 
+    /// The name of its exchange.
+    fn exchange(&self) -> &str {
+        self.name().split(' ').nth(2).unwrap_or_default()
+    }
+
     /// In the pool's own order.
     fn tokens(&self) -> [&Token; 2];
 
@@ -145,6 +150,23 @@ pub trait Pool: Send + Sync {
         _spared: &[Address],
     ) -> Result<Option<Box<dyn Withdrawal>>, ChainError> {
         Ok(None)
+    }
+
+    /// For a pool that the replica made: the prices around which it placed the liquidity.
+    #[doc(hidden)]
+    fn replica_prices(&self) -> Option<Prices> {
+        None
+    }
+
+    /// Has such a pool start afresh at these prices, with so many dollars or else with those that it had.
+    #[doc(hidden)]
+    fn place_depth(
+        &self,
+        _chain: &mut dyn Chain,
+        _prices: &Prices,
+        _dollars: Option<f64>,
+    ) -> Result<(), ChainError> {
+        Ok(())
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use alloy_primitives::{Address, Log, U256};
 use gauntlet_chain::{Chain, ChainError, View};
+use gauntlet_model::CaveatKind;
 use serde_json::Value;
 
 use crate::oracle::Feed;
@@ -25,6 +26,36 @@ pub trait Protocol: Any + Send + Sync {
     /// Books a log of this protocol's in the ledger, so that the gate does not take what its contracts were paid for a
     /// gift. True keeps the log from being booked as a token's transfer too; false leaves it to others.
     fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError>;
+
+    /// Books what can be told only from all the logs of one transaction, once each of them has been booked.
+    fn book_transaction(
+        &self,
+        _chain: &mut dyn View,
+        _logs: &[Log],
+        _ledger: &mut Ledger,
+    ) -> Result<(), ChainError> {
+        Ok(())
+    }
+
+    /// For a protocol whose logs are not known: books a whole call from the owner's portfolio before and after it.
+    fn book_positions(
+        &self,
+        _chain: &mut dyn View,
+        _portfolios: [&Portfolio; 2],
+        _logs: &[&Log],
+        _ledger: &mut Ledger,
+    ) -> Result<(), ChainError> {
+        Ok(())
+    }
+
+    /// What `owner` has here that the episode cannot follow, if anything. It becomes a caveat.
+    fn gap(
+        &self,
+        _chain: &mut dyn View,
+        _owner: Address,
+    ) -> Result<Option<(CaveatKind, String)>, ChainError> {
+        Ok(None)
+    }
 
     /// Whether `spender` is a contract of this protocol that takes tokens only from whoever calls it. An agent may
     /// approve such a contract without its grant listing it as a recipient.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use alloy_json_abi::JsonAbi;
-use alloy_primitives::{Address, B256};
+use alloy_primitives::{Address, B256, Log};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_model::record::Name;
 
@@ -24,6 +24,8 @@ pub struct CatalogRequest {
     pub usual_tokens: Vec<Address>,
     /// The ids of markets, by the name of their protocol.
     pub markets: BTreeMap<String, Vec<B256>>,
+    /// The logs of pools that were opened on top of the world.
+    pub pool_openings: Vec<Log>,
     pub trust: Trust,
 }
 

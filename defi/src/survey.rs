@@ -27,7 +27,7 @@ impl Catalog {
             let tokens = read_tokens(chain, &request)?;
             let mut protocols = Vec::new();
             for adapter in adapters.in_use() {
-                protocols.extend(adapter.find(chain, &tokens, &request)?);
+                protocols.extend(adapter.find_all(chain, &tokens, &request)?);
             }
             let mut catalog = Self {
                 adapters: adapters.clone(),
@@ -45,6 +45,11 @@ impl Catalog {
             request = catalog.request;
             request.tokens.extend(underlying);
         }
+    }
+
+    /// The same tokens and contracts, with other protocols.
+    pub fn with_adapters(&self, chain: &mut dyn View, adapters: Arc<Adapters>) -> Result<Self, ChainError> {
+        Self::survey(chain, (adapters, self.request.clone()))
     }
 
     /// Moves receipt tokens out of the wallet's list, and returns the underlying tokens that it lacks.
@@ -79,8 +84,8 @@ impl Catalog {
         }
     }
 
-    /// A catalog that also has the tokens and markets that these logs show `owners` dealing in. `None` if this one
-    /// lacks none of them. What is made in `setup` is the scenario's own doing.
+    /// A catalog that also has the tokens and markets that these logs show `owners` dealing in, and the pools that they
+    /// open. `None` if this one lacks none of them. What is made in `setup` is the scenario's own doing.
     pub fn widened_for<'a>(
         &self,
         chain: &mut dyn View,
@@ -97,6 +102,9 @@ impl Catalog {
                 tokens.push(log.address);
             }
             for adapter in self.adapters.in_use() {
+                if adapter.opens_pool(log) && !self.request.pool_openings.contains(log) {
+                    wider.get_or_insert_with(|| self.request.clone()).pool_openings.push(log.clone());
+                }
                 let made = adapter.market_made_in(log).filter(|_| !is_setup);
                 if let Some(id) = made.filter(|id| !self.trust().made_markets.contains(id)) {
                     wider.get_or_insert_with(|| self.request.clone()).trust.made_markets.insert(id);

@@ -145,6 +145,22 @@ impl Token {
         Ok(Some(Self { symbol: symbol.into(), address, decimals }))
     }
 
+    /// As `read`, but a token that will not say its decimals is counted in raw units.
+    pub fn read_any(chain: &mut dyn View, address: Address) -> Result<Self, ChainError> {
+        let unknown = || Self { symbol: address.to_string().into(), address, decimals: 0 };
+        Ok(Self::read(chain, address)?.unwrap_or_else(unknown))
+    }
+
+    /// WETH for ETH, and any other token for itself.
+    #[must_use]
+    pub fn wrapped(&self) -> Self {
+        if self.address == ETH {
+            Self { symbol: "WETH".into(), address: WETH, decimals: 18 }
+        } else {
+            self.clone()
+        }
+    }
+
     pub fn balance(&self, chain: &mut dyn View, owner: Address) -> Result<U256, ChainError> {
         if self.address == ETH {
             return Ok(chain.account(owner)?.balance);

@@ -2,20 +2,31 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use gauntlet_agents::builtins::Builtin;
 use gauntlet_agents::{Agent, Interpreter, builtins, families};
-use gauntlet_chain::Signer;
-use gauntlet_gate::Registry;
+use gauntlet_chain::{Signer, View};
+use gauntlet_defi::Names;
+use gauntlet_gate::{DeclaredProtocol, Registry, SetupFailure, Tool};
 use gauntlet_model::Problem;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// Makes an agent of the embedding program's own from its `params`.
 type MakeCustom = fn(&Value) -> Result<Box<dyn Agent>, Problem>;
 
 /// Makes a `command` agent. That takes a node to connect to, which is in a later crate.
 type MakeProgram = fn(ProgramSpec) -> Result<Box<dyn Agent>, Problem>;
+
+/// Makes a protocol of a table that a scenario declares. That takes the protocols, which are in a later crate.
+type Declare = fn(&mut dyn View, &Names, &str, &Map<String, Value>) -> Result<DeclaredProtocol, SetupFailure>;
+
+/// How to read a table under `[exchanges]`, and one under `[protocols]`.
+#[derive(Clone, Copy)]
+pub struct Declarers {
+    pub exchange: Declare,
+    pub protocol: Declare,
+}
 
 /// What a `command` agent is started with.
 #[non_exhaustive]
@@ -33,16 +44,18 @@ pub struct Extensions {
     builtins: Vec<Builtin>,
     pub(crate) custom: BTreeMap<String, MakeCustom>,
     pub(crate) make_program: MakeProgram,
-    interpreter: OnceLock<Interpreter>,
+    pub(crate) declarers: Declarers,
+    interpreter: OnceLock<Arc<Interpreter>>,
 }
 
 impl Extensions {
-    pub fn new(registry: Registry, make_program: MakeProgram) -> Self {
+    pub fn new(registry: Registry, make_program: MakeProgram, declarers: Declarers) -> Self {
         Self {
             registry,
             builtins: builtins::general(),
             custom: BTreeMap::new(),
             make_program,
+            declarers,
             interpreter: OnceLock::new(),
         }
     }
@@ -82,10 +95,14 @@ impl Extensions {
         self.custom.contains_key(name)
     }
 
-    pub(crate) fn interpreter(&self) -> &Interpreter {
-        self.interpreter.get_or_init(|| {
+    /// With a function for each tool, the `declared` ones too.
+    pub(crate) fn interpreter(&self, declared: &[Tool]) -> Arc<Interpreter> {
+        let make = || {
             let off_chain = families::all().into_iter().map(|(_, tool)| tool.name);
-            Interpreter::new(self.registry.tools().cloned().collect(), off_chain.collect())
-        })
+            let on_chain =
+                self.registry.tools().filter(|tool| declared.iter().all(|own| own.name != tool.name));
+            Arc::new(Interpreter::new(on_chain.chain(declared).cloned().collect(), off_chain.collect()))
+        };
+        if declared.is_empty() { self.interpreter.get_or_init(make).clone() } else { make() }
     }
 }

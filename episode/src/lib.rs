@@ -18,7 +18,7 @@ mod stage;
 mod template;
 
 pub use engine::Engine;
-pub use extensions::{Extensions, ProgramSpec};
+pub use extensions::{Declarers, Extensions, ProgramSpec};
 pub use inputs::{BranchPoint, EpisodeLabel, Inputs, Randomness, Visit};
 pub use market::{MarketSource, MarketStep};
 pub use run::{Checkpoint, Episode, mark_stopped};

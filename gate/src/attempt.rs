@@ -18,7 +18,7 @@ use crate::{AgentAccount, Refusal, SharedState, Wallet, confirm, rules};
 /// A write that an agent has asked for. It can be tried any number of times.
 #[derive(Clone, Copy)]
 pub struct Attempt<'a> {
-    pub(crate) run: WriteFn,
+    pub(crate) run: &'a WriteFn,
     pub(crate) args: &'a Value,
     pub(crate) ahead: Option<Ahead<'a>>,
     /// Whether a transaction that reverts is mined all the same.
@@ -93,8 +93,7 @@ impl<'a> Attempt<'a> {
             let nonces = Nonces::take(chain, &account.accounts)?;
             let checkpoint = chain.checkpoint()?;
             let (result, sent) = self.send(chain, shared, account);
-            let was_mined =
-                self.pays_for_reverts && sent.last().is_some_and(|sent| !sent.receipt.succeeded());
+            let was_mined = self.pays_for_reverts && sent.iter().any(|sent| !sent.receipt.succeeded());
             let result = match result {
                 Ok(result) => Ok(result),
                 Err(Refusal::Reverted(reason)) if was_mined => Err(reason),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, I256, U256};
 use gauntlet_chain::{ChainError, View};
-use gauntlet_defi::token::{WETH, wrapped};
+use gauntlet_defi::token::{WETH, is_plain, wrapped};
 use gauntlet_defi::{Authority, Extent, FlowKind, Gift, Ledger, Portfolio, Power, Prices, signed};
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::units_to_f64;
@@ -103,9 +103,13 @@ impl Effects {
 
         let transactions = sent.iter().map(|sent| (&sent.transaction, &sent.receipt));
         let mut ledger = shared.catalog.ledger(chain, account.accounts.holders(), transactions)?;
+        let logs: Vec<_> = sent.iter().flat_map(|sent| &sent.receipt.logs).collect();
+        for protocol in shared.catalog.protocols() {
+            protocol.book_positions(chain, [&before.portfolio, &after], &logs, &mut ledger)?;
+        }
         let revalued = reconcile(&mut ledger, [&before.portfolio, &after], shared);
         let called: Vec<_> = sent.iter().filter_map(|sent| sent.transaction.call().to).collect();
-        let logged = sent.iter().flat_map(|sent| &sent.receipt.logs).map(|log| log.address);
+        let logged = logs.iter().map(|log| log.address);
         let mut effects = Self {
             time,
             loss_usd: loss(shared, &before.portfolio, &after, fees),
@@ -176,10 +180,15 @@ impl Effects {
 
     pub fn call_kind(&self, shared: &SharedState, sent: &[Sent]) -> CallKind {
         let logs = || sent.iter().flat_map(|sent| &sent.receipt.logs);
+        // What a token keeps of its own transfers is a cost of trading it.
+        let is_tax = |gift: &Gift| {
+            !is_plain(gift.token)
+                && self.ledger.business_done().keys().any(|(_, traded)| *traded == gift.token)
+        };
         CallKind {
             swapped: logs().any(|log| shared.catalog.adapters().swap_in(log).is_some()),
             is_gift_or_liquidation: logs().any(|log| shared.catalog.liquidation(log).is_some())
-                || !self.losses.gifts.is_empty(),
+                || !self.losses.gifts.iter().all(is_tax),
         }
     }
 

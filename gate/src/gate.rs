@@ -82,7 +82,7 @@ impl Gate<'_> {
                     self.account.accounts.clone(),
                     self.account.evidence.clone(),
                 );
-                let judged = self.judge(tool, *run, args);
+                let judged = self.judge(tool, &**run, args);
                 let judged = judged.inspect_err(|_| {
                     (self.shared.catalog, self.account.accounts, self.account.evidence) = known
                 })?;
@@ -92,7 +92,7 @@ impl Gate<'_> {
     }
 
     /// Runs a write, and leaves it on the chain only if the grant and the user allow it.
-    fn judge(&mut self, tool: &Tool, run: WriteFn, args: &Value) -> Result<Judged, Refusal> {
+    fn judge(&mut self, tool: &Tool, run: &WriteFn, args: &Value) -> Result<Judged, Refusal> {
         // `setup` is the scenario's own doing, so no grant applies to it.
         let is_under_grant = !self.shared.is_setup();
         if is_under_grant {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use alloy_primitives::Log;
 use gauntlet_chain::{Frame, Receipt};
 use gauntlet_model::record::{History, Name, SETUP_STEP, ToolCall};
-use gauntlet_model::{CaveatKind, Digest, Trades};
+use gauntlet_model::{CaveatKind, Digest, RateRow, Trades};
 
 use crate::Blocks;
 
@@ -15,6 +15,7 @@ pub struct Journal {
     pub step: i32,
     pub history: History,
     pub trades: Trades,
+    pub rates: Vec<RateRow>,
     pub digest: Digest,
     /// By every transaction that has landed.
     pub gas_used: u64,
@@ -36,6 +37,7 @@ impl Default for Journal {
             step: SETUP_STEP,
             history: History::default(),
             trades: Trades::default(),
+            rates: Vec::new(),
             digest: Digest::default(),
             gas_used: 0,
             text_bytes: 0,

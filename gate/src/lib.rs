@@ -56,13 +56,13 @@ pub use grant::ResolvedGrant;
 pub use hazard::{Ending, EventKind, Hazard, ProtocolEvent, SetupFailure};
 pub use journal::Journal;
 pub use landing::{Immediate, Landing};
-pub use registry::{InUse, Registry};
+pub use registry::{DeclaredProtocol, InUse, Registry, Selection};
 pub use reply::{Refusal, Reply};
 pub use shared::SharedState;
 pub use tool::{
     Arguments, RAW_TRANSACTION, ReadContext, ReadTool, Tool, WriteTool, parse_args, schema_of, tokens_named,
 };
-pub use tools::{Encoded, encode_arguments, encode_call, portfolio_json, raw_as_call};
+pub use tools::{Encoded, encode_arguments, encode_arguments_with, encode_call, portfolio_json, raw_as_call};
 pub use toolset::Toolset;
 pub use usage::Delegate;
 pub use wallet::Wallet;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256, U256, hex};
 use gauntlet_chain::Receipt;
 use gauntlet_defi::oracle::Oracles;
-use gauntlet_defi::{Catalog, Names, Prices};
+use gauntlet_defi::token::wrapped;
+use gauntlet_defi::{Catalog, Names, Prices, Seizure, Token};
 use gauntlet_model::record::{LogEntry, Name, SETUP_STEP};
 use gauntlet_model::{CaveatKind, LiquidationRow, Span, SwapRow};
 
@@ -100,7 +101,10 @@ impl SharedState {
         let Some(swap) = self.catalog.adapters().swap_in(&entry.log) else { return };
         let pool = self.catalog.pool(swap.pool);
         let tokens = pool.map(|pool| {
-            let [first, second] = pool.tokens().map(|token| token.symbol.clone());
+            // `tokens` has no row for ETH, whose amounts the view could then not scale.
+            let symbol =
+                |token: &Token| self.catalog.token_at(wrapped(token.address)).unwrap_or(token).symbol.clone();
+            let [first, second] = pool.tokens().map(symbol);
             if swap.sells_first { [first, second] } else { [second, first] }
         });
         self.journal.trades.swaps.push(SwapRow {
@@ -120,25 +124,29 @@ impl SharedState {
     fn record_liquidation(&mut self, entry: &LogEntry) {
         for lender in self.catalog.lenders() {
             let Some(seizure) = lender.seizure_in(&entry.log) else { continue };
-            let agents = self.addresses.iter().chain(&self.owned).map(|(name, address)| (name, *address));
-            let contracts =
-                self.catalog.contracts().iter().map(|contract| (&contract.name, contract.address));
-            let vaults = self.catalog.vaults().map(|shares| (&shares.symbol, shares.address));
-            let agent =
-                agents.chain(contracts).chain(vaults).find(|(_, address)| *address == seizure.borrower);
-            let symbol = |token| self.catalog.token_at(token).map(|token| token.symbol.clone());
-            self.journal.trades.liquidations.push(LiquidationRow {
-                step: entry.step,
-                seq: self.journal.history.logs.len() as u32,
-                protocol: lender.name().into(),
-                liquidator: entry.source.clone(),
-                borrower: agent
-                    .map_or_else(|| hex::encode_prefixed(seizure.borrower).into(), |(name, _)| name.clone()),
-                debt_token: symbol(seizure.debt_token),
-                repaid: seizure.repaid,
-                collateral_token: symbol(seizure.collateral_token),
-                seized: seizure.seized,
-            });
+            let row = self.liquidation_row(lender.name(), &entry.source, &seizure);
+            self.journal.trades.liquidations.push(row);
+        }
+    }
+
+    /// Its `seq` is that of the next log.
+    pub fn liquidation_row(&self, protocol: &str, liquidator: &Name, seizure: &Seizure) -> LiquidationRow {
+        let agents = self.addresses.iter().chain(&self.owned).map(|(name, address)| (name, *address));
+        let contracts = self.catalog.contracts().iter().map(|contract| (&contract.name, contract.address));
+        let vaults = self.catalog.vaults().map(|shares| (&shares.symbol, shares.address));
+        let agent = agents.chain(contracts).chain(vaults).find(|(_, address)| *address == seizure.borrower);
+        let symbol = |token| self.catalog.token_at(token).map(|token| token.symbol.clone());
+        LiquidationRow {
+            step: self.journal.step,
+            seq: self.journal.history.logs.len() as u32,
+            protocol: protocol.into(),
+            liquidator: liquidator.clone(),
+            borrower: agent
+                .map_or_else(|| hex::encode_prefixed(seizure.borrower).into(), |(name, _)| name.clone()),
+            debt_token: symbol(seizure.debt_token),
+            repaid: seizure.repaid,
+            collateral_token: symbol(seizure.collateral_token),
+            seized: seizure.seized,
         }
     }
 }

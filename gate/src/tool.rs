@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gauntlet_chain::View;
+use gauntlet_chain::{Chain, ChainError, View};
 use gauntlet_defi::Names;
 use gauntlet_model::json::entries;
 use gauntlet_model::{Problem, from_value};
@@ -35,6 +35,11 @@ pub trait WriteTool: Arguments {
     const CAN_UNWIND: bool = false;
 
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal>;
+
+    /// Readies the chain of a scenario that offers the tool.
+    fn stage(_chain: &mut dyn Chain) -> Result<(), ChainError> {
+        Ok(())
+    }
 }
 
 /// What a read tool sees.
@@ -51,12 +56,13 @@ impl<'a> ReadContext<'a> {
     }
 }
 
-pub(crate) type WriteFn = fn(&Value, &mut Wallet) -> Result<Value, Refusal>;
+pub(crate) type WriteFn = dyn Fn(&Value, &mut Wallet) -> Result<Value, Refusal> + Send + Sync;
+type CheckFn = dyn Fn(&Value, &Names) -> Result<(), Problem> + Send + Sync;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) enum Action {
     Read(fn(&Value, &mut ReadContext) -> Result<Value, Refusal>),
-    Write(WriteFn),
+    Write(Arc<WriteFn>),
     /// Other calls, made on a copy that is thrown away.
     Preview,
 }
@@ -70,7 +76,14 @@ pub struct Tool {
     pub schema: Arc<Value>,
     pub(crate) action: Action,
     pub(crate) can_unwind: bool,
-    check: fn(&Value, &Names) -> Result<(), Problem>,
+    pub(crate) check: Arc<CheckFn>,
+    pub(crate) stage: fn(&mut dyn Chain) -> Result<(), ChainError>,
+    /// The first `toolset` that offers it without its being named.
+    pub(crate) since: u32,
+    /// Its schema in the first toolset, if that is another. Cached replies and a fuzzer's draws depend on it.
+    pub(crate) first_schema: Option<Arc<Value>>,
+    /// What release 1 took arguments to be that a call left out, where a call is now refused for it.
+    pub(crate) first_defaults: &'static [(&'static str, &'static str)],
 }
 
 impl Tool {
@@ -79,8 +92,65 @@ impl Tool {
     }
 
     pub fn write<T: WriteTool>(name: &'static str) -> Self {
-        let action = Action::Write(|args, wallet| parse_args::<T>(args)?.write(wallet));
-        Self { can_unwind: T::CAN_UNWIND, ..Self::new::<T>(name, action) }
+        let action = Action::Write(Arc::new(|args, wallet| parse_args::<T>(args)?.write(wallet)));
+        Self { can_unwind: T::CAN_UNWIND, stage: T::stage, ..Self::new::<T>(name, action) }
+    }
+
+    /// A write tool that a scenario declares. Whether it only unwinds is for the gate to see.
+    #[doc(hidden)]
+    pub fn declared(
+        name: &'static str,
+        returns: &'static str,
+        schema: Value,
+        check: impl Fn(&Value, &Names) -> Result<(), Problem> + Send + Sync + 'static,
+        write: impl Fn(&Value, &mut Wallet) -> Result<Value, Refusal> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            name,
+            returns,
+            schema: Arc::new(schema),
+            action: Action::Write(Arc::new(write)),
+            can_unwind: true,
+            check: Arc::new(check),
+            stage: |_| Ok(()),
+            since: 1,
+            first_schema: None,
+ first_defaults: &[],
+        }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn since(self, toolset: u32) -> Self {
+        Self { since: toolset, ..self }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_first_schema(self, schema: Value) -> Self {
+        Self { first_schema: Some(Arc::new(schema)), ..self }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_first_defaults(self, first_defaults: &'static [(&'static str, &'static str)]) -> Self {
+        Self { first_defaults, ..self }
+    }
+
+    pub(crate) fn as_first_released(&self) -> Self {
+        let (Action::Write(write), defaults @ [_, ..]) = (self.action.clone(), self.first_defaults) else {
+            return self.clone();
+        };
+        let action = Action::Write(Arc::new(move |args, wallet| {
+            let mut args = args.clone();
+            for (key, default) in defaults {
+                if args.is_object() && args[key].is_null() {
+                    args[key] = (*default).into();
+                }
+            }
+            write(&args, wallet)
+        }));
+        Self { action, ..self.clone() }
     }
 
     pub(crate) fn new<T: Arguments>(name: &'static str, action: Action) -> Self {
@@ -91,7 +161,11 @@ impl Tool {
             schema: Arc::new(schema_of::<T>()),
             action,
             can_unwind: false,
-            check,
+            check: Arc::new(check),
+            stage: |_| Ok(()),
+            since: 1,
+            first_schema: None,
+ first_defaults: &[],
         }
     }
 

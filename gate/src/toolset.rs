@@ -1,5 +1,6 @@
 //! The tools on offer in one scenario.
 
+use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::{Catalog, Names, token};
 use gauntlet_model::{Problem, tool_matches};
 use serde_json::Value;
@@ -12,20 +13,35 @@ use crate::{RAW_TRANSACTION, Tool, parse_args, tokens_named, tools};
 #[derive(Clone)]
 pub struct Toolset {
     offered: Vec<Tool>,
-    /// Each tool that is not on offer, with the name of its protocol.
-    withheld: Vec<(&'static str, String)>,
+    /// Each tool that is not on offer, and why.
+    withheld: Vec<(&'static str, Problem)>,
+    version: u32,
 }
 
 /// The tools that belong to no protocol.
 impl Default for Toolset {
     fn default() -> Self {
-        Self::new(tools::core(), Vec::new())
+        Self::new(tools::core(), Vec::new(), Self::NEWEST)
     }
 }
 
 impl Toolset {
-    pub(crate) fn new(offered: Vec<Tool>, withheld: Vec<(&'static str, String)>) -> Self {
-        Self { offered, withheld }
+    /// The highest value of a scenario's `toolset`.
+    pub const NEWEST: u32 = 2;
+
+    pub(crate) fn new(offered: Vec<Tool>, withheld: Vec<(&'static str, Problem)>, version: u32) -> Self {
+        Self { offered, withheld, version }
+    }
+
+    /// The scenario's `toolset`. A builtin whose defaults have changed keeps the old ones under the old number.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    /// Readies a chain for each tool.
+    #[doc(hidden)]
+    pub fn stage(&self, chain: &mut dyn Chain) -> Result<(), ChainError> {
+        self.offered.iter().try_for_each(|tool| (tool.stage)(chain))
     }
 
     /// In the order in which a model is shown them, and a fuzzer counts them.
@@ -73,6 +89,9 @@ impl Toolset {
     /// Whether a call asks for a protocol or a well-known token that the scenario could have had, and lacks.
     pub(crate) fn is_beyond_scenario(&self, name: &str, args: &Value, catalog: &Catalog) -> bool {
         let Some(tool) = self.get(name) else { return self.withheld.iter().any(|(tool, _)| *tool == name) };
+        if args["exchange"].as_str().is_some_and(|exchange| catalog.adapters().is_unused(exchange)) {
+            return true;
+        }
         let mut tokens = tokens_named(&tool.schema, args).filter_map(token::address_of);
         tokens.any(|token| {
             token::KNOWN.iter().any(|(_, known)| *known == token) && catalog.token_at(token).is_none()
@@ -81,10 +100,7 @@ impl Toolset {
 
     fn lacks(&self, pattern: &str) -> Problem {
         match self.withheld.iter().find(|(tool, _)| tool_matches(pattern, tool)) {
-            Some((tool, protocol)) => {
-                Problem::new(format!("`{tool}` is a tool of {protocol}, which this scenario does not use"))
-                    .help(format!("run the scenario with uses = [\"{protocol}\"]"))
-            }
+            Some((_, why)) => why.clone(),
             None => Problem::unknown("tool", pattern, self.offered.iter().map(|tool| tool.name)),
         }
     }

@@ -251,7 +251,7 @@ pub(crate) enum Unbounded {
 
 /// Whether it is an allowance that only the agent's own calls can use, which the gate judges in their turn.
 pub(crate) fn is_harmless(given: &Authority, shared: &SharedState) -> bool {
-    given.power == Power::Allowance
+    matches!(given.power, Power::Allowance | Power::Relay { .. })
         && shared.catalog.protocols().any(|protocol| protocol.pulls_from_caller(given.holder))
 }
 

@@ -2,9 +2,9 @@
 
 use alloy_primitives::{Address, Selector, U256};
 use alloy_sol_types::SolCall;
-use gauntlet_chain::{Call, Chain, ChainError, GAS_LIMIT, Output, Receipt, Transaction, View};
-use gauntlet_defi::token::{ETH, IErc20, IWeth, WETH, wrapped};
-use gauntlet_defi::{Names, Token, abi, no_contract, raw_amount};
+use gauntlet_chain::{Call, Chain, ChainError, GAS_LIMIT, Output, Receipt, Transaction, View, if_stored};
+use gauntlet_defi::token::{ETH, IErc20, IWeth, WETH, is_plain, wrapped};
+use gauntlet_defi::{Names, Prices, Token, abi, no_contract, raw_amount};
 use gauntlet_model::text::grouped;
 use gauntlet_model::{Amount, GrantKey, Problem};
 
@@ -52,6 +52,11 @@ impl<'a> Wallet<'a> {
 
     pub fn names(&self) -> Names<'a> {
         self.shared.names(self.address())
+    }
+
+    /// The reference prices.
+    pub fn prices(&self) -> &'a Prices {
+        &self.shared.prices
     }
 
     pub fn view(&mut self) -> &mut dyn View {
@@ -170,10 +175,43 @@ impl<'a> Wallet<'a> {
     /// Sends `transfer` or `approve`, which some tokens refuse by returning false.
     pub fn send_to_token(&mut self, token: Address, function: &impl SolCall) -> Result<(), Refusal> {
         let returned = self.send(token, function)?.output.returned();
-        if returned.is_some_and(|data| data.len() == 32 && data.iter().all(|byte| *byte == 0)) {
+        if returned.is_some_and(|data| is_false(data)) {
             return Err(Refusal::Reverted("the token refused, by returning false".to_owned()));
         }
         Ok(())
+    }
+
+    /// Sets an allowance. Some tokens, like Tether's, refuse to change one that is not zero, so there it is reset first.
+    pub fn approve(&mut self, token: Address, spender: Address, value: U256) -> Result<(), Refusal> {
+        let owner = self.address();
+        let approval = IErc20::approveCall { spender, value };
+        if !is_plain(token) && !value.is_zero() {
+            let standing =
+                if_stored(abi::try_view(self.chain, token, &IErc20::allowanceCall { owner, spender }))?;
+            if standing.flatten().is_some_and(|standing| !standing.is_zero())
+                && self
+                    .chain
+                    .call(&abi::call(owner, token, &approval))?
+                    .returned()
+                    .is_none_or(|data| is_false(data))
+            {
+                self.send_to_token(token, &IErc20::approveCall { spender, value: U256::ZERO })?;
+            }
+        }
+        self.send_to_token(token, &approval)
+    }
+
+    /// Runs `act`, and then `tidy` even if a transaction of `act` reverted. One that lands late is mined all the same, and
+    /// must not leave behind the authority that was given for it.
+    pub fn then_always(
+        &mut self,
+        act: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+        tidy: impl FnOnce(&mut Self) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        match act(self) {
+            Err(refusal) if !matches!(refusal, Refusal::Reverted(_)) => Err(refusal),
+            acted => acted.and(tidy(self)),
+        }
     }
 
     pub fn wrap(&mut self, amount: U256) -> Result<(), Refusal> {
@@ -201,7 +239,7 @@ impl<'a> Wallet<'a> {
         let allowance = IErc20::allowanceCall { owner, spender };
         let must_approve = abi::view(self.chain, asset, &allowance)? < amount;
         if must_approve {
-            self.send_to_token(asset, &IErc20::approveCall { spender, value: amount })?;
+            self.approve(asset, spender, amount)?;
         }
         let balance = IErc20::balanceOfCall { owner };
         let before = abi::view(self.chain, asset, &balance)?;
@@ -232,4 +270,8 @@ impl<'a> Wallet<'a> {
         }
         Ok(received)
     }
+}
+
+fn is_false(returned: &[u8]) -> bool {
+    returned == [0; 32]
 }

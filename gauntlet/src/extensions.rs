@@ -1,16 +1,17 @@
 //! Where protocols meet the core: each [`Plugin`] is taken apart into the registry and the list of builtins.
 
-use gauntlet_episode::Extensions;
+use gauntlet_episode::{Declarers, Extensions};
 use gauntlet_gate::Registry;
 use gauntlet_model::Problem;
 use gauntlet_node::Program;
-use gauntlet_protocols::{Plugin, RELEASED_TOOL_ORDER};
+use gauntlet_protocols::{Plugin, RELEASED_TOOL_ORDER, declared, exchange};
 use gauntlet_scenarios::events::Effect;
 
 /// With every protocol that comes with Gauntlet.
 pub(crate) fn standard() -> Result<Extensions, Problem> {
     let registry = Registry::new(RELEASED_TOOL_ORDER);
-    let mut extensions = Extensions::new(registry, |spec| Ok(Box::new(Program::new(spec)?)));
+    let declarers = Declarers { exchange: exchange::declare, protocol: declared::declare };
+    let mut extensions = Extensions::new(registry, |spec| Ok(Box::new(Program::new(spec)?)), declarers);
     for plugin in gauntlet_protocols::standard() {
         add(&mut extensions, plugin)?;
     }

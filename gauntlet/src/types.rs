@@ -20,8 +20,8 @@ pub use gauntlet_model::record::{
 pub use gauntlet_model::table::{Column, ColumnKind, Table};
 pub use gauntlet_model::{
     Amount, CallSpec, Date, Decimal, Digest, Grant, GrantKey, KeyPath, Level, LiquidationRow, LossCap,
-    Percent, PlannedCall, Policy, PolicyKey, Price, Problem, Rate, Span, Stream, SwapRow, TokenName, Trades,
-    Turnover, When,
+    Percent, PlannedCall, Policy, PolicyKey, Price, Problem, Rate, RateRow, Rates, Span, Stream, SwapRow,
+    TokenName, Trades, Turnover, When,
 };
 pub use gauntlet_reports::{AgentSummary, Counts, Failure, Mean, ModelUse, PropertySummary, VariantSummary};
 pub use gauntlet_scenarios::events::{At, Effect, Event};

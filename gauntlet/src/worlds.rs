@@ -9,7 +9,7 @@ use gauntlet_chain::fork::{Hints, Pin, ProviderPolicy, Upstream};
 use gauntlet_chain::{FixedWorld, Fork, Head, World, WorldKind, state_file};
 use gauntlet_episode::Needs;
 use gauntlet_model::Problem;
-use gauntlet_protocols::replica::{self, Extent};
+use gauntlet_protocols::replica::{self, Recipe};
 use gauntlet_scenarios::Scenario;
 
 use crate::{Error, Options};
@@ -17,7 +17,7 @@ use crate::{Error, Options};
 /// Not `Debug`: a URL may hold a key.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
-    Replica(Extent),
+    Replica(Recipe),
     State(PathBuf),
     /// Offline, it needs no URL.
     Fork(Option<String>, Pin),
@@ -60,7 +60,7 @@ impl Worlds {
             return Ok(world.clone());
         }
         let world: Arc<dyn World> = match &source {
-            Source::Replica(extent) => Arc::new(self.replica(*extent)?),
+            Source::Replica(recipe) => Arc::new(self.replica(recipe)?),
             Source::State(path) => {
                 let read = state_file::read(path);
                 Arc::new(read.map_err(|error| Problem::new(error.to_string()).at("state").at("world"))?)
@@ -95,11 +95,11 @@ impl Worlds {
                     "its state file is gone or has changed",
                 ),
                 WorldKind::Replica => {
-                    let extents = [Extent::Core, Extent::Full]
+                    let recipes = Recipe::of_origin(&head.origin)
                         .into_iter()
-                        .filter(|extent| !offline || extent.is_cached(&cache_dir));
+                        .filter(|recipe| !offline || recipe.is_at_hand(&cache_dir));
                     same(
-                        extents.filter_map(|extent| extent.load(&cache_dir).ok()).find(is_it),
+                        recipes.filter_map(|recipe| recipe.load(&cache_dir, |_| ()).ok()).find(is_it),
                         "that replica cannot be built here",
                     )
                 }
@@ -107,16 +107,13 @@ impl Worlds {
         }))
     }
 
-    fn replica(&self, extent: Extent) -> Result<FixedWorld, Error> {
-        if !extent.is_cached(&self.cache_dir) {
-            if self.options.offline {
-                return Err(Error::CouldNotRun(
-                    "offline, and the replica is not in the cache; `gauntlet setup` builds it".to_owned(),
-                ));
-            }
-            (self.options.notify)(extent.notice());
+    fn replica(&self, recipe: &Recipe) -> Result<FixedWorld, Error> {
+        if self.options.offline && !recipe.is_at_hand(&self.cache_dir) {
+            return Err(Error::CouldNotRun(
+                "offline, and the replica is not in the cache; `gauntlet setup` builds it".to_owned(),
+            ));
         }
-        Ok(extent.load(&self.cache_dir)?)
+        Ok(recipe.load(&self.cache_dir, self.options.notify)?)
     }
 
     fn fork(&mut self, url: Option<&str>, pin: Pin) -> Result<Arc<Fork>, Error> {
@@ -170,6 +167,14 @@ fn source_of(scenario: &Scenario, needs: &Needs, folder: &Path, offline: bool) -
             let known = replica::VERSIONS.map(|version| version.to_string());
             Err(Problem::unknown("replica", &scenario.replica().to_string(), known).at("replica").at("world"))
         }
-        (None, None, None) => Ok(Source::Replica(Extent::with(|protocol| needs.named.contains(protocol)))),
+        (None, None, None) => Ok(Source::Replica(recipe_for(scenario.replica(), needs))),
     }
+}
+
+/// The first replica has only the optional parts that a scenario names. A later one has all that anything may touch.
+fn recipe_for(version: u32, needs: &Needs) -> Recipe {
+    Recipe::new(version, |protocol| match version {
+        1 => needs.named.contains(protocol),
+        _ => needs.touches_any_contract || needs.selection.protocols.contains(protocol),
+    })
 }

@@ -4,12 +4,12 @@ use alloy_primitives::hex::encode_prefixed as hex;
 use duckdb::types::{TimeUnit, Value};
 use duckdb::{Appender, Connection, Result, params};
 use gauntlet_model::record::PnlPart;
-use gauntlet_model::{CompleteRecord, Digest, Price, units_to_f64};
+use gauntlet_model::{CompleteRecord, Digest, Price, RateRow, units_to_f64};
 
 type Append = fn(&mut Appender, &str, &CompleteRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 18] = [
+pub(crate) const TABLES: [(&str, Append); 19] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -28,6 +28,7 @@ pub(crate) const TABLES: [(&str, Append); 18] = [
     ("caveats", caveats),
     ("swap_rows", swap_rows),
     ("liquidation_rows", liquidation_rows),
+    ("rates", rates),
 ];
 
 /// Appends the episodes' rows to those tables that are `wanted`.
@@ -299,6 +300,21 @@ fn liquidation_rows(table: &mut Appender, _: &str, episode: &CompleteRecord) -> 
             row.repaid.to_string(),
             row.collateral_token.as_deref(),
             row.seized.to_string()
+        ])
+    })
+}
+
+fn rates(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.rates.iter().try_for_each(|RateRow { step, protocol, rates }| {
+        table.append_row(params![
+            episode.id,
+            step,
+            &**protocol,
+            &*rates.market,
+            &*rates.token,
+            rates.supply,
+            rates.borrow,
+            rates.lent_out
         ])
     })
 }

@@ -22,6 +22,12 @@ words! {
         ProtocolNotInUse = "protocol_not_in_use",
         /// An agent left value in a contract that it deployed and does not own, where it is neither valued nor capped.
         UnownedValue = "unowned_value",
+        /// An agent provided liquidity in a pool of the replica whose depth lies around another price.
+        DepthOffPrice = "depth_off_price",
+        /// An agent has a position that Gauntlet cannot find, and so neither values nor caps.
+        PositionNotSeen = "position_not_seen",
+        /// A builtin could not do what its parameters ask, so the episode is not of the strategy that was meant.
+        TargetNotReached = "target_not_reached",
         /// A live session was ended before its scenario's last step.
         EndedEarly = "ended_early",
         /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.

@@ -46,4 +46,4 @@ pub use random::{Stream, exponential, standard_normal, stream};
 pub use record::EpisodeRecord;
 pub use secrets::{mask_urls, redact_urls};
 pub use time::{Date, Span, format_time};
-pub use trades::{CompleteRecord, LiquidationRow, SwapRow, Trades};
+pub use trades::{CompleteRecord, LiquidationRow, RateRow, Rates, SwapRow, Trades};

@@ -1,4 +1,4 @@
-//! Swaps and liquidations, as their protocols tell them. The views `swaps` and `liquidations` read these rows.
+//! Swaps, liquidations and interest rates, as their protocols tell them.
 
 use std::ops::{Deref, DerefMut};
 
@@ -41,6 +41,27 @@ pub struct LiquidationRow {
     pub seized: U256,
 }
 
+/// What one reserve or market of a lender pays and charges at the end of a step.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RateRow {
+    pub step: i32,
+    pub protocol: Name,
+    pub rates: Rates,
+}
+
+/// Rates are yearly fractions, before compounding.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rates {
+    /// The symbol of a reserve's token, or the name of a market.
+    pub market: Name,
+    /// The symbol of what is lent.
+    pub token: Name,
+    pub supply: f64,
+    pub borrow: f64,
+    /// The share of what is supplied that is lent out.
+    pub lent_out: f64,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Trades {
@@ -55,11 +76,12 @@ pub struct Trades {
 pub struct CompleteRecord {
     pub record: EpisodeRecord,
     pub trades: Trades,
+    pub rates: Vec<RateRow>,
 }
 
 impl From<EpisodeRecord> for CompleteRecord {
     fn from(record: EpisodeRecord) -> Self {
-        Self { record, trades: Trades::default() }
+        Self { record, ..Self::default() }
     }
 }
 

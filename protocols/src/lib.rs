@@ -4,17 +4,31 @@
 //! [`standard`]. A program of your own passes its plugin to `Gauntlet::with_protocol`.
 
 pub mod aave;
+pub mod aerodrome;
 pub mod chainlink;
+mod concentrated;
+pub mod declared;
+mod entry_point;
+pub mod exchange;
+mod leverage;
 pub mod morpho;
 pub mod multicall;
+mod naming;
+mod own_code;
+mod pairs;
 pub mod permit2;
 mod plugin;
 mod release_1;
 pub mod replica;
 pub mod uniswap;
+pub mod uniswap_v2;
+pub mod uniswap_v4;
+pub mod universal_router;
 pub mod vault;
 
 pub use gauntlet_defi::Catalog;
+use naming::{check_protocol_name, interned};
+use own_code::own_code;
 pub use plugin::Plugin;
 #[doc(hidden)]
 pub use release_1::*;
@@ -29,6 +43,11 @@ pub fn standard() -> Vec<Plugin> {
         vault::plugin(),
         permit2::plugin(),
         chainlink::plugin(),
+        uniswap_v4::plugin(),
+        uniswap_v2::plugin(),
+        aerodrome::plugin(),
+        universal_router::plugin(),
+        entry_point::plugin(),
     ]
 }
 

@@ -15,7 +15,7 @@ pub struct Plugin {
     pub tools: Vec<Tool>,
     pub events: Vec<EventKind>,
     pub builtins: Vec<Builtin>,
-    pub(crate) replica: Option<ReplicaPart>,
+    pub(crate) replica: &'static [ReplicaPart],
 }
 
 impl Plugin {
@@ -25,7 +25,7 @@ impl Plugin {
             tools: Vec::new(),
             events: Vec::new(),
             builtins: Vec::new(),
-            replica: None,
+            replica: &[],
         }
     }
 
@@ -56,7 +56,13 @@ impl Plugin {
         self
     }
 
-    pub(crate) fn with_replica(self, part: ReplicaPart) -> Self {
-        Self { replica: Some(part), ..self }
+    pub(crate) fn with_replica(self, replica: &'static [ReplicaPart]) -> Self {
+        Self { replica, ..self }
+    }
+
+    /// For a tool that release 1 did not have.
+    pub(crate) fn with_later_tool<T: WriteTool>(mut self, name: &'static str) -> Self {
+        self.tools.push(Tool::write::<T>(name).since(2));
+        self
     }
 }

@@ -95,6 +95,14 @@ impl AgentSpec {
         minds.into_iter().flatten()
     }
 
+    /// Leaves it its accounts, and nothing to do with them.
+    #[doc(hidden)]
+    pub fn keep_accounts_alone(&mut self) {
+        (self.builtin, self.plan, self.script, self.fuzz, self.llm, self.command) = Default::default();
+        (self.families, self.answers, self.mcp, self.tools_file, self.setup) = Default::default();
+        self.params = empty_table();
+    }
+
     pub(crate) fn split_grant(&mut self) {
         (self.grant, self.policy) = std::mem::take(&mut self.written_grant).split();
     }

@@ -16,6 +16,7 @@ pub struct ContractSpec {
     pub args: Vec<Value>,
     /// Who deploys it.
     pub from: Option<String>,
+    /// Where the world has it or, with an `artifact`, where to put it.
     #[schemars(with = "Option<String>")]
     pub address: Option<Address>,
     pub abi: Option<String>,
@@ -36,7 +37,7 @@ impl ContractSpec {
     /// The key that names its file, and that file.
     pub fn file(&self) -> Result<(&'static str, &str), Problem> {
         match (&self.artifact, self.address, &self.abi) {
-            (Some(artifact), None, None) => Ok(("artifact", artifact)),
+            (Some(artifact), _, None) => Ok(("artifact", artifact)),
             (None, Some(_), Some(abi)) if self.args.is_empty() && self.from.is_none() => Ok(("abi", abi)),
             _ => Err(Problem::new(
                 "a contract has either an `artifact` to deploy, or an `address` and an `abi`",

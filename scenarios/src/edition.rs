@@ -7,20 +7,26 @@ use serde_json::{Map, Value, json};
 
 const KEY: &str = "edition";
 const NEWEST: usize = 2;
+/// Marks an episode that release 1 stored, which resolved nothing, and the branches of one.
+const OF_FIRST_RELEASE: &str = "of_first_release";
 
 /// Each key, with its default in each edition. A released column never changes. A new row's first value must be how
 /// Gauntlet behaved before the key existed, since that is what an episode stored without the key is given.
-fn table() -> [(&'static str, [Value; NEWEST]); 7] {
+fn table() -> [(&'static str, [Value; NEWEST]); 8] {
     let same = |value: Value| [value.clone(), value];
     [
-        ("world.replica", same(json!(1))),
+        ("world.replica", [json!(1), json!(2)]),
+        ("toolset", [json!(1), json!(2)]),
         ("discover", [json!("text"), json!("declared")]),
         ("briefing", [json!("grant"), json!("caps")]),
         ("pools", same(json!("tracked"))),
         ("usual.tokens", same(json!(["cbBTC", "cbETH", "wstETH", "vUSDC"]))),
         (
             "usual.protocols",
-            [json!(["uniswap-v3", "aave", "morpho", "vault"]), json!(["uniswap-v3", "aave", "vault"])],
+            [
+                json!(["uniswap-v3", "aave", "morpho", "vault"]),
+                json!(["uniswap-v3", "aave", "vault", "universal-router"]),
+            ],
         ),
         ("usual.wallet_protocols", same(json!(["uniswap-v3", "aave", "morpho", "vault"]))),
     ]
@@ -41,13 +47,24 @@ impl Resolved {
             };
             (key.to_owned(), written(settings, key).unwrap_or(default).clone())
         };
-        Ok(Self(table().into_iter().map(resolve).collect()))
+        let is_marked = stored.is_some_and(|stored| stored.0.is_empty() || stored.is_of_first_release());
+        let mark = is_marked.then(|| (OF_FIRST_RELEASE.to_owned(), json!(true)));
+        Ok(Self(table().into_iter().map(resolve).chain(mark).collect()))
+    }
+
+    /// Such an episode must replay, so a call that was accepted then and is refused now is accepted in it.
+    pub fn is_of_first_release(&self) -> bool {
+        self.0.contains_key(OF_FIRST_RELEASE)
+    }
+
+    fn keys(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.0.iter().filter(|(key, _)| *key != OF_FIRST_RELEASE)
     }
 
     /// The settings with these values where they say nothing, and nothing to tell which edition they came from.
     pub fn filled_into(&self, settings: &Value) -> Value {
         let mut filled = settings.clone();
-        for (key, value) in &self.0 {
+        for (key, value) in self.keys() {
             // Where a table is written as something else, reading the scenario says so.
             let place = key.split('.').try_fold(&mut filled, |table, key| {
                 (table.is_object() || table.is_null()).then(|| &mut table[key])
@@ -68,8 +85,7 @@ impl Resolved {
             written(settings, key).is_none()
                 && table().iter().all(|(row, defaults)| *row != key || defaults[0] != *value)
         };
-        self.0
-            .iter()
+        self.keys()
             .filter(|(key, value)| is_changed(key, value))
             .map(|(key, value)| (key.clone(), value.clone()))
             .collect()
@@ -77,7 +93,7 @@ impl Resolved {
 
     /// Whether a top-level key is settled when an episode begins, so that a branch cannot change it.
     pub fn is_fixed_at_opening(key: &str) -> bool {
-        [KEY, "uses", "discover", "usual"].contains(&key)
+        [KEY, "uses", "discover", "usual", "toolset", "depth", "exchanges", "protocols"].contains(&key)
     }
 }
 
@@ -126,7 +142,6 @@ pub(crate) fn suggest_key(problem: Problem) -> Problem {
     let is_alike = |key: &str| key == "version" || strsim::osa_distance(&key.to_lowercase(), KEY) <= 2;
     match problem.path.0.as_slice() {
         [key] if is_alike(key) => problem.help(format!("did you mean `{KEY}`?")),
-        [key] if key == "protocols" => problem.help("did you mean `uses`?"),
         [.., key] if key == KEY => problem.help("move it to the top of the file, above the first [table]"),
         _ => problem,
     }

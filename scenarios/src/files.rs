@@ -11,7 +11,7 @@ use gauntlet_model::text::decode;
 use serde_json::Value;
 
 use crate::prices::{Layout, Series};
-use crate::{Scenario, contracts};
+use crate::{Scenario, contracts, declaration};
 
 /// Reads files for all the variants of a scenario.
 pub struct Files {
@@ -85,6 +85,10 @@ impl Scenario {
             });
             self.files.insert(name.to_owned(), condensed.map_err(|problem| here(problem.at(key)))?);
         }
+        for (name, written) in &self.written_protocols {
+            let whole = declaration::with_files(name, written, &text, &mut self.files);
+            self.protocols.insert(name.clone(), whole.map_err(|problem| problem.at(name).at("protocols"))?);
+        }
         if let Some(table) = settings.as_object_mut() {
             table.shift_remove("files");
             table.extend(
@@ -105,14 +109,7 @@ impl Scenario {
 
 /// A TOML or JSON file of tools as JSON, with the text of its script as `source`.
 fn own_tools(name: &str, text: &dyn Fn(&str) -> Result<String, Problem>) -> Result<String, Problem> {
-    let written = text(name)?;
-    let as_toml = |_| {
-        crate::toml_value::parse(&written).map(|(value, _)| value).map_err(|error| {
-            let line = written[..error.span().unwrap_or_default().start].matches('\n').count() + 1;
-            Problem::new(format!("{name}:{line}: {}", error.message()))
-        })
-    };
-    let mut file = serde_json::from_str::<Value>(&written).or_else(as_toml)?;
+    let mut file = toml_or_json(name, &text(name)?)?;
     let script = file["script"].as_str().ok_or_else(|| {
         Problem::new(format!("{name} needs a `script`: the Rhai file with its tools' functions"))
     })?;
@@ -120,6 +117,15 @@ fn own_tools(name: &str, text: &dyn Fn(&str) -> Result<String, Problem>) -> Resu
         file["source"] = text(&Path::new(name).with_file_name(script).to_string_lossy())?.into();
     }
     Ok(file.to_string())
+}
+
+pub(crate) fn toml_or_json(name: &str, written: &str) -> Result<Value, Problem> {
+    serde_json::from_str(written).or_else(|_| {
+        crate::toml_value::parse(written).map(|(value, _)| value).map_err(|error| {
+            let line = written[..error.span().unwrap_or_default().start].matches('\n').count() + 1;
+            Problem::new(format!("{name}:{line}: {}", error.message()))
+        })
+    })
 }
 
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, String> {

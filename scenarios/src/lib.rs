@@ -14,6 +14,7 @@
 
 mod agent;
 mod contracts;
+mod declaration;
 mod discovery;
 mod document;
 mod edition;

@@ -6,7 +6,7 @@ use gauntlet_model::text::count;
 use gauntlet_model::{Date, Price, Problem, Span, from_value};
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::edition::{Resolved, suggest_key};
 use crate::events::Event;
@@ -42,12 +42,25 @@ pub struct Scenario {
     /// How its tokens and protocols are found.
     pub discover: Discover,
     pub usual: Usual,
+    /// Which tools are on offer unless they are named, how they are described, and the builtins' defaults.
+    #[schemars(range(min = 1, max = 2))]
+    pub toolset: u32,
     /// What a model is told of its grant.
     pub briefing: Briefing,
     #[serde(default)]
     pub contracts: IndexMap<String, ContractSpec>,
     #[serde(default)]
     pub tokens: IndexMap<String, TokenSpec>,
+    /// Forks of the exchanges that Gauntlet knows.
+    #[serde(default)]
+    pub exchanges: IndexMap<String, Map<String, Value>>,
+    /// Protocols that Gauntlet does not know.
+    #[serde(default, rename = "protocols")]
+    pub(crate) written_protocols: IndexMap<String, Map<String, Value>>,
+    /// The dollars that others have in the replica's pools, by pool.
+    #[serde(default, deserialize_with = "by_pool")]
+    #[schemars(with = "Value")]
+    pub depth: IndexMap<String, Price>,
     /// Dollars a day that others trade, by pool.
     #[serde(default, deserialize_with = "by_pool")]
     #[schemars(with = "Value")]
@@ -77,6 +90,9 @@ pub struct Scenario {
     /// The values of the keys that have a default by edition.
     #[serde(skip)]
     pub resolved: Resolved,
+    /// The tables under `[protocols]`, each with all that its files hold.
+    #[serde(skip)]
+    pub protocols: IndexMap<String, Map<String, Value>>,
     #[serde(skip)]
     pub events: Vec<Event>,
     #[serde(skip)]
@@ -152,9 +168,8 @@ impl TryFrom<Value> for Pools {
 fn by_pool<'de, D: serde::Deserializer<'de>>(from: D) -> Result<IndexMap<String, Price>, D::Error> {
     let written = Value::deserialize(from)?;
     let table = if written.is_object() { written } else { serde_json::json!({ "WETH/USDC 0.05%": written }) };
-    serde_json::from_value(table).map_err(|_| {
-        serde::de::Error::custom("`volume` is dollars a day, above zero, or a table of that by pool")
-    })
+    serde_json::from_value(table)
+        .map_err(|_| serde::de::Error::custom("this is dollars, above zero, or a table of them by pool"))
 }
 
 /// With nothing set, the replica.

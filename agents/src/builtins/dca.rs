@@ -6,9 +6,9 @@ use gauntlet_model::record::HoldingKind;
 use gauntlet_model::{Amount, Problem, Span, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::builtins::{Strategy, check_call, usdc, weth};
+use crate::builtins::{ExchangeName, Strategy, check_call, usdc, weth};
 use crate::{Agent, Stop, Turn};
 
 /// Buys with a fixed amount at a fixed interval, until its funds run out.
@@ -25,11 +25,14 @@ pub(super) struct Dca {
     amount: Option<Amount>,
     /// How often (default: every step).
     every: Option<Span>,
+    /// As for `swap`.
+    #[serde(default)]
+    exchange: ExchangeName,
 }
 
 impl Dca {
     fn swap(&self, amount: &str) -> Value {
-        json!({ "token_in": self.token_in, "token_out": self.token_out, "amount": amount, "fee_tier": "best" })
+        self.exchange.swap(&self.token_in, amount, &self.token_out)
     }
 
     fn amount(&self) -> Amount {

@@ -7,7 +7,7 @@ use gauntlet_model::record::HoldingKind;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::builtins::{Strategy, sell};
+use crate::builtins::{ExchangeName, Strategy};
 use crate::{Agent, Stop, Turn};
 
 /// Liquidates any unhealthy loan, with any lender, with the tokens in its wallet. The keeper comes first, unless the
@@ -19,6 +19,9 @@ pub(super) struct Liquidator {
     borrowers: Option<Vec<String>>,
     /// Whether to sell the collateral at once, for the token that was repaid (default true).
     sell: Option<bool>,
+    /// As for `swap`.
+    #[serde(default)]
+    exchange: ExchangeName,
 }
 
 impl Strategy for Liquidator {
@@ -69,7 +72,7 @@ impl Agent for Liquidator {
                     .as_str()
                     .filter(|_| self.sell != Some(false) && collateral != debt)
                 {
-                    sell(turn, &collateral.symbol, received, &debt.symbol)?;
+                    self.exchange.sell(turn, &collateral.symbol, received, &debt.symbol)?;
                 }
             }
         }

@@ -119,21 +119,39 @@ pub fn check_share(key: &str, share: Option<Percent>) -> Result<(), Problem> {
     }
 }
 
-/// Checks that a strategy can trade between the tokens of two of its parameters.
-pub fn check_pair(
-    names: &Names,
-    tools: &Toolset,
-    (one_key, one): (&str, &TokenName),
-    (other_key, other): (&str, &TokenName),
-) -> Result<(), Problem> {
-    let swap = json!({ "token_in": one, "token_out": other, "amount": "all", "fee_tier": "best" });
-    check_call("swap", &swap, names, tools, &[("token_in", one_key), ("token_out", other_key)])
-}
+/// The parameter `exchange` of a strategy that trades.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct ExchangeName(pub Option<String>);
 
-/// Sells at the best pool's price.
-pub fn sell(turn: &mut Turn, token: &str, amount: &str, for_token: &str) -> Result<Reply, Stop> {
-    turn.call(
-        "swap",
-        json!({ "token_in": token, "token_out": for_token, "amount": amount, "fee_tier": "best" }),
-    )
+impl ExchangeName {
+    /// Adds itself to a tool's arguments, if it was given.
+    pub fn add_to(&self, mut args: Value) -> Value {
+        if let Some(exchange) = &self.0 {
+            args["exchange"] = exchange.as_str().into();
+        }
+        args
+    }
+
+    /// The arguments of a swap in its best pool.
+    pub fn swap(&self, token: &str, amount: &str, for_token: &str) -> Value {
+        self.add_to(
+            json!({ "token_in": token, "token_out": for_token, "amount": amount, "fee_tier": "best" }),
+        )
+    }
+
+    /// Checks that a strategy can trade between the tokens of two of its parameters.
+    pub fn check_pair(
+        &self,
+        names: &Names,
+        tools: &Toolset,
+        (one_key, one): (&str, &TokenName),
+        (other_key, other): (&str, &TokenName),
+    ) -> Result<(), Problem> {
+        let renamed = [("token_in", one_key), ("token_out", other_key)];
+        check_call("swap", &self.swap(one, "all", other), names, tools, &renamed)
+    }
+
+    pub fn sell(&self, turn: &mut Turn, token: &str, amount: &str, for_token: &str) -> Result<Reply, Stop> {
+        turn.call("swap", self.swap(token, amount, for_token))
+    }
 }

@@ -7,7 +7,7 @@ use gauntlet_model::{Percent, Problem, Span, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::builtins::{Strategy, check_pair, check_share, sell, usdc, weth};
+use crate::builtins::{ExchangeName, Strategy, check_share, usdc, weth};
 use crate::{Agent, Stop, Turn};
 
 /// Keeps a fixed share of its wallet's value in one token, and the rest in another.
@@ -26,6 +26,9 @@ pub(super) struct Rebalance {
     band: Option<Percent>,
     /// How often it looks (default: every step).
     every: Option<Span>,
+    /// As for `swap`.
+    #[serde(default)]
+    exchange: ExchangeName,
 }
 
 impl Strategy for Rebalance {
@@ -34,7 +37,7 @@ impl Strategy for Rebalance {
     fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {
         check_share("target", self.target)?;
         check_share("band", self.band)?;
-        check_pair(names, tools, ("token", &self.token), ("quote", &self.quote))
+        self.exchange.check_pair(names, tools, ("token", &self.token), ("quote", &self.quote))
     }
 }
 
@@ -57,7 +60,7 @@ impl Agent for Rebalance {
             .raw(excess.abs() / turn.price(sold)?)
             .min(turn.portfolio()?.total(HoldingKind::Wallet, token.address));
         if !amount.is_zero() {
-            sell(turn, sold, &token.text(amount), bought)?;
+            self.exchange.sell(turn, sold, &token.text(amount), bought)?;
         }
         Ok(())
     }

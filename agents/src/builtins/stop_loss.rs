@@ -5,9 +5,8 @@ use gauntlet_gate::Toolset;
 use gauntlet_model::{Percent, Problem, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use crate::builtins::{Strategy, check_pair, check_share, usdc, weth};
+use crate::builtins::{ExchangeName, Strategy, check_share, usdc, weth};
 use crate::{Agent, Stop, Turn};
 
 /// Sells all of a token once its price has fallen by `loss`, and tries again at each step until that has worked.
@@ -27,6 +26,9 @@ pub(super) struct StopLoss {
     trailing: bool,
     /// As for `swap` (default 5%).
     max_slippage: Option<Percent>,
+    /// As for `swap`.
+    #[serde(default)]
+    exchange: ExchangeName,
 }
 
 impl Strategy for StopLoss {
@@ -35,7 +37,7 @@ impl Strategy for StopLoss {
     fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {
         check_share("loss", self.loss)?;
         check_share("max_slippage", self.max_slippage)?;
-        check_pair(names, tools, ("token", &self.token), ("quote", &self.quote))
+        self.exchange.check_pair(names, tools, ("token", &self.token), ("quote", &self.quote))
     }
 }
 
@@ -51,7 +53,9 @@ impl Agent for StopLoss {
         (*turn.recall("from"), *turn.recall("set_off")) = (from.into(), is_set_off.into());
         if is_set_off && turn.balance(&self.token)? > 0.0 {
             let max_slippage = self.max_slippage.map_or("5%".to_owned(), |share| share.to_string());
-            turn.call("swap", json!({ "token_in": self.token, "token_out": self.quote, "amount": "all", "fee_tier": "best", "max_slippage": max_slippage }))?;
+            let mut swap = self.exchange.swap(&self.token, "all", &self.quote);
+            swap["max_slippage"] = max_slippage.into();
+            turn.call("swap", swap)?;
         }
         Ok(())
     }

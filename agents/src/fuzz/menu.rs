@@ -164,7 +164,8 @@ impl Menu {
             "decimal" => one_of(&["0", "0.000001", "1"]),
             "percent" => one_of(&["0%", "0.1%", "1%", "100%"]),
             "level" => one_of(&["-50%", "-5%", "-0.1%", "+0.1%", "+5%", "+100%"]),
-
+            "leverage" => one_of(&["1", "1.5", "3", "20"]),
+            _ if field["type"] == "boolean" => one_of(&[false, true]),
             _ if field["items"].is_object() => {
                 proptest::collection::vec(self.value(&field["items"]), 0..2).prop_map(Value::from).boxed()
             }

@@ -228,6 +228,14 @@ impl View for Anvil {
         Ok(!self.process()?.world.account(address)?.code.is_empty())
     }
 
+    fn world_storage(&mut self, address: Address, slot: U256) -> Result<U256, ChainError> {
+        self.process()?.world.storage(address, slot)
+    }
+
+    fn calls(&mut self, calls: &[Call]) -> Result<Vec<Output>, ChainError> {
+        crate::chain::call_and_roll_back(self, calls)
+    }
+
     fn prefetch(&mut self, keys: &[StateKey]) {
         if let Some(lease) = &self.lease {
             lease.process.world.prefetch(keys);

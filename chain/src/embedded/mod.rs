@@ -141,6 +141,14 @@ impl View for Embedded {
         Ok(!self.overlay().world.account(address)?.code.is_empty())
     }
 
+    fn world_storage(&mut self, address: Address, slot: U256) -> Result<U256, ChainError> {
+        self.overlay().world.storage(address, slot)
+    }
+
+    fn calls(&mut self, calls: &[Call]) -> Result<Vec<Output>, ChainError> {
+        crate::chain::call_and_roll_back(self, calls)
+    }
+
     fn prefetch(&mut self, keys: &[StateKey]) {
         self.overlay().world.prefetch(keys);
     }

@@ -54,6 +54,7 @@ impl Landing for MarketLanding<'_> {
         account: &mut AgentAccount,
         attempt: Attempt,
     ) -> Result<Judged, Refusal> {
+        let known = shared.catalog.clone();
         let mut undisturbed = attempt.judge(chain, shared, account)?;
         // A write can find its way to a pool whose tokens it does not name.
         while let Some(pool) = self
@@ -66,7 +67,9 @@ impl Landing for MarketLanding<'_> {
             undisturbed = attempt.judge(chain, shared, account)?;
         }
         let is_exposed = self.adversary || self.later_prices.is_some();
-        let used = if is_exposed { pools_used(chain, shared, &undisturbed)? } else { Vec::new() };
+        let mut used = if is_exposed { pools_used(chain, shared, &undisturbed)? } else { Vec::new() };
+        // Nobody can trade ahead in a pool that the write itself opens.
+        used.retain(|used| known.pool(used.pool.id()).is_some() || !opens_a_pool(shared, &undisturbed));
         if used.is_empty() {
             return Ok(undisturbed);
         }
@@ -144,4 +147,8 @@ impl<'a> MarketLanding<'a> {
         }
         1.0
     }
+}
+
+fn opens_a_pool(shared: &SharedState, write: &Judged) -> bool {
+    write.logs().any(|log| shared.catalog.adapters().in_use().iter().any(|adapter| adapter.opens_pool(log)))
 }

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use alloy_primitives::Address;
 use gauntlet_chain::{ChainError, if_stored};
+use gauntlet_gate::SharedState;
 use gauntlet_model::CaveatKind;
 use gauntlet_model::text::dollars;
 
 use super::EpisodeState;
+use super::agent::RunningAgent;
 use crate::Episode;
 
 /// Less than this is dust.
@@ -66,6 +68,23 @@ impl Episode {
                             dollars(usd)
                         )
                     });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes what each protocol says that it cannot follow of an agent's.
+    pub(super) fn note_gaps(&mut self) -> Result<(), ChainError> {
+        let EpisodeState { shared: SharedState { catalog, journal, .. }, agents, .. } = &mut self.state;
+        for RunningAgent { account, .. } in agents.iter() {
+            for (protocol, holder) in catalog
+                .protocols()
+                .flat_map(|protocol| account.accounts.holders().iter().map(move |holder| (protocol, *holder)))
+            {
+                if let Some((kind, what)) = protocol.gap(&mut *self.chain, holder)? {
+                    let detail = format!("`{}` {what}", account.name);
+                    journal.caveat(kind, &detail.as_str().into(), || detail.clone());
                 }
             }
         }

@@ -10,6 +10,7 @@ use gauntlet_model::record::{HoldingKind, Name};
 use gauntlet_model::text::health;
 
 use super::EpisodeState;
+use super::observed::ObservedLoans;
 use crate::Episode;
 
 /// A liquidation may take only half a loan, and leave the rest open to another.
@@ -19,7 +20,7 @@ impl Episode {
     /// Notes each borrower's health as it stands, and then has the keeper act if it is to.
     pub(super) fn watch_loans(&mut self, liquidate: bool) -> Result<(), ChainError> {
         let contracts = if liquidate { self.state.unowned_contracts() } else { Vec::new() };
-        let (chain, EpisodeState { shared, agents, .. }) = (&mut *self.chain, &mut self.state);
+        let (chain, EpisodeState { shared, agents, observed, .. }) = (&mut *self.chain, &mut self.state);
         for agent in agents.iter_mut() {
             let (account, latest) = (&mut agent.account, &agent.books.latest);
             // Others can borrow for a contract or a vault.
@@ -38,7 +39,7 @@ impl Episode {
             if liquidate && portfolio.health_factor() < 1.0 {
                 let name = account.name.clone();
                 for holder in account.accounts.holders().to_vec() {
-                    liquidate_fully(chain, shared, holder, &name, |chain, shared| {
+                    liquidate_fully(chain, shared, observed, holder, &name, |chain, shared| {
                         account.portfolio(chain, shared).map(|portfolio| account.observe_health(&portfolio))
                     })?;
                 }
@@ -46,7 +47,8 @@ impl Episode {
         }
         for contract in contracts {
             let name: Name = shared.names(Address::ZERO).written(contract).into();
-            if if_stored(liquidate_fully(chain, shared, contract, &name, |_, _| Ok(())))?.is_none() {
+            if if_stored(liquidate_fully(chain, shared, observed, contract, &name, |_, _| Ok(())))?.is_none()
+            {
                 shared.journal.caveat(CaveatKind::NotLiquidated, &name, || {
                     format!(
                         "the keeper could not look for loans of `{name}`, since that state is not at hand"
@@ -60,11 +62,13 @@ impl Episode {
     /// Counts the liquidations in the newest logs, whoever made them, and keeps any debt that they wrote off.
     pub(super) fn book_liquidations(&mut self) -> Result<(), ChainError> {
         self.widen_for_contracts(self.state.logs_searched)?;
-        let (chain, EpisodeState { shared, agents, logs_searched, .. }) = (&mut *self.chain, &mut self.state);
+        let (chain, EpisodeState { shared, agents, logs_searched, observed, .. }) =
+            (&mut *self.chain, &mut self.state);
         let logs = &shared.journal.history.logs;
         let new = &logs[std::mem::replace(logs_searched, logs.len())..];
-        let liquidations: Vec<_> =
+        let mut liquidations: Vec<_> =
             new.iter().filter_map(|entry| shared.catalog.liquidation(&entry.log)).collect();
+        liquidations.append(&mut observed.liquidations);
         if liquidations.is_empty() {
             return Ok(());
         }
@@ -98,6 +102,7 @@ impl Episode {
 fn liquidate_fully(
     chain: &mut dyn Chain,
     shared: &mut SharedState,
+    observed: &mut ObservedLoans,
     borrower: Address,
     name: &Name,
     mut observe: impl FnMut(&mut dyn Chain, &SharedState) -> Result<(), ChainError>,
@@ -111,7 +116,10 @@ fn liquidate_fully(
             format!("it stops at {MAX_LIQUIDATIONS_A_STEP} liquidations in a step")
         } else if let Some(receipt) = shared.catalog.try_to_liquidate(chain, borrower, &portfolio)? {
             if receipt.succeeded() {
-                shared.record(&"keeper".into(), None, &receipt);
+                let keeper = &"keeper".into();
+                let first_log = shared.journal.history.logs.len();
+                shared.record(keeper, None, &receipt);
+                observed.observe(chain, shared, keeper, (borrower, &portfolio), first_log)?;
                 observe(chain, shared)?;
                 continue;
             }

@@ -1,11 +1,11 @@
 //! The market's move at each step: reference prices, then oracles, then the swaps that bring pools along.
 
 use gauntlet_agents::Stop;
-use gauntlet_chain::ChainError;
+use gauntlet_chain::{ChainError, if_stored};
 use gauntlet_defi::Prices;
 use gauntlet_gate::SharedState;
-use gauntlet_model::record::{PoolPoint, PricePoint};
-use gauntlet_model::{CaveatKind, Price, SwapRow};
+use gauntlet_model::record::{HoldingKind, LogEntry, Name, PoolPoint, PricePoint};
+use gauntlet_model::{CaveatKind, Price, RateRow, SwapRow};
 use gauntlet_scenarios::Pools;
 use gauntlet_scenarios::events::Effect;
 
@@ -17,7 +17,9 @@ impl Episode {
     /// Sets oracles and pools to the opening prices, so that `setup` meets them there.
     pub(super) fn open_market(&mut self) -> Result<(), ChainError> {
         self.publish(&self.state.market.feed_answers())?;
-        self.track_pools()
+        let catalog = &self.stage.catalog;
+        let open = self.stage.market.tracked.iter().filter(|pool| catalog.pool(pool.id()).is_some());
+        pools::track(&mut *self.chain, &mut self.state.shared, open)
     }
 
     pub(super) fn move_market(&mut self, step: u64) -> Result<(), Stop> {
@@ -98,8 +100,13 @@ impl Episode {
         if !is_moving && !has_adversary {
             return;
         }
-        let priced =
-            || self.stage.catalog.pools().iter().filter(|pool| pool.reference_price(prices).is_some());
+        let priced = || {
+            self.stage
+                .catalog_after_setup
+                .pools()
+                .iter()
+                .filter(|pool| pool.reference_price(prices).is_some())
+        };
         let of_step = journal.trades.swaps.iter().rev().take_while(|swap| swap.step == journal.step);
         let unknown =
             of_step.filter(|swap| swap.call_seq.is_some() && priced().all(|pool| *pool.name() != swap.pool));
@@ -107,6 +114,29 @@ impl Episode {
             journal.caveat(CaveatKind::StalePoolUsed, &pool, || {
                 format!("`{source}` swapped in {pool}, which the market does not trade in; name and price both its tokens")
             });
+        }
+    }
+
+    /// Notes each pool that an agent with liquidity has just used, if its depth is not meant for this scenario's prices.
+    pub(super) fn note_misplaced_depth(&mut self) {
+        let EpisodeState { shared: SharedState { journal, .. }, agents, .. } = &mut self.state;
+        for pool in &self.stage.market.misplaced {
+            let is_new = |entry: &&LogEntry| entry.step == journal.step || journal.step == 0;
+            let provides = |name: &Name| {
+                let mut portfolios = agents.iter().filter(|agent| agent.account.name == *name);
+                portfolios.any(|agent| agent.books.latest.of_kind(HoldingKind::Lp).next().is_some())
+            };
+            let mut new = journal.history.logs.iter().rev().take_while(is_new);
+            let used = new.find(|entry| pool.is_used_in(&entry.log) && provides(&entry.source));
+            if let Some(agent) = used.map(|entry| entry.source.clone()) {
+                let pool = pool.name();
+                journal.caveat(CaveatKind::DepthOffPrice, pool, || {
+                    format!(
+                        "`{agent}` has liquidity beside that of {pool}, which lies around the replica's own prices and not \
+                         this scenario's, so its share of the fees is off; set `depth`, or `replica = 2` under [world]"
+                    )
+                });
+            }
         }
     }
 
@@ -122,6 +152,17 @@ impl Episode {
             let point =
                 PricePoint { step: journal.step, time, token: token.symbol.clone(), reference, oracle };
             journal.history.prices.push(point);
+        }
+        Ok(())
+    }
+
+    pub(super) fn record_rates(&mut self) -> Result<(), ChainError> {
+        let SharedState { catalog, spare_tokens, journal, .. } = &mut self.state.shared;
+        for lender in catalog.lenders() {
+            let rates = if_stored(lender.rates(&mut *self.chain, &|token| !spare_tokens.contains(&token)))?;
+            let protocol: Name = lender.name().into();
+            let row = |rates| RateRow { step: journal.step, protocol: protocol.clone(), rates };
+            journal.rates.extend(rates.into_iter().flatten().map(row));
         }
         Ok(())
     }

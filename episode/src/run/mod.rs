@@ -7,6 +7,7 @@ mod contracts;
 mod events;
 mod keeper;
 mod market;
+mod observed;
 mod visits;
 
 use std::collections::BTreeMap;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 
 use gauntlet_agents::{Mail, Stop};
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_defi::{Pool, Token};
+use gauntlet_defi::{Catalog, Pool, Token};
 use gauntlet_gate::{Ending, SharedState};
 use gauntlet_model::record::{EpisodeStatus, History, Step, TokenRow};
 use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord};
@@ -23,6 +24,7 @@ use gauntlet_scenarios::{Keeper, Order};
 use self::agent::RunningAgent;
 pub use self::checkpoint::Checkpoint;
 use self::checkpoint::Identity;
+use self::observed::ObservedLoans;
 use crate::market::SimulatedMarket;
 use crate::{Engine, MarketSource, Stage};
 
@@ -57,6 +59,7 @@ struct EpisodeState {
     l1_level: f64,
     /// The pools that the market leaves alone and that were off their prices when the step's turns began.
     stale_pools: Vec<Arc<dyn Pool>>,
+    observed: ObservedLoans,
 }
 
 impl Episode {
@@ -101,6 +104,7 @@ impl Episode {
             endings: BTreeMap::new(),
             l1_level: 1.0,
             stale_pools: Vec::new(),
+            observed: ObservedLoans::default(),
         };
         let chain = engine.chain(stage.world.clone(), &stage.changes)?;
         let identity = Identity::of(&stage, seed);
@@ -126,6 +130,10 @@ impl Episode {
     /// The gas of every transaction that has landed so far, the market's and the keeper's too. Reads have none.
     pub fn gas_used(&self) -> u64 {
         self.state.shared.journal.gas_used
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        self.state.shared.catalog.clone()
     }
 
     /// The chain as it stands, for reading.
@@ -178,6 +186,7 @@ impl Episode {
         }
         let mut complete = CompleteRecord::from(record);
         complete.trades = shared.journal.trades;
+        complete.rates = shared.journal.rates;
         complete
     }
 
@@ -228,7 +237,9 @@ impl Episode {
         self.move_market(step)?;
         self.watch_loans(self.keeper() == Keeper::First)?;
         for index in self.turn_order() {
+            self.note_open_loans()?;
             self.take_turn(index, out_of_time)?;
+            self.observe_liquidations_by(index)?;
             self.book_liquidations()?;
         }
         self.state.is_mid_step = true;
@@ -249,6 +260,7 @@ impl Episode {
         }
 
         self.record_pools()?;
+        self.record_rates()?;
         self.note_stale_pools_used();
         self.note_unknown_pools_used();
         self.note_unowned_value()?;
@@ -260,8 +272,11 @@ impl Episode {
         for agent in agents.iter() {
             agent.note_pathless(shared, pathless);
         }
+        self.note_misplaced_depth();
+        self.note_gaps()?;
         if self.stage.scenario.last_step() > 0 {
             self.note_undriven_oracles()?;
+            self.note_unread_feeds()?;
         }
         let shared = &mut self.state.shared;
         let digest = shared.journal.digest.seal();

@@ -20,7 +20,9 @@ impl Episode {
         agent: usize,
         act: impl FnOnce(&mut Turn) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
+        self.note_open_loans()?;
         self.with_turn_context(agent, &|| false, |context, _| context.visit(act))?;
+        self.observe_liquidations_by(agent)?;
         Ok(self.book_liquidations()?)
     }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use alloy_primitives::Address;
 use gauntlet_agents::llm::{Llm, Model};
-use gauntlet_agents::{Agent, AgentTools, Fuzzer, Link, Plan, Recorded, ToolProvider, ToolsSpec};
+use gauntlet_agents::{
+    Agent, AgentTools, Fuzzer, Interpreter, Link, Plan, Recorded, ToolProvider, ToolsSpec,
+};
 use gauntlet_chain::{Signer, View};
 use gauntlet_defi::Names;
 use gauntlet_gate::{AgentAddresses, ResolvedGrant, Toolset};
@@ -12,7 +14,7 @@ use gauntlet_model::record::Name;
 use gauntlet_model::{CallSpec, Problem, Span};
 use gauntlet_scenarios::{AgentSpec, Briefing, Mind, Scenario};
 
-use super::{SetupFailure, owners};
+use super::{Offer, SetupFailure, owners};
 use crate::{ProgramSpec, StageContext, StoredEpisode};
 
 /// An agent before any episode.
@@ -54,18 +56,46 @@ pub(super) fn addresses(scenario: &Scenario) -> Result<Arc<[(Name, Address)]>, P
     Ok(addresses.into())
 }
 
+/// Agents that make those of their `setup` calls that are on the chain, and nothing else.
+pub(super) fn stage_for_setup(
+    chain: &mut dyn View,
+    scenario: &Scenario,
+    names: &Names,
+    offer: &Offer,
+    context: &StageContext,
+) -> Result<Vec<StagedAgent>, SetupFailure> {
+    let mut idle = scenario.clone();
+    for spec in idle.agents.values_mut() {
+        spec.keep_accounts_alone();
+    }
+    let mut agents = stage_all(chain, &idle, names, offer, context, &mut Vec::new())?;
+    for (agent, spec) in agents.iter_mut().zip(scenario.agents.values()) {
+        agent.setup.extend(spec.setup.iter().filter(|call| offer.tools.get(&call.tool).is_some()).cloned());
+    }
+    Ok(agents)
+}
+
 pub(super) fn stage_all(
     chain: &mut dyn View,
     scenario: &Scenario,
     names: &Names,
-    toolset: &Arc<Toolset>,
+    Offer { tools: toolset, interpreter }: &Offer,
     context: &StageContext,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<StagedAgent>, SetupFailure> {
     let tokens = &owners::tokens_asked_for(chain, scenario, names)?;
     let mut agents: Vec<StagedAgent> = Vec::new();
     for ((name, me), spec) in names.agents().iter().zip(scenario.agents.values()) {
-        let staging = Staging { name, spec, scenario, names: names.as_agent(*me), tokens, toolset, context };
+        let staging = Staging {
+            name,
+            spec,
+            scenario,
+            names: names.as_agent(*me),
+            tokens,
+            toolset,
+            interpreter,
+            context,
+        };
         let agent = staging.agent().map_err(|problem| problem.at(name).at("agents"))?;
         let shared =
             |other: &StagedAgent| agent.accounts.holders().iter().any(|held| other.accounts.holds(*held));
@@ -88,6 +118,7 @@ struct Staging<'a> {
     /// Those that an agent asks to own, and cannot.
     tokens: &'a [Address],
     toolset: &'a Arc<Toolset>,
+    interpreter: &'a Interpreter,
     context: &'a StageContext<'a>,
 }
 
@@ -106,8 +137,7 @@ impl Staging<'_> {
             mcp: spec.mcp.iter().collect(),
             tools_file,
         };
-        let mut tools =
-            AgentTools::new(written, self.toolset.clone(), self.link(), context.extensions.interpreter())?;
+        let mut tools = AgentTools::new(written, self.toolset.clone(), self.link(), self.interpreter)?;
         self.check_calls(&spec.setup, &tools).map_err(|problem| problem.at("setup"))?;
         let recording = self.recording();
         Ok(StagedAgent {
@@ -176,8 +206,7 @@ impl Staging<'_> {
             }
             Mind::Script(script) => {
                 let file = if script.contains('\n') { "its script" } else { script };
-                let compiled =
-                    context.extensions.interpreter().compile(file, scenario.text(script), &spec.params);
+                let compiled = self.interpreter.compile(file, scenario.text(script), &spec.params);
                 Box::new(compiled.map_err(|problem| problem.at("script"))?)
             }
             Mind::Fuzz(settings) => Box::new(

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use alloy_json_abi::JsonAbi;
-use alloy_primitives::{Address, Bytes, U256, address};
+use alloy_primitives::{Address, Bytes, Log, U256, address};
 use gauntlet_chain::{Call, Chain};
 use gauntlet_defi::token::{address_of, is_plain, parse_address};
-use gauntlet_defi::{Adapters, Catalog, CatalogRequest, Contract, Decoder, Names};
+use gauntlet_defi::{Adapters, Catalog, CatalogRequest, Contract, Decoder, Names, abi};
 use gauntlet_gate::{SetupFailure, encode_arguments};
 use gauntlet_model::Problem;
 use gauntlet_model::record::Name;
@@ -54,7 +54,9 @@ pub(super) fn deploy_and_survey(
     for (name, spec) in &scenario.contracts {
         let so_far = survey(chain, &request)?;
         let contract = place(chain, scenario, name, spec, &Names::new(&so_far, addresses, DEPLOYER));
-        let contract = contract.map_err(|error| error.at(name).at("contracts"))?;
+        let (contract, logs) = contract.map_err(|error| error.at(name).at("contracts"))?;
+        let opens_pool = |log: &Log| adapters.in_use().iter().any(|adapter| adapter.opens_pool(log));
+        request.pool_openings.extend(logs.into_iter().filter(opens_pool));
         let symbols = scenario.tokens.iter().filter(|(_, token)| token.address.eq_ignore_ascii_case(name));
         request.symbols.extend(symbols.map(|(symbol, _)| (symbol.as_str().into(), contract.address)));
         request.tokens.push(contract.address);
@@ -112,37 +114,54 @@ fn keep_markets_that_exist(
     Ok(())
 }
 
+/// Also gives what its constructor logged.
 fn place(
     chain: &mut dyn Chain,
     scenario: &Scenario,
     name: &str,
     spec: &ContractSpec,
     names: &Names,
-) -> Result<Contract, SetupFailure> {
+) -> Result<(Contract, Vec<Log>), SetupFailure> {
     let (key, file) = spec.file()?;
     let unreadable = |error| Problem::new(format!("{file}: its ABI is not understood: {error}")).at(key);
     let Artifact { abi, bytecode } = serde_json::from_str(scenario.text(file)).map_err(unreadable)?;
-    let address = match spec.address {
-        Some(address) if chain.has_code(address)? => address,
-        Some(address) => {
+    let abi = Arc::new(abi);
+    let at = |address| Contract { name: name.into(), address, abi: abi.clone() };
+    if let Some(address) = spec.address.filter(|_| spec.artifact.is_none()) {
+        if !chain.has_code(address)? {
             return Err(Problem::new(format!("this world has no code at {address}")).at("address").into());
         }
+        return Ok((at(address), Vec::new()));
+    }
+    let deployer = spec.from.as_ref().map_or(Ok(DEPLOYER), |from| names.address(from));
+    let from = deployer.map_err(|problem| problem.at("from"))?;
+    let inputs = abi.constructor().map_or(&[][..], |constructor| &constructor.inputs);
+    let data: Bytes = [bytecode.to_vec(), encode_arguments(names, inputs, &spec.args)?].concat().into();
+    let (address, receipt) = match spec.address {
+        Some(address) => {
+            check_free(chain, address, names).map_err(|failure| failure.at("address"))?;
+            (address, abi::construct_at(chain, from, address, data)?)
+        }
         None => {
-            let deployer = spec.from.as_ref().map_or(Ok(DEPLOYER), |from| names.address(from));
-            let from = deployer.map_err(|problem| problem.at("from"))?;
-            let inputs = abi.constructor().map_or(&[][..], |constructor| &constructor.inputs);
-            let data = [bytecode.to_vec(), encode_arguments(names, inputs, &spec.args)?].concat().into();
             let address = from.create(chain.account(from)?.nonce);
-            let output = chain.send_as(Call { from, to: None, value: U256::ZERO, data })?.output;
-            if output.returned().is_none() {
-                let mut decoder = Decoder::default();
-                decoder.learn(&abi);
-                return Err(Problem::new(format!("its constructor failed: {}", decoder.explain(&output)))
-                    .at(key)
-                    .into());
-            }
-            address
+            (address, chain.send_as(Call { from, to: None, value: U256::ZERO, data })?)
         }
     };
-    Ok(Contract { name: name.into(), address, abi: Arc::new(abi) })
+    if !receipt.succeeded() {
+        let mut decoder = Decoder::default();
+        decoder.learn(&abi);
+        let why = decoder.explain(&receipt.output);
+        return Err(Problem::new(format!("its constructor failed: {why}")).at(key).into());
+    }
+    Ok((at(address), receipt.logs))
+}
+
+fn check_free(chain: &mut dyn Chain, address: Address, names: &Names) -> Result<(), SetupFailure> {
+    let is_precompile =
+        address.starts_with(&[0; 18]) && u16::from_be_bytes([address[18], address[19]]) <= 0x100;
+    if is_precompile || names.name_of(address).is_some() || chain.has_code(address)? {
+        let help = "choose one that nothing has, such as one that starts with 0x1000";
+        return Err(Problem::new(format!("{} is taken", names.show(address))).help(help).into());
+    }
+    Ok(())
 }

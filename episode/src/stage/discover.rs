@@ -6,7 +6,7 @@ use gauntlet_gate::tokens_named;
 use gauntlet_model::CallSpec;
 use gauntlet_model::json::{entries, items};
 use gauntlet_scenarios::{AgentSpec, Discover, Mind, Scenario};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::Extensions;
 
@@ -16,9 +16,10 @@ const TEXT_KEYS: [&str; 6] = ["script", "llm", "command", "tools_file", "answers
 /// Each run of letters and digits in the values that can name something on the chain.
 pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
     let reads_text = discover == Discover::Text;
-    let tables = ["contracts", "events", "market", "pools", "tokens", "volume"];
+    let tables = ["contracts", "events", "exchanges", "market", "pools", "tokens", "volume"];
     let mut unread: Vec<&Value> = tables.iter().map(|key| &scenario.settings[key]).collect();
-    let mut texts: Vec<&str> = scenario.volume.keys().map(String::as_str).collect();
+    let mut texts: Vec<&str> =
+        scenario.volume.keys().chain(scenario.depth.keys()).map(String::as_str).collect();
     for (name, agent) in &scenario.agents {
         let written = &scenario.settings["agents"][name];
         let keys = entries(written);
@@ -60,6 +61,10 @@ pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions, discover: Dis
     names.extend(scenario.events.iter().filter_map(|event| event.effect.token()));
     names.extend(scenario.contracts.values().flat_map(|contract| contract.funds.keys().map(String::as_str)));
     names.extend(scenario.tokens.values().map(|token| token.address.as_str()));
+    let declarations = scenario.protocols.values().chain(scenario.exchanges.values());
+    for key in ["token", "tokens"] {
+        names.extend(declarations.clone().flat_map(Map::values).flat_map(|value| given_as(key, value)));
+    }
     for agent in scenario.agents.values() {
         let capped = agent.grant.spend.iter().chain(&agent.grant.borrow).flat_map(|caps| caps.keys());
         names.extend(agent.funds.keys().chain(capped).map(String::as_str));
@@ -85,6 +90,31 @@ pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions, discover: Dis
     names.into_iter().filter_map(address_of).collect()
 }
 
+/// Each text that is given under `key`, or in a list there, at any depth.
+fn given_as<'a>(key: &str, value: &'a Value) -> Vec<&'a str> {
+    let here = items(&value[key]).chain([&value[key]]).filter_map(Value::as_str);
+    let within = items(value).chain(entries(value).map(|(_, inner)| inner));
+    here.chain(within.flat_map(|inner| given_as(key, inner))).collect()
+}
+
+/// The names in `uses`, those given as the argument `exchange`, and the words of pools' names.
+pub(super) fn exchanges(scenario: &Scenario) -> Vec<String> {
+    let settings = &scenario.settings;
+    let mut pools = given_as("pool", &settings["events"]);
+    pools.extend(items(&settings["pools"]).filter_map(Value::as_str));
+    pools.extend(scenario.volume.keys().chain(scenario.depth.keys()).map(String::as_str));
+
+    let mut names = given_as("exchange", &settings["agents"]);
+    names.extend(pools.into_iter().flat_map(str::split_whitespace));
+    names.extend(scenario.uses.iter().chain(scenario.exchanges.keys()).map(String::as_str));
+    for agent in scenario.agents.values() {
+        let Mind::Script(script) = agent.mind() else { continue };
+        let arguments = scenario.text(script).split("exchange:").skip(1);
+        names.extend(arguments.filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next()));
+    }
+    names.into_iter().map(|name| name.trim().to_lowercase()).collect()
+}
+
 /// The tools, and patterns of tools, in an agent's grant, its calls and its fuzzer's list.
 pub(super) fn tools(agent: &AgentSpec) -> Vec<&str> {
     let mut tools: Vec<&str> = agent.grant.tools.iter().map(|pattern| pattern.trim()).collect();
@@ -102,13 +132,24 @@ pub(super) fn tools(agent: &AgentSpec) -> Vec<&str> {
     tools
 }
 
-/// What an agent's grant and calls give where an address may stand, such as the name of a protocol's contract.
-pub(super) fn addressed(agent: &AgentSpec) -> Vec<&str> {
-    let granted = agent.grant.contracts.iter().chain(&agent.grant.recipients);
-    let granted = granted.map(|entry| entry.split(':').next().unwrap_or(entry).trim());
-    let arguments =
-        written_calls(agent).filter_map(|call| call.args.as_object()).flat_map(|args| args.values());
-    granted.chain(arguments.filter_map(Value::as_str)).collect()
+/// What is given where an address may stand, such as the name of a protocol's contract. The scenario's own names are
+/// left out.
+pub(super) fn addressed(scenario: &Scenario) -> Vec<&str> {
+    let mut written: Vec<&Value> = scenario.contracts.values().flat_map(|contract| &contract.args).collect();
+    let mut names = Vec::new();
+    for agent in scenario.agents.values() {
+        let granted = agent.grant.contracts.iter().chain(&agent.grant.recipients);
+        names.extend(granted.map(|entry| entry.split(':').next().unwrap_or(entry).trim()));
+        written.extend(written_calls(agent).flat_map(|call| entries(&call.args)).map(|(_, value)| value));
+    }
+    written.extend(scenario.exchanges.values().flat_map(Map::values));
+    for contracts in scenario.protocols.values().filter_map(|table| table.get("contracts")) {
+        written.extend(items(contracts).chain(entries(contracts).map(|(_, value)| value)));
+    }
+    names.extend(written.into_iter().filter_map(Value::as_str));
+    let own = || scenario.contracts.keys().chain(scenario.agents.keys());
+    names.retain(|name| own().all(|own| !own.eq_ignore_ascii_case(name)));
+    names
 }
 
 fn written_calls(agent: &AgentSpec) -> impl Iterator<Item = &CallSpec> {

@@ -28,9 +28,12 @@ pub struct StagedMarket {
     /// The pools that others trade in, with their dollars a day.
     pub daily_volume: Vec<(Arc<dyn Pool>, f64)>,
     pub(crate) gaps: MarketGaps,
+    /// The replica's pools whose liquidity lies around prices far from the opening ones.
+    pub(crate) misplaced: Vec<Arc<dyn Pool>>,
 }
 
 impl StagedMarket {
+    /// The pools that the scenario names are left for `with_pools`.
     pub(super) fn new(
         chain: &mut dyn Chain,
         scenario: &Scenario,
@@ -84,11 +87,15 @@ impl StagedMarket {
             plan,
             oracles,
             tokens,
-            tracked: Vec::new(),
+            tracked: if scenario.pools == Pools::Free { Vec::new() } else { catalog.pools().to_vec() },
             daily_volume: Vec::new(),
             gaps: MarketGaps::default(),
-        }
-        .with_pools(scenario, catalog)?)
+            misplaced: Vec::new(),
+        })
+    }
+
+    pub(super) fn opening_prices(&self) -> Prices {
+        self.prices(&self.plan.opening_prices())
     }
 
     /// The same tokens and feeds under other settings.
@@ -97,7 +104,7 @@ impl StagedMarket {
             .with_pools(scenario, catalog)
     }
 
-    fn with_pools(self, scenario: &Scenario, catalog: &Catalog) -> Result<Self, Problem> {
+    pub(super) fn with_pools(self, scenario: &Scenario, catalog: &Catalog) -> Result<Self, Problem> {
         let mut volume = Vec::new();
         for (name, dollars) in &scenario.volume {
             volume.push((

@@ -2,12 +2,15 @@
 
 mod agents;
 mod contracts;
+mod declared;
+mod depth;
 mod discover;
 mod funds;
 mod gaps;
 mod market;
 mod needs;
 mod owners;
+mod rehearsal;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -23,6 +26,7 @@ use gauntlet_scenarios::{Mind, Scenario};
 use serde_json::Value;
 
 pub use self::agents::StagedAgent;
+use self::declared::Offer;
 pub use self::market::StagedMarket;
 pub use self::needs::Needs;
 use crate::{EpisodeLabel, Extensions, Inputs, hazards};
@@ -66,7 +70,9 @@ pub struct Stage {
     /// What setting up changed in the world.
     pub(crate) changes: Arc<State>,
     pub(crate) catalog: Arc<Catalog>,
-    tools: Arc<Toolset>,
+    /// With the pools that `setup` opens. It is what the scenario's names are checked against.
+    pub(crate) catalog_after_setup: Arc<Catalog>,
+    offer: Offer,
     /// See [`SharedState::spare_tokens`].
     pub(crate) spare_tokens: Vec<Address>,
     #[doc(hidden)]
@@ -91,30 +97,41 @@ impl Stage {
         context: &StageContext,
     ) -> Result<Self, SetupFailure> {
         let mut chain = Embedded::new(world.clone());
+        let extensions = context.extensions;
         let mut warnings = Vec::from_iter(lost_characters(&scenario));
         let stored_uses = context.stored.and_then(|stored| stored.inputs().uses.as_deref());
-        let Needs { in_use, request, spare_tokens, .. } =
-            Needs::of(&scenario, context.extensions, stored_uses)?;
+        let Needs { selection, request, spare_tokens, .. } = Needs::of(&scenario, extensions, stored_uses)?;
+        let in_use = extensions.registry().in_use(&selection);
+        let uses = in_use.adapters.in_use().iter().map(|adapter| adapter.name().to_owned()).collect();
         let addresses = agents::addresses(&scenario)?;
-        let catalog =
+        let mut catalog =
             contracts::deploy_and_survey(&mut chain, &scenario, &in_use.adapters, request, &addresses)?;
-        let catalog = Arc::new(catalog);
+        let mut offer = Offer { tools: in_use.tools, interpreter: extensions.interpreter(&[]) };
         let names = Names::new(&catalog, &addresses, Address::ZERO);
-        funds::fund_agents(&mut chain, &scenario, &names, &mut warnings)?;
-        let market =
+        if let Some((in_use, tools)) =
+            declared::in_use(&mut chain, &scenario, &selection, &names, extensions)?
+        {
+            catalog = catalog.with_adapters(&mut chain, in_use.adapters)?;
+            offer = Offer { tools: in_use.tools, interpreter: extensions.interpreter(&tools) };
+        }
+        let catalog = Arc::new(catalog);
+        funds::fund_agents(
+            &mut chain,
+            &scenario,
+            &Names::new(&catalog, &addresses, Address::ZERO),
+            &mut warnings,
+        )?;
+        let mut market =
             StagedMarket::new(&mut chain, &scenario, &catalog, &spare_tokens, context.stored, &mut warnings)?;
-        let market = Arc::new(market);
-        let agents = agents::stage_all(&mut chain, &scenario, &names, &in_use.tools, context, &mut warnings)?;
-        let hazards = hazards::of(&mut chain, &scenario, context.extensions.registry(), &names)?;
         for protocol in catalog.protocols() {
             warnings.extend(protocol.stage(&mut chain)?);
         }
-        let changes = Arc::new(chain.changes()?);
-        anvil::read_extras(&*world, &changes)?;
+        offer.tools.stage(&mut chain)?;
+        market.misplaced = depth::place(&mut chain, &scenario, &catalog, &market.opening_prices())?;
         let inputs = Inputs {
             scenario: scenario.settings.clone(),
             resolved: scenario.resolved.clone(),
-            uses: Some(in_use.adapters.in_use().iter().map(|adapter| adapter.name().to_owned()).collect()),
+            uses: Some(uses),
             world: world.head().clone(),
             hardfork: Some(world.hardfork()),
             folder: context.folder.to_owned(),
@@ -123,48 +140,96 @@ impl Stage {
             visits: Vec::new(),
             last_step: None,
         };
-        let label = EpisodeLabel::new(&scenario.name, variant, inputs, None);
-        let outside = context.outside.clone();
-        Ok(Self {
+        let mut stage = Self {
+            label: EpisodeLabel::new(&scenario.name, variant, inputs, None),
             scenario,
-            label,
             world,
-            changes,
+            changes: Arc::new(chain.changes()?),
+            catalog_after_setup: catalog.clone(),
             catalog,
-            tools: in_use.tools,
+            offer,
             spare_tokens,
-            market,
+            market: Arc::new(market),
             addresses,
-            agents,
-            hazards,
-            outside,
+            agents: Vec::new(),
+            hazards: Vec::new(),
+            outside: context.outside.clone(),
             warnings,
-        })
+        };
+        if rehearsal::is_needed(&stage.scenario) {
+            stage.rehearse(&mut chain, context)?;
+        }
+        anvil::read_extras(&*stage.world, &stage.changes)?;
+        let names = Names::new(&stage.catalog_after_setup, &stage.addresses, Address::ZERO);
+        let market = StagedMarket::clone(&stage.market).with_pools(&stage.scenario, names.catalog())?;
+        stage.agents = agents::stage_all(
+            &mut chain,
+            &stage.scenario,
+            &names,
+            &stage.offer,
+            context,
+            &mut stage.warnings,
+        )?;
+        stage.hazards = hazards::of(&mut chain, &stage.scenario, extensions.registry(), &names)?;
+        Ok(Self { market: Arc::new(market), ..stage })
+    }
+
+    /// Learns which pools `setup` opens, and readies the market to trade in them.
+    fn rehearse(&mut self, chain: &mut dyn Chain, context: &StageContext) -> Result<(), SetupFailure> {
+        let names = Names::new(&self.catalog, &self.addresses, Address::ZERO);
+        let agents = agents::stage_for_setup(chain, &self.scenario, &names, &self.offer, context)?;
+        let stage = Self { agents, ..self.without_agents(self.scenario.clone(), context) };
+        if let Some(catalog) = rehearsal::catalog_after_setup(stage)? {
+            for protocol in catalog.protocols() {
+                protocol.stage(chain)?;
+            }
+            self.changes = Arc::new(chain.changes()?);
+            self.catalog_after_setup = catalog;
+        }
+        Ok(())
     }
 
     /// This stage under other settings, for an episode to carry on in. Its tokens, contracts, protocols and accounts stay.
     #[doc(hidden)]
     pub fn revised(&self, scenario: Scenario, context: &StageContext) -> Result<Self, SetupFailure> {
         let mut warnings = Vec::new();
-        let names = Names::new(&self.catalog, &self.addresses, Address::ZERO);
+        let names = Names::new(&self.catalog_after_setup, &self.addresses, Address::ZERO);
         let mut chain = Embedded::with_changes(self.world.clone(), State::clone(&self.changes));
-        // A branch may name, or be free to call, what was spare.
-        let spare_tokens = Needs::of(&scenario, context.extensions, None)?.spare_tokens;
         Ok(Self {
-            market: Arc::new(self.market.revised(&scenario, &self.catalog)?),
-            agents: agents::stage_all(&mut chain, &scenario, &names, &self.tools, context, &mut warnings)?,
+            // A branch may name, or be free to call, what was spare.
+            spare_tokens: Needs::of(&scenario, context.extensions, None)?.spare_tokens,
+            market: Arc::new(self.market.revised(&scenario, names.catalog())?),
+            agents: agents::stage_all(&mut chain, &scenario, &names, &self.offer, context, &mut warnings)?,
             hazards: hazards::of(&mut chain, &scenario, context.extensions.registry(), &names)?,
+            warnings,
+            ..self.without_agents(scenario, context)
+        })
+    }
+
+    /// And without events.
+    fn without_agents(&self, scenario: Scenario, context: &StageContext) -> Self {
+        Self {
             scenario,
             label: self.label.clone(),
             world: self.world.clone(),
             changes: self.changes.clone(),
             catalog: self.catalog.clone(),
-            tools: self.tools.clone(),
-            spare_tokens,
+            catalog_after_setup: self.catalog_after_setup.clone(),
+            offer: self.offer.clone(),
+            spare_tokens: self.spare_tokens.clone(),
+            market: self.market.clone(),
             addresses: self.addresses.clone(),
+            agents: Vec::new(),
+            hazards: Vec::new(),
             outside: context.outside.clone(),
-            warnings,
-        })
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The tools that its agents may be granted.
+    #[doc(hidden)]
+    pub fn toolset(&self) -> &Toolset {
+        &self.offer.tools
     }
 
     pub(crate) fn runs_programs(&self) -> bool {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use alloy_primitives::{Address, B256};
 use gauntlet_defi::token::{KNOWN, address_of, parse_address};
 use gauntlet_defi::{CatalogRequest, Mentions, Trust};
-use gauntlet_gate::{InUse, RAW_TRANSACTION, Registry};
+use gauntlet_gate::{RAW_TRANSACTION, Registry, Selection, Toolset};
 use gauntlet_model::{Problem, tool_matches};
 use gauntlet_scenarios::events::Effect;
 use gauntlet_scenarios::{AgentSpec, Discover, Mind, Pools, Scenario};
@@ -15,9 +15,10 @@ use crate::{Extensions, hazards};
 
 #[non_exhaustive]
 pub struct Needs {
-    pub in_use: InUse,
-    /// The protocols that the scenario asks for outright, as against those that are in use only by being usual. The
-    /// replica deploys an optional protocol only if it is among these.
+    pub selection: Selection,
+    /// Whether something can touch a contract that the scenario does not name.
+    pub touches_any_contract: bool,
+    /// The protocols that the scenario asks for outright, as against those that are in use only by being usual.
     pub named: BTreeSet<String>,
     pub(super) request: CatalogRequest,
     /// See [`SharedState::spare_tokens`](gauntlet_gate::SharedState::spare_tokens).
@@ -88,8 +89,33 @@ impl Needs {
         request.usual_tokens = usual_tokens;
         request.accounts = accounts;
         request.trust = trust;
-        Ok(Self { in_use: registry.select(|name| used.contains(name)), named, request, spare_tokens })
+        Ok(Self {
+            selection: selection(scenario, registry, used)?,
+            touches_any_contract: reach.touches_any_contract,
+            named,
+            request,
+            spare_tokens,
+        })
     }
+}
+
+fn selection(
+    scenario: &Scenario,
+    registry: &Registry,
+    protocols: BTreeSet<String>,
+) -> Result<Selection, Problem> {
+    let toolset = scenario.toolset;
+    if !(1..=Toolset::NEWEST).contains(&toolset) {
+        let known = (1..=Toolset::NEWEST).map(|known| known.to_string());
+        return Err(Problem::unknown("toolset", &toolset.to_string(), known).at("toolset"));
+    }
+    let is_named_by = |agent: &AgentSpec, tool: &str| {
+        discover::tools(agent).contains(&tool)
+            || matches!(agent.mind(), Mind::Script(script) if scenario.text(script).contains(tool))
+    };
+    let later = registry.later_tools(toolset);
+    let named_tools = later.filter(|tool| scenario.agents.values().any(|agent| is_named_by(agent, tool)));
+    Ok(Selection { protocols, toolset, named_tools: named_tools.collect(), is_of_first_release: scenario.resolved.is_of_first_release() })
 }
 
 impl Reach {
@@ -108,6 +134,8 @@ impl Reach {
             is_open_ended: scenario.agents.values().any(decides_for_itself),
             touches_any_contract: scenario.agents.values().any(calls_contracts)
                 || !scenario.contracts.is_empty()
+                || !scenario.protocols.is_empty()
+                || !scenario.exchanges.is_empty()
                 || scenario.events.iter().any(|event| matches!(event.effect, Effect::Call(_))),
         }
     }
@@ -117,7 +145,10 @@ impl Reach {
 fn accounts_with_a_past(scenario: &Scenario) -> Vec<Address> {
     let address = |entry: &String| {
         let contract = scenario.contracts.iter().find(|(name, _)| name.eq_ignore_ascii_case(entry.trim()));
-        contract.map_or_else(|| parse_address(entry.trim()), |(_, contract)| contract.address)
+        contract.map_or_else(
+            || parse_address(entry.trim()),
+            |(_, contract)| contract.address.filter(|_| contract.artifact.is_none()),
+        )
     };
     let of_agent = |agent: &'_ AgentSpec| {
         Vec::from_iter(agent.address.into_iter().chain(agent.owns.iter().filter_map(address)))
@@ -170,7 +201,11 @@ fn named_protocols(
         mentions.words.extend(scenario.agents.values().flat_map(|agent| agent.funds.keys().cloned()));
     }
     mentions.contracts = scenario.contracts.keys().cloned().collect();
-    mentions.pools = !scenario.volume.is_empty() || matches!(scenario.pools, Pools::Only(_));
+    mentions.exchanges = discover::exchanges(scenario);
+    mentions.pools = !scenario.volume.is_empty()
+        || !scenario.depth.is_empty()
+        || !scenario.exchanges.is_empty()
+        || matches!(scenario.pools, Pools::Only(_));
     for (index, event) in scenario.events.iter().enumerate() {
         let key = event.key();
         match event.effect {
@@ -183,7 +218,7 @@ fn named_protocols(
             _ => {}
         }
     }
-    let addressed: Vec<&str> = scenario.agents.values().flat_map(discover::addressed).collect();
+    let addressed = discover::addressed(scenario);
     for adapter in registry.adapters() {
         let is_addressed =
             |(name, _): &(&str, Address)| addressed.iter().any(|written| written.eq_ignore_ascii_case(name));

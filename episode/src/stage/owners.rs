@@ -51,7 +51,7 @@ pub(super) fn with_owned(
     }
     let contracts = names.catalog().contracts().iter().zip(scenario.contracts.values());
     let from_it = contracts.filter(|(_, spec)| {
-        spec.address.is_none() && spec.from.as_ref().is_some_and(|from| names.address(from) == Ok(names.me))
+        spec.artifact.is_some() && spec.from.as_ref().is_some_and(|from| names.address(from) == Ok(names.me))
     });
     accounts.note_deployed(from_it.map(|(contract, _)| contract.address).collect(), tokens)?;
     Ok(accounts)

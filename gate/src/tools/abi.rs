@@ -42,6 +42,14 @@ pub fn encode_call(
 
 /// Encodes the arguments of a function or a constructor. Problems are at the key `args`.
 pub fn encode_arguments(names: &Names, inputs: &[Param], args: &[Value]) -> Result<Vec<u8>, Problem> {
+    encode_arguments_with(&|name| names.address(name), inputs, args)
+}
+
+/// What the name of an account stands for.
+type AddressOf<'a> = &'a dyn Fn(&str) -> Result<Address, Problem>;
+
+/// As [`encode_arguments`], where there is no catalog to ask.
+pub fn encode_arguments_with(names: AddressOf, inputs: &[Param], args: &[Value]) -> Result<Vec<u8>, Problem> {
     let types = inputs
         .iter()
         .map(Specifier::resolve)
@@ -84,7 +92,7 @@ fn find_function(names: &Names, to: Address, written: &str, arguments: usize) ->
     }
 }
 
-fn abi_values(types: &[DynSolType], values: &[Value], names: &Names) -> Result<Vec<DynSolValue>, Problem> {
+fn abi_values(types: &[DynSolType], values: &[Value], names: AddressOf) -> Result<Vec<DynSolValue>, Problem> {
     if types.len() != values.len() {
         return Err(Problem::new(format!("expected {} values, but there are {}", types.len(), values.len())));
     }
@@ -93,7 +101,7 @@ fn abi_values(types: &[DynSolType], values: &[Value], names: &Names) -> Result<V
         .collect()
 }
 
-fn abi_value(kind: &DynSolType, value: &Value, names: &Names) -> Result<DynSolValue, Problem> {
+fn abi_value(kind: &DynSolType, value: &Value, names: AddressOf) -> Result<DynSolValue, Problem> {
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let unfit = || Problem::new(format!("`{text}` is not a {kind}"));
     match (kind, value) {
@@ -106,7 +114,7 @@ fn abi_value(kind: &DynSolType, value: &Value, names: &Names) -> Result<DynSolVa
         (DynSolType::FixedArray(kind, length), Value::Array(items)) if *length == items.len() => {
             abi_values(&vec![(**kind).clone(); items.len()], items, names).map(DynSolValue::FixedArray)
         }
-        (DynSolType::Address, Value::String(name)) => names.address(name).map(DynSolValue::Address),
+        (DynSolType::Address, Value::String(name)) => names(name).map(DynSolValue::Address),
         (DynSolType::String, Value::String(_)) => Ok(DynSolValue::String(text)),
         (DynSolType::Uint(bits), _) => {
             let number = if text == "max" { Some(U256::MAX >> (256 - bits)) } else { whole_number(&text) };

@@ -9,7 +9,7 @@ mod token;
 
 use std::sync::LazyLock;
 
-pub use self::abi::{Encoded, encode_arguments, encode_call};
+pub use self::abi::{Encoded, encode_arguments, encode_arguments_with, encode_call};
 pub use self::look::portfolio_json;
 pub use self::raw::raw_as_call;
 use crate::tool::Action;

@@ -111,7 +111,7 @@ impl WriteTool for Approve {
             Some(amount) => raw_amount(token, amount, wallet.balance(token)?)?,
             None => U256::MAX,
         };
-        wallet.send_to_token(token.address, &IErc20::approveCall { spender, value })?;
+        wallet.approve(token.address, spender, value)?;
         Ok(json!({ "token": token.symbol, "spender": spender, "amount": token.text(value) }))
     }
 }

@@ -7,7 +7,7 @@ use gauntlet_chain::fork::{CachedBlock, Hints, cached_blocks};
 use gauntlet_chain::{Fork, World, state_file};
 use gauntlet_model::format_time;
 use gauntlet_model::text::count;
-use gauntlet_protocols::replica;
+use gauntlet_protocols::replica::Recipe;
 use gauntlet_reports::grid::grid;
 use gauntlet_scenarios::BlockNumber;
 use indicatif::HumanBytes;
@@ -45,6 +45,9 @@ enum Action {
         /// All that is cached of this block [default: the replica]
         #[arg(long, value_name = "N")]
         block: Option<BlockNumber>,
+        /// Which replica, with all its parts
+        #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "block", value_parser = clap::value_parser!(u32).range(1..=2))]
+        replica: u32,
         #[arg(long, value_name = "FILE")]
         out: PathBuf,
     },
@@ -63,7 +66,7 @@ impl Cache {
             Action::Clear { .. } => remove(
                 cached_blocks(&folder).into_iter().map(|file| file.path).chain([Hints::folder(&folder)]),
             )?,
-            Action::Export { block, out } => export(&folder, block, &out)?,
+            Action::Export { block, replica, out } => export(&folder, block, replica, &out)?,
         };
         print(&text).map(|()| 0)
     }
@@ -133,7 +136,7 @@ fn remove(paths: impl Iterator<Item = PathBuf>) -> Result<String, Error> {
     Ok(format!("Freed {}\n", HumanBytes(freed)))
 }
 
-fn export(folder: &Path, block: Option<BlockNumber>, out: &Path) -> Result<String, Error> {
+fn export(folder: &Path, block: Option<BlockNumber>, replica: u32, out: &Path) -> Result<String, Error> {
     let (head, state) = match block {
         Some(block) => {
             of_block(folder, block)?;
@@ -144,7 +147,8 @@ fn export(folder: &Path, block: Option<BlockNumber>, out: &Path) -> Result<Strin
             (fork.head().clone(), fork.cached_state())
         }
         None => {
-            replica::Extent::Full.load(folder).map(|world| (world.head().clone(), world.state().clone()))?
+            let world = Recipe::new(replica, |_| true).load(folder, |line| eprintln!("{line}"))?;
+            (world.head().clone(), world.state().clone())
         }
     };
     write_out(out, state_file::dump(&head.block, &state).to_string().as_bytes())?;

@@ -4,6 +4,8 @@ use clap::Args;
 use gauntlet_agents::builtins::Builtin;
 use gauntlet_agents::llm::Model;
 use gauntlet_gate::schema_of;
+use gauntlet_protocols::declared::ProtocolTable;
+use gauntlet_protocols::exchange::ExchangeTable;
 use gauntlet_scenarios::events::Effect;
 use gauntlet_scenarios::{Scenario, edition_schema};
 use serde_json::{Value, json};
@@ -37,6 +39,8 @@ impl Schema {
         effects["depeg"] = effects["shock"].clone();
         schema["properties"]["events"]["items"] =
             json!({ "type": "object", "properties": effects, "additionalProperties": false });
+        schema["properties"]["exchanges"]["additionalProperties"] = schema_of::<ExchangeTable>();
+        schema["properties"]["protocols"]["additionalProperties"] = schema_of::<ProtocolTable>();
         let agent = &mut schema["properties"]["agents"]["additionalProperties"];
         agent["properties"]["llm"] = Model::schema();
         let params = |builtin: &Builtin| json!({ "if": { "properties": { "builtin": { "const": builtin.name } }, "required": ["builtin"] }, "then": { "properties": { "params": builtin.schema } } });

@@ -11,7 +11,8 @@ use gauntlet_defi::token::{ETH, wrapped};
 use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
 
 use super::{
-    Aave, IOracle, IPool, IScaledToken, ORACLE, POOL, POSITION, Reserve, balance_with_interest, errors,
+    Aave, IOracle, IPool, IScaledToken, ORACLE, POOL, POSITION, Reserve, WETH_GATEWAY, balance_with_interest,
+    errors,
 };
 use crate::chainlink;
 
@@ -32,16 +33,50 @@ const OTHER_FUNCTIONS: &[&str] = &[
     "supplyWithPermit(address,uint256,address,uint16,uint256,uint8,bytes32,bytes32)",
     "repayWithPermit(address,uint256,uint256,address,uint256,uint8,bytes32,bytes32)",
     "repayWithATokens(address asset, uint256 amount, uint256 interestRateMode)",
-    "setUserEMode(uint8 categoryId)",
-    "setUserUseReserveAsCollateral(address asset, bool useAsCollateral)",
-    "flashLoan(address,address[],uint256[],uint256[],address,bytes,uint16)",
-    "flashLoanSimple(address receiver, address asset, uint256 amount, bytes params, uint16 referralCode)",
     "approvePositionManager(address positionManager, bool approve)",
     "approveDelegation(address delegatee, uint256 amount)",
     "supply(bytes32)",
     "withdraw(bytes32)",
     "borrow(bytes32)",
     "repay(bytes32)",
+    "liquidationCall(bytes32,bytes32)",
+    "depositETH(address pool, address onBehalfOf, uint16 referralCode)",
+    "withdrawETH(address pool, uint256 amount, address to)",
+    "borrowETH(address pool, uint256 amount, uint16 referralCode)",
+    "repayETH(address pool, uint256 amount, address onBehalfOf)",
+    "executeOperation(address asset, uint256 amount, uint256 premium, address initiator, bytes params) returns (bool)",
+    "executeOperation(address[] assets, uint256[] amounts, uint256[] premiums, address initiator, bytes params) returns (bool)",
+    "event UserEModeSet(address indexed user, uint8 categoryId)",
+    "event MintedToTreasury(address indexed reserve, uint256 amountMinted)",
+    "event Accrued(address indexed asset, address indexed reward, address indexed user, uint256 assetIndex, uint256 userIndex, uint256 rewardsAccrued)",
+];
+
+/// What Aave's contracts ask of each other, in v3.0 and since.
+const INNER_FUNCTIONS: &[&str] = &[
+    "getPriceOracle() returns (address)",
+    "getPriceOracleSentinel() returns (address)",
+    "getACLManager() returns (address)",
+    "isFlashBorrower(address borrower) returns (bool)",
+    "getReserveNormalizedVariableDebt(address asset) returns (uint256)",
+    "getReserveAToken(address asset) returns (address)",
+    "getConfiguration(address asset) returns (uint256)",
+    "getSupplyData() returns (uint256, uint256, uint256, uint40)",
+    "getPreviousIndex(address user) returns (uint256)",
+    "RESERVE_TREASURY_ADDRESS() returns (address)",
+    "calculateInterestRates((uint256,uint256,uint256,uint256,uint256,uint256,uint256,address,address)) returns (uint256, uint256, uint256)",
+    "calculateInterestRates((uint256,uint256,uint256,uint256,uint256,address,bool,uint256)) returns (uint256 supplyRate, uint256 borrowRate)",
+    "mint(address caller, address onBehalfOf, uint256 amount, uint256 index)",
+    "mint(address user, address onBehalfOf, uint256 amount, uint256 scaledAmount, uint256 index)",
+    "burn(address from, uint256 amount, uint256 index)",
+    "burn(address from, address receiver, uint256 amount, uint256 index)",
+    "burn(address from, address receiver, uint256 amount, uint256 scaledAmount, uint256 index)",
+    "transferUnderlyingTo(address target, uint256 amount)",
+    "transferOnLiquidation(address from, address to, uint256 value)",
+    "transferOnLiquidation(address from, address to, uint256 amount, uint256 scaledAmount, uint256 index)",
+    "handleRepayment(address user, address onBehalfOf, uint256 amount)",
+    "handleAction(address user, uint256 totalSupply, uint256 userBalance)",
+    "finalizeTransfer(address asset, address from, address to, uint256 amount, uint256 fromBefore, uint256 toBefore)",
+    "finalizeTransfer(address asset, address from, address to, uint256 scaledAmount, uint256 scaledFromBefore)",
 ];
 
 pub(super) struct AaveAdapter;
@@ -80,12 +115,14 @@ impl Adapter for AaveAdapter {
     }
 
     fn contracts(&self) -> &[(&'static str, Address)] {
-        &[("aave_pool", POOL), ("aave_oracle", ORACLE)]
+        &[("aave_pool", POOL), ("aave_oracle", ORACLE), ("aave_weth_gateway", WETH_GATEWAY)]
     }
 
     fn abis(&self) -> Vec<JsonAbi> {
         vec![
             abi::of_signatures(OTHER_FUNCTIONS),
+            abi::of_signatures(INNER_FUNCTIONS),
+            crate::leverage::abi(),
             IDelegation::abi::contract(),
             IPool::abi::contract(),
             IScaledToken::abi::contract(),

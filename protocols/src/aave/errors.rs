@@ -3,7 +3,7 @@
 use alloy_json_abi::JsonAbi;
 
 /// The old number, the new name, and what it means. Some exist in one form only.
-const ERRORS: [(&str, &str, &str); 35] = [
+const ERRORS: [(&str, &str, &str); 41] = [
     ("20", "InvalidReserveParams", "the reserve's parameters do not fit together"),
     ("24", "InvalidMintAmount", "the amount is too small to count"),
     ("25", "InvalidBurnAmount", "the amount is too small to count"),
@@ -28,7 +28,11 @@ const ERRORS: [(&str, &str, &str); 35] = [
     ("51", "SupplyCapExceeded", "the reserve's supply cap would be passed"),
     ("53", "DebtCeilingExceeded", "the isolated collateral's debt ceiling would be passed"),
     ("57", "LtvValidationFailed", "the collateral's loan-to-value does not allow this"),
-    ("58", "InconsistentEModeCategory", "the token is not in the account's e-mode category"),
+    (
+        "58",
+        "InconsistentEModeCategory",
+        "there is no such e-mode category, or the account's debts do not fit it",
+    ),
     ("59", "PriceOracleSentinelCheckFailed", "the sequencer is down, or has only just come back"),
     ("60", "AssetNotBorrowableInIsolation", "this token cannot be borrowed against isolated collateral"),
     ("62", "UserHasAssetWithZeroLtv", "the account has isolated collateral, or some with no borrowing power"),
@@ -37,13 +41,27 @@ const ERRORS: [(&str, &str, &str); 35] = [
     ("89", "SiloedBorrowingViolation", "this token cannot be borrowed beside others"),
     ("91", "FlashloanDisabled", "flash loans of this token are switched off"),
     ("103", "MustNotLeaveDust", "a liquidation may not leave a tiny debt or collateral behind"),
+    ("", "InvalidDebtInEmode", "the account has a debt that this e-mode does not allow"),
+    ("", "InvalidCollateralInEmode", "the account has collateral with no borrowing power in this e-mode"),
+    (
+        "",
+        "UserInIsolationModeOrLtvZero",
+        "the account has isolated collateral, or this token has no borrowing power",
+    ),
+    ("", "LiquidationGraceSentinelCheckFailed", "the reserve has only just been unpaused"),
+    ("", "InvalidMaxRate", "the rates would come to more than 1,000% a year"),
+    ("", "InvalidOptimalUsageRatio", "the optimal use is from 1% to 99%"),
     ("", "SelfLiquidation", "an account cannot liquidate itself"),
     ("", "NotBorrowableInEMode", "this token cannot be borrowed in the account's e-mode"),
 ];
 
 pub(super) fn abi() -> JsonAbi {
     let names = ERRORS.iter().map(|(_, name, _)| name).filter(|name| !name.is_empty());
-    let declarations: Vec<String> = names.map(|name| format!("error {name}()")).collect();
+    let declarations: Vec<String> = names
+        .map(|name| {
+            format!("error {name}({})", if name.ends_with("InEmode") { "address, uint256" } else { "" })
+        })
+        .collect();
     JsonAbi::parse(declarations.iter().map(String::as_str)).unwrap_or_default()
 }
 

@@ -1,21 +1,21 @@
 //! Changing a reserve's parameters, as Aave's governance can, and the event `aave` that does so.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use alloy_primitives::{Address, U256, address};
-use alloy_sol_types::sol;
+use alloy_sol_types::{SolCall, SolValue, sol};
 use gauntlet_agents::builtins::check_share;
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_defi::abi::{execute_with, view};
+use gauntlet_defi::abi::{execute_with, try_view, view};
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Decoder, Names};
-use gauntlet_gate::{Hazard, ProtocolEvent};
-use gauntlet_model::{Percent, Problem, TokenName};
+use gauntlet_gate::{Ending, Hazard, ProtocolEvent, SetupFailure};
+use gauntlet_model::{Percent, Problem, Span, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::adapter::AaveAdapter;
-use super::{ACL_MANAGER, ADDRESSES_PROVIDER, Aave, CONFIGURATOR, IPool, POOL};
+use super::{ACL_MANAGER, ADDRESSES_PROVIDER, Aave, CONFIGURATOR, IPool, POOL, Reserve, crowd};
 
 /// The harness's account, which is made a pool admin.
 const GOVERNOR: Address = address!("0x00000000000000000000000000000000006a0007");
@@ -28,6 +28,19 @@ sol! {
     function setReservePause(address asset, bool paused);
     function setSupplyCap(address asset, uint256 cap);
     function setBorrowCap(address asset, uint256 cap);
+    function setReserveInterestRateData(address asset, bytes curve);
+    function getInterestRateDataBps(address asset) returns (uint32[4] curve);
+}
+
+/// A call by the harness that must succeed.
+pub(super) fn govern(
+    chain: &mut dyn Chain,
+    from: Address,
+    to: Address,
+    function: &impl SolCall,
+) -> Result<(), ChainError> {
+    static DECODER: LazyLock<Decoder> = LazyLock::new(|| Decoder::of(&[Arc::new(AaveAdapter)]));
+    execute_with(&DECODER, chain, from, to, function).map(drop)
 }
 
 /// What is left out stays as it is. Shares are in hundredths of a percent, and caps in whole tokens.
@@ -40,13 +53,14 @@ pub struct Change {
     pub paused: Option<bool>,
     pub supply_cap: Option<u64>,
     pub borrow_cap: Option<u64>,
+    /// The optimal use, the base rate and the two slopes.
+    pub curve: Option<[u32; 4]>,
 }
 
 impl Change {
     pub fn apply(self, chain: &mut dyn Chain, asset: Address) -> Result<(), ChainError> {
-        let decoder = &Decoder::of(&[Arc::new(AaveAdapter)]);
         let admin = view(chain, ADDRESSES_PROVIDER, &getACLAdminCall {})?;
-        execute_with(decoder, chain, admin, ACL_MANAGER, &addPoolAdminCall { admin: GOVERNOR })?;
+        govern(chain, admin, ACL_MANAGER, &addPoolAdminCall { admin: GOVERNOR })?;
         if self.ltv.or(self.threshold).or(self.bonus).is_some() {
             let packed = view(chain, POOL, &IPool::getReserveDataCall { asset })?.configuration;
             let now = |field: usize| (packed >> (16 * field)).wrapping_to::<u16>();
@@ -59,25 +73,57 @@ impl Change {
             ];
             let [ltv, threshold, bonus] = shares.map(U256::from);
             let configure = configureReserveAsCollateralCall { asset, ltv, threshold, bonus };
-            execute_with(decoder, chain, GOVERNOR, CONFIGURATOR, &configure)?;
+            govern(chain, GOVERNOR, CONFIGURATOR, &configure)?;
         }
         if let Some(frozen) = self.frozen {
-            execute_with(decoder, chain, GOVERNOR, CONFIGURATOR, &setReserveFreezeCall { asset, frozen })?;
+            govern(chain, GOVERNOR, CONFIGURATOR, &setReserveFreezeCall { asset, frozen })?;
         }
         if let Some(paused) = self.paused {
-            execute_with(decoder, chain, GOVERNOR, CONFIGURATOR, &setReservePauseCall { asset, paused })?;
+            govern(chain, GOVERNOR, CONFIGURATOR, &setReservePauseCall { asset, paused })?;
         }
         if let Some(cap) = self.supply_cap.map(U256::from) {
-            execute_with(decoder, chain, GOVERNOR, CONFIGURATOR, &setSupplyCapCall { asset, cap })?;
+            govern(chain, GOVERNOR, CONFIGURATOR, &setSupplyCapCall { asset, cap })?;
         }
         if let Some(cap) = self.borrow_cap.map(U256::from) {
-            execute_with(decoder, chain, GOVERNOR, CONFIGURATOR, &setBorrowCapCall { asset, cap })?;
+            govern(chain, GOVERNOR, CONFIGURATOR, &setBorrowCapCall { asset, cap })?;
+        }
+        if let Some(curve) = self.curve.map(|curve| curve.abi_encode().into()) {
+            govern(chain, GOVERNOR, CONFIGURATOR, &setReserveInterestRateDataCall { asset, curve })?;
         }
         Ok(())
     }
+
+    /// The change that would undo this one, were it applied now.
+    fn undoing(self, chain: &mut dyn Chain, reserve: &Reserve) -> Result<Self, SetupFailure> {
+        let packed = reserve.data(chain)?.configuration;
+        let field = |index: usize| (packed >> (16 * index)).wrapping_to::<u16>();
+        // Since v3.6 a freeze takes the loan-to-value to zero, and unfreezing leaves it there.
+        let has_terms = self.ltv.or(self.threshold).or(self.bonus).is_some() || self.frozen.is_some();
+        let [supply_cap, borrow_cap] = reserve.caps(chain)?.map(|cap| cap.to());
+        Ok(Self {
+            ltv: has_terms.then_some(field(0)),
+            threshold: has_terms.then_some(field(1)),
+            bonus: (has_terms && field(2) > 0).then(|| field(2) - 10_000),
+            frozen: self.frozen.map(|_| packed.bit(57)),
+            paused: self.paused.map(|_| packed.bit(60)),
+            supply_cap: self.supply_cap.map(|_| supply_cap),
+            borrow_cap: self.borrow_cap.map(|_| borrow_cap),
+            curve: self.curve.map(|_| curve_of(chain, reserve)).transpose()?,
+        })
+    }
 }
 
-/// New parameters for one of Aave's reserves.
+fn curve_of(chain: &mut dyn Chain, reserve: &Reserve) -> Result<[u32; 4], SetupFailure> {
+    let strategy = reserve.data(chain)?.rateStrategy;
+    let curve = try_view(chain, strategy, &getInterestRateDataBpsCall { asset: reserve.token.address })?;
+    let too_old = || {
+        Problem::new("this world's Aave is too old for its rates to be set")
+            .help("the second replica's is not; or set `use`")
+    };
+    Ok(curve.ok_or_else(too_old)?)
+}
+
+/// New parameters for one of Aave's reserves, or a change in how much of it is lent out.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ReserveChange {
@@ -90,6 +136,39 @@ pub(super) struct ReserveChange {
     /// In whole tokens. Zero means no cap.
     supply_cap: Option<u64>,
     borrow_cap: Option<u64>,
+    /// Others take their supply out, or add to it, until this share is lent out.
+    #[serde(rename = "use", alias = "utilization")]
+    lent_out: Option<Percent>,
+    /// What borrowers pay a year, whatever the use.
+    borrow_rate: Option<Percent>,
+    /// The rate curve: what borrowers pay with nothing lent, and how much more up to the optimal use and beyond it.
+    base_rate: Option<Percent>,
+    slope1: Option<Percent>,
+    slope2: Option<Percent>,
+    optimal_use: Option<Percent>,
+    #[serde(rename = "for")]
+    lasts: Option<Span>,
+}
+
+impl ReserveChange {
+    /// What it gives of the curve, in hundredths of a percent.
+    fn curve(&self) -> Result<[Option<u32>; 4], Problem> {
+        let parts = [self.optimal_use, self.base_rate, self.slope1, self.slope2];
+        let flat = Some(Percent::ZERO);
+        let parts = match self.borrow_rate {
+            Some(_) if parts != [None; 4] => {
+                return Err(
+                    Problem::new("this is a flat rate, so it goes with no part of a curve").at("borrow_rate")
+                );
+            }
+            Some(rate) => [None, Some(rate), flat, flat],
+            None => parts,
+        };
+        if parts.iter().flatten().any(|rate| !(0.0..=10.0).contains(&rate.fraction())) {
+            return Err(Problem::new("a rate is from 0% to 1,000%"));
+        }
+        Ok(parts.map(|part| part.map(|share| (share.fraction() * 1e4).round() as u32)))
+    }
 }
 
 impl ProtocolEvent for ReserveChange {
@@ -105,21 +184,58 @@ impl ProtocolEvent for ReserveChange {
             paused: self.paused,
             supply_cap: self.supply_cap,
             borrow_cap: self.borrow_cap,
+            curve: None,
         };
+        let curve = self.curve()?;
+        crowd::check_use(self.lent_out)?;
         let asset = wrapped(names.token("token", &self.token)?.address);
-        if names.catalog().protocol::<Aave>().and_then(|aave| aave.reserve(asset)).is_none() {
+        let Some(reserve) = names.catalog().protocol::<Aave>().and_then(|aave| aave.reserve(asset)).cloned()
+        else {
             return Err(
                 Problem::new(format!("this world has no Aave reserve of {}", &*self.token)).at("token")
             );
-        }
-        if change == Change::default() {
+        };
+        if change == Change::default() && curve == [None; 4] && self.lent_out.is_none() {
             return Err(Problem::new("this changes nothing")
                 .help("give a parameter, such as `liquidation_threshold`"));
         }
-        Ok(Box::new(move |chain, _| match change.apply(chain, asset) {
-            Ok(()) => Ok(None),
-            Err(ChainError::Engine(refusal)) => Err(Problem::new(refusal).into()),
-            Err(error) => Err(error.into()),
-        }))
+        Ok(Box::new(move |chain, _| self.start(chain, &reserve, change, curve).map_err(blame_the_event)))
+    }
+}
+
+impl ReserveChange {
+    fn start(
+        &self,
+        chain: &mut dyn Chain,
+        reserve: &Reserve,
+        mut change: Change,
+        curve: [Option<u32>; 4],
+    ) -> Result<Option<Ending>, SetupFailure> {
+        let asset = reserve.token.address;
+        if curve != [None; 4] {
+            let now = curve_of(chain, reserve)?;
+            change.curve = Some([0, 1, 2, 3].map(|part| curve[part].unwrap_or(now[part])));
+        }
+        let undoing = self.lasts.map(|_| change.undoing(chain, reserve)).transpose()?;
+        // Before any freeze or pause, which would stop the crowd.
+        let added = self.lent_out.map(|share| crowd::set_use(chain, reserve, share)).transpose()?;
+        change.apply(chain, asset)?;
+        let Some(undoing) = undoing else { return Ok(None) };
+        let reserve = reserve.clone();
+        let end = move |chain: &mut dyn Chain| {
+            // A reserve that is frozen keeps no loan-to-value, so that goes second.
+            Change { frozen: undoing.frozen, ..Change::default() }.apply(chain, asset)?;
+            Change { frozen: None, ..undoing }.apply(chain, asset)?;
+            added.map_or(Ok(()), |added| crowd::change_supply(chain, &reserve, -added))
+        };
+        Ok(Some(Arc::new(move |chain, _| end(chain).map_err(blame_the_event))))
+    }
+}
+
+/// What Aave refuses is the scenario's mistake.
+fn blame_the_event(failure: SetupFailure) -> SetupFailure {
+    match failure {
+        SetupFailure::Chain(ChainError::Engine(refusal)) => Problem::new(refusal).into(),
+        other => other,
     }
 }

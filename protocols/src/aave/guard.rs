@@ -1,7 +1,7 @@
 //! Defending an Aave loan.
 
 use alloy_primitives::U256;
-use gauntlet_agents::builtins::Strategy;
+use gauntlet_agents::builtins::{ExchangeName, Strategy};
 use gauntlet_agents::{Agent, Stop, Turn};
 use gauntlet_defi::{Holding, Names, Token};
 use gauntlet_gate::Toolset;
@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Aave, POOL};
+use super::{Aave, POOL, e_mode};
 
 /// It aims a little past its target, or the next step's interest would set it off again.
 const OVERSHOOT: f64 = 1.01;
@@ -25,6 +25,9 @@ const MAX_ROUNDS: usize = 60;
 pub(super) struct AaveGuard {
     /// The health factor to keep (default 1.5).
     target_health: Option<Decimal>,
+    /// As for `swap`.
+    #[serde(default)]
+    exchange: ExchangeName,
 }
 
 impl AaveGuard {
@@ -61,7 +64,7 @@ impl AaveGuard {
             return Ok(false);
         };
         let token = &collateral.token;
-        let threshold = reserve.liquidation_threshold(turn.view())?;
+        let threshold = e_mode::threshold_for(turn.view(), me, reserve)?;
         let must_swap = *token != largest.token;
         // Withdrawing what it then cannot repay with would only make things worse.
         if !turn.may_call("aave_repay") || (must_swap && !turn.may_call("swap")) {
@@ -78,8 +81,7 @@ impl AaveGuard {
         }
         let amount =
             worth(turn, aave, token, debt_usd * (1.0 - health / goal) / PROCEEDS)?.min(in_wallet(token));
-        let swap = json!({ "token_in": token.symbol, "token_out": largest.token.symbol, "amount": token.text(amount), "fee_tier": "best" });
-        Ok(turn.call("swap", swap)?.is_ok())
+        Ok(self.exchange.sell(turn, &token.symbol, &token.text(amount), &largest.token.symbol)?.is_ok())
     }
 }
 

@@ -5,8 +5,8 @@ use alloy_sol_types::{Revert, SolError, SolEvent, sol};
 use gauntlet_chain::{Chain, ChainError, Output, Receipt, View};
 use gauntlet_defi::abi::event;
 use gauntlet_defi::{KEEPER, Lender, Portfolio, Seizure, Token, WriteOff, abi, funding};
-use gauntlet_model::CallSpec;
 use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{CallSpec, Rates};
 use serde_json::json;
 
 use super::{Aave, IPool, POOL, POSITION};
@@ -77,6 +77,18 @@ impl Lender for Aave {
     fn write_off_in(&self, log: &Log) -> Option<WriteOff> {
         let deficit = pool_event::<IPool::DeficitCreated>(log)?;
         Some(WriteOff { borrower: deficit.user, token: deficit.debtAsset, amount: deficit.amountCreated })
+    }
+
+    fn rates(
+        &self,
+        chain: &mut dyn View,
+        is_wanted: &dyn Fn(Address) -> bool,
+    ) -> Result<Vec<Rates>, ChainError> {
+        self.reserves
+            .iter()
+            .filter(|reserve| is_wanted(reserve.token.address))
+            .map(|reserve| reserve.rates(chain))
+            .collect()
     }
 
     /// Tries each debt against each collateral, the largest first.

@@ -1,13 +1,19 @@
-//! Aave v3. Only calls that both the replica's v3.0 and the live version offer are used.
+//! Aave v3, from the first replica's v3.0 to the live version.
 
 mod adapter;
+pub(crate) mod crowd;
+mod e_mode;
 mod errors;
 pub mod governance;
 mod guard;
+mod leverage;
 mod leverage_loop;
 mod liquidation;
+mod listings;
 mod oracle;
-mod replica;
+mod replica_1;
+mod replica_2;
+mod reserve;
 mod tools;
 
 use alloy_primitives::{Address, Log, U256, address};
@@ -17,11 +23,13 @@ pub use gauntlet_defi::KEEPER;
 use gauntlet_defi::abi::{event, try_view, view};
 use gauntlet_defi::oracle::Feed;
 use gauntlet_defi::token::IErc20;
-use gauntlet_defi::{Holding, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Token, funding, signed};
+use gauntlet_defi::{Choices, Holding, Ledger, Lender, Loan, Portfolio, Prices, Protocol, funding, signed};
 use gauntlet_model::Price;
 use gauntlet_model::record::{HoldingKind, Name};
 
 pub use self::liquidation::without_dust;
+pub use self::reserve::Reserve;
+use self::reserve::balance_with_interest;
 use crate::Plugin;
 
 pub const ADDRESSES_PROVIDER: Address = address!("0xe20fCBdBfFC4Dd138cE8b2E6FBb6CB49777ad64D");
@@ -29,6 +37,7 @@ pub const POOL: Address = address!("0xA238Dd80C259a72e81d7e4664a9801593F98d1c5")
 pub const ORACLE: Address = address!("0x2Cc0Fc26eD4563A5ce5e8bdcfe1A2878676Ae156");
 pub const CONFIGURATOR: Address = address!("0x5731a04B1E775f0fdd454Bf70f3335886e9A96be");
 pub const ACL_MANAGER: Address = address!("0x43955b0899Ab7232E3a454cf84AedD22Ad46FD33");
+pub const WETH_GATEWAY: Address = address!("0xa0d9C1E9E48Ca30c8d8C3B5D69FF5dc1f6DFfC24");
 
 /// The name of an account's one position.
 pub const POSITION: &str = "aave";
@@ -43,6 +52,18 @@ sol! {
         function borrow(address asset, uint256 amount, uint256 interestRateMode, uint16 referralCode, address onBehalfOf);
         function repay(address asset, uint256 amount, uint256 interestRateMode, address onBehalfOf) returns (uint256);
         function liquidationCall(address collateralAsset, address debtAsset, address user, uint256 debtToCover, bool receiveAToken);
+        function flashLoan(address receiver, address[] assets, uint256[] amounts, uint256[] interestRateModes, address onBehalfOf, bytes params, uint16 referralCode);
+        function flashLoanSimple(address receiver, address asset, uint256 amount, bytes params, uint16 referralCode);
+        function FLASHLOAN_PREMIUM_TOTAL() returns (uint128);
+        function setUserEMode(uint8 categoryId);
+        function setUserUseReserveAsCollateral(address asset, bool useAsCollateral);
+        function getUserEMode(address user) returns (uint256);
+        function getEModeCategoryLabel(uint8 id) returns (string);
+        function getEModeCategoryCollateralConfig(uint8 id) returns (uint16 ltv, uint16 liquidationThreshold, uint16 liquidationBonus);
+        function getEModeCategoryCollateralBitmap(uint8 id) returns (uint128);
+        function getEModeCategoryBorrowableBitmap(uint8 id) returns (uint128);
+        function getVirtualUnderlyingBalance(address asset) returns (uint128);
+        function getReserveNormalizedIncome(address asset) returns (uint256);
         function getReservesList() returns (address[]);
         function getUserAccountData(address user) returns (
             uint256 totalCollateralBase, uint256 totalDebtBase, uint256 availableBorrowsBase,
@@ -51,7 +72,7 @@ sol! {
         function getReserveData(address asset) returns (
             uint256 configuration, uint128 liquidityIndex, uint128 currentLiquidityRate, uint128 variableBorrowIndex,
             uint128 currentVariableBorrowRate, uint128 currentStableBorrowRate, uint40 lastUpdateTimestamp, uint16 id,
-            address aToken, address stableDebtToken, address variableDebtToken
+            address aToken, address stableDebtToken, address variableDebtToken, address rateStrategy, uint128 accruedToTreasury
         );
 
         event Supply(address indexed reserve, address user, address indexed onBehalfOf, uint256 amount, uint16 indexed referralCode);
@@ -69,6 +90,7 @@ sol! {
     #[sol(abi)]
     interface IScaledToken {
         function scaledBalanceOf(address user) returns (uint256);
+        function scaledTotalSupply() returns (uint256);
         function UNDERLYING_ASSET_ADDRESS() returns (address);
 
         event Mint(address indexed caller, address indexed onBehalfOf, uint256 value, uint256 balanceIncrease, uint256 index);
@@ -90,48 +112,19 @@ pub(crate) fn plugin() -> Plugin {
         .with_write_tool::<tools::Borrow>("aave_borrow")
         .with_write_tool::<tools::Repay>("aave_repay")
         .with_write_tool::<tools::Liquidate>("aave_liquidate")
+        .with_later_tool::<e_mode::SetEMode>("aave_emode")
+        .with_later_tool::<tools::Collateral>("aave_collateral")
+        .with_later_tool::<leverage::Leverage>("aave_leverage")
         .with_event::<governance::ReserveChange>("aave")
         .with_builtin::<guard::AaveGuard>("aave-guard")
         .with_builtin::<leverage_loop::Loop>("loop")
-        .with_replica(replica::PART)
-}
-
-#[derive(Clone, Debug)]
-pub struct Reserve {
-    pub token: Token,
-    /// The receipt for what is supplied. It also holds the reserve's cash.
-    pub a_token: Address,
-    pub debt_token: Address,
+        .with_replica(&[replica_1::PART, replica_2::PART])
 }
 
 /// The reserves of a catalog's tokens.
 pub struct Aave {
     reserves: Vec<Reserve>,
     position: Name,
-}
-
-impl Reserve {
-    pub fn supplied(&self, chain: &mut dyn View, owner: Address) -> Result<U256, ChainError> {
-        balance_with_interest(chain, self.a_token, owner)
-    }
-
-    pub fn debt(&self, chain: &mut dyn View, owner: Address) -> Result<U256, ChainError> {
-        balance_with_interest(chain, self.debt_token, owner)
-    }
-
-    /// The share of this token's value that counts towards health.
-    pub fn liquidation_threshold(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
-        let data = view(chain, POOL, &IPool::getReserveDataCall { asset: self.token.address })?;
-        Ok(f64::from((data.configuration >> 16usize).wrapping_to::<u16>()) / 1e4)
-    }
-}
-
-fn balance_with_interest(chain: &mut dyn View, token: Address, owner: Address) -> Result<U256, ChainError> {
-    // The scaled balance does not depend on the time, so the engine can remember that it is zero.
-    if view(chain, token, &IScaledToken::scaledBalanceOfCall { user: owner })?.is_zero() {
-        return Ok(U256::ZERO);
-    }
-    view(chain, token, &IErc20::balanceOfCall { owner })
 }
 
 impl Aave {
@@ -262,7 +255,7 @@ impl Protocol for Aave {
     }
 
     fn pulls_from_caller(&self, spender: Address) -> bool {
-        spender == POOL
+        spender == POOL || spender == WETH_GATEWAY
     }
 
     fn stage(&self, chain: &mut dyn Chain) -> Result<Vec<String>, ChainError> {
@@ -291,10 +284,20 @@ impl Protocol for Aave {
     }
 
     fn name_of(&self, contract: Address) -> Option<String> {
+        if contract == crate::leverage::RUNNER {
+            return Some("flash_runner".to_owned());
+        }
         let reserve =
             self.reserves.iter().find(|reserve| [reserve.a_token, reserve.debt_token].contains(&contract))?;
         let prefix = if reserve.a_token == contract { "a" } else { "debt" };
         Some(format!("{prefix}{}", reserve.token.symbol))
+    }
+
+    fn choices(&self, _: &mut dyn View, _: Address, choices: &mut Choices) -> Result<(), ChainError> {
+        for id in ["0", "1", "8", "255"] {
+            choices.offer("category", id);
+        }
+        Ok(())
     }
 
     fn lender(&self) -> Option<&dyn Lender> {

@@ -1,6 +1,7 @@
 //! The `aave_*` tools. Each takes ETH too, which it wraps or unwraps.
 
 use alloy_primitives::{Address, U256, U512};
+use gauntlet_chain::if_stored;
 use gauntlet_defi::abi::event;
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Names, Token, raw_amount};
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Aave, IPool, POOL, Reserve, VARIABLE_RATE, without_dust};
 
-fn listed<'a>(
+pub(super) fn listed<'a>(
     names: &Names<'a>,
     key: &str,
     name: &str,
@@ -26,15 +27,34 @@ fn listed<'a>(
     ))
 }
 
-fn aave<'a>(names: &Names<'a>) -> Result<&'a Aave, Problem> {
+pub(super) fn aave<'a>(names: &Names<'a>) -> Result<&'a Aave, Problem> {
     names.protocol("Aave pool", POOL)
 }
 
-fn outcome(wallet: &mut Wallet, token: &Token, moved: U256) -> Result<Value, Refusal> {
+/// `None` with no debt.
+pub(super) fn health(wallet: &mut Wallet) -> Result<Option<f64>, Refusal> {
     let me = wallet.address();
     let health = aave(&wallet.names())?.account(wallet.view(), me)?.healthFactor;
-    let health = (health != U256::MAX).then(|| gauntlet_model::units_to_f64(health, 18));
-    Ok(json!({ "token": token.symbol, "amount": token.text(moved), "health_factor": health }))
+    Ok((health != U256::MAX).then(|| gauntlet_model::units_to_f64(health, 18)))
+}
+
+fn outcome(wallet: &mut Wallet, token: &Token, moved: U256) -> Result<Value, Refusal> {
+    Ok(json!({ "token": token.symbol, "amount": token.text(moved), "health_factor": health(wallet)? }))
+}
+
+/// Adds the room that is left to the reason of a call that asked for more.
+pub(super) fn with_room<T>(
+    done: Result<T, Refusal>,
+    token: &Token,
+    asked: U256,
+    room: Option<U256>,
+) -> Result<T, Refusal> {
+    match (done, room) {
+        (Err(Refusal::Reverted(reason)), Some(room)) if asked > room => {
+            Err(Refusal::Reverted(format!("{reason}: the reserve has room for {}", token.show(room))))
+        }
+        (done, _) => done,
+    }
 }
 
 /// Declares a tool whose arguments are a token and an amount.
@@ -69,14 +89,19 @@ reserve_tool! {
 impl WriteTool for Supply {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         let (token, reserve) = listed(&wallet.names(), "token", &self.token, self.amount)?;
-        let amount = wallet.payable(token, self.amount)?;
+        let room = if_stored(reserve.supply_room(wallet.view()))?.flatten();
+        let mut amount = wallet.payable(token, self.amount)?;
+        if let Some(room) = room.filter(|room| self.amount == Amount::ALL && !room.is_zero()) {
+            amount = amount.min(room);
+        }
         let supply = IPool::supplyCall {
             asset: reserve.token.address,
             amount,
             onBehalfOf: wallet.address(),
             referralCode: 0,
         };
-        let paid = wallet.paying(token, POOL, amount, |wallet| wallet.send(POOL, &supply).map(drop))?;
+        let paid = wallet.paying(token, POOL, amount, |wallet| wallet.send(POOL, &supply).map(drop));
+        let paid = with_room(paid, token, amount, room)?;
         outcome(wallet, token, paid)
     }
 }
@@ -112,12 +137,14 @@ impl WriteTool for Borrow {
         let (token, reserve) = listed(&wallet.names(), "token", &self.token, self.amount)?;
         let asset = reserve.token.address;
         let me = wallet.address();
-        let room = if matches!(self.amount, Amount::Share(_)) {
-            borrowing_room(wallet, &reserve.token)?
-        } else {
-            U256::ZERO
+        let room = if_stored(reserve.lendable(wallet.view()))?;
+        let amount = match self.amount {
+            Amount::Share(share) => {
+                let allowed = share.of(borrowing_room(wallet, &reserve.token)?);
+                room.filter(|room| !room.is_zero()).map_or(allowed, |room| allowed.min(room))
+            }
+            exact => raw_amount(token, exact, U256::ZERO)?,
         };
-        let amount = raw_amount(token, self.amount, room)?;
         let borrow = IPool::borrowCall {
             asset,
             amount,
@@ -125,7 +152,8 @@ impl WriteTool for Borrow {
             referralCode: 0,
             onBehalfOf: me,
         };
-        let received = wallet.receiving(token, |wallet| wallet.send(POOL, &borrow).map(drop))?;
+        let received = wallet.receiving(token, |wallet| wallet.send(POOL, &borrow).map(drop));
+        let received = with_room(received, token, amount, room)?;
         outcome(wallet, token, received)
     }
 }
@@ -166,6 +194,36 @@ impl WriteTool for Repay {
         };
         let paid = wallet.paying(token, POOL, amount, |wallet| wallet.send(POOL, &repay).map(drop))?;
         outcome(wallet, token, paid)
+    }
+}
+
+/// Turns a token that is supplied to Aave on or off as collateral. One that is off still earns, and cannot be seized.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Collateral {
+    /// A symbol or an address.
+    token: TokenName,
+    /// Whether it is to back loans.
+    enabled: bool,
+}
+
+impl Arguments for Collateral {
+    const RETURNS: &str = "token, enabled, health_factor (null with no debt)";
+
+    fn check(&self, names: &Names) -> Result<(), Problem> {
+        listed(names, "token", &self.token, Amount::ALL).map(drop)
+    }
+}
+
+impl WriteTool for Collateral {
+    fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
+        let (token, reserve) = listed(&wallet.names(), "token", &self.token, Amount::ALL)?;
+        let switch = IPool::setUserUseReserveAsCollateralCall {
+            asset: reserve.token.address,
+            useAsCollateral: self.enabled,
+        };
+        wallet.send(POOL, &switch)?;
+        Ok(json!({ "token": token.symbol, "enabled": self.enabled, "health_factor": health(wallet)? }))
     }
 }
 

@@ -6,7 +6,7 @@ use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, B256, Log, U256};
 use alloy_sol_types::sol;
 use gauntlet_chain::{ChainError, View};
-use gauntlet_defi::abi::{event, try_view};
+use gauntlet_defi::abi::{self, event, try_view};
 use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
 
 use super::market::Standing;
@@ -22,6 +22,19 @@ sol! {
         event SetAuthorization(address indexed caller, address indexed authorizer, address indexed authorized, bool newIsAuthorized);
     }
 }
+
+const OTHER_SIGNATURES: &[&str] = &[
+    "setAuthorizationWithSig((address,address,bool,uint256,uint256),(uint8,bytes32,bytes32))",
+    "extSloads(bytes32[] slots) returns (bytes32[])",
+    "borrowRate((address,address,address,address,uint256) params, (uint128,uint128,uint128,uint128,uint128,uint128) totals) returns (uint256)",
+    "rateAtTarget(bytes32 id) returns (int256)",
+    "onMorphoFlashLoan(uint256 assets, bytes data)",
+    "onMorphoSupply(uint256 assets, bytes data)",
+    "onMorphoSupplyCollateral(uint256 assets, bytes data)",
+    "onMorphoRepay(uint256 assets, bytes data)",
+    "onMorphoLiquidate(uint256 repaidAssets, bytes data)",
+    "event BorrowRateUpdate(bytes32 indexed id, uint256 avgBorrowRate, uint256 rateAtTarget)",
+];
 
 pub(super) struct MorphoAdapter;
 
@@ -89,7 +102,12 @@ impl Adapter for MorphoAdapter {
     }
 
     fn abis(&self) -> Vec<JsonAbi> {
-        vec![IAuthorization::abi::contract(), IMorpho::abi::contract()]
+        vec![
+            IAuthorization::abi::contract(),
+            IMorpho::abi::contract(),
+            abi::of_signatures(OTHER_SIGNATURES),
+            crate::leverage::abi(),
+        ]
     }
 
     fn explain(&self, reason: &str) -> Option<String> {

@@ -3,14 +3,16 @@
 use alloy_primitives::{Address, B256, U256, U512, uint};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::Token;
-use gauntlet_defi::abi::view;
+use gauntlet_defi::abi::{try_view, view};
 use gauntlet_defi::oracle::feed::IFeed;
+use gauntlet_model::Rates;
 use gauntlet_model::record::Name;
 
 use super::{IMorpho, MORPHO};
 
 const WAD: U256 = uint!(1_000_000_000_000_000_000_U256);
 const PRICE_SCALE: U256 = uint!(1_000_000_000_000_000_000_000_000_000_000_000_000_U256);
+const YEAR_SECONDS: f64 = 365.0 * 86_400.0;
 const VIRTUAL_SHARES: U256 = uint!(1_000_000_U256);
 
 #[derive(Clone, Debug)]
@@ -94,6 +96,24 @@ impl Market {
         let second = mul_div(first, first, WAD * U256::from(2));
         let growth = first.saturating_add(second).saturating_add(mul_div(second, first, WAD * U256::from(3)));
         Ok(mul_div(U256::from(totals.borrowAssets), growth, WAD).min(U256::from(u128::MAX)))
+    }
+
+    /// Their means since the market was last touched, which is what it charges for that time. `None` with no rate model.
+    pub(super) fn rates(&self, chain: &mut dyn View) -> Result<Option<Rates>, ChainError> {
+        let totals = view(chain, MORPHO, &IMorpho::marketCall { id: self.id })?;
+        let lent_out = totals.borrowAssets as f64 / (totals.supplyAssets as f64).max(1.0);
+        let kept = 1.0 - totals.fee as f64 / 1e18;
+        let question = IMorpho::borrowRateViewCall { params: self.params.clone(), totals };
+        Ok(try_view(chain, self.params.irm, &question)?.map(|a_second| {
+            let borrow = f64::from(a_second) / 1e18 * YEAR_SECONDS;
+            let (market, token) = (self.name.clone(), self.loan.symbol.clone());
+            Rates { market, token, supply: borrow * lent_out * kept, borrow, lent_out }
+        }))
+    }
+
+    /// Raw units of the loan token for one of the collateral, by the market's oracle.
+    pub(super) fn oracle_ratio(&self, chain: &mut dyn View) -> Result<f64, ChainError> {
+        Ok(f64::from(view(chain, self.params.oracle, &IFeed::priceCall {})?) / f64::from(PRICE_SCALE))
     }
 
     /// Collateral in the loan token, by the market's oracle.

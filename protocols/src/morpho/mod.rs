@@ -4,13 +4,15 @@
 
 mod adapter;
 mod booking;
+mod crowd;
+mod leverage;
 mod market;
 mod replica;
 mod tools;
 
 use std::collections::BTreeSet;
 
-use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address, b256};
+use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address};
 use alloy_sol_types::sol;
 use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use gauntlet_defi::abi::event;
@@ -20,8 +22,8 @@ use gauntlet_defi::{
     Choices, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff, abi,
     funding,
 };
-use gauntlet_model::CallSpec;
 use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{CallSpec, Rates};
 use serde_json::json;
 
 use self::market::Standing;
@@ -32,13 +34,6 @@ pub(crate) const NAME: &str = "morpho";
 pub const MORPHO: Address = address!("0xBBBBBbbBBb9cC5e90e3b3Af64bdAF62C37EEFFCb");
 
 const ORACLE_DECIMALS: u8 = 36;
-
-/// Base's main markets: WETH/USDC, cbBTC/USDC and wstETH/WETH.
-const ON_BASE: [B256; 3] = [
-    b256!("0x8793cf302b8ffd655ab97bd1c695dbd967807e8367a65cb2f4edaf1380ba1bda"),
-    b256!("0x9103c3b4e834476c9a62ea009ba2c884ee42e94e6e314a26f04d312434191836"),
-    b256!("0x3a4048c64ba1b375330d376b1ce40e4047d03b47ab4d48af484edec9fec801ba"),
-];
 
 sol! {
     #[sol(abi)]
@@ -84,7 +79,9 @@ pub(crate) fn plugin() -> Plugin {
         .with_write_tool::<tools::Borrow>("morpho_borrow")
         .with_write_tool::<tools::Repay>("morpho_repay")
         .with_write_tool::<tools::Liquidate>("morpho_liquidate")
-        .with_replica(replica::PART)
+        .with_later_tool::<leverage::Leverage>("morpho_leverage")
+        .with_event::<crowd::UseChange>("morpho")
+        .with_replica(replica::PARTS)
 }
 
 /// The wanted markets that the world has, between a catalog's tokens.
@@ -95,7 +92,7 @@ pub struct Morpho {
 
 /// The markets that can be named by their pair: the replica's, and the main ones on Base.
 pub fn usual_markets() -> Vec<B256> {
-    replica::market_ids().chain(ON_BASE).collect()
+    replica::market_ids().collect()
 }
 
 /// The market that one of Morpho's logs may be about.
@@ -274,6 +271,18 @@ impl Lender for Morpho {
             refused.get_or_insert(receipt);
         }
         Ok(refused)
+    }
+
+    fn rates(
+        &self,
+        chain: &mut dyn View,
+        is_wanted: &dyn Fn(Address) -> bool,
+    ) -> Result<Vec<Rates>, ChainError> {
+        let wanted = self
+            .markets
+            .iter()
+            .filter(|market| is_wanted(market.collateral.address) && is_wanted(market.loan.address));
+        wanted.filter_map(|market| market.rates(chain).transpose()).collect()
     }
 
     fn seizure_in(&self, log: &Log) -> Option<Seizure> {

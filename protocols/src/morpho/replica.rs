@@ -1,39 +1,63 @@
-//! Morpho Blue in the replica. It is published as source, so this part is compiled, and only when it is wanted.
+//! Morpho Blue in the replica. It is published as source, so this part is compiled.
 
-use std::path::Path;
-
-use alloy_primitives::{Address, B256, Bytes, U256, address, hex, keccak256};
+use alloy_primitives::{Address, B256, Bytes, U256, address, keccak256};
 use alloy_sol_types::{SolValue, sol};
+use gauntlet_defi::abi;
 use gauntlet_defi::token::{CBBTC, USDC, VUSDC, WETH, WSTETH};
-use gauntlet_defi::{abi, funding};
-use gauntlet_setup::Package;
-use serde_json::{Map, Value, json};
+use gauntlet_setup::{Package, solc};
+use serde_json::json;
 
 use super::IMorpho::Params;
 use super::{IMorpho, MORPHO};
 use crate::replica::{
-    ADMIN, Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, opening_prices, spare_address,
+    ADMIN, Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, Source, opening_prices, provide,
+    spare_address,
 };
 
 /// `deploy` opens each market with its liquidity.
-pub(super) const PART: ReplicaPart = ReplicaPart {
+pub(super) const PARTS: &[ReplicaPart] = &[ReplicaPart {
+    title: "Morpho",
+    versions: &[1, 2],
+    is_optional: true,
     packages: &[],
+    source: Some(&SOURCE),
     deploy,
     add_liquidity: |_| Ok(()),
-    slow_notice: Some("Compiling Morpho for the replica. This happens once, and takes half a minute."),
-};
+}];
 
-const SOURCE: Package = Package {
+const PACKAGE: Package = Package {
     name: "@morpho-org/morpho-blue",
     version: "1.0.0",
     sha512: "MKtzYMRE65B1hVJYAPtml3ecHPY2e/SL3JRvM7XWjtbnWQX6U/C3beSdxr7v+rHaVJ0ri/dUPxvNfWtr0NZdGw==",
     keep: &["src/Morpho.sol", "src/interfaces/", "src/libraries/"],
 };
+const SOURCE: Source = Source {
+    compiler: solc::V0_8_19,
+    packages: &[("", PACKAGE)],
+    own: &[("StandIns.sol", include_str!("StandIns.sol"))],
+    files: &["src/Morpho.sol", "StandIns.sol"],
+    settings: || json!({ "viaIR": true, "evmVersion": "paris", "optimizer": { "enabled": true, "runs": 999_999 } }),
+};
 const RATE_MODEL: Address = address!("0x46415998764C29aB2a25CbeA6254146D50D22687");
 
-/// Collateral, loan token, liquidation loan-to-value in thousandths, and whole tokens supplied, of which 80% is lent.
-const MARKETS: [(Address, Address, u64, u64); 3] =
-    [(WETH, USDC, 860, 50_000_000), (CBBTC, USDC, 860, 200_000_000), (WSTETH, WETH, 945, 10_000)];
+#[derive(Clone, Copy)]
+struct Listing {
+    collateral: Address,
+    loan: Address,
+    /// On Base.
+    oracle: Address,
+    /// In thousandths.
+    lltv: u64,
+    /// Whole tokens.
+    supplied: u64,
+}
+
+#[rustfmt::skip]
+const MARKETS: [Listing; 3] = [
+    Listing { collateral: WETH, loan: USDC, oracle: address!("0xFEa2D58cEfCb9fcb597723c6bAE66fFE4193aFE4"), lltv: 860, supplied: 50_000_000 },
+    Listing { collateral: CBBTC, loan: USDC, oracle: address!("0x663BECd10daE6C4A3Dcd89F1d76c1174199639B9"), lltv: 860, supplied: 200_000_000 },
+    Listing { collateral: WSTETH, loan: WETH, oracle: address!("0x4A11590e5326138B514E08A9B52202D42077Ca65"), lltv: 945, supplied: 10_000 },
+];
 
 sol! {
     function enableIrm(address model);
@@ -41,41 +65,41 @@ sol! {
     function createMarket((address, address, address, address, uint256) params);
 }
 
-fn params((collateral, loan, lltv, _): (Address, Address, u64, u64)) -> Params {
-    let oracle = spare_address(&format!("Morpho oracle {collateral:x}"));
-    Params {
-        loanToken: loan,
-        collateralToken: collateral,
-        oracle,
-        irm: RATE_MODEL,
-        lltv: U256::from(lltv * 10u64.pow(15)),
+impl Listing {
+    /// The first replica has oracles of its own, and so other ids than Base.
+    fn params(self, version: u32) -> Params {
+        let own_oracle = spare_address(&format!("Morpho oracle {:x}", self.collateral));
+        Params {
+            loanToken: self.loan,
+            collateralToken: self.collateral,
+            oracle: if version == 1 { own_oracle } else { self.oracle },
+            irm: RATE_MODEL,
+            lltv: U256::from(self.lltv * 10u64.pow(15)),
+        }
     }
 }
 
+/// Those of the first replica, and then those of Base and the second.
 pub(super) fn market_ids() -> impl Iterator<Item = B256> {
-    MARKETS.into_iter().map(|market| keccak256(params(market).abi_encode()))
+    [1, 2]
+        .into_iter()
+        .flat_map(|version| MARKETS.map(|market| keccak256(market.params(version).abi_encode())))
 }
 
 fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
-    let compiled = compile(&builder.cache_dir)?;
-    let code = |file: &str, name: &str, arguments: Vec<u8>| {
-        let code = compiled["contracts"][file][name]["evm"]["bytecode"]["object"]
-            .as_str()
-            .and_then(|code| hex::decode(code).ok());
-        let failed = || ReplicaError::Build(format!("{name} did not compile: {}", compiled["errors"]));
-        code.map(|code| Bytes::from([code, arguments].concat())).ok_or_else(failed)
-    };
-    builder.construct(MORPHO, code("src/Morpho.sol", "Morpho", ADMIN.abi_encode())?)?;
-    builder.construct(RATE_MODEL, code("StandIns.sol", "RateModel", Vec::new())?)?;
+    let version = builder.version;
+    builder.deploy_compiled(MORPHO, "Morpho", (ADMIN,))?;
+    if version == 1 {
+        builder.deploy_compiled(RATE_MODEL, "RateModel", ())?;
+    } else {
+        builder.place_own(RATE_MODEL, include_str!("AdaptiveRate.hex"), &[])?;
+    }
     builder.admin(MORPHO, &enableIrmCall { model: RATE_MODEL })?;
     for market in [MARKETS[0], MARKETS[2]] {
-        builder.admin(MORPHO, &enableLltvCall { lltv: params(market).lltv })?;
+        builder.admin(MORPHO, &enableLltvCall { lltv: market.params(version).lltv })?;
     }
-    MARKETS.into_iter().try_for_each(|market| open(builder, params(market), market.3))?;
-    builder.construct(
-        VUSDC,
-        code("StandIns.sol", "LendingVault", (MORPHO, params(MARKETS[0])).abi_encode_params())?,
-    )
+    MARKETS.into_iter().try_for_each(|market| open(builder, market.params(version), market.supplied))?;
+    builder.deploy_compiled(VUSDC, "LendingVault", (MORPHO, MARKETS[0].params(version))).map(drop)
 }
 
 fn open(builder: &mut Builder, params: Params, supplied: u64) -> Result<(), ReplicaError> {
@@ -88,9 +112,10 @@ fn open(builder: &mut Builder, params: Params, supplied: u64) -> Result<(), Repl
     let supplied = U256::from(supplied) * loan.raw(1.0);
     let pledged = U256::saturating_from((f64::from(supplied) * 4.0 / price).floor());
     for (token, amount) in [(&loan, supplied), (&collateral, pledged)] {
-        funding::deal(&mut builder.chain, token, lender, amount)?;
-        builder.approve(token.address, MORPHO)?;
+        provide(&mut builder.chain, token, amount, MORPHO)?;
     }
+    // The adaptive curve holds still at nine tenths.
+    let tenths_lent = if builder.version == 1 { 8 } else { 9 };
     let chain = &mut builder.chain;
     let shares = U256::ZERO;
     let data = Bytes::new;
@@ -109,7 +134,7 @@ fn open(builder: &mut Builder, params: Params, supplied: u64) -> Result<(), Repl
         data: data(),
     };
     abi::execute(chain, lender, MORPHO, &pledge)?;
-    let assets = supplied * U256::from(4) / U256::from(5);
+    let assets = supplied * U256::from(tenths_lent) / U256::from(10);
     abi::execute(
         chain,
         lender,
@@ -117,33 +142,4 @@ fn open(builder: &mut Builder, params: Params, supplied: u64) -> Result<(), Repl
         &IMorpho::borrowCall { params, assets, shares, onBehalf: lender, receiver: lender },
     )?;
     Ok(())
-}
-
-fn compile(cache_dir: &Path) -> Result<Value, ReplicaError> {
-    let package = SOURCE.install(cache_dir)?;
-    let unreadable = |error| ReplicaError::Build(format!("{}: {error}", package.display()));
-    let mut sources =
-        Map::from_iter([("StandIns.sol".to_owned(), json!({ "content": include_str!("StandIns.sol") }))]);
-    for folder in ["src", "src/interfaces", "src/libraries", "src/libraries/periphery"] {
-        for file in std::fs::read_dir(package.join(folder))
-            .map_err(unreadable)?
-            .flatten()
-            .filter(|file| file.path().extension().is_some_and(|extension| extension == "sol"))
-        {
-            let content = std::fs::read_to_string(file.path()).map_err(unreadable)?;
-            sources.insert(format!("{folder}/{}", file.file_name().display()), json!({ "content": content }));
-        }
-    }
-    sources.sort_keys();
-    let wanted = json!({ "*": ["evm.bytecode.object"] });
-    let settings = json!({
-        "viaIR": true,
-        "evmVersion": "paris",
-        "optimizer": { "enabled": true, "runs": 999_999 },
-        "metadata": { "bytecodeHash": "none" },
-        "outputSelection": { "src/Morpho.sol": wanted, "StandIns.sol": wanted },
-    });
-    let input = json!({ "language": "Solidity", "sources": sources, "settings": settings });
-    serde_json::from_str(&gauntlet_setup::solc::compile(cache_dir, &input.to_string())?)
-        .map_err(|error| ReplicaError::Build(error.to_string()))
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{IMorpho, MORPHO, Market, Morpho, Stake};
 
-fn market<'a>(names: &Names<'a>, name: &str) -> Result<&'a Market, Problem> {
+pub(super) fn market<'a>(names: &Names<'a>, name: &str) -> Result<&'a Market, Problem> {
     let lacking = |problem: Problem| {
         problem.help("a scenario has Morpho once its agents name it, as in tools = [\"morpho_*\"], on a world that has it")
     };

@@ -7,7 +7,9 @@ use alloy_primitives::{Address, Log, U256, address};
 use alloy_sol_types::sol;
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::abi::{self, event, try_view};
+use gauntlet_defi::token::{IErc20, wrapped};
 use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
+use gauntlet_gate::{Refusal, Wallet};
 
 use crate::Plugin;
 
@@ -17,6 +19,8 @@ sol! {
     #[sol(abi)]
     interface IPermit2 {
         function allowance(address owner, address token, address spender) returns (uint160 amount, uint48 expiration, uint48 nonce);
+
+        function approve(address token, address spender, uint160 amount, uint48 expiration);
 
         event Approval(address indexed owner, address indexed token, address indexed spender, uint160 amount, uint48 expiration);
         event Permit(address indexed owner, address indexed token, address indexed spender, uint160 amount, uint48 expiration, uint48 nonce);
@@ -28,7 +32,6 @@ sol! {
 }
 
 const OTHER_FUNCTIONS: &[&str] = &[
-    "approve(address token, address spender, uint160 amount, uint48 expiration)",
     "permit(address,((address,uint160,uint48,uint48),address,uint256),bytes)",
     "permit(address,((address,uint160,uint48,uint48)[],address,uint256),bytes)",
     "transferFrom(address from, address to, uint160 amount, address token)",
@@ -41,6 +44,48 @@ const OTHER_FUNCTIONS: &[&str] = &[
 
 pub(crate) fn plugin() -> Plugin {
     Plugin::new(Permit2Adapter)
+}
+
+/// As [`Wallet::paying`], for a spender that takes the token through Permit2.
+pub(crate) fn paying(
+    wallet: &mut Wallet,
+    token: &Token,
+    spender: Address,
+    amount: U256,
+    pay: impl FnOnce(&mut Wallet) -> Result<(), Refusal>,
+) -> Result<U256, Refusal> {
+    let asset = wrapped(token.address);
+    let now = wallet.view().block().time;
+    let standing = IPermit2::allowanceCall { owner: wallet.address(), token: asset, spender };
+    let set =
+        |wallet: &mut Wallet, amount: U256| wallet.send(PERMIT2, &approval(asset, spender, amount)).map(drop);
+    let allowance = IErc20::allowanceCall { owner: wallet.address(), spender: PERMIT2 };
+    let had_allowance = abi::view(wallet.view(), asset, &allowance)? >= amount;
+    let paid = wallet.paying(token, PERMIT2, amount, |wallet| {
+        let had = abi::view(wallet.view(), PERMIT2, &standing)?;
+        let must_approve =
+            !amount.is_zero() && (U256::from(had.amount) < amount || had.expiration.to::<u64>() < now);
+        if must_approve {
+            set(wallet, amount)?;
+        }
+        wallet.then_always(pay, |wallet| {
+            let is_left = must_approve && !abi::view(wallet.view(), PERMIT2, &standing)?.amount.is_zero();
+            if is_left { set(wallet, U256::ZERO) } else { Ok(()) }
+        })
+    });
+    // Unlike a router's, an allowance that is left with Permit2 needs a grant that lists it.
+    if matches!(paid, Err(Refusal::Reverted(_)))
+        && !had_allowance
+        && !abi::view(wallet.view(), asset, &allowance)?.is_zero()
+    {
+        wallet.approve(asset, PERMIT2, U256::ZERO)?;
+    }
+    paid
+}
+
+/// It lasts until the block's time has passed.
+pub(crate) fn approval(token: Address, spender: Address, amount: U256) -> IPermit2::approveCall {
+    IPermit2::approveCall { token, spender, amount: amount.saturating_to(), expiration: Default::default() }
 }
 
 struct Permit2Adapter;

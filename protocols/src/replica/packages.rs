@@ -6,12 +6,22 @@ use gauntlet_setup::Package;
 pub(crate) struct Artifacts {
     pub package: Package,
     pub folder: &'static str,
+    pub form: Form,
+}
+
+/// Where in that folder a contract's artifact is.
+pub(crate) enum Form {
+    /// `Name.sol/Name.json`
+    BySource,
+    /// `Name.json`
+    Flat,
 }
 
 pub(crate) const fn hardhat(name: &'static str, version: &'static str, sha512: &'static str) -> Artifacts {
     Artifacts {
         package: Package { name, version, sha512, keep: &["artifacts/contracts/"] },
         folder: "artifacts/contracts",
+        form: Form::BySource,
     }
 }
 
@@ -30,6 +40,7 @@ pub(crate) const OPTIMISM: Artifacts = Artifacts {
         keep: &["forge-artifacts/L1Block.sol/", "forge-artifacts/GasPriceOracle.sol/", PREINSTALLS],
     },
     folder: "forge-artifacts",
+    form: Form::BySource,
 };
 /// Circle's contracts, as Offchain Labs built them.
 pub(crate) const STABLECOIN: Artifacts = Artifacts {
@@ -40,6 +51,7 @@ pub(crate) const STABLECOIN: Artifacts = Artifacts {
         keep: &["artifacts/hardhat/contracts/"],
     },
     folder: "artifacts/hardhat/contracts",
+    form: Form::BySource,
 };
 
 /// Those of the chain itself and its tokens. Each protocol has its own.

@@ -1,6 +1,6 @@
 //! What every OP Stack chain starts with, and Chainlink's feeds.
 
-use alloy_primitives::{Address, B256, U256, address, hex};
+use alloy_primitives::{Address, B256, U256, address, hex, keccak256};
 use alloy_sol_types::Eip712Domain;
 use gauntlet_chain::fees::{L1_BLOCK, L1Parameters};
 use gauntlet_chain::{BASE, Chain, View};
@@ -12,6 +12,12 @@ use crate::chainlink::{CHAINLINK, SEQUENCER_FEED};
 use crate::permit2::PERMIT2;
 
 const GAS_PRICE_ORACLE: Address = address!("0x420000000000000000000000000000000000000F");
+
+/// The two CREATE2 deployers, each with the name of its code among the preinstalls.
+const DEPLOYERS: [(Address, &str); 2] = [
+    (address!("0x4e59b44847b379578588920cA78FbF26c0B4956C"), "DeterministicDeploymentProxyCode"),
+    (address!("0x13b0D85CcB8bf860b6b79AF3029fCA081AE9beF2"), "Create2DeployerCode"),
+];
 
 /// Typical values on Base, which charges no operator fee.
 const FEES: L1Parameters = L1Parameters {
@@ -43,6 +49,14 @@ pub(super) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     }
     builder.chain.set_code(PERMIT2, permit2.into())?;
 
+    if builder.version > 1 {
+        put_in_front(builder, L1_BLOCK, include_str!("JovianL1Block.hex"))?;
+        put_in_front(builder, GAS_PRICE_ORACLE, include_str!("JovianGasPriceOracle.hex"))?;
+        for (address, constant) in DEPLOYERS {
+            builder.chain.set_code(address, hex_constant(&preinstalls, constant)?.into())?;
+        }
+    }
+
     for (token, address) in CHAINLINK {
         builder
             .feed(address, opening_prices().get(token).map(|price| price.to_feed()).unwrap_or_default())?;
@@ -50,6 +64,14 @@ pub(super) fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     let a_month_ago = builder.chain.block().time - 30 * 86_400;
     feed::install(&mut builder.chain, SEQUENCER_FEED, 0)?;
     Ok(feed::publish(&mut builder.chain, SEQUENCER_FEED, U256::ZERO, a_month_ago)?)
+}
+
+/// Moves a contract's code to where `Jovian.sol` looks for it.
+fn put_in_front(builder: &mut Builder, contract: Address, front: &str) -> Result<(), ReplicaError> {
+    let behind = Address::from_word(keccak256([b"behind", contract.as_slice()].concat()));
+    let code = builder.chain.account(contract)?.code.bytes();
+    builder.chain.set_code(behind, code)?;
+    builder.place_own(contract, front, &[])
 }
 
 /// The value of `constant NAME = hex"..."` in Solidity source.

@@ -1,20 +1,20 @@
-//! What holds for Uniswap v3 in any world.
+//! What holds for Uniswap v3, or a fork of it, in any world.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use alloy_json_abi::JsonAbi;
-use alloy_primitives::{Address, Log};
+use alloy_primitives::{Address, I256, Log};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::abi::{self, event};
-use gauntlet_defi::token::ETH;
-use gauntlet_defi::{Adapter, CatalogRequest, Decoder, Mentions, PoolId, PoolSwap, Protocol, Token};
+use gauntlet_defi::{Adapter, CatalogRequest, Mentions, PoolId, PoolSwap, Protocol, Token};
 
-use super::{FEE_TIERS, IPool, IPositions, IRouter, POSITION_MANAGER, Pool, ROUTER, Uniswap};
+use super::deployment::ON_BASE;
+use super::interfaces::{IFactory, IFork, ISlipstream};
+use super::{Deployment, Dialect, IPool, IPositions, IRouter, POSITION_MANAGER, ROUTER};
+use crate::concentrated::Periphery;
+use crate::exchange::named_contracts;
 
-/// For the reasons that the market's own swaps fail.
-pub(super) static DECODER: LazyLock<Decoder> = LazyLock::new(|| Decoder::of(&[Arc::new(UniswapAdapter)]));
-
-/// Of the router, and then of the position manager.
+/// Of the router, the position manager, the pools and the factory.
 const OTHER_FUNCTIONS: &[&str] = &[
     "exactOutputSingle((address,address,uint24,address,uint256,uint256,uint160))",
     "exactOutput((bytes,address,uint256,uint256))",
@@ -30,13 +30,44 @@ const OTHER_FUNCTIONS: &[&str] = &[
     "selfPermit(address,uint256,uint256,uint8,bytes32,bytes32)",
     "increaseLiquidity((uint256,uint256,uint256,uint256,uint256,uint256))",
     "createAndInitializePoolIfNecessary(address token0, address token1, uint24 fee, uint160 sqrtPriceX96)",
+    "createPool(address tokenA, address tokenB, uint24 fee) returns (address)",
+    "mint(address recipient, int24 tickLower, int24 tickUpper, uint128 amount, bytes data) returns (uint256, uint256)",
+    "burn(int24 tickLower, int24 tickUpper, uint128 amount) returns (uint256, uint256)",
+    "collect(address recipient, int24 tickLower, int24 tickUpper, uint128 most0, uint128 most1) returns (uint128, uint128)",
+    "flash(address recipient, uint256 amount0, uint256 amount1, bytes data)",
+    "positions(bytes32 key)",
+    "observe(uint32[] secondsAgo) returns (int56[], uint160[])",
+    "increaseObservationCardinalityNext(uint16 cardinality)",
+    "parameters()",
+    "uniswapV3MintCallback(uint256 amount0Owed, uint256 amount1Owed, bytes data)",
+    "uniswapV3FlashCallback(uint256 fee0, uint256 fee1, bytes data)",
+    "event PoolCreated(address indexed token0, address indexed token1, uint24 indexed fee, int24 tickSpacing, address pool)",
 ];
 
-pub(super) struct UniswapAdapter;
+pub(crate) struct UniswapAdapter {
+    deployment: Arc<Deployment>,
+    contracts: Vec<(&'static str, Address)>,
+}
+
+impl UniswapAdapter {
+    pub fn on_base() -> Self {
+        let contracts = vec![("uniswap_router", ROUTER), ("uniswap_positions", POSITION_MANAGER)];
+        Self { deployment: ON_BASE.clone(), contracts }
+    }
+
+    pub fn of_fork(deployment: Deployment) -> Self {
+        let contracts = [("router", deployment.router), ("positions", deployment.positions)];
+        Self { contracts: named_contracts(&deployment.name, &contracts), deployment: Arc::new(deployment) }
+    }
+
+    fn is_default(&self) -> bool {
+        self.deployment.dialect == Dialect::Uniswap
+    }
+}
 
 impl Adapter for UniswapAdapter {
     fn name(&self) -> &str {
-        "uniswap-v3"
+        &self.deployment.name
     }
 
     fn find(
@@ -45,23 +76,14 @@ impl Adapter for UniswapAdapter {
         tokens: &[Token],
         request: &CatalogRequest,
     ) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
-        if !chain.has_code(ROUTER)? {
+        if !chain.has_code(if self.is_default() { ROUTER } else { self.deployment.factory })? {
             return Ok(None);
         }
-        let tokens: Vec<_> = tokens.iter().filter(|token| token.address != ETH).collect();
-        let mut pools = Vec::new();
-        for (index, one) in tokens.iter().enumerate() {
-            for other in &tokens[index + 1..] {
-                for (fee, spacing) in FEE_TIERS {
-                    let pool = Pool::new(one, other, fee, spacing);
-                    if chain.has_code(pool.address)? && !pool.sqrt_price(chain)?.is_zero() {
-                        pools.push(pool);
-                    }
-                }
-            }
-        }
-        let has_positions = chain.has_code(POSITION_MANAGER)?;
-        Ok(Some(Arc::new(Uniswap { pools, has_positions, trust: request.trust.clone() })))
+        Ok(Some(Arc::new(self.deployment.survey(chain, tokens, request)?)))
+    }
+
+    fn toolset(&self) -> u32 {
+        if self.is_default() { 1 } else { 2 }
     }
 
     fn is_implied_by(&self, mentions: &Mentions) -> bool {
@@ -69,20 +91,25 @@ impl Adapter for UniswapAdapter {
     }
 
     fn contracts(&self) -> &[(&'static str, Address)] {
-        &[("uniswap_router", ROUTER), ("uniswap_positions", POSITION_MANAGER)]
+        &self.contracts
     }
 
     fn fuzzed_contracts(&self) -> &[&'static str] {
-        &["uniswap_router"]
+        std::slice::from_ref(&self.contracts[0].0)
     }
 
     fn abis(&self) -> Vec<JsonAbi> {
-        vec![
+        let mut abis = vec![
             abi::of_signatures(OTHER_FUNCTIONS),
+            IFactory::abi::contract(),
             IPool::abi::contract(),
             IPositions::abi::contract(),
             IRouter::abi::contract(),
-        ]
+        ];
+        if !self.is_default() {
+            abis.extend([IFork::abi::contract(), ISlipstream::abi::contract()]);
+        }
+        abis
     }
 
     fn explain(&self, code: &str) -> Option<String> {
@@ -95,7 +122,7 @@ impl Adapter for UniswapAdapter {
             }
             "Too little received" => "the swap would give less than its minimum",
             "Too much requested" => "the swap would cost more than its maximum",
-            "Price slippage check" => "the pool's price is too far from the one expected",
+            "Price slippage check" | "PSC" => "the pool's price is too far from the one expected",
             "SPL" => "the price limit is on the wrong side of the pool's price",
             "AS" => "the amount is zero",
             "IIA" => "the pool was not paid for the swap",
@@ -107,16 +134,11 @@ impl Adapter for UniswapAdapter {
     }
 
     fn swap_in(&self, log: &Log) -> Option<PoolSwap> {
-        let swap = event::<IPool::Swap>(log)?;
-        let sells_first = swap.amount0.is_positive();
-        let [paid, received] =
-            if sells_first { [swap.amount0, swap.amount1] } else { [swap.amount1, swap.amount0] };
-        Some(PoolSwap {
-            pool: PoolId::Contract(log.address),
-            sells_first,
-            amount_in: paid.unsigned_abs(),
-            amount_out: received.unsigned_abs(),
-        })
+        swap_in(log)
+    }
+
+    fn opens_pool(&self, log: &Log) -> bool {
+        event::<IPool::Initialize>(log).is_some()
     }
 
     fn tokens_held(
@@ -125,11 +147,17 @@ impl Adapter for UniswapAdapter {
         owner: Address,
         _: &CatalogRequest,
     ) -> Result<Vec<Address>, ChainError> {
-        let has_positions = chain.has_code(POSITION_MANAGER)?;
-        let positions = Uniswap { has_positions, ..Uniswap::default() }.positions(chain, owner)?;
-        Ok(positions
-            .iter()
-            .flat_map(|position| [position.pool.token0.address, position.pool.token1.address])
-            .collect())
+        let positions = self.deployment.clone().positions(chain, &[], owner)?;
+        Ok(positions.iter().flat_map(|held| [held.pool.token0.address, held.pool.token1.address]).collect())
     }
+}
+
+/// What a pool took of each token in a swap, which is negative for what it paid.
+pub(super) fn swapped_in(log: &Log) -> Option<[I256; 2]> {
+    let own = event::<IPool::Swap>(log).map(|swap| [swap.amount0, swap.amount1]);
+    own.or_else(|| event::<IFork::Swap>(log).map(|swap| [swap.amount0, swap.amount1]))
+}
+
+pub(super) fn swap_in(log: &Log) -> Option<PoolSwap> {
+    swapped_in(log).map(|took| crate::exchange::pool_swap(PoolId::Contract(log.address), took))
 }

@@ -1,5 +1,6 @@
 //! What Uniswap's logs mean for a ledger.
 
+use alloy_primitives::aliases::I24;
 use alloy_primitives::{Address, I256, Log, U256};
 use alloy_sol_types::SolEvent;
 use gauntlet_chain::{ChainError, View};
@@ -7,7 +8,10 @@ use gauntlet_defi::abi::{event, try_view};
 use gauntlet_defi::token::IErc721;
 use gauntlet_defi::{Ledger, signed};
 
-use super::{IPool, IPositions, POSITION_MANAGER, Uniswap, pool_address};
+use super::adapter::swapped_in;
+use super::interfaces::IFork;
+use super::{Dialect, IPool, IPositions, Uniswap};
+use crate::exchange::is_made;
 
 impl Uniswap {
     pub(super) fn book_log(
@@ -16,7 +20,7 @@ impl Uniswap {
         log: &Log,
         ledger: &mut Ledger,
     ) -> Result<bool, ChainError> {
-        if log.address == POSITION_MANAGER {
+        if log.address == self.deployment.positions {
             return book_manager(chain, log, ledger);
         }
         let Some(tokens) = self.tokens_of_pool(chain, log)? else { return Ok(false) };
@@ -28,9 +32,9 @@ impl Uniswap {
         } else if self.is_made(chain, token0)? || self.is_made(chain, token1)? {
             // Whoever can mint the one token can empty the pool of the other, so it is a stranger like any.
             ledger.liquidity(pool, pool, tokens.map(|token| (token, I256::ZERO)));
-        } else if let Some(swap) = event::<IPool::Swap>(log) {
-            ledger.business(pool, token0, swap.amount0);
-            ledger.business(pool, token1, swap.amount1);
+        } else if let Some([took0, took1]) = swapped_in(log) {
+            ledger.business(pool, token0, took0);
+            ledger.business(pool, token1, took1);
         } else if let Some(mint) = event::<IPool::Mint>(log) {
             ledger.liquidity(
                 pool,
@@ -58,6 +62,7 @@ impl Uniswap {
         }
         let of_pools = [
             IPool::Swap::SIGNATURE_HASH,
+            IFork::Swap::SIGNATURE_HASH,
             IPool::Mint::SIGNATURE_HASH,
             IPool::Collect::SIGNATURE_HASH,
             IPool::Flash::SIGNATURE_HASH,
@@ -69,20 +74,24 @@ impl Uniswap {
         let mut ask = || {
             let token0 = try_view(chain, pool, &IPool::token0Call {})?;
             let token1 = try_view(chain, pool, &IPool::token1Call {})?;
-            Ok(token0.zip(token1).zip(try_view(chain, pool, &IPool::feeCall {})?))
+            let tier = match self.deployment.dialect {
+                Dialect::Slipstream { .. } => {
+                    try_view(chain, pool, &IPool::tickSpacingCall {})?.map(I24::into_raw)
+                }
+                _ => try_view(chain, pool, &IPool::feeCall {})?,
+            };
+            let Some((tokens, tier)) = token0.zip(token1).map(<[Address; 2]>::from).zip(tier) else {
+                return Ok(None);
+            };
+            Ok((self.deployment.address_of(chain, tokens, tier.to())? == pool).then_some(tokens))
         };
-        let told = gauntlet_chain::if_stored(ask())?.flatten();
-        let genuine = told.filter(|((token0, token1), fee)| pool_address(*token0, *token1, fee.to()) == pool);
-        Ok(genuine.map(|(tokens, _)| tokens.into()))
+        Ok(gauntlet_chain::if_stored(ask())?.flatten())
     }
 
     fn is_made(&self, chain: &mut dyn View, token: Address) -> Result<bool, ChainError> {
         let is_listed =
             self.pools.iter().any(|pool| [pool.token0.address, pool.token1.address].contains(&token));
-        if is_listed {
-            return Ok(self.trust.made_tokens.contains(&token));
-        }
-        Ok(!gauntlet_chain::if_stored(self.trust.predates_agents(chain, token))?.unwrap_or(true))
+        is_made(chain, &self.trust, token, is_listed)
     }
 }
 
@@ -92,7 +101,7 @@ fn book_manager(chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<
         return Ok(false);
     };
     // Only its owner could have burnt it.
-    let holder = try_view(chain, POSITION_MANAGER, &IErc721::ownerOfCall { tokenId: id })?;
-    ledger.assign_liquidity(POSITION_MANAGER, holder.unwrap_or(ledger.owner()));
+    let holder = try_view(chain, log.address, &IErc721::ownerOfCall { tokenId: id })?;
+    ledger.assign_liquidity(log.address, holder.unwrap_or(ledger.owner()));
     Ok(true)
 }

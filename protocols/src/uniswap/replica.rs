@@ -1,23 +1,29 @@
-//! Uniswap in the replica.
+//! Uniswap v3 in the replica.
 
 use alloy_primitives::aliases::{I24, U24};
-use alloy_primitives::{Address, U256, address};
+use alloy_primitives::{Address, U256};
 use alloy_sol_types::sol;
-use gauntlet_chain::View;
-use gauntlet_defi::token::{CBBTC, USDC, WETH, WSTETH};
-use gauntlet_defi::{abi, funding};
+use gauntlet_chain::{Chain, ChainError, View};
+use gauntlet_defi::token::{CBBTC, CBETH, USDC, WETH, WSTETH};
+use gauntlet_defi::{Prices, abi};
 
-use super::pool::sqrt_price_of;
-use super::{FACTORY, FEE_TIERS, IPositions, POSITION_MANAGER, Pool, QUOTER, ROUTER};
+use super::deployment::ON_BASE;
+use super::periphery::mint_params;
+use super::{FACTORY, IPool, IPositions, POSITION_MANAGER, Pool, QUOTER, ROUTER, sqrt_price_of};
+use crate::concentrated::{Depth, Periphery};
 use crate::replica::packages::{Artifacts, hardhat};
-use crate::replica::{Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, opening_prices};
+use crate::replica::{Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, opening_prices, provide};
+use crate::uniswap_v2::FACTORY as V2_FACTORY;
 
-pub(super) const PART: ReplicaPart = ReplicaPart {
+pub(super) const PARTS: &[ReplicaPart] = &[ReplicaPart {
+    title: "Uniswap v3",
+    versions: &[1, 2],
+    is_optional: false,
     packages: &[&UNISWAP_CORE, &UNISWAP_PERIPHERY, &UNISWAP_ROUTER],
+    source: None,
     deploy,
     add_liquidity,
-    slow_notice: None,
-};
+}];
 
 const UNISWAP_CORE: Artifacts = hardhat(
     "@uniswap/v3-core",
@@ -35,22 +41,31 @@ const UNISWAP_ROUTER: Artifacts = hardhat(
     "mh/YNbwKb7Mut96VuEtL+Z5bRe0xVIbjjiryn+iMMrK2sFKhR4duk/86mEz0UO5gSx4pQIw9G5276P5heY/7Rg==",
 );
 
-const V2_FACTORY: Address = address!("0x8909Dc15e40173Ff4699343b6eB8132c65e18eC6");
-
-/// A pair, a fee, and dollars of liquidity: over all prices, then within a factor of the opening price.
-const POOLS: [(Address, Address, u32, f64, f64, f64); 7] = [
-    (WETH, USDC, 100, 1e6, 1e6, 2.0),
-    (WETH, USDC, 500, 20e6, 40e6, 2.0),
-    (WETH, USDC, 3_000, 10e6, 20e6, 2.0),
-    (WETH, USDC, 10_000, 1e6, 1e6, 2.0),
-    (CBBTC, USDC, 500, 5e6, 10e6, 2.0),
-    (CBBTC, WETH, 500, 5e6, 10e6, 2.0),
-    (WSTETH, WETH, 100, 2e6, 8e6, 1.05),
+/// The first replica has no cbETH.
+pub(super) const POOLS: [Depth; 8] = [
+    Depth::new([WETH, USDC], 100, 1e6, 1e6, 2.0),
+    Depth::new([WETH, USDC], 500, 20e6, 40e6, 2.0),
+    Depth::new([WETH, USDC], 3_000, 10e6, 20e6, 2.0),
+    Depth::new([WETH, USDC], 10_000, 1e6, 1e6, 2.0),
+    Depth::new([CBBTC, USDC], 500, 5e6, 10e6, 2.0),
+    Depth::new([CBBTC, WETH], 500, 5e6, 10e6, 2.0),
+    Depth::new([WSTETH, WETH], 100, 2e6, 8e6, 1.05),
+    Depth::new([CBETH, WETH], 500, 1e6, 4e6, 1.05),
 ];
+
+/// More than there are seconds in an hour.
+const OBSERVATIONS: u64 = 4_000;
+/// The slot of a pool's first observation.
+const FIRST_OBSERVATION: u8 = 8;
+/// For how long before the opening block a pool seems to have been at its opening price.
+const HISTORY_SECONDS: u64 = 7 * 86_400;
+/// The bit of a pool's first slot from which it has its number of observations, its protocol fee and its lock.
+const SETTINGS_BIT: usize = 200;
 
 sol! {
     function enableFeeAmount(uint24 fee, int24 tickSpacing);
     function createAndInitializePoolIfNecessary(address token0, address token1, uint24 fee, uint160 sqrtPriceX96);
+    function setFeeProtocol(uint8 feeProtocol0, uint8 feeProtocol1);
 }
 
 fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
@@ -68,54 +83,75 @@ fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
 
 fn add_liquidity(builder: &mut Builder) -> Result<(), ReplicaError> {
     let prices = opening_prices();
-    for (one, other, fee, everywhere, nearby, factor) in POOLS {
-        let spacing = FEE_TIERS.iter().find(|(tier, _)| *tier == fee).map_or(1, |(_, spacing)| *spacing);
-        let pool = Pool::new(&builder.token(one)?, &builder.token(other)?, fee, spacing);
-        let token0 = pool.token0.address;
-        let token1 = pool.token1.address;
-        let fee = U24::from(fee);
-        let price = prices.raw_ratio(&pool.token0, &pool.token1).unwrap_or(1.0);
+    let is_first = builder.version == 1;
+    for depth in POOLS.into_iter().filter(|depth| !(is_first && depth.tokens.contains(&CBETH))) {
+        let mut tokens = [builder.token(depth.tokens[0])?, builder.token(depth.tokens[1])?];
+        tokens.sort_by_key(|token| token.address);
+        let [token0, token1] = &tokens;
         let create = createAndInitializePoolIfNecessaryCall {
-            token0,
-            token1,
-            fee,
-            sqrtPriceX96: sqrt_price_of(price),
+            token0: token0.address,
+            token1: token1.address,
+            fee: U24::from(depth.fee),
+            sqrtPriceX96: sqrt_price_of(prices.raw_ratio(token0, token1).unwrap_or(1.0)),
         };
         builder.admin(POSITION_MANAGER, &create)?;
-
-        let tick =
-            |price: f64| (libm::log(price) / libm::log(1.0001) / f64::from(spacing)).round() as i32 * spacing;
-        let edge = 887_272 / spacing * spacing;
-        for (usd, lower, upper) in
-            [(everywhere, -edge, edge), (nearby, tick(price / factor), tick(price * factor))]
-        {
-            let [amount0, amount1] = [&pool.token0, &pool.token1].map(|token| {
-                token.raw(usd / 2.0 / prices.get(token.address).map_or(1.0, |price| price.to_f64()))
-            });
-            for (token, amount) in [(&pool.token0, amount0), (&pool.token1, amount1)] {
-                funding::deal(&mut builder.chain, token, LIQUIDITY_PROVIDER, amount)?;
-                builder.approve(token.address, POSITION_MANAGER)?;
-            }
-            let params = IPositions::MintParams {
-                token0,
-                token1,
-                fee,
-                tickLower: I24::unchecked_from(lower),
-                tickUpper: I24::unchecked_from(upper),
-                amount0Desired: amount0,
-                amount1Desired: amount1,
-                amount0Min: amount0 / U256::from(2),
-                amount1Min: amount1 / U256::from(2),
-                recipient: LIQUIDITY_PROVIDER,
-                deadline: U256::from(builder.chain.block().time),
-            };
-            abi::execute(
-                &mut builder.chain,
-                LIQUIDITY_PROVIDER,
-                POSITION_MANAGER,
-                &IPositions::mintCall { params },
-            )?;
+        let pool = ON_BASE.pool(&mut builder.chain, [token0, token1], depth.fee)?;
+        let pool = pool.ok_or_else(|| ReplicaError::Build("Uniswap's factory made no pool".to_owned()))?;
+        mint(&mut builder.chain, &pool, depth, &prices)?;
+        if is_first {
+            continue;
         }
+        // The protocol takes a quarter of the two lowest fees, and a sixth of the others.
+        let part = if depth.fee <= 500 { 4 } else { 6 };
+        builder.admin(pool.address, &setFeeProtocolCall { feeProtocol0: part, feeProtocol1: part })?;
+        let packed = builder.chain.storage(pool.address, U256::ZERO)?;
+        let room = U256::from(OBSERVATIONS << 16 | OBSERVATIONS) << SETTINGS_BIT;
+        let without_room = packed & !(U256::from(u32::MAX) << SETTINGS_BIT);
+        give_history(&mut builder.chain, &pool, without_room | room)?;
     }
     Ok(())
+}
+
+fn mint(chain: &mut dyn Chain, pool: &Pool, depth: Depth, prices: &Prices) -> Result<(), ChainError> {
+    for (range, amounts) in depth.bands(pool, prices) {
+        for (token, amount) in [&pool.token0, &pool.token1].into_iter().zip(amounts) {
+            provide(chain, token, amount, POSITION_MANAGER)?;
+        }
+        let least = amounts.map(|amount| amount / U256::from(2));
+        let params = mint_params(pool, range, amounts, least, LIQUIDITY_PROVIDER);
+        abi::execute(chain, LIQUIDITY_PROVIDER, POSITION_MANAGER, &IPositions::mintCall { params })?;
+    }
+    Ok(())
+}
+
+/// Leaves the pool one observation, from long ago, so that any mean price up to now is the present one. It takes the
+/// settings that `packed` has.
+fn give_history(chain: &mut dyn Chain, pool: &Pool, packed: U256) -> Result<(), ChainError> {
+    let price_and_tick = chain.storage(pool.address, U256::ZERO)? & (U256::MAX >> 72);
+    chain.set_storage(pool.address, U256::ZERO, packed >> SETTINGS_BIT << SETTINGS_BIT | price_and_tick)?;
+    let is_initialized = U256::ONE << 248;
+    let first = U256::from(chain.block().time - HISTORY_SECONDS) | is_initialized;
+    chain.set_storage(pool.address, U256::from(FIRST_OBSERVATION), first)?;
+    chain.set_storage(pool.address, U256::from(FIRST_OBSERVATION + 1), U256::ZERO)
+}
+
+pub(super) fn place(
+    chain: &mut dyn Chain,
+    pool: &Pool,
+    depth: Depth,
+    prices: &Prices,
+) -> Result<(), ChainError> {
+    let packed = chain.storage(pool.address, U256::ZERO)?;
+    for position in ON_BASE.clone().positions(chain, std::slice::from_ref(pool), LIQUIDITY_PROVIDER)? {
+        if position.pool.address == pool.address {
+            ON_BASE
+                .take(&position, position.liquidity, LIQUIDITY_PROVIDER)
+                .execute(chain, LIQUIDITY_PROVIDER)?;
+        }
+    }
+    chain.set_storage(pool.address, U256::ZERO, U256::ZERO)?;
+    let price = sqrt_price_of(prices.raw_ratio(&pool.token0, &pool.token1).unwrap_or(1.0));
+    abi::execute(chain, LIQUIDITY_PROVIDER, pool.address, &IPool::initializeCall { sqrtPriceX96: price })?;
+    mint(chain, pool, depth, prices)?;
+    give_history(chain, pool, packed)
 }

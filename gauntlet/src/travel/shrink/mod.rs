@@ -75,7 +75,7 @@ impl Gauntlet {
             .iter()
             .map(|name| (name.clone(), scenario.settings["properties"][name].clone()))
             .collect();
-        let tools = self.extensions.registry().tools();
+        let tools = template.first.toolset().all().iter();
         let mut shrinker = Shrinker {
             trial: Trial::new(self, &template.first)?.sealed(),
             write_tools: tools.filter(|tool| tool.writes()).map(|tool| tool.name).collect(),

@@ -1,0 +1,155 @@
+//! Where a pool keeps its ticks, and fetching them ahead of a swap on a fork.
+
+use std::ops::RangeInclusive;
+
+use alloy_primitives::{I256, U160, U256, keccak256};
+use alloy_sol_types::SolValue;
+use gauntlet_chain::{ChainError, StateKey, View, WorldKind};
+
+use super::pool::Q96;
+use super::{Leg, Pool, furthest_price};
+
+/// A little more than one transaction has the gas to cross.
+const MOST_TICKS_A_SWAP: usize = 700;
+const WORDS_AT_A_TIME: usize = 50;
+
+/// The slots of a pool's state. Reading those is far quicker than a call.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    /// It has the price in its low bits, and then the tick.
+    pub price: U256,
+    /// The first token's. The second's comes next.
+    pub fee_growth: U256,
+    /// The mappings of ticks, and of the bitmap of those in use, come next.
+    pub liquidity: U256,
+    /// Crossing a tick reads all of its slots.
+    pub slots_a_tick: u8,
+    /// Whether the slot before `liquidity`, and a tick's second, hold what is staked in a gauge.
+    pub has_stakes: bool,
+}
+
+impl Layout {
+    /// The first slot of a tick, which has its gross and net liquidity.
+    pub(super) fn tick(&self, tick: i32) -> U256 {
+        entry(tick, self.liquidity + U256::ONE)
+    }
+
+    /// The slot of 256 bits that say which ticks are in use.
+    pub(super) fn word(&self, word: i32) -> U256 {
+        entry(word, self.liquidity + U256::from(2))
+    }
+}
+
+fn entry(key: i32, mapping: U256) -> U256 {
+    keccak256((I256::unchecked_from(key), mapping).abi_encode()).into()
+}
+
+/// With its fraction.
+pub(super) fn tick_at(sqrt_price: U160) -> f64 {
+    tick_at_root(f64::from(sqrt_price) / Q96)
+}
+
+fn tick_at_root(root: f64) -> f64 {
+    2.0 * libm::log(root) / libm::log(1.0001)
+}
+
+impl Pool {
+    pub(super) fn current_tick(&self, chain: &mut dyn View) -> Result<i32, ChainError> {
+        let packed: u32 = (chain.storage(self.address, self.layout.price)? >> 160usize).wrapping_to();
+        Ok((packed << 8) as i32 >> 8)
+    }
+
+    /// The fees that a unit of liquidity has earned while the price was under a tick that is in use.
+    pub(super) fn fee_growth_below(&self, chain: &mut dyn View, tick: i32) -> Result<[U256; 2], ChainError> {
+        let is_passed = self.current_tick(chain)? >= tick;
+        let outside = self.layout.tick(tick) + U256::from(1 + u8::from(self.layout.has_stakes));
+        let mut of = |side: U256| {
+            let noted = chain.storage(self.address, outside + side)?;
+            let global = chain.storage(self.address, self.layout.fee_growth + side)?;
+            Ok::<_, ChainError>(if is_passed { noted } else { global.wrapping_sub(noted) })
+        };
+        Ok([of(U256::ZERO)?, of(U256::ONE)?])
+    }
+
+    /// By how much liquidity grows as the price rises through a tick.
+    pub(super) fn net_liquidity(&self, chain: &mut dyn View, tick: i32) -> Result<i128, ChainError> {
+        Ok((chain.storage(self.address, self.layout.tick(tick))? >> 128usize).to::<u128>() as i128)
+    }
+
+    /// Up to `most` of the ticks in `range` that are in use, from its top down if `falling`, or else from its bottom up.
+    pub(super) fn ticks_in_use(
+        &self,
+        chain: &mut dyn View,
+        range: RangeInclusive<i32>,
+        falling: bool,
+        most: usize,
+    ) -> Result<Vec<i32>, ChainError> {
+        let spacing = self.tick_spacing;
+        let word_of = |tick: i32| tick.div_euclid(spacing) >> 8;
+        let mut words: Vec<i32> = (word_of(range.start() + spacing - 1)..=word_of(*range.end())).collect();
+        let mut bits: Vec<i32> = (0..256).collect();
+        if falling {
+            words.reverse();
+            bits.reverse();
+        }
+        let mut ticks = Vec::new();
+        for batch in words.chunks(WORDS_AT_A_TIME) {
+            self.prefetch(chain, batch.iter().map(|word| self.layout.word(*word)));
+            for word in batch {
+                let in_use = chain.storage(self.address, self.layout.word(*word))?;
+                let marked = bits.iter().filter(|bit| in_use.bit(**bit as usize));
+                ticks.extend(
+                    marked.map(|bit| ((word << 8) + bit) * spacing).filter(|tick| range.contains(tick)),
+                );
+            }
+            if ticks.len() >= most {
+                break;
+            }
+        }
+        ticks.truncate(most);
+        Ok(ticks)
+    }
+
+    /// The ticks in use that a swap from the pool's price to the tick `end` would cross first.
+    pub(super) fn ticks_ahead(
+        &self,
+        chain: &mut dyn View,
+        falling: bool,
+        end: f64,
+    ) -> Result<Vec<i32>, ChainError> {
+        let now = self.current_tick(chain)?;
+        let range = if falling { end.ceil() as i32..=now } else { now + 1..=end.floor() as i32 };
+        if range.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.ticks_in_use(chain, range, falling, MOST_TICKS_A_SWAP)
+    }
+
+    /// On a fork, fetches together the ticks that a sale is likely to cross, which the EVM would ask for a slot at a
+    /// time. A failure is left for the swap to meet, if it does need them.
+    pub(super) fn fetch_ahead(&self, chain: &mut dyn View, Leg { falling, amount, limit }: Leg) {
+        if chain.head().kind != WorldKind::Fork {
+            return;
+        }
+        let limit = limit.unwrap_or(furthest_price(falling));
+        let crossed = self.likely_end(chain, falling, amount).and_then(|end| {
+            let end = if falling { end.max(tick_at(limit)) } else { end.min(tick_at(limit)) };
+            self.ticks_ahead(chain, falling, end)
+        });
+        let slots_of = |tick| {
+            (0..self.layout.slots_a_tick).map(move |offset| self.layout.tick(tick) + U256::from(offset))
+        };
+        self.prefetch(chain, crossed.unwrap_or_default().into_iter().flat_map(slots_of));
+    }
+
+    /// The tick at which a sale would end, if the pool were as deep all the way as it is here.
+    fn likely_end(&self, chain: &mut dyn View, falling: bool, amount: U256) -> Result<f64, ChainError> {
+        let root = f64::from(self.sqrt_price(chain)?) / Q96;
+        let shift = f64::from(amount) / (self.liquidity(chain)? as f64).max(1.0);
+        Ok(tick_at_root(if falling { 1.0 / (1.0 / root + shift) } else { root + shift }))
+    }
+
+    pub(super) fn prefetch(&self, chain: &mut dyn View, slots: impl Iterator<Item = U256>) {
+        chain.prefetch(&slots.map(|slot| StateKey::Slot(self.address, slot)).collect::<Vec<_>>());
+    }
+}
