@@ -44,6 +44,8 @@ fn liquidate(account, borrower, collateral, debt, amount) {
     let cost = read(oracle, "getUnderlyingPrice(address) returns (uint256)", [repaid])
         * read("comptroller", "liquidationIncentiveMantissa() returns (uint256)", []) / one;
     let most = min(amount, min(closable, worth / cost));
+    let shares = read("comptroller", "liquidateCalculateSeizeTokens(address,address,uint256) returns (uint256,uint256)", [repaid, seized, most])[1];
+    if shares == 0 { return []; } // Only dust is left.
     #{ to: repaid, "function": "liquidateBorrow(address,uint256,address)", args: [borrower, most, seized] }
 }
 
