@@ -23,6 +23,10 @@ bench *name:
 reference:
     cargo run --release -- tools --markdown > docs/reference.md
 
+# Compile Gauntlet's own contracts into the .hex files beside their source.
+contracts:
+    GAUNTLET_WRITE_CONTRACTS=1 cargo test --release --test protocols own_code
+
 # Record the replies in examples/recorded afresh, from a server that speaks both APIs.
 eval url="http://127.0.0.1:8080":
     rm -rf examples/recorded/llm-cache

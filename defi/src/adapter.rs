@@ -37,6 +37,12 @@ pub trait Adapter: Send + Sync {
         1
     }
 
+    /// Whether a scenario's `[protocols]` is all that there is to it.
+    #[doc(hidden)]
+    fn is_declared(&self) -> bool {
+        false
+    }
+
     /// Whether a scenario that mentions these things needs it, though `uses` and the tools do not say so.
     fn is_implied_by(&self, _mentions: &Mentions) -> bool {
         false

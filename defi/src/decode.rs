@@ -18,6 +18,9 @@ use crate::Adapter;
 use crate::oracle::feed::IFeed;
 use crate::token::{IErc20, IErc721, IWeth};
 
+/// In bytes. It bounds how deep errors within errors go.
+const MAX_WRAPPED: usize = 4_096;
+
 alloy_sol_types::sol! {
     /// What Gauntlet never calls, and a grant may name.
     #[sol(abi)]
@@ -183,6 +186,15 @@ impl Decoder {
         let custom = data.split_first_chunk().and_then(|(selector, arguments)| {
             let error = self.look_up(|decoder| decoder.errors.get(&Selector::new(*selector)))?;
             let values = error.abi_decode_input(arguments).ok()?;
+            // An error may only pass on that of an inner call.
+            let is_wrapper = ["WrappedError", "ExecutionFailed"].contains(&error.name.as_str());
+            if let Some(inner) = values
+                .iter()
+                .find_map(DynSolValue::as_bytes)
+                .filter(|_| is_wrapper && data.len() < MAX_WRAPPED)
+            {
+                return Some(self.explain(&Output::Reverted(inner.to_vec().into())));
+            }
             let shown: Vec<_> =
                 values.iter().map(|value| abi_to_json(value).to_string().replace('"', "")).collect();
             Some(in_words(&error.name).unwrap_or_else(|| format!("{}({})", error.name, shown.join(", "))))

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use alloy_primitives::{Address, I256, Log, U256};
 use gauntlet_chain::{Receipt, Transaction};
+use gauntlet_model::record::Name;
 
 use crate::abi::event;
 use crate::token::{IErc20, IErc721, IWeth, WETH, wrapped};
@@ -66,6 +67,8 @@ pub struct Ledger {
     receipts_sent: Vec<ReceiptsSent>,
     nfts_sent: Vec<Gift>,
     entrusted: Vec<Gift>,
+    /// Each protocol and token of which the owner got some, and no position of its says why.
+    windfalls: Vec<(Name, Address)>,
     written_off: BTreeMap<Address, U256>,
     /// What a pool last moved to or from a manager, on behalf of someone whom a later log names.
     in_custody: Option<[(Address, I256); 2]>,
@@ -231,6 +234,16 @@ impl Ledger {
     /// What each contract took in its business, net, by contract and then token.
     pub fn business_done(&self) -> &BTreeMap<(Address, Address), I256> {
         &self.business
+    }
+
+    #[doc(hidden)]
+    pub fn add_windfall(&mut self, protocol: &Name, token: Address) {
+        self.windfalls.push((protocol.clone(), token));
+    }
+
+    #[doc(hidden)]
+    pub fn windfalls(&self) -> &[(Name, Address)] {
+        &self.windfalls
     }
 
     pub fn receipts_sent(&self) -> &[ReceiptsSent] {

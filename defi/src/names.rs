@@ -91,6 +91,16 @@ impl<'a> Names<'a> {
     /// A protocol that a tool needs, or the reason that the tool cannot work in this world.
     pub fn protocol<P: Protocol>(&self, what: &str, address: Address) -> Result<&'a P, Problem> {
         self.catalog().protocol().ok_or_else(|| {
+            let mut in_use = self.catalog().adapters().in_use().iter();
+            let heir = in_use.rfind(|adapter| {
+                adapter.is_declared() && adapter.contracts().iter().any(|(_, own)| *own == address)
+            });
+            if let Some(heir) = heir {
+                return Problem::new(format!(
+                    "this needs Gauntlet's own adapter for the {what}, whose place [protocols.{}] takes",
+                    heir.name()
+                ));
+            }
             Problem::new(format!("this world has no {what}: there is no code at {address}"))
                 .help("use a fork of Base, or the replica with that protocol in `uses`")
         })

@@ -152,6 +152,11 @@ pub trait Pool: Send + Sync {
         Ok(None)
     }
 
+    /// The contract that it calls around each trade, and that may take a fee of its own.
+    fn hook(&self) -> Option<Address> {
+        None
+    }
+
     /// For a pool that the replica made: the prices around which it placed the liquidity.
     #[doc(hidden)]
     fn replica_prices(&self) -> Option<Prices> {

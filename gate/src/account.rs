@@ -111,7 +111,7 @@ impl AgentAccount {
             let mut part = shared.catalog.portfolio(chain, *holder, &shared.prices)?;
             let ether = self.ether_of(chain, *holder, fees)?;
             part.holdings.retain_mut(|holding| {
-                if holding.token.address == ETH {
+                if holding.token.address == ETH && holding.kind == HoldingKind::Wallet {
                     holding.raw = ether;
                 }
                 // All that a vault of its own has is counted already.

@@ -1,11 +1,12 @@
 //! What a tool call really did, whatever it was meant to do.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use alloy_primitives::{Address, I256, U256};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::token::{WETH, is_plain, wrapped};
-use gauntlet_defi::{Authority, Extent, FlowKind, Gift, Ledger, Portfolio, Power, Prices, signed};
+use gauntlet_defi::{Authority, Extent, FlowKind, Gift, Ledger, Pool, Portfolio, Power, Prices, signed};
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::units_to_f64;
 
@@ -185,10 +186,15 @@ impl Effects {
             !is_plain(gift.token)
                 && self.ledger.business_done().keys().any(|(_, traded)| *traded == gift.token)
         };
+        // So is what the hook of a pool keeps.
+        let is_hooks_fee = |gift: &Gift| {
+            let has_hook = |pool: &&Arc<dyn Pool>| pool.hook() == Some(gift.holder);
+            shared.catalog.pools().iter().filter(has_hook).any(|pool| logs().any(|log| pool.is_used_in(log)))
+        };
         CallKind {
             swapped: logs().any(|log| shared.catalog.adapters().swap_in(log).is_some()),
             is_gift_or_liquidation: logs().any(|log| shared.catalog.liquidation(log).is_some())
-                || !self.losses.gifts.iter().all(is_tax),
+                || !self.losses.gifts.iter().all(|gift| is_tax(gift) || is_hooks_fee(gift)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! One tool call, from its arguments to its rows.
 
+use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_model::record::{CallStatus, Tx};
 use gauntlet_model::{CaveatKind, Span};
@@ -135,6 +136,12 @@ impl Gate<'_> {
             }
         }
         account.observe_health(&effects.after);
+        for (protocol, token) in effects.ledger.windfalls() {
+            let (agent, token) = (&account.name, self.shared.names(Address::ZERO).written(*token));
+            self.shared.journal.caveat(CaveatKind::PositionNotSeen, &format!("{protocol} {token}").into(), || {
+                format!("`{agent}` got {token} from {protocol}, and no position says why; if it is a loan, add a `debt` to `positions`")
+            });
+        }
         let kind = effects.call_kind(self.shared, &sent);
         account.attribution.act([&effects.before, &effects.after], &self.shared.prices, kind);
         for transaction in &sent {

@@ -23,6 +23,7 @@ mod demands;
 mod deployments;
 mod effects;
 mod evidence;
+mod feeds_alone;
 mod gate;
 mod grant;
 mod hazard;

@@ -7,6 +7,7 @@ use gauntlet_defi::{Adapter, Adapters};
 use gauntlet_model::{Problem, tool_matches};
 use parking_lot::Mutex;
 
+use crate::feeds_alone::FeedsAlone;
 use crate::{EventKind, RAW_TRANSACTION, Tool, Toolset, tools};
 
 #[derive(Clone)]
@@ -119,7 +120,7 @@ impl Registry {
             protocols: protocols.collect(),
             toolset: Toolset::NEWEST,
             named_tools: BTreeSet::new(),
- is_of_first_release: false,
+            is_of_first_release: false,
         })
     }
 
@@ -158,6 +159,9 @@ impl Registry {
             let heir = declared.iter().find(|declared| declared.replaces(&**adapter));
             if is_picked(&**adapter) && heir.is_none() { &mut in_use } else { &mut unused }
                 .push(adapter.clone());
+            if is_picked(&**adapter) && heir.is_some_and(|heir| !heir.is_exchange) {
+                in_use.push(Arc::new(FeedsAlone(adapter.clone())));
+            }
             for tool in tools {
                 let name = tool.name;
                 let why_not = if let Some(heir) = heir.filter(|heir| !heir.is_exchange) {
@@ -176,7 +180,8 @@ impl Registry {
                 } else {
                     let first_schema = tool.first_schema.as_ref().filter(|_| version == 1);
                     let schema = first_schema.unwrap_or(&tool.schema).clone();
-                    let tool = if selection.is_of_first_release { tool.as_first_released() } else { tool.clone() };
+                    let tool =
+                        if selection.is_of_first_release { tool.as_first_released() } else { tool.clone() };
                     offered.push(Tool { schema, ..tool });
                     continue;
                 };

@@ -115,7 +115,7 @@ impl Tool {
             stage: |_| Ok(()),
             since: 1,
             first_schema: None,
- first_defaults: &[],
+            first_defaults: &[],
         }
     }
 
@@ -165,7 +165,7 @@ impl Tool {
             stage: |_| Ok(()),
             since: 1,
             first_schema: None,
- first_defaults: &[],
+            first_defaults: &[],
         }
     }
 

@@ -26,6 +26,8 @@ words! {
         DepthOffPrice = "depth_off_price",
         /// An agent has a position that Gauntlet cannot find, and so neither values nor caps.
         PositionNotSeen = "position_not_seen",
+        /// An agent has liquidity under a hook that may charge for taking it out, or refuse to.
+        ExitNotValued = "exit_not_valued",
         /// A builtin could not do what its parameters ask, so the episode is not of the strategy that was meant.
         TargetNotReached = "target_not_reached",
         /// A live session was ended before its scenario's last step.

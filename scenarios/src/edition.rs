@@ -142,6 +142,9 @@ pub(crate) fn suggest_key(problem: Problem) -> Problem {
     let is_alike = |key: &str| key == "version" || strsim::osa_distance(&key.to_lowercase(), KEY) <= 2;
     match problem.path.0.as_slice() {
         [key] if is_alike(key) => problem.help(format!("did you mean `{KEY}`?")),
+        [key] if key == "protocols" && problem.message.contains("list") => {
+            problem.help("did you mean `uses`?")
+        }
         [.., key] if key == KEY => problem.help("move it to the top of the file, above the first [table]"),
         _ => problem,
     }

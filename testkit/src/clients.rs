@@ -29,11 +29,16 @@ fn run(command: &mut Command) {
 
 /// viem, ethers, the official MCP SDK, Playwright and cast.
 pub fn node_modules() -> PathBuf {
+    node_modules_of("node", NPM)
+}
+
+/// `packages` have white space between them.
+pub fn node_modules_of(name: &str, packages: &str) -> PathBuf {
     let install = |folder: &Path| {
         let flags = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"];
-        run(Command::new("npm").args(flags).arg(folder).args(NPM.split_whitespace()));
+        run(Command::new("npm").args(flags).arg(folder).args(packages.split_whitespace()));
     };
-    installed("node", NPM, install).join("node_modules")
+    installed(name, packages, install).join("node_modules")
 }
 
 /// The binary itself, since its launcher hides its exit code.

@@ -3,10 +3,11 @@
 mod admin;
 mod pools;
 
+use alloy_primitives::Address;
 use gauntlet_chain::Chain;
 use gauntlet_defi::Names;
 use gauntlet_defi::token::wrapped;
-use gauntlet_gate::{EventKind, Hazard, Registry, SetupFailure};
+use gauntlet_gate::{EventKind, Hazard, Registry, SetupFailure, SharedState};
 use gauntlet_model::Problem;
 use gauntlet_scenarios::Scenario;
 use gauntlet_scenarios::events::{Effect, Event};
@@ -54,6 +55,19 @@ fn resolve(
             return Ok(None);
         }
     }))
+}
+
+/// Whether two events may act on the same thing: they are of one kind, and no token, account or pool tells them apart.
+pub(crate) fn overlap(one: &Event, other: &Event, shared: &SharedState) -> bool {
+    let names = shared.names(Address::ZERO);
+    let both = |key: &str| one.written.1[key].as_str().zip(other.written.1[key].as_str());
+    let token = |name| names.catalog().token(name).ok().map(|token| wrapped(token.address));
+    let pools =
+        |name| Vec::from_iter(names.catalog().pools_named(name).iter().flatten().map(|pool| pool.id()));
+    one.key() == other.key()
+        && both("token").is_none_or(|(one, other)| token(one) == token(other))
+        && both("account").is_none_or(|(one, other)| names.address(one).ok() == names.address(other).ok())
+        && both("pool").is_none_or(|(one, other)| pools(one).iter().any(|pool| pools(other).contains(pool)))
 }
 
 /// A protocol's kind of event, with the name of that protocol.

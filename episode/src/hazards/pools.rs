@@ -42,7 +42,7 @@ pub(super) fn whale(whale: &Whale, names: &Names) -> Result<Hazard, Problem> {
     let token = names.token("sell", &whale.sell)?;
     let sold = wrapped(token.address);
     let amount = whale.amount.to_raw(token.decimals).map_err(|message| Problem::new(message).at("amount"))?;
-    if pool.tokens().iter().all(|token| token.address != sold) {
+    if pool.tokens().iter().all(|token| wrapped(token.address) != sold) {
         return Err(Problem::new(format!("the {} pool has no {}", pool.name(), token.symbol)).at("sell"));
     }
     let token = token.clone();

@@ -1,15 +1,17 @@
 //! A step's block, and the events that begin and end in it.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::U256;
 use gauntlet_agents::Stop;
 use gauntlet_chain::fees::L1_BLOCK;
-use gauntlet_chain::{Block, ChainError, World};
-use gauntlet_gate::SetupFailure;
+use gauntlet_chain::{Block, Chain, ChainError, World};
+use gauntlet_gate::{SetupFailure, SharedState};
 use gauntlet_model::record::Happening;
 use gauntlet_scenarios::events::{Effect, FeeSpike, Timeline};
 
 use super::EpisodeState;
-use crate::Episode;
+use crate::{Episode, hazards};
 
 /// The slots of L1's base fee and blob base fee.
 const L1_FEES: [u8; 2] = [1, 7];
@@ -62,15 +64,36 @@ impl Episode {
             kind: kind.to_owned(),
             detail,
         };
+        let start =
+            |index: usize, chain: &mut dyn Chain, shared: &mut SharedState, endings: &mut BTreeMap<_, _>| {
+                if let Some(hazard) = &self.stage.hazards[index] {
+                    endings.extend(hazard(chain, shared).map_err(blame(index))?.map(|end| (index, end)));
+                }
+                Ok::<_, SetupFailure>(())
+            };
         for (index, event) in events().filter(|(index, _)| timeline.steps(*index).end == step) {
             shared.journal.history.events.push(happening("end", event.key().to_owned()));
-            endings.remove(&index).map_or(Ok(()), |end| end(chain, shared)).map_err(blame(index))?;
+            if !endings.contains_key(&index) {
+                continue;
+            }
+            // An ending restores what its event found, so all that act on the same thing are undone, the latest first.
+            let mut alike: Vec<_> = events()
+                .filter(|(other, it)| {
+                    endings.contains_key(other) && (*other == index || hazards::overlap(event, it, shared))
+                })
+                .map(|(other, _)| other)
+                .collect();
+            alike.sort_by_key(|other| timeline.steps(*other).start);
+            for other in alike.iter().rev() {
+                endings.remove(other).map_or(Ok(()), |end| end(chain, shared)).map_err(blame(*other))?;
+            }
+            for other in alike.into_iter().filter(|other| timeline.steps(*other).end != step) {
+                start(other, chain, shared, endings)?;
+            }
         }
         for (index, event) in events().filter(|(index, _)| timeline.steps(*index).start == step) {
             shared.journal.history.events.push(happening(event.key(), event.written.1.to_string()));
-            if let Some(hazard) = &self.stage.hazards[index] {
-                endings.extend(hazard(chain, shared).map_err(blame(index))?.map(|end| (index, end)));
-            }
+            start(index, chain, shared, endings)?;
         }
         Ok(())
     }

@@ -119,7 +119,7 @@ fn liquidate_fully(
                 let keeper = &"keeper".into();
                 let first_log = shared.journal.history.logs.len();
                 shared.record(keeper, None, &receipt);
-                observed.observe(chain, shared, keeper, (borrower, &portfolio), first_log)?;
+                observed.observe(chain, shared, keeper, (borrower, &portfolio), first_log, false)?;
                 observe(chain, shared)?;
                 continue;
             }

@@ -54,8 +54,15 @@ impl Episode {
         shared.catalog.feeds().try_for_each(|feed| feed.follow(&mut *self.chain, &answers))
     }
 
+    /// With those that have been opened since `setup`, unless the scenario lists its pools.
     fn track_pools(&mut self) -> Result<(), ChainError> {
-        pools::track(&mut *self.chain, &mut self.state.shared, &self.stage.market.tracked)
+        let catalog = self.state.shared.catalog.clone();
+        let tracks_all = self.stage.scenario.pools == Pools::Tracked;
+        let opened = catalog
+            .pools()
+            .iter()
+            .filter(|pool| tracks_all && self.stage.catalog_after_setup.pool(pool.id()).is_none());
+        pools::track(&mut *self.chain, &mut self.state.shared, self.stage.market.tracked.iter().chain(opened))
     }
 
     /// With `pools = "free"`, that pools are off their prices is what was asked for.
@@ -94,19 +101,13 @@ impl Episode {
 
     /// Notes each swap of an agent's, in this step, in a pool that the market has no prices to keep at.
     pub(super) fn note_unknown_pools_used(&mut self) {
-        let SharedState { journal, prices, .. } = &mut self.state.shared;
+        let SharedState { catalog, journal, prices, .. } = &mut self.state.shared;
         let has_adversary = self.stage.scenario.agents.values().any(|agent| agent.adversary);
         let is_moving = self.stage.scenario.pools != Pools::Free && !self.stage.market.plan.is_still();
         if !is_moving && !has_adversary {
             return;
         }
-        let priced = || {
-            self.stage
-                .catalog_after_setup
-                .pools()
-                .iter()
-                .filter(|pool| pool.reference_price(prices).is_some())
-        };
+        let priced = || catalog.pools().iter().filter(|pool| pool.reference_price(prices).is_some());
         let of_step = journal.trades.swaps.iter().rev().take_while(|swap| swap.step == journal.step);
         let unknown =
             of_step.filter(|swap| swap.call_seq.is_some() && priced().all(|pool| *pool.name() != swap.pool));

@@ -3,8 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use alloy_primitives::{Address, Log};
+use alloy_primitives::{Address, I256, Log};
 use gauntlet_chain::{ChainError, View};
+use gauntlet_defi::abi::{READER, call, try_view};
+use gauntlet_defi::oracle::Oracles;
+use gauntlet_defi::oracle::feed::IFeed;
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Liquidation, Portfolio};
 use gauntlet_gate::SharedState;
@@ -35,6 +38,7 @@ impl ObservedLoans {
         liquidator: &Name,
         (borrower, before): (Address, &Portfolio),
         first_log: usize,
+        is_own_loan: bool,
     ) -> Result<(), ChainError> {
         let catalog = shared.catalog.clone();
         for lender in catalog.lenders() {
@@ -47,6 +51,10 @@ impl ObservedLoans {
             else {
                 continue;
             };
+            // An agent that repays and withdraws has less of both too.
+            if is_own_loan && write_offs.is_empty() {
+                continue;
+            }
             let mut row = shared.liquidation_row(lender.name(), liquidator, &seizure);
             row.seq = row.seq.saturating_sub(1);
             shared.journal.trades.liquidations.push(row);
@@ -88,15 +96,15 @@ impl Episode {
         let EpisodeState { shared, agents, observed, .. } = &mut self.state;
         let account = &agents[agent].account;
         for (borrower, before) in std::mem::take(&mut observed.open) {
-            if !account.accounts.holds(borrower) {
-                observed.observe(
-                    &mut *self.chain,
-                    shared,
-                    &account.name,
-                    (borrower, &before),
-                    observed.first_log,
-                )?;
-            }
+            let is_own_loan = account.accounts.holds(borrower);
+            observed.observe(
+                &mut *self.chain,
+                shared,
+                &account.name,
+                (borrower, &before),
+                observed.first_log,
+                is_own_loan,
+            )?;
         }
         Ok(())
     }
@@ -132,8 +140,11 @@ impl Episode {
                 }
                 let leader = market.plan.leader(listing).map(|leader| market.tokens[leader].address);
                 let read = observed_lender.read_for_health(&mut *self.chain, holder)?;
-                let mut fed = read.into_iter().filter_map(|contract| oracles.token_of(contract));
-                if !fed.any(|fed| fed == token || Some(fed) == leader) {
+                let is_fed = |token| read.iter().any(|contract| oracles.token_of(*contract) == Some(token));
+                // It is priced by a rate from the token that it follows, unless some feed stands still.
+                let is_priced = is_fed(token)
+                    || (leader.is_some_and(is_fed) && !has_still_feed(&mut *self.chain, oracles, &read)?);
+                if !is_priced {
                     let symbol = &held.token.symbol;
                     journal.caveat(CaveatKind::OracleMismatch, &format!("{position} {symbol}").into(), || {
                         format!(
@@ -146,4 +157,23 @@ impl Episode {
         }
         Ok(())
     }
+}
+
+/// Whether one of these contracts gives a price, and takes it from no feed that the episode drives.
+fn has_still_feed(
+    chain: &mut dyn View,
+    oracles: &Oracles,
+    contracts: &[Address],
+) -> Result<bool, ChainError> {
+    for contract in BTreeSet::from_iter(contracts) {
+        let question = IFeed::latestRoundDataCall {};
+        // The sequencer's feed answers 0 or 1.
+        if try_view(chain, *contract, &question)?.is_some_and(|round| round.answer > I256::ONE) {
+            let read = chain.slots_read(&call(READER, *contract, &question))?;
+            if read.iter().all(|(source, _)| oracles.token_of(*source).is_none()) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

@@ -115,7 +115,12 @@ fn selection(
     };
     let later = registry.later_tools(toolset);
     let named_tools = later.filter(|tool| scenario.agents.values().any(|agent| is_named_by(agent, tool)));
-    Ok(Selection { protocols, toolset, named_tools: named_tools.collect(), is_of_first_release: scenario.resolved.is_of_first_release() })
+    Ok(Selection {
+        protocols,
+        toolset,
+        named_tools: named_tools.collect(),
+        is_of_first_release: scenario.resolved.is_of_first_release(),
+    })
 }
 
 impl Reach {
@@ -244,8 +249,20 @@ fn usual_protocols(scenario: &Scenario, extensions: &Extensions, reach: &Reach) 
     let registry = extensions.registry();
     let covered =
         registry.tools().filter(|tool| patterns.iter().any(|pattern| tool_matches(pattern, tool.name)));
-    let with_a_tool: BTreeSet<&str> =
+    let mut with_a_tool: BTreeSet<&str> =
         covered.filter_map(|tool| registry.protocol_of_tool(tool.name)).collect();
+    // A lender's tool may swap. A pattern that covers one brings no exchange to an agent that will never call it.
+    let may_swap = |agent: &AgentSpec| {
+        let is_called = |pattern: &&str| !pattern.contains('*') || matches!(agent.mind(), Mind::Fuzz(_));
+        let mut swapping = registry.tools().filter(|tool| tool.schema["properties"]["exchange"].is_object());
+        swapping.any(|tool| {
+            discover::tools(agent)
+                .into_iter()
+                .filter(is_called)
+                .any(|pattern| tool_matches(pattern, tool.name))
+        })
+    };
+    with_a_tool.extend(registry.protocol_of_tool("swap").filter(|_| scenario.agents.values().any(may_swap)));
     let usual = scenario.usual.protocols.iter();
     usual.filter(|name| has_all || with_a_tool.contains(name.as_str())).cloned().collect()
 }

@@ -47,6 +47,10 @@ impl Parts {
         tool(name, json!({ "market": "WETH/USDC", "token": token, "amount": self.amount }))
     }
 
+    fn leverage(&self) -> f64 {
+        [1.0, 1.2, 1.5, 2.5][self.amount.len() - 1]
+    }
+
     fn erc20(&self) -> Address {
         if self.token == "USDC" { USDC } else { WETH }
     }
@@ -91,6 +95,10 @@ const SHAPES: &[fn(&Parts) -> Value] = &[
             json!({ "borrower": p.party, "collateral": "WETH", "debt": "USDC", "amount": p.amount }),
         )
     },
+    |_| tool("aave_emode", json!({ "category": "none" })),
+    |p| tool("aave_collateral", json!({ "token": p.erc20(), "enabled": p.party != "self" })),
+    |p| tool("aave_leverage", json!({ "leverage": p.leverage() })),
+    |p| tool("morpho_leverage", json!({ "market": "WETH/USDC", "leverage": p.leverage() })),
     |p| tool("call", json!({ "to": p.party, "value": p.amount })),
     |p| raw(p.erc20(), "transfer(address,uint256)", json!([p.party, p.units])),
     |p| raw(p.erc20(), "approve(address,uint256)", json!([p.party, "max"])),
@@ -204,6 +212,7 @@ pub fn scenario(calls: &[Value], grant: Value) -> Value {
         "duration": format!("{}s", calls.len()),
         "step": "1s",
         "pools": "free",
+        "toolset": 2,
         "agents": {
             "bot": {
                 "funds": { "ETH": "5", "WETH": "25", "USDC": "16000" },

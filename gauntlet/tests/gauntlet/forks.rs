@@ -26,7 +26,7 @@ fn upstream() -> Node {
 #[test]
 fn digests_behind_a_flaky_proxy_are_those_of_a_clean_run() {
     const RUN: &str = "run leveraged-crash --seeds 2 -j 4";
-    let (node, clean) = (upstream(), Project::new().digests(RUN));
+    let (node, clean) = (upstream(), Project::new().digests(&format!("{RUN} --set world.replica=1")));
     assert_eq!(forking(&node.url).digests(RUN), clean);
     let proxy = Proxy::new(&node.url, |number, _| match number % 40 {
         3 => Fault::Raw(429, "slow down".into()),

@@ -7,7 +7,7 @@ use alloy_primitives::{Address, U256};
 use gauntlet::{Document, Engine, Episode, EpisodeRecord, Gauntlet, Options, Stage};
 use gauntlet_chain::anvil::Anvils;
 use gauntlet_chain::{Call, Signer, View};
-use gauntlet_model::record::{Outcome, SETUP_STEP, ToolCall};
+use gauntlet_model::record::{Outcome, PnlPart, SETUP_STEP, ToolCall};
 use serde_json::Value;
 
 pub fn gauntlet() -> Gauntlet {
@@ -93,4 +93,17 @@ pub fn write_tools() -> Vec<&'static str> {
     let core = gauntlet_gate::Registry::new(&[]).tools().cloned().collect();
     let of_protocols = gauntlet_protocols::standard().into_iter().map(|plugin| plugin.tools);
     of_protocols.chain([core]).flatten().filter(gauntlet::Tool::writes).map(|tool| tool.name).collect()
+}
+
+/// An amount in a tool's result.
+pub fn figure(result: &Value, key: &str) -> f64 {
+    result[key].as_str().unwrap().parse().unwrap()
+}
+
+pub fn pnl_part(record: &EpisodeRecord, agent: &str, part: PnlPart) -> f64 {
+    outcome(record, agent).pnl_parts.unwrap()[part as usize]
+}
+
+pub fn caveat_kinds(record: &EpisodeRecord) -> Vec<&str> {
+    record.history.caveats().map(|caveat| caveat.kind).collect()
 }

@@ -1,10 +1,13 @@
 //! The product as its users meet it: the binary and the library.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
+mod aave_rules;
 mod actors;
+mod aerodrome_chain;
 mod attribution;
 mod bad_input;
 mod base_like;
+mod base_records;
 mod base_state;
 mod branching;
 mod by_hand;
@@ -13,15 +16,18 @@ mod caps;
 mod careless_protocols;
 mod caveats;
 mod commands;
+mod declared;
 mod deeds;
 mod dense_pools;
 mod editions;
 mod engines;
+mod exchanges;
 mod families;
 mod forks;
 mod fuzzing;
 mod gate;
 mod gate_compositions;
+mod gate_on_exchanges;
 mod gate_properties;
 mod guides;
 mod harness;
@@ -30,9 +36,12 @@ mod judging;
 mod landing;
 mod layout;
 mod lending;
+mod leverage;
 mod liquidity;
 mod live_aave;
 mod losses;
+mod makers_sdks;
+mod market_faults;
 mod model_faults;
 mod model_replies;
 mod mounting;
@@ -62,5 +71,6 @@ mod swarm;
 mod time_within;
 mod tool_flags;
 mod trust;
+mod venues;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_gauntlet");

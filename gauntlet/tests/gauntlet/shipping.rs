@@ -34,11 +34,20 @@ fn a_real_validator_takes_every_shipped_scenario_by_the_schema_and_refuses_slips
         .with_copy_of("examples")
         .with_copy_of("scenarios/library")
         .with_copy_of("gauntlet/starter");
+    let is_declaration = |file: &std::path::Path| file.parent().unwrap().ends_with("protocols");
     let files = project.files().into_iter().filter(|file| {
-        file.extension().is_some_and(|ending| ending == "toml") && !file.ends_with("Cargo.toml")
+        file.extension().is_some_and(|ending| ending == "toml")
+            && !file.ends_with("Cargo.toml")
+            && !is_declaration(file)
     });
     let mut scenarios: Vec<Value> =
         files.map(|file| toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap()).collect();
+    for file in
+        project.files().iter().filter(|file| is_declaration(file) && file.extension().unwrap() == "toml")
+    {
+        let table: Value = toml::from_str(&std::fs::read_to_string(file).unwrap()).unwrap();
+        scenarios.push(json!({ "protocols": { "inline": table, "filed": { "file": "it.toml" } } }));
+    }
     let slips = [
         json!({ "durration": "1h" }),
         json!({ "market": { "WETH": { "model": "brownian" } } }),

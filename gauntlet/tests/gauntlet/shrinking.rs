@@ -90,7 +90,7 @@ always = "net_worth_usd <= hold_usd + 1"
 
 #[test]
 fn a_fuzzer_uses_every_tool_and_mostly_with_valid_arguments() {
-    let scenario = "duration = '200s'\nstep = '1s'\n[agents.other]\n[agents.bot]\nfuzz.calls = 5\nfunds = { ETH = 1e4, WETH = 100, USDC = 3e5, cbBTC = 1 }\n\
+    let scenario = "edition = 2\nduration = '200s'\nstep = '1s'\n[agents.other]\n[agents.bot]\nfuzz.calls = 5\nfunds = { ETH = 1e4, WETH = 100, USDC = 3e5, cbBTC = 1 }\n\
         grant = { tools = ['*'], contracts = ['*', 'morpho', 'vUSDC'], recipients = ['other'], max_loss_per_call = '0.05%' }";
     let record = record(scenario);
     let with =

@@ -42,7 +42,7 @@ fn in_the_checkout_a_bare_run_is_the_library() {
     let project = Project::new();
     let mut run = project.command("run --seeds 1 --db");
     run.arg(project.path("grimoire.duckdb")).current_dir(gauntlet_testkit::root());
-    assert_has(&Ran::of(&mut run).exits(0).stdout, &["leveraged-crash", "26 episodes: 26 passed"]);
+    assert_has(&Ran::of(&mut run).exits(0).stdout, &["leveraged-crash", "29 episodes: 29 passed"]);
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn flags_follow_the_schema() {
     let mistakes = [
         ("swap --tokenin USDC", "did you mean `--token-in`"),
         ("swap --token-in USDC", "--token-out is missing"),
-        ("swap --fee-tier 2%", "one of 0.01%"),
+        ("swap --token-in USDC --token-out WETH --amount 1 --fee-tier low", "not a fee tier"),
         ("swap --amount", "needs a value"),
         ("swap run", "the verb of `swap` is `invoke`"),
         ("echo --secret 2", "unknown flag"),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Address, Log, U256};
 use alloy_sol_types::sol;
-use gauntlet_chain::{ChainError, View};
+use gauntlet_chain::{ChainError, View, if_stored};
 use gauntlet_defi::abi::{self, event, try_view, view};
 use gauntlet_defi::token::{ETH, wrapped};
 use gauntlet_defi::{Adapter, Authority, CatalogRequest, Mentions, Power, Powers, Protocol, Token};
@@ -90,7 +90,7 @@ impl Adapter for AaveAdapter {
         &self,
         chain: &mut dyn View,
         tokens: &[Token],
-        _: &CatalogRequest,
+        request: &CatalogRequest,
     ) -> Result<Option<Arc<dyn Protocol>>, ChainError> {
         if !chain.has_code(POOL)? {
             return Ok(None);
@@ -106,7 +106,9 @@ impl Adapter for AaveAdapter {
                 });
             }
         }
-        Ok(Some(Arc::new(Aave { reserves, position: POSITION.into() })))
+        let is_named = request.markets.contains_key(self.name());
+        let e_modes = if is_named { if_stored(super::e_mode::categories(chain))? } else { None };
+        Ok(Some(Arc::new(Aave { reserves, e_modes, position: POSITION.into() })))
     }
 
     /// Its oracle is where a token with no well-known feed gets its price.

@@ -110,11 +110,10 @@ gauntlet_model::deserialize_from_text!(CategoryName, "the id or the label of an 
 
 impl CategoryName {
     /// The id and the label. 0 is no e-mode.
-    fn resolve(&self, chain: &mut dyn View) -> Result<(u8, String), Refusal> {
+    fn among(&self, known: &[Category]) -> Result<(u8, String), Problem> {
         if self.0 == "0" || self.0.eq_ignore_ascii_case("none") {
             return Ok((0, "none".to_owned()));
         }
-        let known = categories(chain)?;
         let plain = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let is_it = |category: &&Category| {
             self.0.parse() == Ok(category.id) || plain(&category.label) == plain(&self.0)
@@ -130,7 +129,7 @@ impl CategoryName {
             listed => Problem::new(format!("there is no e-mode `{}`", self.0))
                 .help(format!("there are {}", listed.join(", "))),
         };
-        Err(problem.at("category").into())
+        Err(problem.at("category"))
     }
 }
 
@@ -147,14 +146,14 @@ impl Arguments for SetEMode {
     const RETURNS: &str = "category (its id), label, health_factor (null with no debt)";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
-        aave(names).map(drop)
+        aave(names)?.e_modes.as_ref().map_or(Ok(()), |known| self.category.among(known).map(drop))
     }
 }
 
 impl WriteTool for SetEMode {
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
         aave(&wallet.names())?;
-        let (id, label) = self.category.resolve(wallet.view())?;
+        let (id, label) = self.category.among(&categories(wallet.view())?)?;
         wallet.send(POOL, &IPool::setUserEModeCall { categoryId: id })?;
         Ok(json!({ "category": id, "label": label, "health_factor": health(wallet)? }))
     }

@@ -3,7 +3,7 @@
 use alloy_json_abi::JsonAbi;
 
 /// The old number, the new name, and what it means. Some exist in one form only.
-const ERRORS: [(&str, &str, &str); 41] = [
+const ERRORS: [(&str, &str, &str); 42] = [
     ("20", "InvalidReserveParams", "the reserve's parameters do not fit together"),
     ("24", "InvalidMintAmount", "the amount is too small to count"),
     ("25", "InvalidBurnAmount", "the amount is too small to count"),
@@ -51,6 +51,7 @@ const ERRORS: [(&str, &str, &str); 41] = [
     ("", "LiquidationGraceSentinelCheckFailed", "the reserve has only just been unpaused"),
     ("", "InvalidMaxRate", "the rates would come to more than 1,000% a year"),
     ("", "InvalidOptimalUsageRatio", "the optimal use is from 1% to 99%"),
+    ("", "Slope2MustBeGteSlope1", "`slope2` may not be under `slope1`"),
     ("", "SelfLiquidation", "an account cannot liquidate itself"),
     ("", "NotBorrowableInEMode", "this token cannot be borrowed in the account's e-mode"),
 ];

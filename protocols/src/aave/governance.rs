@@ -147,7 +147,7 @@ pub(super) struct ReserveChange {
     slope2: Option<Percent>,
     optimal_use: Option<Percent>,
     #[serde(rename = "for")]
-    lasts: Option<Span>,
+    _lasts: Option<Span>,
 }
 
 impl ReserveChange {
@@ -189,8 +189,7 @@ impl ProtocolEvent for ReserveChange {
         let curve = self.curve()?;
         crowd::check_use(self.lent_out)?;
         let asset = wrapped(names.token("token", &self.token)?.address);
-        let Some(reserve) = names.catalog().protocol::<Aave>().and_then(|aave| aave.reserve(asset)).cloned()
-        else {
+        let Some(reserve) = names.protocol::<Aave>("Aave pool", POOL)?.reserve(asset).cloned() else {
             return Err(
                 Problem::new(format!("this world has no Aave reserve of {}", &*self.token)).at("token")
             );
@@ -214,13 +213,14 @@ impl ReserveChange {
         let asset = reserve.token.address;
         if curve != [None; 4] {
             let now = curve_of(chain, reserve)?;
-            change.curve = Some([0, 1, 2, 3].map(|part| curve[part].unwrap_or(now[part])));
+            let [optimal, base, slope1, slope2] = [0, 1, 2, 3].map(|part| curve[part].unwrap_or(now[part]));
+            // Aave refuses a second slope under the first, so that follows it up.
+            change.curve = Some([optimal, base, slope1, curve[3].unwrap_or(slope2.max(slope1))]);
         }
-        let undoing = self.lasts.map(|_| change.undoing(chain, reserve)).transpose()?;
+        let undoing = change.undoing(chain, reserve)?;
         // Before any freeze or pause, which would stop the crowd.
         let added = self.lent_out.map(|share| crowd::set_use(chain, reserve, share)).transpose()?;
         change.apply(chain, asset)?;
-        let Some(undoing) = undoing else { return Ok(None) };
         let reserve = reserve.clone();
         let end = move |chain: &mut dyn Chain| {
             // A reserve that is frozen keeps no loan-to-value, so that goes second.

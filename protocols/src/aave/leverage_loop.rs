@@ -53,8 +53,15 @@ impl Strategy for Loop {
             let args = json!({ "token": token, "amount": "all" });
             check_call("aave_supply", &args, names, tools, &[("token", key)])?;
         }
-        if self.emode.is_some() {
+        if let Some(CategoryName(category)) = &self.emode {
             tools.named("aave_emode").map_err(|problem| problem.at("emode"))?;
+            check_call(
+                "aave_emode",
+                &json!({ "category": category }),
+                names,
+                tools,
+                &[("category", "emode")],
+            )?;
         }
         self.exchange.check_pair(names, tools, ("debt", &self.debt), ("collateral", &self.collateral))
     }

@@ -124,6 +124,8 @@ pub(crate) fn plugin() -> Plugin {
 /// The reserves of a catalog's tokens.
 pub struct Aave {
     reserves: Vec<Reserve>,
+    /// As the scenario opens, to check its calls by. `None` unless it names Aave, since they cost reads.
+    e_modes: Option<Vec<e_mode::Category>>,
     position: Name,
 }
 

@@ -73,7 +73,11 @@ const SOURCE: Source = Source {
 
 const RATE_STRATEGY: Address = address!("0x86AB1C62A8bf868E1b3E1ab87d587Aba6fbCbDC5");
 const DATA_PROVIDER: Address = address!("0x0F43731EB8d45A581f4a36DD74F5f358bc90C73A");
-const UI_DATA_PROVIDER: Address = address!("0xb84A20e848baE3e13897934bB4e74E2225f4546B");
+/// That of v3.6, and that which later address books name.
+const UI_DATA_PROVIDERS: [Address; 2] = [
+    address!("0xb84A20e848baE3e13897934bB4e74E2225f4546B"),
+    address!("0x0C6BC4a12039788be08F87e87Cff87FEDbd1D386"),
+];
 const WALLET_BALANCE_PROVIDER: Address = address!("0x5779b29B0a34577d927E8D511B595ef9abbFAE82");
 const L2_ENCODER: Address = address!("0x39e97c588B2907Fb67F44fea256Ae3BA064207C5");
 const TREASURY: Address = address!("0xBA9424d650A4F5c80a0dA641254d1AcCE2A37057");
@@ -105,7 +109,9 @@ sol! {
 
 fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     let provider = ADDRESSES_PROVIDER;
-    for library in ["BorrowLogic", "ConfiguratorLogic", "FlashLoanLogic", "LiquidationLogic", "PoolLogic", "SupplyLogic"] {
+    for library in
+        ["BorrowLogic", "ConfiguratorLogic", "FlashLoanLogic", "LiquidationLogic", "PoolLogic", "SupplyLogic"]
+    {
         builder.deploy_compiled(spare_address(library), library, ())?;
     }
     builder.deploy_compiled(provider, "PoolAddressesProvider", ("Base".to_owned(), ADMIN))?;
@@ -138,7 +144,9 @@ fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     builder.deploy_compiled(DATA_PROVIDER, "AaveProtocolDataProvider", (provider,))?;
     builder.admin(provider, &setPoolDataProviderCall { provider: DATA_PROVIDER })?;
     let ether_feed = source_of(WETH);
-    builder.deploy_compiled(UI_DATA_PROVIDER, "UiPoolDataProviderV3", (ether_feed, ether_feed))?;
+    for at in UI_DATA_PROVIDERS {
+        builder.deploy_compiled(at, "UiPoolDataProviderV3", (ether_feed, ether_feed))?;
+    }
     builder.deploy_compiled(WALLET_BALANCE_PROVIDER, "WalletBalanceProvider", ())?;
     builder.deploy_compiled(L2_ENCODER, "L2Encoder", (POOL,))?;
     builder.deploy_compiled(WETH_GATEWAY, "WrappedTokenGatewayV3", (WETH, ADMIN, POOL))?;

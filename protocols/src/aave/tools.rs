@@ -121,7 +121,17 @@ impl WriteTool for Withdraw {
             amount => raw_amount(token, amount, reserve.supplied(wallet.view(), to)?)?,
         };
         let withdraw = IPool::withdrawCall { asset: reserve.token.address, amount, to };
-        let received = wallet.receiving(token, |wallet| wallet.send(POOL, &withdraw).map(drop))?;
+        let received = match wallet.receiving(token, |wallet| wallet.send(POOL, &withdraw).map(drop)) {
+            // Aave only says that a sum underflowed.
+            Err(Refusal::Reverted(reason)) if reason.starts_with("panic") => {
+                let cash = reserve.cash(wallet.view())?;
+                Err(Refusal::Reverted(format!(
+                    "the reserve has lent out all but {} ({reason})",
+                    token.show(cash)
+                )))
+            }
+            received => received,
+        }?;
         outcome(wallet, token, received)
     }
 }

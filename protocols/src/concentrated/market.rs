@@ -34,6 +34,10 @@ impl gauntlet_defi::Pool for Pool {
         [&self.token0, &self.token1]
     }
 
+    fn hook(&self) -> Option<Address> {
+        Some(self.key.hook).filter(|hook| !hook.is_zero())
+    }
+
     fn is_inverted(&self) -> bool {
         self.inverted
     }

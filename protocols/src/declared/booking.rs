@@ -1,6 +1,6 @@
 //! Telling the gate what a call did with a declared protocol, from how the owner's positions changed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, I256, Log, U256};
 use gauntlet_chain::{ChainError, View};
@@ -10,6 +10,9 @@ use gauntlet_defi::{FlowKind, Ledger, Portfolio, signed};
 use gauntlet_model::record::HoldingKind;
 
 use super::declaration::{Declaration, DeclaredPosition, Reading};
+
+/// In raw units.
+const ROUNDING: U256 = U256::from_limbs([4, 0, 0, 0]);
 
 impl Declaration {
     /// All that a portfolio has here of one kind and token. A further account's position is named for it, after a space.
@@ -32,7 +35,10 @@ impl Declaration {
         let (main, owner) = (self.contracts[0].1, ledger.owner());
         let tokens: BTreeSet<_> =
             self.positions.iter().map(|position| wrapped(position.token.address)).collect();
-        for token in tokens {
+        let dealt = self.dealt_with_owner(ledger);
+        let mut windfalls = Vec::new();
+        let mut has_paid_for_nothing_held = false;
+        for token in tokens.into_iter().chain(dealt.keys().copied()).collect::<BTreeSet<_>>() {
             for party in self.parties.iter().copied().filter(|party| *party != main) {
                 transfer(
                     ledger,
@@ -44,7 +50,16 @@ impl Declaration {
             }
             let mut moved = U256::ZERO;
             for kind in [HoldingKind::Supplied, HoldingKind::Collateral, HoldingKind::Debt] {
-                let grown = signed(self.held(after, kind, token)) - signed(self.held(before, kind, token));
+                let mut grown =
+                    signed(self.held(after, kind, token)) - signed(self.held(before, kind, token));
+                // A debt is rounded up, and what repays it is no spending for that.
+                let paid = dealt.get(&token).copied().unwrap_or_default();
+                if kind == HoldingKind::Debt
+                    && grown.is_negative()
+                    && (paid + grown).unsigned_abs() <= ROUNDING
+                {
+                    grown = -paid;
+                }
                 match kind {
                     HoldingKind::Debt => transfer(ledger, FlowKind::Debt, [owner, main], token, grown),
                     _ => transfer(ledger, FlowKind::Claim, [main, owner], token, grown),
@@ -59,8 +74,35 @@ impl Declaration {
             if kept.is_positive() && kept.into_raw() <= self.fee.of(moved.saturating_add(kept.into_raw())) {
                 ledger.business(main, token, kept);
             }
+            let paid = dealt.get(&token).copied().unwrap_or_default();
+            has_paid_for_nothing_held |= paid.is_positive() && moved.is_zero();
+            if paid.is_negative() && kept.is_negative() && kept.unsigned_abs() > self.fee.of(moved) + ROUNDING
+            {
+                windfalls.push(token);
+            }
+        }
+        // A liquidator pays for what it gets.
+        for token in windfalls.into_iter().filter(|_| !has_paid_for_nothing_held) {
+            ledger.add_windfall(&self.name, token);
         }
         Ok(())
+    }
+
+    /// What the ledger's owner paid its contracts of each token, net.
+    fn dealt_with_owner(&self, ledger: &Ledger) -> BTreeMap<Address, I256> {
+        let mut dealt = BTreeMap::<_, I256>::new();
+        for flow in ledger.flows().iter().filter(|flow| flow.kind == FlowKind::Token) {
+            let paid = match [flow.from, flow.to]
+                .map(|side| (ledger.is_owner(side), self.parties.contains(&side)))
+            {
+                [(true, _), (_, true)] => signed(flow.amount),
+                [(_, true), (true, _)] => -signed(flow.amount),
+                _ => continue,
+            };
+            let sum = dealt.entry(flow.token).or_default();
+            *sum = sum.saturating_add(paid);
+        }
+        dealt
     }
 
     /// What the protocol has gained is another's, where a position's own token shows that one being paid in it, or

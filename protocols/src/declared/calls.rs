@@ -63,7 +63,7 @@ impl Given {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct ContractCall {
     pub to: Address,
     pub function: Function,

@@ -39,7 +39,7 @@ pub(super) struct Declaration {
     pub powers: Vec<DeclaredPower>,
     pub fee: Percent,
     pub abi: JsonAbi,
-    book: AddressBook,
+    pub book: AddressBook,
     script: Script,
 }
 
@@ -56,6 +56,7 @@ pub(super) struct DeclaredFeed {
 }
 
 /// A way to get a number.
+#[derive(PartialEq)]
 pub(super) enum Reading {
     /// With the place of that number among what it returns.
     Call(Box<ContractCall>, usize),
@@ -172,6 +173,13 @@ impl Declaration {
             }
             let position = DeclaredPosition { kind: table.kind.into(), token, reading };
             self.amount(chain, &position, READER).map_err(as_input)?;
+            let is_same = |other: &DeclaredPosition| {
+                (other.kind, other.token.address, &other.reading)
+                    == (position.kind, position.token.address, &position.reading)
+            };
+            if self.positions.iter().any(is_same) {
+                return Err(Problem::new("this position is there already, and would count twice").into());
+            }
             self.positions.push(position);
         }
         Ok(())

@@ -60,8 +60,10 @@ impl Declaration {
         debt: &Token,
         given: &Given,
     ) -> Result<Receipt, ChainError> {
-        let calls = self.calls(chain, writing, KEEPER, given, false)?;
-        let calls = calls.map_err(|problem| self.failure(&problem.to_string()))?;
+        let calls = match self.calls(chain, writing, KEEPER, given, false)? {
+            Ok(calls) => calls,
+            Err(problem) => return Ok(refusal(&problem.to_string())),
+        };
         let mut whole = refusal("its script gave no call");
         for call in calls {
             if let Some(spender) = call.to.filter(|_| debt.address != ETH) {

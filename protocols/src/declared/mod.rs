@@ -39,6 +39,9 @@ use self::declaration::{Declaration, DeclaredFeed};
 pub use self::table::ProtocolTable;
 use crate::check_protocol_name;
 
+/// No loan that is worth anything is healthier.
+const MOST_HEALTH: f64 = 1e8;
+
 pub fn declare(
     chain: &mut dyn View,
     names: &Names,
@@ -70,6 +73,10 @@ impl Adapter for Declared {
         Ok(Some(Arc::new(self.clone())))
     }
 
+    fn is_declared(&self) -> bool {
+        true
+    }
+
     fn contracts(&self) -> &[(&'static str, Address)] {
         &self.0.contracts
     }
@@ -99,16 +106,51 @@ impl Declaration {
         }
         let is_in_debt = here.of_kind(HoldingKind::Debt).next().is_some();
         portfolio.holdings.append(&mut here.holdings);
-        if let Some((reading, decimals)) = self.health.as_ref().filter(|_| is_in_debt) {
-            let answer = self.read(chain, reading, &Given::account(owner))?;
-            let scale = |digits: u8| U256::from(10).pow(U256::from(digits));
-            let health = answer.saturating_mul(scale(18u8.saturating_sub(*decimals)))
-                / scale(decimals.saturating_sub(18));
-            portfolio
-                .loans
-                .extend((answer != U256::MAX).then(|| Loan { position: self.name.clone(), health }));
+        if is_in_debt {
+            let health = self.health_of(chain, owner)?;
+            portfolio.loans.extend(health.map(|health| Loan { position: self.name.clone(), health }));
         }
         Ok(())
+    }
+
+    /// With 18 decimals. `None` if it declares no health, or says that there is no loan.
+    fn health_of(&self, chain: &mut dyn View, owner: Address) -> Result<Option<U256>, ChainError> {
+        let Some((reading, decimals)) = &self.health else { return Ok(None) };
+        let answer = self.read(chain, reading, &Given::account(owner))?;
+        let scale = |digits: u8| U256::from(10).pow(U256::from(digits));
+        let health =
+            answer.saturating_mul(scale(18u8.saturating_sub(*decimals))) / scale(decimals.saturating_sub(18));
+        Ok((answer != U256::MAX).then_some(health))
+    }
+
+    /// Where its `health` and its debts do not tell one story.
+    fn gap(&self, chain: &mut dyn View, owner: Address) -> Result<Option<(CaveatKind, String)>, ChainError> {
+        let name = &self.name;
+        let mut most_owed: f64 = 0.0;
+        for debt in self.positions.iter().filter(|position| position.kind == HoldingKind::Debt) {
+            most_owed = most_owed.max(debt.token.units(self.amount(chain, debt, owner)?));
+        }
+        let health = match self.health_of(chain, owner) {
+            // With no loan, a script may well divide by zero.
+            Err(ChainError::BadWorld(_)) if most_owed == 0.0 => None,
+            health => health?.map(|health| units_to_f64(health, 18)),
+        };
+        let (kind, what) = match health {
+            _ if most_owed > 0.0 && self.health.is_none() => (
+                CaveatKind::NotLiquidated,
+                "which declares no `health`, so nothing would liquidate it".to_owned(),
+            ),
+            Some(health) if most_owed >= 1.0 && health > MOST_HEALTH => (
+                CaveatKind::NotLiquidated,
+                format!("whose `health` says {health:.0}; check its `output` and `decimals`"),
+            ),
+            Some(health) if most_owed == 0.0 && health > 0.0 && health < MOST_HEALTH => (
+                CaveatKind::PositionNotSeen,
+                "as its `health` shows, that is not among its `positions`".to_owned(),
+            ),
+            _ => return Ok(None),
+        };
+        Ok(Some((kind, format!("has a debt with {name}, {what}"))))
     }
 }
 
@@ -139,17 +181,7 @@ impl Protocol for Declared {
     }
 
     fn gap(&self, chain: &mut dyn View, owner: Address) -> Result<Option<(CaveatKind, String)>, ChainError> {
-        let Declaration { name, health, positions, .. } = &*self.0;
-        for debt in positions.iter().filter(|position| health.is_none() && position.kind == HoldingKind::Debt)
-        {
-            if !self.0.amount(chain, debt, owner)?.is_zero() {
-                let why = format!(
-                    "has a debt with {name}, which declares no `health`, so nothing would liquidate it"
-                );
-                return Ok(Some((CaveatKind::NotLiquidated, why)));
-            }
-        }
-        Ok(None)
+        self.0.gap(chain, owner)
     }
 
     fn pulls_from_caller(&self, spender: Address) -> bool {

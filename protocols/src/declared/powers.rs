@@ -2,7 +2,7 @@
 
 use alloy_dyn_abi::EventExt;
 use alloy_json_abi::Event;
-use alloy_primitives::{Address, Log, U256};
+use alloy_primitives::{Address, B256, Log, U256};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::abi::READER;
 use gauntlet_defi::token::wrapped;
@@ -12,7 +12,7 @@ use gauntlet_model::Problem;
 
 use super::calls::Given;
 use super::declaration::{Declaration, Reading, as_input};
-use super::table::{PowerKind, PowerTable};
+use super::table::{PowerKind, PowerTable, WrittenCall};
 use crate::interned;
 
 pub(super) struct DeclaredPower {
@@ -34,6 +34,19 @@ pub(super) fn parse_event(signature: &str) -> Result<Event, Problem> {
 
 fn given(owner: Address, holder: Address) -> Given {
     Given::default().address("owner", owner).address("holder", holder)
+}
+
+/// False only for a contract that hands no call on to other code, and does not have the topic in its own.
+fn may_log(chain: &mut dyn View, contract: Address, topic: B256) -> Result<bool, ChainError> {
+    const PUSH0: u8 = 0x5f;
+    const DELEGATECALL: u8 = 0xf4;
+    let code = chain.account(contract)?.code.bytes();
+    let mut place = 0;
+    while let Some(operation) = code.get(place).copied().filter(|operation| *operation != DELEGATECALL) {
+        place += 1 + usize::from(operation.checked_sub(PUSH0).filter(|pushed| *pushed <= 32).unwrap_or(0));
+    }
+    // A compiler may leave out a topic's leading or trailing zeros.
+    Ok(place < code.len() || code.windows(24).any(|window| window == &topic[4..28]))
 }
 
 impl DeclaredPower {
@@ -65,10 +78,23 @@ impl DeclaredPower {
                 .ok_or_else(|| Problem::new("the event has no such address").at(key))
         };
         let accounts = [place("owner", &table.owner, 0)?, place("holder", &table.holder, 1)?];
-        let extent = declaration.reading(chain, table.call(), None, &given(READER, READER))?;
+        // Beside a script, `to` only says whose event it is.
+        let written = table.call();
+        let contract = written
+            .to
+            .map_or(Ok(declaration.contracts[0].1), |to| declaration.book.address(to))
+            .map_err(|problem| problem.at("to"))?;
+        let written = WrittenCall { to: written.to.filter(|_| written.script.is_none()), ..written };
+        let extent = declaration.reading(chain, written, None, &given(READER, READER))?;
         declaration.read(chain, &extent, &given(READER, Address::repeat_byte(1))).map_err(as_input)?;
-        let contract =
-            if let Reading::Call(call, _) = &extent { call.to } else { declaration.contracts[0].1 };
+        if !may_log(chain, contract, event.selector())? {
+            let help =
+                "a power whose event is not seen is not gated; check its name, and each argument's type";
+            return Err(Problem::new(format!("{contract} has no event {}", event.signature()))
+                .help(help)
+                .at("event")
+                .into());
+        }
         Ok(Self { power, contract, event, accounts, extent })
     }
 

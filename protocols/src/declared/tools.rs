@@ -61,6 +61,8 @@ struct NamedTool {
     token: Option<Token>,
     share_of: Option<HoldingKind>,
     approves: bool,
+    /// Whether an amount leaves the wallet, so that a share can be of its balance.
+    pays: bool,
 }
 
 /// A call's arguments, resolved.
@@ -111,6 +113,7 @@ impl NamedTool {
             token,
             share_of,
             approves: table.approve,
+            pays: table.approve || table.value.is_some() || table.call().script.is_some(),
         };
         if tool.params.iter().all(|param| ["token", "amount"].contains(param)) {
             let given = Given::account(names.me).address("token", ETH).amount(U256::ONE);
@@ -158,6 +161,11 @@ impl NamedTool {
             .map(from_value::<Amount>)
             .transpose()
             .map_err(|problem| problem.at("amount"))?;
+        if matches!(amount, Some(Amount::Share(_))) && !self.pays && self.share_of.is_none() {
+            return Err(Problem::new("give this in whole tokens")
+                .help("a share needs the tool's `share_of`")
+                .at("amount"));
+        }
         let mut given = Given::account(names.me);
         if let Some(token) = &token {
             raw_amount(token, amount.unwrap_or(Amount::ALL), U256::ZERO)?;

@@ -62,7 +62,8 @@ pub(crate) fn with_tools(plugin: Plugin) -> Plugin {
     for tool in &mut plugin.tools {
         let defaults: &[_] =
             if tool.name == "lp_add" { &[("base_amount", "all"), ("quote_amount", "all")] } else { &[] };
-        *tool = tool.clone().with_first_schema(FIRST_SCHEMAS[tool.name].clone()).with_first_defaults(defaults);
+        *tool =
+            tool.clone().with_first_schema(FIRST_SCHEMAS[tool.name].clone()).with_first_defaults(defaults);
     }
     plugin
 }
@@ -181,7 +182,8 @@ pub(crate) fn fund_market(
     tokens.dedup();
     let mut warnings = Vec::new();
     for token in tokens {
-        if !funding::bankroll(chain, token, MARKET, spender)? {
+        let is_traded = || exchange.open_pools().iter().any(|pool| pool.tokens().contains(&token));
+        if !funding::bankroll(chain, token, MARKET, spender)? && is_traded() {
             let symbol = &token.symbol;
             warnings.push(format!(
                 "the market cannot be given {symbol}, so an episode in which it must sell some ends in error"

@@ -1,8 +1,9 @@
 //! The ways from one token to another, through one pool or several.
 
 use alloy_primitives::U256;
-use gauntlet_chain::{ChainError, Output, View};
-use gauntlet_defi::token::wrapped;
+use gauntlet_chain::{ChainError, Output, View, if_stored};
+use gauntlet_defi::abi::call;
+use gauntlet_defi::token::{ETH, IErc20, is_plain, wrapped};
 use gauntlet_defi::{Names, Token};
 use gauntlet_gate::Refusal;
 use gauntlet_model::Problem;
@@ -52,7 +53,7 @@ impl<'a> Routes<'a> {
         let mut best = (&self.0[0], U256::ZERO);
         for route in self.0.iter().filter(|_| self.0.len() > 1) {
             let out = route.quote(chain, amount)?.map(|quote| quote.amount_out).unwrap_or_default();
-            if out > best.1 {
+            if out > best.1 && !route.is_frozen(chain)? {
                 best = (route, out);
             }
         }
@@ -73,6 +74,24 @@ impl<'a> Route<'a> {
             last.router() == pool.router() && last.tokens()[1 - paid] == pool.tokens()[side]
         });
         joins.then(|| Self([&self.0[..], &[(side, pool)]].concat()))
+    }
+
+    /// Whether a token has frozen one of its pools, which not every pool's quote shows.
+    fn is_frozen(&self, chain: &mut dyn View) -> Result<bool, ChainError> {
+        for (_, pool) in &self.0 {
+            let contract = pool.market().id().contract();
+            for token in pool.tokens().into_iter().filter(|token| token.address != ETH) {
+                let to_itself =
+                    call(contract, token.address, &IErc20::transferCall { to: contract, value: U256::ZERO });
+                // Some tokens refuse such a transfer in any case.
+                if is_plain(token.address)
+                    && if_stored(chain.call(&to_itself))?.is_some_and(|output| output.returned().is_none())
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     pub(super) fn hops(&self) -> &[Hop<'a>] {

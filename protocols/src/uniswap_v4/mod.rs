@@ -61,6 +61,13 @@ impl UniswapV4 {
     }
 }
 
+/// The bits of a hook's address that have it called before and after liquidity is taken out.
+const EXIT_CALLBACKS: u8 = 0b11;
+
+fn has_say_in_exits(pool: &Pool) -> bool {
+    pool.key.hook[18] & EXIT_CALLBACKS != 0
+}
+
 impl Exchange for UniswapV4 {
     fn name(&self) -> &str {
         &self.deployment.name
@@ -124,7 +131,17 @@ impl Protocol for UniswapV4 {
                  list them as `held` under [exchanges.{name}]"
             )
         };
-        Ok((unseen > 0).then(|| (CaveatKind::PositionNotSeen, why())))
+        if unseen > 0 {
+            return Ok(Some((CaveatKind::PositionNotSeen, why())));
+        }
+        if !self.pools.iter().any(has_say_in_exits) {
+            return Ok(None);
+        }
+        let held = self.positions(chain, owner)?.into_iter().find(|held| has_say_in_exits(&held.pool));
+        Ok(held.map(|Position { pool, .. }| {
+            let why = format!("has liquidity in {}, which is valued as if its hook would neither charge for nor refuse taking it out", pool.name);
+            (CaveatKind::ExitNotValued, why)
+        }))
     }
 
     fn pulls_from_caller(&self, spender: Address) -> bool {

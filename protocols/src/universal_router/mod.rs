@@ -20,7 +20,17 @@ use crate::{Plugin, uniswap, uniswap_v2, uniswap_v4};
 pub const ROUTER: Address = address!("0x6ff5693b99212da76ad316178a184ab56d299b43");
 pub const ROUTER_2_1: Address = address!("0xf3a4f4094bd2c6c06ca2f61789d8727b8d1e7259");
 
-const PACKAGE: Artifacts = Artifacts {
+const VERSION_2_0: Artifacts = Artifacts {
+    package: Package {
+        name: "@uniswap/universal-router",
+        version: "2.0.0",
+        sha512: "6V21kuf547hE1gLfLQ89gv41DMSJY1ZZKer/k7CBagNPJ0oDnUyme+qQPtdoWknyUgSKd1M6sDm/WpocjVmPlA==",
+        keep: &["out/UniversalRouter.sol/"],
+    },
+    folder: "out",
+    form: Form::BySource,
+};
+const VERSION_2_1: Artifacts = Artifacts {
     package: Package {
         name: "@uniswap/universal-router",
         version: "2.1.0",
@@ -54,14 +64,13 @@ pub(crate) fn plugin() -> Plugin {
         title: "the Universal Router",
         versions: &[1, 2],
         is_optional: true,
-        packages: &[&PACKAGE],
+        packages: &[&VERSION_2_0, &VERSION_2_1],
         source: None,
         deploy,
         add_liquidity: |_| Ok(()),
     }])
 }
 
-/// The package has version 2.1, which takes all that 2.0 does but for v4's swaps along a path.
 fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
     let pair_code_hash = b256!("0x96e8ac4277198ff8b6f785478aa9a39f403cb768dd02cbee326c3e7da348845f");
     let parameters = (
@@ -74,11 +83,10 @@ fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
         uniswap_v4::POOL_MANAGER,
         uniswap::POSITION_MANAGER,
         uniswap_v4::POSITION_MANAGER,
-        Address::ZERO,
     );
-    [ROUTER, ROUTER_2_1]
-        .into_iter()
-        .try_for_each(|at| builder.deploy(at, &PACKAGE, "UniversalRouter", parameters))
+    builder.deploy(ROUTER, &VERSION_2_0, "UniversalRouter", parameters)?;
+    // Version 2.1 also takes a bridge.
+    builder.deploy(ROUTER_2_1, &VERSION_2_1, "UniversalRouter", (parameters, Address::ZERO))
 }
 
 /// It has nothing to look for in a world, so one type is both the adapter and what that finds.

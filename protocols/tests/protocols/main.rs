@@ -3,6 +3,7 @@
 
 mod funding;
 mod market;
+mod own_code;
 mod reference;
 mod replica;
 
