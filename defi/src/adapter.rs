@@ -63,6 +63,11 @@ pub trait Adapter: Send + Sync {
         Vec::new()
     }
 
+    /// The functions of its Solidity libraries, which no ABI has, each with its selectors.
+    fn library_functions(&self) -> &[(&'static str, &'static [u32])] {
+        &[]
+    }
+
     /// Plain words for one of its revert strings or error names.
     fn explain(&self, _code: &str) -> Option<String> {
         None

@@ -44,6 +44,7 @@ pub struct Decoder {
     events: BTreeMap<(B256, usize), (Name, Event, DynSolEvent)>,
     errors: BTreeMap<Selector, Error>,
     functions: BTreeMap<Selector, Function>,
+    library_functions: BTreeMap<Selector, &'static str>,
     /// The protocols whose error codes it can put in words.
     adapters: Vec<Arc<dyn Adapter>>,
     fallback: Option<Arc<Fallback>>,
@@ -74,6 +75,11 @@ impl Decoder {
         let mut decoder = Self { adapters: adapters.to_vec(), ..Self::default() };
         for abi in standards.into_iter().chain(adapters.iter().flat_map(|adapter| adapter.abis())) {
             decoder.learn(&abi);
+        }
+        for (name, selectors) in adapters.iter().flat_map(|adapter| adapter.library_functions()) {
+            decoder
+                .library_functions
+                .extend(selectors.iter().map(|selector| (Selector::from(*selector), *name)));
         }
         decoder
     }
@@ -165,7 +171,12 @@ impl Decoder {
                 .unwrap_or_else(|| in_hex(data)),
             None => format!("REVERTED: {}", self.explain(output)),
         };
-        (called.unwrap_or_else(|| in_hex(input)), returned)
+        let in_library = || {
+            let selector = Selector::new(*input.first_chunk()?);
+            self.look_up(|decoder| decoder.library_functions.get(&selector))
+                .map(|name| format!("{name}(...)"))
+        };
+        (called.or_else(in_library).unwrap_or_else(|| in_hex(input)), returned)
     }
 
     /// Why a call failed.

@@ -197,7 +197,8 @@ impl dyn Pool + '_ {
         prices: &Prices,
     ) -> Result<Option<SqrtPrice>, ChainError> {
         let Some(reference) = self.reference_price(prices) else { return Ok(None) };
-        let fee = f64::from(self.fee_ppm()) / 1e6;
+        // A pool that charges nothing still needs a band for rounding to fall in.
+        let fee = (f64::from(self.fee_ppm()) / 1e6).max(1e-9);
         let gap = self.current_price(chain)?.to_raw() / reference - 1.0;
         // The band is a hair narrower on the low side, so that it holds whichever way the price is quoted.
         let lowest = 1.0 / (1.0 + fee) - 1.0;

@@ -278,7 +278,7 @@ fn a_pool_that_is_opened_during_the_episode_follows_the_market() {
         100.0 + bought,
         1e-4,
     );
-    assert_eq!(caveat_kinds(&record), [""; 0]);
+    assert!(caveat_kinds(&record).is_empty(), "{:?}", record.history.events);
 }
 
 #[test]

@@ -49,7 +49,6 @@ fn flags_follow_the_schema() {
     let mistakes = [
         ("swap --tokenin USDC", "did you mean `--token-in`"),
         ("swap --token-in USDC", "--token-out is missing"),
-        ("swap --token-in USDC --token-out WETH --amount 1 --fee-tier low", "not a fee tier"),
         ("swap --amount", "needs a value"),
         ("swap run", "the verb of `swap` is `invoke`"),
         ("echo --secret 2", "unknown flag"),
@@ -62,6 +61,7 @@ fn flags_follow_the_schema() {
     assert_has(&exec("price run --token weth").exits(0).stdout, &["3000"]);
     assert_has(&exec("wrap --amount 1").exits(1).stdout, &[r#""grant_key": "tools""#]);
     assert_has(&exec(&format!("swap {BUY} --min-out 5")).exits(1).stdout, &["reverted"]);
+    assert_has(&exec(&format!("swap {BUY} --fee-tier 2%")).exits(2).all(), &["2%"]);
     served.end(&project);
-    assert_eq!(project.value("SELECT count(*) FROM tool_calls"), given.len() + 3);
+    assert_eq!(project.value("SELECT count(*) FROM tool_calls"), given.len() + 4);
 }

@@ -79,6 +79,22 @@ const INNER_FUNCTIONS: &[&str] = &[
     "finalizeTransfer(address asset, address from, address to, uint256 scaledAmount, uint256 scaledFromBefore)",
 ];
 
+/// What the pool asks of its libraries, in v3.0 and v3.6.
+const LIBRARY_FUNCTIONS: &[(&str, &[u32])] = &[
+    ("executeBorrow", &[0x1e64_73f9]),
+    ("executeRepay", &[0x40e9_5de6, 0x38ca_4d8a]),
+    ("executeSetUserEMode", &[0x5d5d_c313, 0x1eb8_7a9c]),
+    ("executeFlashLoan", &[0x2e72_63ea]),
+    ("executeFlashLoanSimple", &[0xa1fe_0e8d]),
+    ("executeLiquidationCall", &[0x83c1_087d]),
+    ("executeGetUserAccountData", &[0x26ec_273f]),
+    ("executeMintToTreasury", &[0x48c2_ca8c]),
+    ("executeFinalizeTransfer", &[0x8a5d_add1]),
+    ("executeSupply", &[0x1913_f161, 0x73f2_3670]),
+    ("executeUseReserveAsCollateral", &[0xbf69_7a26, 0xd230_9641]),
+    ("executeWithdraw", &[0x186d_ea44]),
+];
+
 pub(super) struct AaveAdapter;
 
 impl Adapter for AaveAdapter {
@@ -131,6 +147,10 @@ impl Adapter for AaveAdapter {
             IOracle::abi::contract(),
             errors::abi(),
         ]
+    }
+
+    fn library_functions(&self) -> &[(&'static str, &'static [u32])] {
+        LIBRARY_FUNCTIONS
     }
 
     fn explain(&self, code: &str) -> Option<String> {

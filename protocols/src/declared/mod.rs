@@ -142,7 +142,7 @@ impl Declaration {
             ),
             Some(health) if most_owed >= 1.0 && health > MOST_HEALTH => (
                 CaveatKind::NotLiquidated,
-                format!("whose `health` says {health:.0}; check its `output` and `decimals`"),
+                "whose `health` is too large to be true; check its `output` and `decimals`".to_owned(),
             ),
             Some(health) if most_owed == 0.0 && health > 0.0 && health < MOST_HEALTH => (
                 CaveatKind::PositionNotSeen,
