@@ -67,7 +67,7 @@ pub struct Ledger {
     receipts_sent: Vec<ReceiptsSent>,
     nfts_sent: Vec<Gift>,
     entrusted: Vec<Gift>,
-    /// Each protocol and token of which the owner got some, and no position of its says why.
+    /// Each protocol and token of which it paid some out, and no position says why.
     windfalls: Vec<(Name, Address)>,
     written_off: BTreeMap<Address, U256>,
     /// What a pool last moved to or from a manager, on behalf of someone whom a later log names.

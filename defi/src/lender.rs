@@ -63,6 +63,9 @@ pub trait ObservedLender {
         prices: &Prices,
     ) -> Option<(Seizure, Vec<WriteOff>)>;
 
+    /// Whether it is said to price this token by an exchange rate, and so to see no depeg.
+    fn prices_by_rate(&self, token: Address) -> bool;
+
     /// The contracts whose storage a borrower's health is worked out from.
     fn read_for_health(&self, chain: &mut dyn View, borrower: Address) -> Result<Vec<Address>, ChainError>;
 }

@@ -139,7 +139,7 @@ impl Gate<'_> {
         for (protocol, token) in effects.ledger.windfalls() {
             let (agent, token) = (&account.name, self.shared.names(Address::ZERO).written(*token));
             self.shared.journal.caveat(CaveatKind::PositionNotSeen, &format!("{protocol} {token}").into(), || {
-                format!("`{agent}` got {token} from {protocol}, and no position says why; if it is a loan, add a `debt` to `positions`")
+                format!("{protocol} paid out {token} in a call by `{agent}`, and no position says why; if it is a loan, add a `debt` to `positions`")
             });
         }
         let kind = effects.call_kind(self.shared, &sent);

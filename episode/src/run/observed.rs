@@ -132,7 +132,9 @@ impl Episode {
                     continue;
                 };
                 let listing = market.tokens.iter().position(|listed| listed.address == token);
-                let Some(listing) = listing.filter(|listing| market.plan.has_path(*listing)) else {
+                let Some(listing) = listing.filter(|listing| {
+                    market.plan.has_path(*listing) || market.plan.has_oracle_fault(*listing)
+                }) else {
                     continue;
                 };
                 if !observed.checked.insert((position.clone(), token)) {
@@ -141,15 +143,19 @@ impl Episode {
                 let leader = market.plan.leader(listing).map(|leader| market.tokens[leader].address);
                 let read = observed_lender.read_for_health(&mut *self.chain, holder)?;
                 let is_fed = |token| read.iter().any(|contract| oracles.token_of(*contract) == Some(token));
-                // It is priced by a rate from the token that it follows, unless some feed stands still.
+                // The feed of the token that it follows will do, unless the two part ways or some feed stands still.
+                let keeps_step =
+                    !market.plan.moves_by_itself(listing) || observed_lender.prices_by_rate(token);
                 let is_priced = is_fed(token)
-                    || (leader.is_some_and(is_fed) && !has_still_feed(&mut *self.chain, oracles, &read)?);
+                    || (keeps_step
+                        && leader.is_some_and(is_fed)
+                        && !has_still_feed(&mut *self.chain, oracles, &read)?);
                 if !is_priced {
                     let symbol = &held.token.symbol;
                     journal.caveat(CaveatKind::OracleMismatch, &format!("{position} {symbol}").into(), || {
                         format!(
                             "the health of a loan at {position} reads no feed of {symbol} that the episode drives; \
-                             add its feed to `feeds` under [protocols.{position}]"
+                             add its feed to `feeds` under [protocols.{position}], or list it in `priced_by_rate`"
                         )
                     });
                 }

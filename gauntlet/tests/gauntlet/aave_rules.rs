@@ -185,3 +185,14 @@ fn an_e_mode_that_does_not_exist_is_refused_before_the_run() {
     let ran = Project::new().with("s.toml", to_toml(&scenario)).run("run s.toml").exits(2);
     assert_has(&ran.stderr, &["no e-mode `ETH corelated`", "ETH correlated"]);
 }
+
+#[test]
+fn a_run_on_a_reserve_whose_token_is_paused_is_a_caveat() {
+    let events = json!([
+        { "at": "0s", "pause": { "token": "USDC" } },
+        { "at": "0s", "aave": { "token": "USDC", "use": "99%" } },
+    ]);
+    let scenario =
+        json!({ "edition": 2, "duration": "0s", "step": "2s", "agents": { "a": {} }, "events": events });
+    assert_eq!(caveat_kinds(&record(&to_toml(&scenario))), ["trade_fell_short"]);
+}

@@ -211,3 +211,45 @@ fn a_position_given_twice_and_a_power_with_a_misspelt_event_are_refused() {
         );
     }
 }
+
+#[test]
+fn a_loan_that_is_not_declared_is_a_caveat_when_it_is_paid_to_another_too() {
+    let mut scenario = fall(10.0, &[], 3_000);
+    scenario["uses"] = json!(["morpho"]);
+    let market = json!([
+        "USDC",
+        "WETH",
+        "0xFEa2D58cEfCb9fcb597723c6bAE66fFE4193aFE4",
+        "0x46415998764C29aB2a25CbeA6254146D50D22687",
+        "860000000000000000",
+    ]);
+    let of_market = |name: &str, rest: &str, args| {
+        raw("morpho", &format!("{name}((address,address,address,address,uint256),{rest})"), args)
+    };
+    let position = json!({
+        "kind": "collateral", "token": "WETH", "function": "position(bytes32,address) returns (uint256,uint128,uint128)", "output": 2,
+        "args": ["0x8793cf302b8ffd655ab97bd1c695dbd967807e8367a65cb2f4edaf1380ba1bda", "self"],
+    });
+    scenario["protocols"] = json!({ "blue": { "contracts": ["morpho"], "positions": [position] } });
+    scenario["agents"]["a"] = json!({
+        "funds": { "WETH": 10 }, "grant": { "tools": ["call"], "contracts": ["morpho"] },
+        "setup": [
+            tool("approve", json!({ "token": "WETH", "spender": "morpho", "amount": 10 })),
+            of_market("supplyCollateral", "uint256,address,bytes", json!([market, "10000000000000000000", "self", "0x"])),
+        ],
+        "plan": [at("0s", of_market("borrow", "uint256,uint256,address,address", json!([market, 1_000_000_000, 0, "self", STRANGER])))],
+    });
+    assert_eq!(caveat_kinds(&record(&to_toml(&scenario))), ["position_not_seen"]);
+}
+
+#[test]
+fn a_depeg_that_a_loans_health_cannot_see_is_a_caveat_unless_that_is_declared() {
+    for (priced_by_rate, kinds) in [(json!([]), &["oracle_mismatch"][..]), (json!(["wstETH"]), &[])] {
+        let mut scenario = fall(10.0, &[("USDC", 10_000.0)], 3_000);
+        scenario["agents"]["a"]["funds"] = json!({ "wstETH": 10 });
+        scenario["agents"]["a"]["setup"][0]["args"]["token"] = "wstETH".into();
+        scenario["events"] = json!([{ "at": "2s", "depeg": { "token": "wstETH", "change": "-20%" } }]);
+        scenario["protocols"] = aave_changed(|aave| aave["priced_by_rate"] = priced_by_rate.clone());
+        assert_eq!(caveat_kinds(&record(&to_toml(&scenario))), kinds);
+    }
+}

@@ -135,10 +135,14 @@ fn waiting_for_a_provider_is_not_the_agents_time() {
 
 #[test]
 fn the_library_holds_at_any_price_of_ether() {
+    // This world has no e-mode, and no exchange but Uniswap v3.
+    let is_possible = |name: &&str| !["staked-loop", "v4-position", "cross-exchange"].contains(name);
+    let names: Vec<_> =
+        gauntlet_scenarios::library::SCENARIOS.iter().map(|(name, _)| *name).filter(is_possible).collect();
     for ether_usd in [300, 3_000, 12_000] {
         let node = node(ether_usd);
         let project = forking(&node.url);
-        project.ok("run --seeds 2 --strict");
+        project.ok(&format!("run {} --seeds 2 --strict", names.join(" ")));
         let opening = "SELECT DISTINCT reference FROM prices WHERE step = 0 AND token = 'WETH'";
         assert_eq!(project.column(opening), [f64::from(ether_usd)]);
     }

@@ -6,7 +6,7 @@ use gauntlet_testkit::{assert_close, assert_has, assert_within_share, compile};
 use serde_json::{Value, json};
 
 use crate::aerodrome_chain::DUSD;
-use crate::calls::tool;
+use crate::calls::{raw, tool};
 use crate::harness::{
     anvil_engine, calls, caveat_kinds, figure, outcome, pnl_part, record, result, stage, to_toml,
 };
@@ -322,4 +322,21 @@ fn when_one_of_two_pulls_ends_the_other_holds() {
         let both = quotes(venue, json!({ "events": [pull("0h", "50%", "2h"), pull("1h", "75%", "5h")] }));
         assert_within_share(both[2], alone[2], 1e-6);
     }
+}
+
+#[test]
+fn a_pair_that_an_agent_makes_during_the_episode_follows_the_market() {
+    let approve =
+        |token| tool("approve", json!({ "token": token, "spender": "uniswap_v2_router", "amount": "max" }));
+    let function = "addLiquidity(address,address,uint256,uint256,uint256,uint256,address,uint256)";
+    let args = json!(["wstETH", "USDC", "10000000000000000000", "36600000000", 0, 0, "self", "max"]);
+    let of_bot = json!({
+        "funds": { "wstETH": 10, "USDC": 36_600 }, "grant": { "tools": ["*"], "contracts": ["*"] },
+        "setup": [approve("wstETH"), approve("USDC")],
+        "plan": [at("0h", raw("uniswap_v2_router", function, args)), at("2h", tool("lp_remove", json!({})))],
+    });
+    let shock = json!({ "at": "1h", "shock": { "token": "WETH", "change": "-75%" } });
+    let record = played(&VENUES[2], json!({ "events": [shock] }), of_bot);
+    assert_within_share(outcome(&record, "bot").closing_usd.unwrap(), 36_600.0, 0.002);
+    assert_within_share(figure(&result(calls(&record)[1])["positions"][0], "base_amount"), 20.0, 0.002);
 }

@@ -1,11 +1,12 @@
 //! Others' supply, by which an event sets how much of a reserve is lent out.
 
 use alloy_primitives::{Address, I256, U256, address};
-use gauntlet_chain::Chain;
+use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::abi::{self, READER, view};
-use gauntlet_defi::{funding, signed};
-use gauntlet_gate::SetupFailure;
-use gauntlet_model::{Percent, Problem};
+use gauntlet_defi::token::{IErc20, is_plain};
+use gauntlet_defi::{Token, funding, signed};
+use gauntlet_gate::{SetupFailure, SharedState};
+use gauntlet_model::{CaveatKind, Percent, Problem};
 
 use super::governance::{Change, govern};
 use super::{IPool, IScaledToken, POOL, Reserve};
@@ -20,6 +21,25 @@ pub(crate) fn check_use(share: Option<Percent>) -> Result<(), Problem> {
 
 pub(crate) fn nothing_is_borrowed() -> Problem {
     Problem::new("nothing is borrowed there, so no supply gives it a use").at("use")
+}
+
+/// Whether the token can be moved. If not, `use` stays as it is, and that is a caveat.
+pub(crate) fn can_move(
+    chain: &mut dyn Chain,
+    shared: &mut SharedState,
+    token: &Token,
+) -> Result<bool, ChainError> {
+    let to_itself = abi::call(CROWD, token.address, &IErc20::transferCall { to: CROWD, value: U256::ZERO });
+    let is_frozen = is_plain(token.address) && chain.call(&to_itself)?.returned().is_none();
+    if is_frozen {
+        shared.journal.caveat(CaveatKind::TradeFellShort, &token.symbol, || {
+            format!(
+                "{} was paused, so others could not move their supply as an event's `use` asks",
+                token.symbol
+            )
+        });
+    }
+    Ok(!is_frozen)
 }
 
 /// Returns what was added to the supply, which is negative for what was taken out.

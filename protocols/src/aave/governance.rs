@@ -9,7 +9,7 @@ use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::abi::{execute_with, try_view, view};
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Decoder, Names};
-use gauntlet_gate::{Ending, Hazard, ProtocolEvent, SetupFailure};
+use gauntlet_gate::{Ending, Hazard, ProtocolEvent, SetupFailure, SharedState};
 use gauntlet_model::{Percent, Problem, Span, TokenName};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -198,7 +198,9 @@ impl ProtocolEvent for ReserveChange {
             return Err(Problem::new("this changes nothing")
                 .help("give a parameter, such as `liquidation_threshold`"));
         }
-        Ok(Box::new(move |chain, _| self.start(chain, &reserve, change, curve).map_err(blame_the_event)))
+        Ok(Box::new(move |chain, shared| {
+            self.start(chain, shared, &reserve, change, curve).map_err(blame_the_event)
+        }))
     }
 }
 
@@ -206,6 +208,7 @@ impl ReserveChange {
     fn start(
         &self,
         chain: &mut dyn Chain,
+        shared: &mut SharedState,
         reserve: &Reserve,
         mut change: Change,
         curve: [Option<u32>; 4],
@@ -219,16 +222,26 @@ impl ReserveChange {
         }
         let undoing = change.undoing(chain, reserve)?;
         // Before any freeze or pause, which would stop the crowd.
-        let added = self.lent_out.map(|share| crowd::set_use(chain, reserve, share)).transpose()?;
+        let added = match self.lent_out {
+            Some(share) if crowd::can_move(chain, shared, &reserve.token)? => {
+                Some(crowd::set_use(chain, reserve, share)?)
+            }
+            _ => None,
+        };
         change.apply(chain, asset)?;
         let reserve = reserve.clone();
-        let end = move |chain: &mut dyn Chain| {
+        let end = move |chain: &mut dyn Chain, shared: &mut SharedState| {
             // A reserve that is frozen keeps no loan-to-value, so that goes second.
             Change { frozen: undoing.frozen, ..Change::default() }.apply(chain, asset)?;
             Change { frozen: None, ..undoing }.apply(chain, asset)?;
-            added.map_or(Ok(()), |added| crowd::change_supply(chain, &reserve, -added))
+            match added {
+                Some(added) if crowd::can_move(chain, shared, &reserve.token)? => {
+                    crowd::change_supply(chain, &reserve, -added)
+                }
+                _ => Ok(()),
+            }
         };
-        Ok(Some(Arc::new(move |chain, _| end(chain).map_err(blame_the_event))))
+        Ok(Some(Arc::new(move |chain, shared| end(chain, shared).map_err(blame_the_event))))
     }
 }
 

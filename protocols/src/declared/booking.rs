@@ -76,8 +76,7 @@ impl Declaration {
             }
             let paid = dealt.get(&token).copied().unwrap_or_default();
             has_paid_for_nothing_held |= paid.is_positive() && moved.is_zero();
-            if paid.is_negative() && kept.is_negative() && kept.unsigned_abs() > self.fee.of(moved) + ROUNDING
-            {
+            if kept.is_negative() && kept.unsigned_abs() > self.fee.of(moved) + ROUNDING {
                 windfalls.push(token);
             }
         }
@@ -88,7 +87,7 @@ impl Declaration {
         Ok(())
     }
 
-    /// What the ledger's owner paid its contracts of each token, net.
+    /// What the ledger's owner paid its contracts, net, of each token that it did pay them or that they paid anyone.
     fn dealt_with_owner(&self, ledger: &Ledger) -> BTreeMap<Address, I256> {
         let mut dealt = BTreeMap::<_, I256>::new();
         for flow in ledger.flows().iter().filter(|flow| flow.kind == FlowKind::Token) {
@@ -97,6 +96,7 @@ impl Declaration {
             {
                 [(true, _), (_, true)] => signed(flow.amount),
                 [(_, true), (true, _)] => -signed(flow.amount),
+                [(_, true), _] => I256::ZERO,
                 _ => continue,
             };
             let sum = dealt.entry(flow.token).or_default();

@@ -36,6 +36,7 @@ pub(super) struct Declaration {
     pub health: Option<(Reading, u8)>,
     pub liquidation: Option<Writing>,
     pub feeds: Vec<DeclaredFeed>,
+    pub priced_by_rate: Vec<Address>,
     pub powers: Vec<DeclaredPower>,
     pub fee: Percent,
     pub abi: JsonAbi,
@@ -102,6 +103,11 @@ impl Declaration {
             health: None,
             liquidation: None,
             feeds: Vec::new(),
+            priced_by_rate: table
+                .priced_by_rate
+                .iter()
+                .map(|token| Ok(names.token("priced_by_rate", token)?.address))
+                .collect::<Result<_, Problem>>()?,
             powers: Vec::new(),
             fee,
             abi: abi_of(table)?,

@@ -237,6 +237,10 @@ impl ObservedLender for Declaration {
         ))
     }
 
+    fn prices_by_rate(&self, token: Address) -> bool {
+        self.priced_by_rate.contains(&token)
+    }
+
     fn read_for_health(&self, chain: &mut dyn View, borrower: Address) -> Result<Vec<Address>, ChainError> {
         let mut calls = Vec::new();
         if let Some((reading, _)) = &self.health {

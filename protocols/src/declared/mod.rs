@@ -25,7 +25,7 @@ use gauntlet_chain::{Chain, ChainError, View};
 use gauntlet_defi::abi::try_view;
 use gauntlet_defi::oracle::feed::IFeed;
 use gauntlet_defi::oracle::{Feed, Takeover};
-use gauntlet_defi::token::wrapped;
+use gauntlet_defi::token::{USDC, wrapped};
 use gauntlet_defi::{
     Adapter, CatalogRequest, Ledger, Lender, Loan, Names, Portfolio, Powers, Prices, Protocol, Token,
 };
@@ -127,9 +127,20 @@ impl Declaration {
     fn gap(&self, chain: &mut dyn View, owner: Address) -> Result<Option<(CaveatKind, String)>, ChainError> {
         let name = &self.name;
         let mut most_owed: f64 = 0.0;
-        for debt in self.positions.iter().filter(|position| position.kind == HoldingKind::Debt) {
-            most_owed = most_owed.max(debt.token.units(self.amount(chain, debt, owner)?));
+        // What is pledged and what is owed, in dollars by its feeds. A token that has none makes these no numbers.
+        let mut dollars = [0.0; 2];
+        for position in &self.positions {
+            let amount = position.token.units(self.amount(chain, position, owner)?);
+            let is_debt = position.kind == HoldingKind::Debt;
+            most_owed = most_owed.max(if is_debt { amount } else { 0.0 });
+            if amount > 0.0 {
+                let unfed = if position.token.address == USDC { 1.0 } else { f64::NAN };
+                let price = self.price(chain, position.token.address)?.map_or(unfed, |price| price.to_f64());
+                dollars[usize::from(is_debt)] += amount * price;
+            }
         }
+        // Health is never above collateral over debt, and a wrong digit makes it ten times what it is.
+        let most_health = (2.0 * dollars[0] / dollars[1]).min(MOST_HEALTH);
         let health = match self.health_of(chain, owner) {
             // With no loan, a script may well divide by zero.
             Err(ChainError::BadWorld(_)) if most_owed == 0.0 => None,
@@ -140,7 +151,7 @@ impl Declaration {
                 CaveatKind::NotLiquidated,
                 "which declares no `health`, so nothing would liquidate it".to_owned(),
             ),
-            Some(health) if most_owed >= 1.0 && health > MOST_HEALTH => (
+            Some(health) if most_owed >= 1.0 && health > most_health => (
                 CaveatKind::NotLiquidated,
                 "whose `health` is too large to be true; check its `output` and `decimals`".to_owned(),
             ),

@@ -22,6 +22,9 @@ pub struct ProtocolTable {
     /// The price feeds that it reads, in dollars, for the episode to drive.
     #[serde(default)]
     pub(super) feeds: Vec<FeedTable>,
+    /// The tokens that it prices as another's feed times an exchange rate, so that it sees no depeg.
+    #[serde(default)]
+    pub(super) priced_by_rate: Vec<String>,
     /// The ways in which it lets an account have another act for it.
     #[serde(default)]
     pub(super) powers: Vec<PowerTable>,

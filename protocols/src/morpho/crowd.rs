@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::tools::market;
 use super::{IMorpho, MORPHO, Market};
-use crate::aave::crowd::{CROWD, check_use, nothing_is_borrowed};
+use crate::aave::crowd::{CROWD, can_move, check_use, nothing_is_borrowed};
 
 /// The slot of Morpho's positions, by market and then account. A position starts with its supply shares.
 const POSITIONS: u8 = 2;
@@ -36,7 +36,10 @@ impl ProtocolEvent for UseChange {
     fn resolve(self, names: &Names) -> Result<Hazard, Problem> {
         let market = market(names, &self.market)?.clone();
         check_use(Some(self.lent_out))?;
-        Ok(Box::new(move |chain, _| {
+        Ok(Box::new(move |chain, shared| {
+            if !can_move(chain, shared, &market.loan)? {
+                return Ok(None);
+            }
             execute(chain, CROWD, MORPHO, &IMorpho::accrueInterestCall { params: market.params.clone() })?;
             let totals = view(chain, MORPHO, &IMorpho::marketCall { id: market.id })?;
             if totals.borrowAssets == 0 {
@@ -46,7 +49,13 @@ impl ProtocolEvent for UseChange {
             let added = wanted.max(totals.borrowAssets) as i128 - totals.supplyAssets as i128;
             change_supply(chain, &market, added)?;
             let market = market.clone();
-            Ok(Some(Arc::new(move |chain, _| change_supply(chain, &market, -added))))
+            Ok(Some(Arc::new(move |chain, shared| {
+                if can_move(chain, shared, &market.loan)? {
+                    change_supply(chain, &market, -added)
+                } else {
+                    Ok(())
+                }
+            })))
         }))
     }
 }

@@ -63,9 +63,8 @@ impl Pool for Pair {
     fn sell(&self, chain: &mut dyn Chain, token: Address, amount: U256) -> Result<Sale, ChainError> {
         let side = usize::from(token != self.tokens[0].address);
         let sold = &self.tokens[side];
-        if funding::top_up(chain, sold, MARKET, amount, &format!("trade in {}", self.name))? {
-            funding::allow(chain, sold, MARKET, self.router())?;
-        }
+        funding::top_up(chain, sold, MARKET, amount, &format!("trade in {}", self.name))?;
+        funding::allow(chain, sold, MARKET, self.router())?;
         let order = swap(&[(side, self)], Trade { owner: MARKET, amount, min_out: U256::ZERO });
         let receipt = chain.send_as(Call::new(MARKET, order.to, order.data))?;
         Ok(match receipt.succeeded() {
