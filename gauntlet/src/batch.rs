@@ -156,6 +156,7 @@ impl Gauntlet {
             return Err(Error::BadInput(format!("{has} is over the limit of {limit} in a run")));
         }
 
+        self.worlds.prepare(checked.iter().map(|(_, variant, _, needs)| (&variant.scenario, needs)))?;
         let mut entries = Vec::new();
         let mut warned = BTreeSet::new();
         let mut readings = Readings::new();

@@ -1,6 +1,6 @@
 //! Opening the world that a scenario names, once however many scenarios name it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -46,6 +46,20 @@ impl Worlds {
             open: BTreeMap::new(),
             forks: BTreeMap::new(),
         })
+    }
+
+    /// Readies the replicas that these scenarios need, all at once.
+    pub fn prepare<'a>(
+        &self,
+        scenarios: impl Iterator<Item = (&'a Scenario, &'a Needs)>,
+    ) -> Result<(), Error> {
+        let sources =
+            scenarios.filter_map(|(scenario, needs)| source_of(scenario, needs, "".as_ref(), false).ok());
+        let recipes: BTreeSet<_> = sources
+            .filter_map(|source| if let Source::Replica(recipe) = source { Some(recipe) } else { None })
+            .filter(|_| !self.options.offline)
+            .collect();
+        Ok(Recipe::prepare_all(&Vec::from_iter(recipes), &self.cache_dir, self.options.notify)?)
     }
 
     /// `folder` is what a state file's path is relative to.

@@ -33,6 +33,25 @@ fn parts_of(version: u32) -> impl Iterator<Item = (String, &'static ReplicaPart)
     })
 }
 
+/// Returns what each part's source has compiled to.
+fn prepare(
+    parts: &[&ReplicaPart],
+    is_at_hand: bool,
+    cache_dir: &Path,
+    notify: Notify,
+) -> Result<Vec<Value>, ReplicaError> {
+    if !is_at_hand {
+        notify("Building the replica of Base from its npm packages. This happens once for each part.");
+    }
+    std::thread::scope(|scope| {
+        let of_base = scope.spawn(|| install(of_base().collect(), "Base's own contracts", cache_dir, notify));
+        let of_parts: Vec<_> =
+            parts.iter().map(|part| scope.spawn(|| part.prepare(cache_dir, notify))).collect();
+        joined(of_base)?;
+        of_parts.into_iter().map(joined).collect()
+    })
+}
+
 impl Recipe {
     /// The least of a version that has every protocol whose name `is_wanted` picks.
     pub fn new(version: u32, is_wanted: impl Fn(&str) -> bool) -> Self {
@@ -92,6 +111,18 @@ impl Recipe {
         self.cache_file(cache_dir).is_file() || packages.all(|package| package.folder(cache_dir).is_dir())
     }
 
+    /// Fetches and compiles side by side what `load` would for each in turn.
+    pub fn prepare_all(recipes: &[Self], cache_dir: &Path, notify: Notify) -> Result<(), ReplicaError> {
+        let unbuilt = || recipes.iter().filter(|recipe| !recipe.is_at_hand(cache_dir));
+        let mut parts: Vec<_> = unbuilt().flat_map(Self::parts).collect();
+        parts.sort_by_key(|part| part.title);
+        parts.dedup_by_key(|part| part.title);
+        if !parts.is_empty() {
+            prepare(&parts, false, cache_dir, notify)?;
+        }
+        Ok(())
+    }
+
     /// From the cache, or else fetched, built and cached now.
     pub fn load(&self, cache_dir: &Path, notify: Notify) -> Result<FixedWorld, ReplicaError> {
         let path = self.cache_file(cache_dir);
@@ -112,18 +143,8 @@ impl Recipe {
         has_liquidity: bool,
         notify: Notify,
     ) -> Result<FixedWorld, ReplicaError> {
-        if !self.is_at_hand(cache_dir) {
-            notify("Building the replica of Base from its npm packages. This happens once for each part.");
-        }
         let parts = self.parts();
-        let compiled = std::thread::scope(|scope| {
-            let of_base =
-                scope.spawn(|| install(of_base().collect(), "Base's own contracts", cache_dir, notify));
-            let of_parts: Vec<_> =
-                parts.iter().map(|part| scope.spawn(|| part.prepare(cache_dir, notify))).collect();
-            joined(of_base)?;
-            of_parts.into_iter().map(joined).collect::<Result<Vec<_>, _>>()
-        })?;
+        let compiled = prepare(&parts, self.is_at_hand(cache_dir), cache_dir, notify)?;
 
         let chain = Embedded::new(Arc::new(FixedWorld::new(self.head(), State::default())));
         let mut builder =
