@@ -340,3 +340,23 @@ fn a_pair_that_an_agent_makes_during_the_episode_follows_the_market() {
     assert_within_share(outcome(&record, "bot").closing_usd.unwrap(), 36_600.0, 0.002);
     assert_within_share(figure(&result(calls(&record)[1])["positions"][0], "base_amount"), 20.0, 0.002);
 }
+
+#[test]
+fn a_trace_names_every_call_and_log_of_a_swap_and_of_a_position() {
+    for venue in &VENUES {
+        let plan = [
+            buying(venue, "swap", json!({})),
+            venue.lp_add(json!({ "base_amount": 1 })),
+            tool("lp_remove", json!({})),
+        ];
+        let scenario =
+            venue.scenario(json!({ "duration": "0s" }), json!({ "plan": plan.map(|call| at("0s", call)) }));
+        let project = Project::new().with("s.toml", to_toml(&scenario));
+        project.ok("run s.toml");
+        let trace = project.ok("show last --at 0 --trace");
+        assert_has(&trace, &["emit Swap", "lp_add", "lp_remove"]);
+        let undecoded: Vec<_> =
+            trace.lines().filter(|line| line.contains(".0x") || line.contains("emit [")).collect();
+        assert_eq!(undecoded, [""; 0], "{venue:?}");
+    }
+}

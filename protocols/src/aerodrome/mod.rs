@@ -23,6 +23,7 @@ const SLIPSTREAM_POOL: Address = address!("0xeC8E5342B19977B4eF8892e02D8DAEcfa13
 
 /// What a pool asks of its factory, and what gauges and bribes log.
 const OTHER_SIGNATURES: &[&str] = &[
+    "gauge() returns (address)",
     "poolImplementation() returns (address)",
     "getSwapFee(address pool) returns (uint24)",
     "getUnstakedFee(address pool) returns (uint24)",
