@@ -69,6 +69,11 @@ impl Adapters {
         self.all[self.in_use..].iter().find(|adapter| is_its_own(adapter)).map(|adapter| adapter.name())
     }
 
+    /// Whether a log tells of a pool that can be traded in from now on.
+    pub fn opens_pool(&self, log: &Log) -> bool {
+        self.in_use().iter().any(|adapter| adapter.opens_pool(log))
+    }
+
     /// The swap that a log tells of.
     pub fn swap_in(&self, log: &Log) -> Option<PoolSwap> {
         self.in_use().iter().find_map(|adapter| adapter.swap_in(log))

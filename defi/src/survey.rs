@@ -101,10 +101,10 @@ impl Catalog {
             if !self.knows(log.address) && event(log).is_some_and(moves_theirs) {
                 tokens.push(log.address);
             }
+            if self.adapters.opens_pool(log) && !self.request.pool_openings.contains(log) {
+                wider.get_or_insert_with(|| self.request.clone()).pool_openings.push(log.clone());
+            }
             for adapter in self.adapters.in_use() {
-                if adapter.opens_pool(log) && !self.request.pool_openings.contains(log) {
-                    wider.get_or_insert_with(|| self.request.clone()).pool_openings.push(log.clone());
-                }
                 let made = adapter.market_made_in(log).filter(|_| !is_setup);
                 if let Some(id) = made.filter(|id| !self.trust().made_markets.contains(id)) {
                     wider.get_or_insert_with(|| self.request.clone()).trust.made_markets.insert(id);

@@ -151,6 +151,16 @@ impl Token {
         Ok(Self::read(chain, address)?.unwrap_or_else(unknown))
     }
 
+    /// Whether a pause or a blacklist keeps `holder` from moving it. Only a well-known token is asked, since another may
+    /// refuse an empty transfer in any case.
+    pub fn is_frozen_for(&self, chain: &mut dyn View, holder: Address) -> Result<bool, ChainError> {
+        if self.address == ETH || !is_plain(self.address) {
+            return Ok(false);
+        }
+        let to_itself = IErc20::transferCall { to: holder, value: U256::ZERO };
+        Ok(chain.call(&crate::abi::call(holder, self.address, &to_itself))?.returned().is_none())
+    }
+
     /// WETH for ETH, and any other token for itself.
     #[must_use]
     pub fn wrapped(&self) -> Self {

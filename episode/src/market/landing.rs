@@ -69,7 +69,9 @@ impl Landing for MarketLanding<'_> {
         let is_exposed = self.adversary || self.later_prices.is_some();
         let mut used = if is_exposed { pools_used(chain, shared, &undisturbed)? } else { Vec::new() };
         // Nobody can trade ahead in a pool that the write itself opens.
-        used.retain(|used| known.pool(used.pool.id()).is_some() || !opens_a_pool(shared, &undisturbed));
+        if !used.is_empty() && undisturbed.logs().any(|log| known.adapters().opens_pool(log)) {
+            used.retain(|used| known.pool(used.pool.id()).is_some());
+        }
         if used.is_empty() {
             return Ok(undisturbed);
         }
@@ -147,8 +149,4 @@ impl<'a> MarketLanding<'a> {
         }
         1.0
     }
-}
-
-fn opens_a_pool(shared: &SharedState, write: &Judged) -> bool {
-    write.logs().any(|log| shared.catalog.adapters().in_use().iter().any(|adapter| adapter.opens_pool(log)))
 }

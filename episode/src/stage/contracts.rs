@@ -55,8 +55,7 @@ pub(super) fn deploy_and_survey(
         let so_far = survey(chain, &request)?;
         let contract = place(chain, scenario, name, spec, &Names::new(&so_far, addresses, DEPLOYER));
         let (contract, logs) = contract.map_err(|error| error.at(name).at("contracts"))?;
-        let opens_pool = |log: &Log| adapters.in_use().iter().any(|adapter| adapter.opens_pool(log));
-        request.pool_openings.extend(logs.into_iter().filter(opens_pool));
+        request.pool_openings.extend(logs.into_iter().filter(|log| adapters.opens_pool(log)));
         let symbols = scenario.tokens.iter().filter(|(_, token)| token.address.eq_ignore_ascii_case(name));
         request.symbols.extend(symbols.map(|(symbol, _)| (symbol.as_str().into(), contract.address)));
         request.tokens.push(contract.address);

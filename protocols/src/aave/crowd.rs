@@ -3,7 +3,6 @@
 use alloy_primitives::{Address, I256, U256, address};
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::abi::{self, READER, view};
-use gauntlet_defi::token::{IErc20, is_plain};
 use gauntlet_defi::{Token, funding, signed};
 use gauntlet_gate::{SetupFailure, SharedState};
 use gauntlet_model::{CaveatKind, Percent, Problem};
@@ -29,8 +28,7 @@ pub(crate) fn can_move(
     shared: &mut SharedState,
     token: &Token,
 ) -> Result<bool, ChainError> {
-    let to_itself = abi::call(CROWD, token.address, &IErc20::transferCall { to: CROWD, value: U256::ZERO });
-    let is_frozen = is_plain(token.address) && chain.call(&to_itself)?.returned().is_none();
+    let is_frozen = token.is_frozen_for(chain, CROWD)?;
     if is_frozen {
         shared.journal.caveat(CaveatKind::TradeFellShort, &token.symbol, || {
             format!(

@@ -2,8 +2,7 @@
 
 use alloy_primitives::U256;
 use gauntlet_chain::{ChainError, Output, View, if_stored};
-use gauntlet_defi::abi::call;
-use gauntlet_defi::token::{ETH, IErc20, is_plain, wrapped};
+use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Names, Token};
 use gauntlet_gate::Refusal;
 use gauntlet_model::Problem;
@@ -80,13 +79,8 @@ impl<'a> Route<'a> {
     fn is_frozen(&self, chain: &mut dyn View) -> Result<bool, ChainError> {
         for (_, pool) in &self.0 {
             let contract = pool.market().id().contract();
-            for token in pool.tokens().into_iter().filter(|token| token.address != ETH) {
-                let to_itself =
-                    call(contract, token.address, &IErc20::transferCall { to: contract, value: U256::ZERO });
-                // Some tokens refuse such a transfer in any case.
-                if is_plain(token.address)
-                    && if_stored(chain.call(&to_itself))?.is_some_and(|output| output.returned().is_none())
-                {
+            for token in pool.tokens() {
+                if if_stored(token.is_frozen_for(chain, contract))? == Some(true) {
                     return Ok(true);
                 }
             }
