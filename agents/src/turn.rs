@@ -271,7 +271,8 @@ impl Turn<'_> {
         let symbol =
             &catalog.token_at(wrapped(catalog.token(token)?.address)).unwrap_or(catalog.token(token)?).symbol;
         let latest_first = self.shared.journal.history.prices.iter().rev();
-        Ok(latest_first.filter(move |point| point.token == *symbol).filter_map(|point| point.reference))
+        let earlier = self.shared.earlier_prices.get(symbol).into_iter().flatten().copied();
+        Ok(latest_first.filter(move |point| point.token == *symbol).filter_map(|point| point.reference).chain(earlier))
     }
 
     /// Each agent's name and address, and the names of tokens and contracts.

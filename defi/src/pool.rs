@@ -1,13 +1,14 @@
 //! A pool of two tokens, as the market sees it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, Log, U160, U256, address};
 use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use gauntlet_model::Percent;
 use gauntlet_model::record::Name;
 
-use crate::{Decoder, Prices, Token};
+use crate::{Decoder, FeeBook, Prices, Stake, Token};
 
 /// The harness's account that makes others' trades: arbitrage, volume, whales and sandwiches.
 /// [`Protocol::stage`](crate::Protocol::stage) should fund it.
@@ -149,6 +150,17 @@ pub trait Pool: Send + Sync {
         _share: Percent,
         _spared: &[Address],
     ) -> Result<Option<Box<dyn Withdrawal>>, ChainError> {
+        Ok(None)
+    }
+
+    /// An account's positions here, for their time in range and the volume at which they break even.
+    fn stakes(&self, _chain: &mut dyn View, _owner: Address) -> Result<Vec<Stake>, ChainError> {
+        Ok(Vec::new())
+    }
+
+    /// How to pay its liquidity for others' volume. With none, others make many small round trips, which is right
+    /// where all liquidity earns at every price.
+    fn fee_book(&self, _chain: &mut dyn Chain) -> Result<Option<Arc<dyn FeeBook>>, ChainError> {
         Ok(None)
     }
 

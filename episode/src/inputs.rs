@@ -108,7 +108,7 @@ impl Inputs {
 
     /// Its scenario, or one that was made from it, under the defaults that it had.
     pub fn read_scenario(&self, settings: &Value) -> Result<Scenario, Problem> {
-        Scenario::read_stored(settings, &self.resolved)
+        Scenario::read_stored_from(settings, &self.resolved, &self.folder)
     }
 
     /// Equal for episodes with equal inputs.

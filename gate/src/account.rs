@@ -40,6 +40,8 @@ pub struct AgentAccount {
     /// What its landed calls have asked of a grant, if that is being gathered.
     #[doc(hidden)]
     pub evidence: Option<Box<Evidence>>,
+    /// Its health after its latest write. What a turn passes through on the way there, no keeper sees.
+    pub(crate) health_after_write: f64,
     pub(crate) fees_wei: U256,
     pub(crate) usage: Usage,
     /// Decides which of its replies are lost.
@@ -64,6 +66,7 @@ impl AgentAccount {
             via: Vec::new(),
             is_told_grant_alone: false,
             evidence: None,
+            health_after_write: f64::INFINITY,
             fees_wei: U256::ZERO,
             usage: Usage::default(),
             written_off: Vec::new(),
@@ -167,7 +170,17 @@ impl AgentAccount {
     }
 
     pub fn observe_health(&mut self, portfolio: &Portfolio) {
-        self.lowest_health = self.lowest_health.min(portfolio.health_factor());
+        let after_write = std::mem::replace(&mut self.health_after_write, f64::INFINITY);
+        self.lowest_health = self.lowest_health.min(after_write).min(portfolio.health_factor());
+    }
+
+    /// Whether it has been seen with a loan since the lowest health was last reset.
+    pub fn has_owed(&self) -> bool {
+        self.lowest_health.min(self.health_after_write).is_finite()
+    }
+
+    pub fn forget_health(&mut self) {
+        (self.lowest_health, self.health_after_write) = (f64::INFINITY, f64::INFINITY);
     }
 
     /// Keeps a debt that a protocol gave up on in the agent's books.

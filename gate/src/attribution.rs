@@ -1,5 +1,7 @@
 //! Where an agent's money went. Each change in the worth of its portfolio is booked to a cause as it happens.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::Address;
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Holding, Portfolio, Prices};
@@ -13,6 +15,18 @@ pub struct Attribution {
     lacked_a_price: bool,
     /// Its vaults that hold or owe other tokens than their own, and so move with the market.
     vaults_in_market: Vec<Name>,
+    /// By position.
+    pooled: BTreeMap<Name, Pooled>,
+    is_between_steps: bool,
+}
+
+/// What a position in a pool has made so far, in dollars.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Pooled {
+    pub fees: f64,
+    /// What its pool's trades with it lost, against making them at the reference prices.
+    pub lost_to_arbitrage: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +53,7 @@ impl Attribution {
     /// Starts from what the agent was given.
     pub fn open(funds: &Portfolio, prices: &Prices) -> Self {
         let mut books = Self::default();
-        books.settle(funds, prices, |_, _| PnlPart::Other);
+        books.settle(funds, prices, false, |_, _| PnlPart::Other);
         books.places.iter_mut().for_each(|place| place.exposed = place.units);
         Self { parts: PnlParts::default(), ..books }
     }
@@ -53,10 +67,19 @@ impl Attribution {
         self.vaults_in_market = positions;
     }
 
+    /// Between steps, liquidity is left as it was last seen. To see it at the extremes alone would overstate its losses.
+    pub fn set_between_steps(&mut self, is_between: bool) {
+        self.is_between_steps = is_between;
+    }
+
+    pub fn pooled(&self, position: &str) -> Pooled {
+        self.pooled.get(position).copied().unwrap_or_default()
+    }
+
     /// Books all that has changed through no call of its own.
     pub fn observe(&mut self, portfolio: &Portfolio, prices: &Prices, was_liquidated: bool) {
         let in_market = self.vaults_in_market.clone();
-        self.settle(portfolio, prices, |place, change| match place.kind {
+        self.settle(portfolio, prices, true, |place, change| match place.kind {
             HoldingKind::Lp => PnlPart::ImpermanentLoss,
             HoldingKind::LpFees => PnlPart::LpFees,
             HoldingKind::Wallet => PnlPart::Other,
@@ -93,25 +116,39 @@ impl Attribution {
             }
             _ => PnlPart::Other,
         };
-        let units_before =
-            moved_liquidity.then(|| self.places.iter().map(|place| place.units).collect::<Vec<_>>());
+        let places_before = moved_liquidity.then(|| self.places.clone());
         // A swap through its own liquidity pays some of the fee back to it.
         let earns = call.swapped && !moved_liquidity;
-        self.settle(after, prices, |place, _| {
+        self.settle(after, prices, false, |place, _| {
             if earns && place.kind == HoldingKind::LpFees { PnlPart::LpFees } else { cause }
         });
-        if let Some(units_before) = units_before {
-            for (index, place) in self.places.iter_mut().enumerate() {
-                if units_before.get(index) != Some(&place.units) {
-                    place.exposed = place.units;
-                }
-            }
+        if let Some(before) = places_before {
+            self.move_exposure(&before);
         }
         self.places.retain(|place| place.units != 0.0 || place.exposed != 0.0);
     }
 
-    /// Books the move in prices to the market, and each change in an amount to its `cause`.
-    fn settle(&mut self, portfolio: &Portfolio, prices: &Prices, cause: impl Fn(&Place, f64) -> PnlPart) {
+    /// What is added to a position joins what was put in. What is taken out takes its share of that along, whichever
+    /// tokens it comes out as. `before` are the places as they were, in the same order.
+    fn move_exposure(&mut self, before: &[Place]) {
+        let worth = |places: &[Place], position: &Option<Name>| -> f64 {
+            let own = places.iter().filter(|place| place.kind == HoldingKind::Lp && place.position == *position);
+            own.map(|place| place.units * place.price).sum()
+        };
+        for index in 0..self.places.len() {
+            let place = &self.places[index];
+            if place.kind != HoldingKind::Lp {
+                continue;
+            }
+            let [was, is] = [before, &self.places].map(|places| worth(places, &place.position));
+            let added = place.units - before.get(index).map_or(0.0, |place| place.units);
+            self.places[index].exposed = if is < was { place.exposed * is / was } else { place.exposed + added };
+        }
+    }
+
+    /// Books the move in prices to the market, and each change in an amount to its `cause`. The changes that are
+    /// `by_others` are not the agent's doing.
+    fn settle(&mut self, portfolio: &Portfolio, prices: &Prices, by_others: bool, cause: impl Fn(&Place, f64) -> PnlPart) {
         let is_at = |place: &Place, held: &Holding| {
             (place.kind, place.token, &place.position) == (held.kind, held.token.address, &held.position)
         };
@@ -128,6 +165,9 @@ impl Attribution {
             }
         }
         for place in &mut self.places {
+            if self.is_between_steps && matches!(place.kind, HoldingKind::Lp | HoldingKind::LpFees) {
+                continue;
+            }
             let here = portfolio.holdings.iter().filter(|held| is_at(place, held));
             let units = here.map(|held| held.token.units(held.raw)).sum::<f64>() * place.kind.sign();
             let price = prices.get(place.token).map(|price| price.to_f64());
@@ -135,7 +175,17 @@ impl Attribution {
             let price = price.unwrap_or_default();
             let moved = price - place.price;
             self.parts[PnlPart::Market as usize] += place.exposed * moved;
-            self.parts[cause(place, units - place.units) as usize] += (units - place.units) * price;
+            let (cause, usd) = (cause(place, units - place.units), (units - place.units) * price);
+            self.parts[cause as usize] += usd;
+            if let Some(position) = place.position.as_ref().filter(|_| usd != 0.0) {
+                match cause {
+                    PnlPart::LpFees => self.pooled.entry(position.clone()).or_default().fees += usd,
+                    PnlPart::ImpermanentLoss if by_others => {
+                        self.pooled.entry(position.clone()).or_default().lost_to_arbitrage -= usd;
+                    }
+                    _ => {}
+                }
+            }
             self.parts[PnlPart::ImpermanentLoss as usize] += (place.units - place.exposed) * moved;
             (place.units, place.price) = (units, price);
             if place.kind != HoldingKind::Lp {

@@ -135,7 +135,7 @@ impl Gate<'_> {
                 self.shared.owned.push((account.name.clone(), *holder));
             }
         }
-        account.observe_health(&effects.after);
+        account.health_after_write = effects.after.health_factor();
         for (protocol, token) in effects.ledger.windfalls() {
             let (agent, token) = (&account.name, self.shared.names(Address::ZERO).written(*token));
             self.shared.journal.caveat(CaveatKind::PositionNotSeen, &format!("{protocol} {token}").into(), || {

@@ -73,6 +73,10 @@ impl Journal {
         }
     }
 
+    pub fn has_caveat(&self, kind: CaveatKind, subject: &Name) -> bool {
+        self.caveats.contains(&(kind, subject.clone()))
+    }
+
     /// Puts a receipt in the digest, and in no table.
     pub fn digest_receipt(&mut self, receipt: &Receipt) {
         if let Some(blocks) = &mut self.blocks {

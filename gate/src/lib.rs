@@ -46,7 +46,7 @@ mod wallet;
 pub use account::AgentAccount;
 pub use addresses::{AgentAddresses, GAS_ALLOWANCE};
 pub use attempt::{Attempt, Judged};
-pub use attribution::Attribution;
+pub use attribution::{Attribution, Pooled};
 pub use blocks::{Blocks, Mined, Signed};
 pub use caps_left::CapsLeft;
 pub use confirm::User;

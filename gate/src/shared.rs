@@ -1,5 +1,6 @@
 //! What all agents of an episode share, apart from the chain.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256, hex};
@@ -8,7 +9,7 @@ use gauntlet_defi::oracle::Oracles;
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Catalog, Names, Prices, Seizure, Token};
 use gauntlet_model::record::{LogEntry, Name, SETUP_STEP};
-use gauntlet_model::{CaveatKind, LiquidationRow, Span, SwapRow};
+use gauntlet_model::{CaveatKind, LiquidationRow, Price, Span, SwapRow};
 
 use crate::Journal;
 
@@ -24,6 +25,8 @@ pub struct SharedState {
     pub step_length: Span,
     /// The reference prices.
     pub prices: Prices,
+    /// By symbol, the prices of the steps before the first, the latest first, as far as a history tells them.
+    pub earlier_prices: Arc<BTreeMap<Name, Vec<Price>>>,
     pub oracles: Arc<Oracles>,
     pub sequencer_is_down: bool,
     /// The seed of the future that the episode is on. A branch can change it.
@@ -50,6 +53,7 @@ impl SharedState {
             owned: Vec::new(),
             step_length,
             prices,
+            earlier_prices: Arc::default(),
             oracles,
             sequencer_is_down: false,
             seed,

@@ -30,6 +30,10 @@ words! {
         ExitNotValued = "exit_not_valued",
         /// A builtin could not do what its parameters ask, so the episode is not of the strategy that was meant.
         TargetNotReached = "target_not_reached",
+        /// Between two steps a price went far enough to liquidate a loan, and the episode did not visit it.
+        ExtremeNotMet = "extreme_not_met",
+        /// An agent's range earned from a few large swaps a step, so its fees change with the step.
+        FeesDependOnStep = "fees_depend_on_step",
         /// A live session was ended before its scenario's last step.
         EndedEarly = "ended_early",
         /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.

@@ -18,6 +18,8 @@ pub const MAX_STATE_BYTES: u64 = 1 << 30;
 pub const MAX_ATTACHMENT_BYTES: u64 = 64 << 20;
 pub const MAX_PRICE_FILE_BYTES: u64 = 512 << 20;
 pub const MAX_PRICE_ROWS: usize = 10_000_000;
+/// Of one history, stored with a scenario.
+pub const MAX_RECORDED_ROWS: usize = 2_000_000;
 /// Metrics and printed lines, by all agents in one episode.
 pub const MAX_NOTES: usize = 5_000_000;
 /// Of calls, their replies, printed lines and the names of metrics, in one episode.

@@ -4,8 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use alloy_primitives::U256;
 
-use crate::EpisodeRecord;
 use crate::record::Name;
+use crate::{EpisodeRecord, ExtremeRow, LiquidityRow};
 
 /// One hop of a swap.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +77,8 @@ pub struct CompleteRecord {
     pub record: EpisodeRecord,
     pub trades: Trades,
     pub rates: Vec<RateRow>,
+    pub extremes: Vec<ExtremeRow>,
+    pub liquidity: Vec<LiquidityRow>,
 }
 
 impl From<EpisodeRecord> for CompleteRecord {

@@ -16,12 +16,19 @@ use crate::{Scenario, contracts, declaration};
 /// Reads files for all the variants of a scenario.
 pub struct Files {
     folder: PathBuf,
+    /// Where price files are looked for first.
+    stored_folder: Option<PathBuf>,
     series: BTreeMap<(String, Layout), Arc<Series>>,
 }
 
 impl Files {
     pub fn in_folder(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), series: BTreeMap::new() }
+        Self { folder: folder.to_owned(), stored_folder: None, series: BTreeMap::new() }
+    }
+
+    /// For settings that were stored, of a scenario that was in `folder`.
+    pub(crate) fn for_stored(folder: &Path) -> Self {
+        Self { stored_folder: Some(folder.to_owned()), ..Self::in_folder("".as_ref()) }
     }
 
     fn text(&self, name: &str) -> Result<String, Problem> {
@@ -35,7 +42,8 @@ impl Files {
         if let Some(series) = self.series.get(&key) {
             return Ok(series.clone());
         }
-        let bytes = read(&self.folder.join(name), MAX_PRICE_FILE_BYTES)
+        let as_stored = self.stored_folder.as_ref().map(|folder| folder.join(name)).filter(|path| path.exists());
+        let bytes = read(&as_stored.unwrap_or_else(|| self.folder.join(name)), MAX_PRICE_FILE_BYTES)
             .map_err(|cause| Problem::new(format!("{name}: {cause}")))?;
         let series = Arc::new(Series::parse(name, bytes, layout)?);
         Ok(self.series.entry(key).or_insert(series).clone())
@@ -94,14 +102,6 @@ impl Scenario {
             table.extend(
                 (!self.files.is_empty()).then(|| ("files".to_owned(), Value::from_iter(self.files.clone()))),
             );
-        }
-        let times = self.price_times();
-        for (token, market) in &mut self.market {
-            let read = market.read_file(files, &times).map_err(|problem| problem.at(token).at("market"))?;
-            if let Some((points, note)) = read {
-                settings["market"][token] = market.become_points(points, &settings["market"][token])?;
-                self.notes.push(format!("{token}: {note}"));
-            }
         }
         Ok(())
     }

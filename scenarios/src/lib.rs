@@ -31,6 +31,7 @@ mod setting;
 mod toml_text;
 mod toml_value;
 mod variant;
+mod volume;
 
 pub use agent::{AgentSpec, MIND_KEYS, Mind};
 pub use contracts::{ContractSpec, TokenSpec};
@@ -40,8 +41,9 @@ pub use edition::{Resolved, edition_schema};
 pub use error::ScenarioError;
 pub use files::{Files, read_text};
 pub use market::Market;
-pub use scenario::{BlockNumber, Briefing, Keeper, Kind, Order, Pools, Scenario, WorldSpec};
+pub use scenario::{BlockNumber, Briefing, Keeper, Kind, Order, Pools, Scenario, WithinStep, WorldSpec};
 pub use seeds::Seeds;
 pub use setting::Setting;
 pub use toml_text::to_toml;
 pub use variant::Variant;
+pub use volume::{Volume, VolumeAs};

@@ -1,5 +1,7 @@
 //! A scenario, and the checks on it that need no world.
 
+use std::path::Path;
+
 use gauntlet_model::limits::{MAX_AGENTS, MAX_MARKS, MAX_STEPS};
 use gauntlet_model::record::Property;
 use gauntlet_model::text::count;
@@ -12,6 +14,7 @@ use crate::edition::{Resolved, suggest_key};
 use crate::events::Event;
 use crate::market::TokenMarket;
 use crate::property::PropertySpec;
+use crate::volume::{MAIN_POOL, Volume, VolumeAs};
 use crate::{AgentSpec, ContractSpec, Discover, Files, Seeds, TokenSpec, Usual};
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
@@ -61,10 +64,14 @@ pub struct Scenario {
     #[serde(default, deserialize_with = "by_pool")]
     #[schemars(with = "Value")]
     pub depth: IndexMap<String, Price>,
-    /// Dollars a day that others trade, by pool.
-    #[serde(default, deserialize_with = "by_pool")]
-    #[schemars(with = "Value")]
-    pub volume: IndexMap<String, Price>,
+    /// What others trade, by pool: dollars a day, or a table with `column` and `share`, or `usd` and `at_volatility`.
+    #[serde(default, rename = "volume")]
+    written_volume: Value,
+    pub volume_as: VolumeAs,
+    /// Whether prices visit their lows and highs between steps.
+    pub within_step: WithinStep,
+    /// How many steps' prices from before a history's start scripts see, at most.
+    pub warm_up: u64,
     /// The text of the files that it names, by name.
     #[serde(default)]
     pub(crate) files: IndexMap<String, String>,
@@ -87,6 +94,12 @@ pub struct Scenario {
 
     #[serde(skip)]
     pub world: WorldSpec,
+    /// What others trade, by pool.
+    #[serde(skip)]
+    pub volumes: IndexMap<String, Volume>,
+    /// The dollars a day of those volumes that are written as a bare amount.
+    #[serde(skip)]
+    pub volume: IndexMap<String, Price>,
     /// The values of the keys that have a default by edition.
     #[serde(skip)]
     pub resolved: Resolved,
@@ -129,6 +142,16 @@ pub enum Briefing {
     Caps,
 }
 
+/// What prices do between two steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WithinStep {
+    None,
+    /// They visit their lows and highs, where oracles follow and the keeper acts.
+    Extremes,
+}
+
 /// When the keeper acts, relative to the agents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -167,7 +190,7 @@ impl TryFrom<Value> for Pools {
 /// A bare amount is for the main pool.
 fn by_pool<'de, D: serde::Deserializer<'de>>(from: D) -> Result<IndexMap<String, Price>, D::Error> {
     let written = Value::deserialize(from)?;
-    let table = if written.is_object() { written } else { serde_json::json!({ "WETH/USDC 0.05%": written }) };
+    let table = if written.is_object() { written } else { serde_json::json!({ MAIN_POOL: written }) };
     serde_json::from_value(table)
         .map_err(|_| serde::de::Error::custom("this is dollars, above zero, or a table of them by pool"))
 }
@@ -237,7 +260,12 @@ impl Scenario {
     /// Reads settings that were stored with an episode, or made from those, under the defaults that it had. Any file
     /// that they newly name is looked for from the current folder.
     pub fn read_stored(settings: &Value, resolved: &Resolved) -> Result<Self, Problem> {
-        Self::read_with(settings.clone(), Some(resolved), "", &mut Files::in_folder("".as_ref()))
+        Self::read_stored_from(settings, resolved, "".as_ref())
+    }
+
+    /// As `read_stored`, for a scenario that was in `folder`. A price file that is needed again is looked for there first.
+    pub fn read_stored_from(settings: &Value, resolved: &Resolved, folder: &Path) -> Result<Self, Problem> {
+        Self::read_with(settings.clone(), Some(resolved), "", &mut Files::for_stored(folder))
     }
 
     fn read_with(
@@ -271,7 +299,14 @@ impl Scenario {
         for (name, agent) in &scenario.agents {
             agent.check(&scenario).map_err(|problem| problem.at(name).at("agents"))?;
         }
+        scenario.volumes = scenario.read_volumes(&scenario.written_volume).map_err(|problem| problem.at("volume"))?;
+        let steady = scenario.volumes.iter().filter_map(|(pool, volume)| match volume {
+            Volume::Steady(usd) => Some((pool.clone(), Price::from_f64(*usd))),
+            _ => None,
+        });
+        scenario.volume = steady.collect();
         scenario.attach(files, &mut settings)?;
+        scenario.record_files(files, &mut settings)?;
         for (index, written) in std::mem::take(&mut scenario.written_events).into_iter().enumerate() {
             let event = Event::read(written, &scenario).map_err(|problem| problem.at(index).at("events"))?;
             scenario.events.push(event);
@@ -299,28 +334,9 @@ impl Scenario {
         self.duration.0 / self.step.0
     }
 
-    /// Each time at which a price is needed, in order: every step, and then when a late write lands.
-    pub(crate) fn price_times(&self) -> impl Fn() -> Vec<Span> + use<> {
-        let mut delays: Vec<_> = self.agents.values().map(|agent| agent.latency.0).chain([0]).collect();
-        delays.sort_unstable();
-        delays.dedup();
-        let steps = self.last_step();
-        let length = self.step.0;
-        move || {
-            let mut times: Vec<_> = (0..=steps)
-                .flat_map(|step| {
-                    delays.iter().map(move |delay| Span((step * length + delay).min(steps * length)))
-                })
-                .collect();
-            times.sort_unstable();
-            times.dedup();
-            times
-        }
-    }
-
     /// Fails for a time that no step reaches.
     pub(crate) fn check_reached(&self, time: Span) -> Result<(), Problem> {
-        let end = Span(self.last_step() * self.step.0);
+        let end = self.end();
         if time <= end {
             Ok(())
         } else {
@@ -331,6 +347,9 @@ impl Scenario {
     fn check_size(&self) -> Result<(), Problem> {
         if self.step == Span::ZERO {
             return Err(Problem::new("the step cannot be zero").help("try step = \"15m\"").at("step"));
+        }
+        if self.warm_up > MAX_STEPS {
+            return Err(Problem::new(format!("that is over the limit of {}", count(MAX_STEPS, "step"))).at("warm_up"));
         }
         let steps = self.last_step();
         let agents = self.agents.len();

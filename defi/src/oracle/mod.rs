@@ -37,9 +37,32 @@ pub trait Feed {
         Ok(())
     }
 
+    /// Has any oracles of its own that go by an exchange rate take up its growth. It is called after each `follow`, for
+    /// each token with a `yield`.
+    fn follow_rate(&self, _chain: &mut dyn Chain, _growth: &RateGrowth) -> Result<(), ChainError> {
+        Ok(())
+    }
+
     /// Says that the sequencer has just gone down, or come back.
     fn report_sequencer(&self, _chain: &mut dyn Chain, _is_down: bool) -> Result<(), ChainError> {
         Ok(())
+    }
+}
+
+/// A token's exchange rate, as it grows.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RateGrowth {
+    pub token: Address,
+    /// The factor by which it has grown since this was last told.
+    pub factor: f64,
+    /// Its rate in ether times ether's latest answer, for staked ether that has no feed of its own.
+    pub price_by_ether: Option<Price>,
+}
+
+impl RateGrowth {
+    pub fn new(token: Address, factor: f64, price_by_ether: Option<Price>) -> Self {
+        Self { token, factor, price_by_ether }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gauntlet_chain::{Chain, ChainError};
+use gauntlet_chain::{Chain, ChainError, Receipt};
 use gauntlet_defi::{Move, Pool, Token};
 use gauntlet_gate::SharedState;
 use gauntlet_model::{CaveatKind, exponential, stream};
@@ -24,20 +24,36 @@ pub(crate) fn track<'a>(
     pools: impl IntoIterator<Item = &'a Arc<dyn Pool>>,
 ) -> Result<(), ChainError> {
     for pool in pools {
-        if is_spare(&**pool, shared) {
-            continue;
-        }
-        let Move { legs, obstacle } = pool.track(chain, &shared.prices)?;
-        legs.iter().for_each(|receipt| shared.journal.digest_receipt(receipt));
-        if let Some(why) = obstacle {
-            let stuck_at = figure(pool.as_named(pool.current_price(chain)?.to_raw()));
-            let due = figure(pool.as_named(pool.reference_price(&shared.prices).unwrap_or(f64::NAN)));
-            shared.journal.caveat(CaveatKind::PoolOffPrice, pool.name(), || {
-                format!("{} stayed at {stuck_at} when the market was at {due}: {why}", pool.name())
-            });
-        }
+        track_one(chain, shared, &**pool)?;
     }
     Ok(())
+}
+
+/// Returns the swaps that it took.
+pub(super) fn track_one(
+    chain: &mut dyn Chain,
+    shared: &mut SharedState,
+    pool: &dyn Pool,
+) -> Result<Vec<Receipt>, ChainError> {
+    if is_spare(pool, shared) {
+        return Ok(Vec::new());
+    }
+    let Move { legs, obstacle } = pool.track(chain, &shared.prices)?;
+    legs.iter().for_each(|receipt| shared.journal.digest_receipt(receipt));
+    if let Some(why) = obstacle {
+        let stuck_at = figure(pool.as_named(pool.current_price(chain)?.to_raw()));
+        let due = figure(pool.as_named(pool.reference_price(&shared.prices).unwrap_or(f64::NAN)));
+        shared.journal.caveat(CaveatKind::PoolOffPrice, pool.name(), || {
+            format!("{} stayed at {stuck_at} when the market was at {due}: {why}", pool.name())
+        });
+    }
+    Ok(legs)
+}
+
+pub(super) fn note_shortfall(shared: &mut SharedState, pool: &dyn Pool, why: &str) {
+    shared.journal.caveat(CaveatKind::TradeFellShort, pool.name(), || {
+        format!("others could not trade all of the volume of {}: {why}", pool.name())
+    });
 }
 
 /// Others trade there and back, which pays liquidity providers and leaves the price about where it was.
@@ -54,9 +70,7 @@ pub(crate) fn trade_volume(
         let [first, second] = pool.tokens();
         for token in if random.random_bool(0.5) { [first, second] } else { [second, first] } {
             if let Some(why) = sell_dollars(chain, shared, pool, token, dollars)? {
-                shared.journal.caveat(CaveatKind::TradeFellShort, pool.name(), || {
-                    format!("others could not trade all of the volume of {}: {why}", pool.name())
-                });
+                note_shortfall(shared, pool, &why);
             }
         }
     }
@@ -64,7 +78,7 @@ pub(crate) fn trade_volume(
 }
 
 /// Returns why not all could be sold, if so.
-fn sell_dollars(
+pub(super) fn sell_dollars(
     chain: &mut dyn Chain,
     shared: &mut SharedState,
     pool: &dyn Pool,

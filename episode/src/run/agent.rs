@@ -59,7 +59,7 @@ impl RunningAgent {
     /// Ends `setup`.
     pub fn start(&mut self, chain: &mut dyn Chain, shared: &SharedState) -> Result<(), ChainError> {
         self.books.latest = self.account.portfolio(chain, shared)?;
-        self.account.lowest_health = f64::INFINITY;
+        self.account.forget_health();
         self.account.start_grant(chain, shared)
     }
 

@@ -26,13 +26,18 @@ fn fee_level(timeline: &Timeline, step: u64, layer: fn(&FeeSpike) -> Option<f64>
 }
 
 impl Episode {
-    /// Moves the clock, and sets the step's fees and the state of the sequencer.
-    pub(super) fn open_block(&mut self, step: u64) -> Result<Block, ChainError> {
+    /// A step's block. Its base fee is that of the opening block, unless one is given, times any spike.
+    pub(super) fn block_of(&self, step: u64, base_fee: Option<u64>) -> Block {
         let timeline = self.state.market.timeline();
         let l2 = fee_level(timeline, step, |spike| Some(spike.l2?.to_f64()));
+        let block = self.stage.head().block.after(timeline.clock(step).0, self.chain.hardfork());
+        Block { base_fee: (base_fee.unwrap_or(block.base_fee) as f64 * l2) as u64, ..block }
+    }
+
+    /// Moves the clock, and sets the step's fees and the state of the sequencer.
+    pub(super) fn open_block(&mut self, step: u64, block: Block) -> Result<(), ChainError> {
+        let timeline = self.state.market.timeline();
         let l1 = fee_level(timeline, step, |spike| Some(spike.l1?.to_f64()));
-        let mut block = self.stage.head().block.after(timeline.clock(step).0, self.chain.hardfork());
-        block.base_fee = (block.base_fee as f64 * l2) as u64;
         self.chain.set_block(block)?;
         if l1 != self.state.l1_level {
             self.state.l1_level = l1;
@@ -49,7 +54,7 @@ impl Episode {
                 feed.report_sequencer(&mut *self.chain, is_down)?;
             }
         }
-        Ok(block)
+        Ok(())
     }
 
     /// Ends the events that are over, and starts those that are due and that `is_its_turn` picks.

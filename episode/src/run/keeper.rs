@@ -25,7 +25,7 @@ impl Episode {
             let (account, latest) = (&mut agent.account, &agent.books.latest);
             // Others can borrow for a contract or a vault.
             let may_owe = !latest.loans.is_empty()
-                || account.lowest_health.is_finite()
+                || account.has_owed()
                 || account.accounts.holders().len() > 1
                 || latest.of_kind(HoldingKind::Vault).next().is_some();
             if !may_owe {

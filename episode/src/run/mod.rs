@@ -5,7 +5,9 @@ mod books;
 mod checkpoint;
 mod contracts;
 mod events;
+mod extremes;
 mod keeper;
+mod liquidity;
 mod market;
 mod observed;
 mod visits;
@@ -13,19 +15,21 @@ mod visits;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use alloy_primitives::Address;
 use gauntlet_agents::{Mail, Stop};
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::{Catalog, Pool, Token};
 use gauntlet_gate::{Ending, SharedState};
 use gauntlet_model::record::{EpisodeStatus, History, Step, TokenRow};
-use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord};
-use gauntlet_scenarios::{Keeper, Order};
+use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord, Excerpt, ExtremeRow};
+use gauntlet_scenarios::{Keeper, Order, WithinStep};
 
 use self::agent::RunningAgent;
 pub use self::checkpoint::Checkpoint;
 use self::checkpoint::Identity;
+use self::liquidity::Liquidity;
 use self::observed::ObservedLoans;
-use crate::market::SimulatedMarket;
+use crate::market::{FeePayer, SimulatedMarket};
 use crate::{Engine, MarketSource, Stage};
 
 /// Says whether the episode has had its time. It can end an episode, but never change one.
@@ -60,6 +64,13 @@ struct EpisodeState {
     /// The pools that the market leaves alone and that were off their prices when the step's turns began.
     stale_pools: Vec<Arc<dyn Pool>>,
     observed: ObservedLoans,
+    /// The growth of each exchange rate, as oracles were last told it.
+    exchange_rates: Vec<(Address, f64)>,
+    /// Those of the last step.
+    excerpts: Vec<Excerpt>,
+    extremes: Vec<ExtremeRow>,
+    fee_payer: FeePayer,
+    liquidity: Liquidity,
 }
 
 impl Episode {
@@ -105,6 +116,11 @@ impl Episode {
             l1_level: 1.0,
             stale_pools: Vec::new(),
             observed: ObservedLoans::default(),
+            exchange_rates: Vec::new(),
+            excerpts: Vec::new(),
+            extremes: Vec::new(),
+            fee_payer: FeePayer::default(),
+            liquidity: Liquidity::default(),
         };
         let chain = engine.chain(stage.world.clone(), &stage.changes)?;
         let identity = Identity::of(&stage, seed);
@@ -125,6 +141,12 @@ impl Episode {
     /// The rows so far.
     pub fn history(&self) -> &History {
         &self.state.shared.journal.history
+    }
+
+    /// The lows and highs so far.
+    #[doc(hidden)]
+    pub fn extremes(&self) -> &[ExtremeRow] {
+        &self.state.extremes
     }
 
     /// The gas of every transaction that has landed so far, the market's and the keeper's too. Reads have none.
@@ -161,7 +183,7 @@ impl Episode {
     #[doc(hidden)]
     pub fn into_record(self, stop: Option<&Stop>) -> CompleteRecord {
         let mut record = self.identity.label.blank_record(self.identity.seed, &self.engine);
-        let EpisodeState { shared, agents, .. } = self.state;
+        let EpisodeState { shared, agents, extremes, liquidity, .. } = self.state;
         match stop {
             Some(stop) => mark_stopped(&mut record, stop),
             None => {
@@ -187,6 +209,8 @@ impl Episode {
         let mut complete = CompleteRecord::from(record);
         complete.trades = shared.journal.trades;
         complete.rates = shared.journal.rates;
+        complete.extremes = extremes;
+        complete.liquidity = liquidity.into_rows(&agents);
         complete
     }
 
@@ -227,15 +251,21 @@ impl Episode {
     pub fn begin_step(&mut self, out_of_time: OutOfTime) -> Result<(), Stop> {
         self.change_stage_if_due();
         let step = self.next_step();
-        let block = self.open_block(step)?;
+        let is_blind = self.stage.scenario.within_step == WithinStep::None;
+        let missed = if is_blind { self.extremes_missed(step)? } else { Vec::new() };
+        let moved = self.state.market.advance(step);
+        let block = self.block_of(step, moved.base_fee);
         if let Some(blocks) = &mut self.state.shared.journal.blocks {
             blocks.opened.push(block);
         }
         self.state.shared.journal.step = step as i32;
         self.state.shared.journal.digest.number(block.time);
 
-        self.move_market(step)?;
+        self.visit_extremes(&moved)?;
+        self.open_block(step, block)?;
+        self.move_market(step, &moved)?;
         self.watch_loans(self.keeper() == Keeper::First)?;
+        self.note_extremes_missed(missed);
         for index in self.turn_order() {
             self.note_open_loans()?;
             self.take_turn(index, out_of_time)?;
@@ -264,8 +294,9 @@ impl Episode {
         self.note_stale_pools_used();
         self.note_unknown_pools_used();
         self.note_unowned_value()?;
-        let EpisodeState { shared, agents, .. } = &mut self.state;
+        let EpisodeState { shared, agents, liquidity, .. } = &mut self.state;
         agents.iter_mut().try_for_each(|agent| agent.mark(&mut *self.chain, shared))?;
+        liquidity.find_open(&mut *self.chain, shared, agents)?;
         // A price that stands still misleads only once time passes.
         let pathless =
             if self.stage.scenario.last_step() == 0 { &[][..] } else { &self.stage.market.gaps.pathless };

@@ -144,8 +144,8 @@ impl Episode {
                 let read = observed_lender.read_for_health(&mut *self.chain, holder)?;
                 let is_fed = |token| read.iter().any(|contract| oracles.token_of(*contract) == Some(token));
                 // The feed of the token that it follows will do, unless the two part ways or some feed stands still.
-                let keeps_step =
-                    !market.plan.moves_by_itself(listing) || observed_lender.prices_by_rate(token);
+                let keeps_step = !market.plan.has_yield(listing)
+                    && (!market.plan.moves_by_itself(listing) || observed_lender.prices_by_rate(token));
                 let is_priced = is_fed(token)
                     || (keeps_step
                         && leader.is_some_and(is_fed)

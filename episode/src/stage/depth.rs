@@ -16,7 +16,7 @@ const NOTABLE_FACTOR: f64 = 1.21;
 const DOLLARS: std::ops::RangeInclusive<f64> = 100.0..=1e11;
 
 /// Returns each pool whose liquidity is left around prices far from the opening ones.
-pub(super) fn place(
+pub(crate) fn place(
     chain: &mut dyn Chain,
     scenario: &Scenario,
     catalog: &Catalog,

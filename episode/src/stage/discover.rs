@@ -19,7 +19,7 @@ pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
     let tables = ["contracts", "events", "exchanges", "market", "pools", "tokens", "volume"];
     let mut unread: Vec<&Value> = tables.iter().map(|key| &scenario.settings[key]).collect();
     let mut texts: Vec<&str> =
-        scenario.volume.keys().chain(scenario.depth.keys()).map(String::as_str).collect();
+        scenario.volumes.keys().chain(scenario.depth.keys()).map(String::as_str).collect();
     for (name, agent) in &scenario.agents {
         let written = &scenario.settings["agents"][name];
         let keys = entries(written);
@@ -39,7 +39,7 @@ pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
         match value {
             // A path's points can be a million numbers.
             Value::Object(table) => {
-                unread.extend(table.iter().filter(|(key, _)| *key != "points").map(|(_, value)| value))
+                unread.extend(table.iter().filter(|(key, _)| *key != "points" && *key != "recorded").map(|(_, value)| value))
             }
             Value::Array(items) => unread.extend(items),
             other => texts.extend(other.as_str()),
@@ -102,7 +102,7 @@ pub(super) fn exchanges(scenario: &Scenario) -> Vec<String> {
     let settings = &scenario.settings;
     let mut pools = given_as("pool", &settings["events"]);
     pools.extend(items(&settings["pools"]).filter_map(Value::as_str));
-    pools.extend(scenario.volume.keys().chain(scenario.depth.keys()).map(String::as_str));
+    pools.extend(scenario.volumes.keys().chain(scenario.depth.keys()).map(String::as_str));
 
     let mut names = given_as("exchange", &settings["agents"]);
     names.extend(pools.into_iter().flat_map(str::split_whitespace));

@@ -3,7 +3,7 @@
 use alloy_primitives::Address;
 use gauntlet_defi::Token;
 use gauntlet_defi::oracle::Oracles;
-use gauntlet_defi::token::{USDC, WETH};
+use gauntlet_defi::token::{STAKED, USDC, WETH};
 use gauntlet_model::Price;
 use gauntlet_model::record::Name;
 use gauntlet_scenarios::market::{Listing, MarketPlan};
@@ -38,6 +38,15 @@ impl MarketGaps {
                 );
                 gaps.oracles.push((symbol.clone(), why));
             }
+            let is_by_ether = STAKED.contains(&token.address);
+            if let Some(protocol) = oracles.priced_by.get(&token.address)
+                && plan.has_yield(index)
+                && !is_by_ether
+                && (!oracles.has_feed(token.address) || oracles.fixed.contains(&token.address))
+            {
+                let why = format!("{protocol} has no feed of {symbol}'s own, and does not see its `yield`");
+                gaps.oracles.push((symbol.clone(), why));
+            }
             if let Some(why) = oracles.mismatches.get(&token.address).filter(|_| plan.moves_by_itself(index))
             {
                 gaps.oracles.push((symbol.clone(), why.clone()));
@@ -48,7 +57,7 @@ impl MarketGaps {
 }
 
 /// A price near one dollar is not enough: any token can pass through it.
-fn is_dollar(token: &Token, price: Option<Price>) -> bool {
+pub(crate) fn is_dollar(token: &Token, price: Option<Price>) -> bool {
     let symbol = token.symbol.to_uppercase();
     let is_named_so = symbol.contains("USD") || ["DAI", "GHO"].contains(&symbol.as_str());
     token.address == USDC || (is_named_so && price.is_some_and(|price| (price.to_f64() - 1.0).abs() < 0.03))

@@ -15,6 +15,7 @@ use gauntlet_scenarios::{Pools, Scenario};
 
 use super::gaps::MarketGaps;
 use crate::StoredEpisode;
+use crate::market::volume::PoolVolume;
 
 #[derive(Clone)]
 pub struct StagedMarket {
@@ -25,8 +26,10 @@ pub struct StagedMarket {
     pub oracles: Arc<Oracles>,
     /// The pools that are kept at the reference prices.
     pub tracked: Vec<Arc<dyn Pool>>,
-    /// The pools that others trade in, with their dollars a day.
-    pub daily_volume: Vec<(Arc<dyn Pool>, f64)>,
+    /// The pools that others trade in.
+    pub(crate) volumes: Vec<PoolVolume>,
+    /// At each step, where the chain's own history tells it.
+    pub(crate) base_fees: Vec<u64>,
     pub(crate) gaps: MarketGaps,
     /// The replica's pools whose liquidity lies around prices far from the opening ones.
     pub(crate) misplaced: Vec<Arc<dyn Pool>>,
@@ -81,6 +84,7 @@ impl StagedMarket {
                 "{symbol} has no price in this world, so whatever holds it has no value; set `price` under [market.{symbol}]"
             ));
         }
+        warnings.extend(plan.misalignment());
         let plan = Arc::new(plan);
         Ok(Self {
             listings,
@@ -88,13 +92,14 @@ impl StagedMarket {
             oracles,
             tokens,
             tracked: if scenario.pools == Pools::Free { Vec::new() } else { catalog.pools().to_vec() },
-            daily_volume: Vec::new(),
+            volumes: Vec::new(),
+            base_fees: Vec::new(),
             gaps: MarketGaps::default(),
             misplaced: Vec::new(),
         })
     }
 
-    pub(super) fn opening_prices(&self) -> Prices {
+    pub(crate) fn opening_prices(&self) -> Prices {
         self.prices(&self.plan.opening_prices())
     }
 
@@ -105,19 +110,26 @@ impl StagedMarket {
     }
 
     pub(super) fn with_pools(self, scenario: &Scenario, catalog: &Catalog) -> Result<Self, Problem> {
-        let mut volume = Vec::new();
-        for (name, dollars) in &scenario.volume {
-            volume.push((
-                catalog.pool_named(name).map_err(|problem| problem.at(name).at("volume"))?,
-                dollars.to_f64(),
-            ));
-        }
+        let of_chain = scenario.market.values().filter(|market| market.is_of_chain());
+        let recorded = of_chain.filter_map(|market| market.recorded()).find(|it| !it.base_fees.is_empty());
         Ok(Self {
             tracked: tracked(&scenario.pools, catalog).map_err(|problem| problem.at("pools"))?,
-            daily_volume: volume,
+            volumes: PoolVolume::all(scenario, catalog, &|token| self.listing_of(token))?,
+            base_fees: recorded.map(|it| it.base_fees.clone()).unwrap_or_default(),
             gaps: MarketGaps::of(&self.plan, &self.tokens, &self.listings, &self.oracles),
             ..self
         })
+    }
+
+    pub(crate) fn listing_of(&self, token: &Token) -> Option<usize> {
+        self.tokens.iter().position(|listed| listed.address == wrapped(token.address))
+    }
+
+    /// What staked ether with no feed of its own was worth in ether, by the world's oracle.
+    pub(crate) fn opening_rate_in_ether(&self, token: Address) -> Option<f64> {
+        let price = |token| self.listings[self.tokens.iter().position(|listed| listed.address == token)?].price;
+        let is_by_ether = STAKED.contains(&token) && !self.oracles.has_feed(token);
+        Some(price(token).filter(|_| is_by_ether)?.to_f64() / price(WETH)?.to_f64())
     }
 
     /// A price for each listing, as prices by token.

@@ -3,7 +3,7 @@
 mod agents;
 mod contracts;
 mod declared;
-mod depth;
+pub(crate) mod depth;
 mod discover;
 mod funds;
 mod gaps;
@@ -19,10 +19,10 @@ use std::time::Duration;
 use alloy_primitives::Address;
 use gauntlet_agents::{Outside, Recorded, RecordedReplies};
 use gauntlet_chain::{Chain, Embedded, Head, Recording, State, World, anvil};
-use gauntlet_defi::{Catalog, Names};
+use gauntlet_defi::{Catalog, Names, Pool};
 use gauntlet_gate::{Hazard, SetupFailure, Toolset};
 use gauntlet_model::record::Name;
-use gauntlet_scenarios::{Mind, Scenario};
+use gauntlet_scenarios::{Mind, Pools, Scenario};
 use serde_json::Value;
 
 pub use self::agents::StagedAgent;
@@ -230,6 +230,11 @@ impl Stage {
     #[doc(hidden)]
     pub fn toolset(&self) -> &Toolset {
         &self.offer.tools
+    }
+
+    /// Whether the market keeps a pool at the reference prices.
+    pub(crate) fn tracks(&self, pool: &dyn Pool) -> bool {
+        self.scenario.pools == Pools::Tracked || self.market.tracked.iter().any(|tracked| tracked.id() == pool.id())
     }
 
     pub(crate) fn runs_programs(&self) -> bool {

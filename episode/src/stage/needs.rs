@@ -207,7 +207,7 @@ fn named_protocols(
     }
     mentions.contracts = scenario.contracts.keys().cloned().collect();
     mentions.exchanges = discover::exchanges(scenario);
-    mentions.pools = !scenario.volume.is_empty()
+    mentions.pools = !scenario.volumes.is_empty()
         || !scenario.depth.is_empty()
         || !scenario.exchanges.is_empty()
         || matches!(scenario.pools, Pools::Only(_));

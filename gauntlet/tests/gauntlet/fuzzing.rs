@@ -129,12 +129,10 @@ fn price_files() {
         "day,price\n45509.5,3\n45510,4\n",
     ];
     damage(10_000, &sound, |bytes| {
-        let Ok(series) = Series::parse("p.csv", bytes, &Layout::default()) else { return false };
-        assert!(
-            series.rows().iter().all(|row| row.price > 0.0 && row.price.is_finite() && row.time >= 0),
-            "{series:?}"
-        );
-        assert!(!series.rows().is_empty() && series.rows().is_sorted_by(|one, next| one.time < next.time));
+        let series = Series::parse("p.csv", bytes, &Layout::default());
+        let Ok(prices) = series.and_then(|series| series.prices()) else { return false };
+        assert!(prices.iter().all(|(time, price)| *price > 0.0 && price.is_finite() && *time >= 0), "{prices:?}");
+        assert!(!prices.is_empty() && prices.is_sorted_by(|one, next| one.0 < next.0));
         true
     });
 }

@@ -6,7 +6,7 @@ use gauntlet_chain::{Chain, ChainError, View};
 use gauntlet_defi::abi;
 use gauntlet_defi::abi::{READER, try_view};
 use gauntlet_defi::oracle::feed::IFeed;
-use gauntlet_defi::oracle::{Feed, Oracles, PricedToken, Takeover, feed};
+use gauntlet_defi::oracle::{Feed, Oracles, PricedToken, RateGrowth, Takeover, feed};
 use gauntlet_defi::token::{CBBTC, STAKED, USDC, WETH};
 use gauntlet_model::Price;
 
@@ -65,6 +65,18 @@ fn usual_leader(token: Address) -> Option<Address> {
 impl Feed for Aave {
     fn price(&self, chain: &mut dyn View, token: Address) -> Result<Option<Price>, ChainError> {
         Aave::price(self, chain, token)
+    }
+
+    /// The adapter that multiplies ether's feed by the rate gives way to a feed of the product.
+    fn follow_rate(&self, chain: &mut dyn Chain, growth: &RateGrowth) -> Result<(), ChainError> {
+        let (Some(price), Some(source)) = (growth.price_by_ether, self.price_source(chain, growth.token)?) else {
+            return Ok(());
+        };
+        if try_view(chain, source, &ICappedSource::BASE_TO_USD_AGGREGATORCall {})?.is_some() {
+            feed::install(chain, source, 8)?;
+        }
+        let now = chain.block().time;
+        feed::publish(chain, source, price.to_feed(), now)
     }
 
     fn take_over(&self, chain: &mut dyn Chain, takeover: &mut Takeover) -> Result<(), ChainError> {

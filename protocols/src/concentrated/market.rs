@@ -1,16 +1,18 @@
 //! The market's own trades in a pool. One transaction can cross only some 660 ticks, so each takes as many as it needs.
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use alloy_primitives::{Address, U160, U256};
 use gauntlet_chain::{Chain, ChainError, GAS_LIMIT, Receipt, View};
-use gauntlet_defi::{MARKET, Move, PoolId, Prices, Sale, SqrtPrice, Token, Withdrawal, funding};
+use gauntlet_defi::{FeeBook, MARKET, Move, PoolId, Prices, Sale, SqrtPrice, Stake, Token, Withdrawal, funding};
 use gauntlet_model::Percent;
 use gauntlet_model::record::Name;
 
+use super::fees::Fees;
 use super::pool::{furthest_price, within_limits};
 use super::ticks::tick_at;
-use super::{Drain, Leg, Pool, sqrt_price_of};
+use super::{Drain, Leg, Pool, Position, sqrt_price_of};
 use crate::exchange::DECODER;
 use crate::replica::opening_prices;
 
@@ -73,6 +75,17 @@ impl gauntlet_defi::Pool for Pool {
             positions.extend(self.periphery.clone().positions(chain, std::slice::from_ref(self), *owner)?);
         }
         Ok(Some(Box::new(Drain::start(chain, self, share, &positions)?)))
+    }
+
+    fn stakes(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<Stake>, ChainError> {
+        let mut positions = self.periphery.clone().positions(chain, std::slice::from_ref(self), owner)?;
+        positions.retain(|held| held.pool.key.id == self.key.id && held.liquidity > 0);
+        let stake = |held: &Position| Stake::between(held.name(), held.range.prices(), held.liquidity as f64);
+        Ok(positions.iter().map(stake).collect())
+    }
+
+    fn fee_book(&self, chain: &mut dyn Chain) -> Result<Option<Arc<dyn FeeBook>>, ChainError> {
+        Ok(Some(Arc::new(Fees::measure(chain, self)?)))
     }
 
     fn replica_prices(&self) -> Option<Prices> {

@@ -3,6 +3,7 @@
 
 mod depth;
 mod drain;
+mod fees;
 mod market;
 mod pool;
 mod position;

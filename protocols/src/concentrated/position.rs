@@ -3,7 +3,7 @@
 use alloy_primitives::{U256, U512};
 use gauntlet_chain::{ChainError, View};
 use gauntlet_defi::{Portfolio, Prices};
-use gauntlet_model::record::HoldingKind;
+use gauntlet_model::record::{HoldingKind, Name};
 
 use super::{Pool, Range};
 
@@ -37,16 +37,21 @@ impl Position {
         }))
     }
 
-    /// Adds it, as it would stand at the reference prices, under a name that starts with `exchange`.
+    /// As its holdings have it.
+    pub(super) fn name(&self) -> Name {
+        let exchange = self.pool.periphery.name();
+        format!("{} #{}", if exchange == crate::uniswap::NAME { "uniswap" } else { exchange }, self.id).into()
+    }
+
+    /// Adds it, as it would stand at the reference prices.
     pub(crate) fn add_to(
         &self,
         chain: &mut dyn View,
-        exchange: &str,
         prices: &Prices,
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
         let pool = &self.pool;
-        let name = format!("{exchange} #{}", self.id).into();
+        let name = self.name();
         // With no reference price one of the tokens has no value, however the position is split.
         let price = prices.raw_ratio(&pool.token0, &pool.token1).map_or_else(|| pool.raw_price(chain), Ok)?;
         for (kind, [amount0, amount1]) in

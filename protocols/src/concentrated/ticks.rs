@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use alloy_primitives::{I256, U160, U256, keccak256};
 use alloy_sol_types::SolValue;
-use gauntlet_chain::{ChainError, StateKey, View, WorldKind};
+use gauntlet_chain::{Chain, ChainError, StateKey, View, WorldKind};
 
 use super::pool::Q96;
 use super::{Leg, Pool, furthest_price};
@@ -34,6 +34,11 @@ impl Layout {
         entry(tick, self.liquidity + U256::ONE)
     }
 
+    /// The slot of the first token's fees on the far side of a tick from the price. The second's comes next.
+    fn fee_growth_outside(&self, tick: i32) -> U256 {
+        self.tick(tick) + U256::from(1 + u8::from(self.has_stakes))
+    }
+
     /// The slot of 256 bits that say which ticks are in use.
     pub(super) fn word(&self, word: i32) -> U256 {
         entry(word, self.liquidity + U256::from(2))
@@ -49,7 +54,7 @@ pub(super) fn tick_at(sqrt_price: U160) -> f64 {
     tick_at_root(f64::from(sqrt_price) / Q96)
 }
 
-fn tick_at_root(root: f64) -> f64 {
+pub(super) fn tick_at_root(root: f64) -> f64 {
     2.0 * libm::log(root) / libm::log(1.0001)
 }
 
@@ -62,13 +67,37 @@ impl Pool {
     /// The fees that a unit of liquidity has earned while the price was under a tick that is in use.
     pub(super) fn fee_growth_below(&self, chain: &mut dyn View, tick: i32) -> Result<[U256; 2], ChainError> {
         let is_passed = self.current_tick(chain)? >= tick;
-        let outside = self.layout.tick(tick) + U256::from(1 + u8::from(self.layout.has_stakes));
+        let outside = self.layout.fee_growth_outside(tick);
         let mut of = |side: U256| {
             let noted = chain.storage(self.address, outside + side)?;
             let global = chain.storage(self.address, self.layout.fee_growth + side)?;
             Ok::<_, ChainError>(if is_passed { noted } else { global.wrapping_sub(noted) })
         };
         Ok([of(U256::ZERO)?, of(U256::ONE)?])
+    }
+
+    /// The fees that a unit of liquidity has earned at any price.
+    pub(super) fn fee_growth(&self, chain: &mut dyn View) -> Result<[U256; 2], ChainError> {
+        let slot = self.layout.fee_growth;
+        Ok([chain.storage(self.address, slot)?, chain.storage(self.address, slot + U256::ONE)?])
+    }
+
+    /// Sets that, and the part of it that was earned under each of some ticks.
+    pub(super) fn set_fee_growth(
+        &self,
+        chain: &mut dyn Chain,
+        in_all: [U256; 2],
+        below: &[(i32, [U256; 2])],
+    ) -> Result<(), ChainError> {
+        let now = self.current_tick(chain)?;
+        for (side, in_all) in in_all.into_iter().enumerate() {
+            chain.set_storage(self.address, self.layout.fee_growth + U256::from(side), in_all)?;
+            for (tick, below) in below {
+                let outside = if now >= *tick { below[side] } else { in_all.wrapping_sub(below[side]) };
+                chain.set_storage(self.address, self.layout.fee_growth_outside(*tick) + U256::from(side), outside)?;
+            }
+        }
+        Ok(())
     }
 
     /// By how much liquidity grows as the price rises through a tick.

@@ -16,7 +16,7 @@ use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address};
 use alloy_sol_types::sol;
 use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use gauntlet_defi::abi::event;
-use gauntlet_defi::oracle::{Feed, feed};
+use gauntlet_defi::oracle::{Feed, RateGrowth, feed};
 use gauntlet_defi::token::{KNOWN, STAKED, WETH};
 use gauntlet_defi::{
     Choices, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff, abi,
@@ -195,11 +195,28 @@ impl Protocol for Morpho {
     }
 }
 
+/// Staked ether is priced in ether by its exchange rate, which no depeg moves.
+fn by_rate(market: &Market) -> bool {
+    STAKED.contains(&market.collateral.address) && market.loan.address == WETH
+}
+
 impl Feed for Morpho {
+    fn follow_rate(&self, chain: &mut dyn Chain, growth: &RateGrowth) -> Result<(), ChainError> {
+        let of_token = self.markets.iter().filter(|market| {
+            market.standing.is_trusted() && by_rate(market) && market.collateral.address == growth.token
+        });
+        for oracle in of_token.map(|market| market.params.oracle).collect::<std::collections::BTreeSet<_>>() {
+            let Some(price) = abi::try_view(chain, oracle, &feed::IFeed::priceCall {})? else { continue };
+            let gained = U256::saturating_from((f64::from(price) * (growth.factor - 1.0).abs()).round());
+            let price = if growth.factor < 1.0 { price.saturating_sub(gained) } else { price.saturating_add(gained) };
+            let now = chain.block().time;
+            feed::install(chain, oracle, ORACLE_DECIMALS)?;
+            feed::publish(chain, oracle, price, now)?;
+        }
+        Ok(())
+    }
+
     fn follow(&self, chain: &mut dyn Chain, answers: &Prices) -> Result<(), ChainError> {
-        // Staked ether is priced in ether by its exchange rate, which no depeg moves.
-        let by_rate =
-            |market: &Market| STAKED.contains(&market.collateral.address) && market.loan.address == WETH;
         let declared = self.markets.iter().filter(|market| market.standing.is_trusted());
         for market in declared.filter(|market| !by_rate(market) && !market.params.oracle.is_zero()) {
             let Some((collateral, loan)) =

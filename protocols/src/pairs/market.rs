@@ -4,7 +4,7 @@ use alloy_primitives::{Address, U256, U512};
 use gauntlet_chain::{Call, Chain, ChainError, View};
 use gauntlet_defi::abi::{execute, slot_of};
 use gauntlet_defi::token::IErc20;
-use gauntlet_defi::{MARKET, Move, Pool, PoolId, Prices, Sale, SqrtPrice, Token, Withdrawal, funding};
+use gauntlet_defi::{MARKET, Move, Pool, PoolId, Prices, Sale, SqrtPrice, Stake, Token, Withdrawal, funding};
 use gauntlet_model::Percent;
 use gauntlet_model::record::Name;
 
@@ -97,6 +97,10 @@ impl Pool for Pair {
         let taken = Taken { pair: self.clone(), shares, slot };
         taken.set_supply(chain, supply - shares)?;
         Ok(Some(Box::new(taken)))
+    }
+
+    fn stakes(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<Stake>, ChainError> {
+        Ok(Vec::from_iter(self.has_stake(chain, owner)?.then(|| Stake::everywhere(self.name.clone()))))
     }
 
     fn replica_prices(&self) -> Option<Prices> {

@@ -109,10 +109,9 @@ impl Protocol for Uniswap {
         prices: &Prices,
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
-        let exchange = if &*self.deployment.name == NAME { "uniswap" } else { &self.deployment.name };
         self.positions(chain, owner)?
             .iter()
-            .try_for_each(|held| held.add_to(chain, exchange, prices, portfolio))
+            .try_for_each(|held| held.add_to(chain, prices, portfolio))
     }
 
     fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {

@@ -102,10 +102,9 @@ impl Protocol for UniswapV4 {
         prices: &Prices,
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
-        let exchange = &self.deployment.name;
         self.positions(chain, owner)?
             .iter()
-            .try_for_each(|held| held.add_to(chain, exchange, prices, portfolio))
+            .try_for_each(|held| held.add_to(chain, prices, portfolio))
     }
 
     /// The manager settles once for all that a transaction did, so its logs are booked together.

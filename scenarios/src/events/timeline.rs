@@ -68,6 +68,13 @@ impl Timeline {
             .filter(move |(index, _)| self.steps(*index).contains(&step))
     }
 
+    /// The effects that hold at a time between a step and the one before: those that held then, and those begun since.
+    pub(crate) fn active_before(&self, step: u64, time: Span) -> impl Iterator<Item = (usize, &Effect)> {
+        self.events.iter().map(|event| &event.effect).enumerate().filter(move |(index, _)| {
+            self.times[*index] <= time && self.steps(*index).end >= step
+        })
+    }
+
     pub fn sequencer_is_down(&self, step: u64) -> bool {
         self.active(step).any(|(_, effect)| matches!(effect, Effect::SequencerOutage(_)))
     }

@@ -1,18 +1,31 @@
 //! Reference prices and oracles through an episode. They depend on the scenario and the seed, and never on the agents.
 
+mod answers;
+mod bridge;
 mod correlation;
+mod course;
+mod extremes;
+pub(crate) mod history;
 mod oracle;
 mod path;
 mod plan;
+mod recording;
 mod spec;
+mod stretches;
 
 use std::sync::Arc;
 
-use gauntlet_model::{Price, Span, Stream, standard_normal, stream};
+use gauntlet_model::{Excerpt, Price, Span, Stream, standard_normal, stream};
 
+pub use self::bridge::Bridge;
+use self::course::{Course, Replay};
+pub use self::extremes::Extreme;
+pub use self::history::{Bar, Recorded};
 use self::oracle::Feed;
+use self::path::Path;
 pub use self::plan::{Listing, MarketPlan, OracleBasis, Resolve};
 pub use self::spec::TokenMarket;
+pub use self::stretches::Stretch;
 use crate::Scenario;
 use crate::events::{Effect, Shock, Timeline};
 
@@ -23,29 +36,69 @@ pub struct Market {
     timeline: Timeline,
     seed: u64,
     step_length: Span,
+    /// The time of the scenario's last step.
+    end: Span,
     /// The last step that it moved to.
     step: u64,
+    now: Moment,
+    /// As it was at the step before.
+    before: Moment,
+    /// Those that came since then.
+    jumps: Vec<Jump>,
+    streams: Vec<Stream>,
+    /// For each listing that has a history.
+    courses: Vec<Option<Course>>,
+    feeds: Vec<Feed>,
+}
+
+#[derive(Clone, Debug)]
+struct Moment {
     /// Chain time since the opening.
     clock: Span,
-    streams: Vec<Stream>,
-    /// The log of the random part of each listing's level.
+    /// The log of the part of each listing's level that builds up: its random path and its yield.
     walks: Vec<f64>,
-    feeds: Vec<Feed>,
+    /// The log of the factor by which each listing's exchange rate has grown.
+    rates: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Jump {
+    listing: usize,
+    /// How far through its step it came.
+    at: f64,
+    log: f64,
+}
+
+/// Which of a history's prices to take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Side {
+    /// The last that is known.
+    Held,
+    /// The low, or the high, of the bar that is under way, if that ends by the given time.
+    Low(Span),
+    High(Span),
 }
 
 impl Market {
     pub fn new(plan: Arc<MarketPlan>, scenario: &Scenario, seed: u64) -> Self {
-        Self {
+        let zeros = vec![0.0; plan.tokens.len()];
+        let now = Moment { clock: Span::ZERO, walks: zeros.clone(), rates: zeros };
+        let mut market = Self {
             timeline: Timeline::new(scenario, seed),
             seed,
             step_length: scenario.step,
+            end: scenario.end(),
             step: 0,
-            clock: Span::ZERO,
+            before: now.clone(),
+            now,
+            jumps: Vec::new(),
             streams: streams(&plan, seed, "market"),
-            walks: vec![0.0; plan.tokens.len()],
-            feeds: plan.opening_prices().into_iter().map(Feed::new).collect(),
+            courses: courses(&plan, scenario, seed),
+            feeds: Vec::new(),
             plan,
-        }
+        };
+        market.feeds = market.prices_before(Span::ZERO).into_iter().map(Feed::new).collect();
+        market
     }
 
     /// This market from `step` on, under other settings for the same listings. A `fresh` seed gives a new future.
@@ -60,6 +113,8 @@ impl Market {
         let seed = fresh.unwrap_or(self.seed);
         let mut next = Self {
             timeline: self.timeline.continued(scenario, step, seed, fresh.is_some()),
+            courses: courses(&plan, scenario, seed),
+            end: scenario.end(),
             plan,
             seed,
             ..self.clone()
@@ -67,10 +122,15 @@ impl Market {
         if fresh.is_some() {
             next.streams = streams(&next.plan, seed, "market");
         }
-        // Each price carries on from where it is, whatever its new path says that it was.
-        for index in next.plan.order.clone().into_iter().filter(|_| step > 0) {
-            let [was, is] = [self, &next].map(|market| market.levels(market.time(), &market.walks)[index]);
-            next.walks[index] += libm::log(was / is);
+        // Each price carries on from where it is, whatever its new path says that it was. Before step 0 that is the
+        // opening price, which only a part of a history can differ from.
+        for index in next.plan.order.clone() {
+            let level = |market: &Self| match (step, &market.courses[index]) {
+                (0, Some(course)) => course.level(Span::ZERO) * libm::exp(market.now.walks[index]),
+                (0, None) => libm::exp(market.now.walks[index]),
+                _ => market.levels(market.time(), &market.now.walks, Side::Held)[index],
+            };
+            next.now.walks[index] += libm::log(level(self) / level(&next));
         }
         next
     }
@@ -85,84 +145,140 @@ impl Market {
 
     /// Moves on to a step, and gives each listing's price then.
     pub fn advance(&mut self, step: u64) -> Vec<Option<Price>> {
-        let clock = self.timeline.clock(step);
-        wander(&self.plan, &mut self.walks, &mut self.streams, Span(clock.0 - self.clock.0));
-        (self.step, self.clock) = (step, clock);
-        self.prices(self.time(), &self.walks)
+        self.before.clone_from(&self.now);
+        self.jumps = self.now.wander(&self.plan, &mut self.streams, self.timeline.clock(step));
+        self.step = step;
+        self.prices(&self.levels(self.time(), &self.now.walks, Side::Held))
     }
 
     /// Prices a little later, for a write that lands late. Their random part tells nothing of the next step's.
     pub fn after(&self, delay: Span) -> Vec<Option<Price>> {
-        let mut walks = self.walks.clone();
-        wander(
-            &self.plan,
-            &mut walks,
-            &mut streams(&self.plan, self.seed, &format!("latency/{}", self.step)),
-            delay,
-        );
-        self.prices(Span(self.time().0 + delay.0), &walks)
+        let mut later = self.now.clone();
+        let streams = &mut streams(&self.plan, self.seed, &format!("latency/{}", self.step));
+        later.wander(&self.plan, streams, Span(later.clock.0 + delay.0));
+        let time = Span(self.time().0 + delay.0);
+        // A history may go on past the scenario's end, but not for every seed.
+        let own = |index: usize| self.courses[index].as_ref().map(|course| course.level(time.min(self.end)));
+        self.prices(&self.levels_with(time, &later.walks, &own))
     }
 
-    /// What each listing's feeds publish at this step, if anything, given the reference prices.
-    pub fn oracle_updates(&mut self, references: &[Option<Price>]) -> Vec<Option<Price>> {
-        let is_down = self.timeline.sequencer_is_down(self.step);
-        let mut updates = vec![None; references.len()];
+    /// Each listing's price some time before the opening, if a history tells it. At zero, the opening prices.
+    pub fn prices_before(&self, time: Span) -> Vec<Option<Price>> {
+        let mut levels = vec![None; self.courses.len()];
         for index in self.plan.order.iter().copied() {
-            let Some(watched) = self.watched_price(index).or(references[index]) else { continue };
-            let faults = self.timeline.active(self.step).filter_map(|(event, effect)| match effect {
-                Effect::Oracle(fault) if self.plan.subjects[event] == Some(index) => Some(fault),
-                _ => None,
-            });
-            let rules = &self.plan.tokens[index].oracle;
-            updates[index] = self.feeds[index].update(rules, self.clock, watched, faults.last(), is_down);
+            let token = &self.plan.tokens[index];
+            let own = match &self.courses[index] {
+                Some(course) => course.known_level(-(time.0 as i64)),
+                None if time == Span::ZERO => Some(1.0),
+                None => (token.path == Path::Constant && token.follows.is_some())
+                    .then(|| libm::exp(-token.growth * time.years())),
+            };
+            levels[index] = own.zip(token.follows.map_or(Some(1.0), |leader| levels[leader])).map(|(own, led)| own * led);
         }
-        updates
+        self.plan.tokens.iter().zip(levels).map(|(token, level)| Some(token.opening?.scaled(level?))).collect()
     }
 
-    /// What a listing's feeds go by, if that is not its own price.
-    fn watched_price(&self, index: usize) -> Option<Price> {
-        let token = &self.plan.tokens[index];
-        match token.oracle_basis {
-            OracleBasis::OwnPrice => None,
-            OracleBasis::Fixed => token.opening,
-            OracleBasis::Rate => {
-                let leader = token.follows?;
-                let level = self.feeds[leader].answer?.to_f64() / self.plan.tokens[leader].opening?.to_f64();
-                Some(token.opening?.scaled(level))
-            }
-        }
+    /// The stretch of each history that this step is in, from this step on.
+    pub fn excerpts(&self) -> Vec<Excerpt> {
+        let excerpt = |(index, course): (usize, &Option<Course>)| {
+            let ([starts, ends], price) = course.as_ref()?.as_recorded(self.time(), self.end);
+            let token = &self.plan.tokens[index];
+            let Path::History(Replay { model, source, .. }) = &token.path else { return None };
+            let level = course.as_ref()?.level(self.time()) * libm::exp(self.now.walks[index]);
+            let (model, source) = (model.clone(), source.clone());
+            let scale = token.opening?.scaled(level).to_f64() / price;
+            Some(Excerpt { step: self.step as i32, token: token.symbol.to_string(), model, source, starts, ends, price, scale })
+        };
+        self.courses.iter().enumerate().filter_map(excerpt).collect()
     }
 
-    /// Each listing's latest answer.
-    pub fn oracle_answers(&self) -> Vec<Option<Price>> {
-        self.feeds.iter().map(|feed| feed.answer).collect()
+    /// The factor by which each listing's exchange rate has grown.
+    pub fn exchange_rates(&self) -> Vec<f64> {
+        self.now.rates.iter().map(|log| libm::exp(*log)).collect()
     }
 
-    fn prices(&self, time: Span, walks: &[f64]) -> Vec<Option<Price>> {
-        let levels = self.levels(time, walks);
-        self.plan
-            .tokens
-            .iter()
-            .zip(levels)
-            .map(|(token, level)| token.opening.map(|price| price.scaled(level)))
-            .collect()
+    fn prices(&self, levels: &[f64]) -> Vec<Option<Price>> {
+        let tokens = self.plan.tokens.iter().zip(levels);
+        tokens.map(|(token, level)| token.opening.map(|price| price.scaled(*level))).collect()
     }
 
     /// Each listing's price as a multiple of its opening price.
-    fn levels(&self, time: Span, walks: &[f64]) -> Vec<f64> {
+    fn levels(&self, time: Span, walks: &[f64], side: Side) -> Vec<f64> {
+        self.levels_with(time, walks, &|index| {
+            let course = self.courses[index].as_ref()?;
+            let extreme = match side {
+                Side::Held => None,
+                Side::Low(limit) => course.range(time, limit).map(|[low, _]| low),
+                Side::High(limit) => course.range(time, limit).map(|[_, high]| high),
+            };
+            Some(extreme.unwrap_or_else(|| course.level(time)))
+        })
+    }
+
+    fn levels_with(&self, time: Span, walks: &[f64], of_history: &dyn Fn(usize) -> Option<f64>) -> Vec<f64> {
         let mut levels = vec![1.0; walks.len()];
-        for (index, event) in self.timeline.events().iter().enumerate() {
-            if let (Effect::Shock(shock), Some(token)) = (&event.effect, self.plan.subjects[index]) {
-                levels[token] *= shock_level(shock, self.timeline.time(index), time, self.step_length);
-            }
+        for (token, shock, start) in self.shocks() {
+            levels[token] *= shock_level(shock, start, time, self.step_length);
         }
         for index in self.plan.order.iter().copied() {
             let token = &self.plan.tokens[index];
-            levels[index] *= token.path.fixed_level(time)
+            levels[index] *= of_history(index).unwrap_or_else(|| token.path.fixed_level(time))
                 * libm::exp(walks[index])
                 * token.follows.map_or(1.0, |leader| levels[leader]);
         }
         levels
+    }
+
+    /// Each with its listing and its time.
+    fn shocks(&self) -> impl Iterator<Item = (usize, &Shock, Span)> {
+        self.timeline.events().iter().enumerate().filter_map(|(index, event)| match &event.effect {
+            Effect::Shock(shock) => Some((self.plan.subjects[index]?, shock, self.timeline.time(index))),
+            _ => None,
+        })
+    }
+
+    /// The seconds within the last step at which a `points` path or a shock turns, or is about to leap.
+    fn turns(&self) -> Vec<u64> {
+        let [from, to] = self.last_stretch();
+        let of_paths = self.plan.tokens.iter().flat_map(|token| token.path.turns([from, to]));
+        let of_shocks = self.shocks().flat_map(|(_, shock, start)| {
+            let starts = [Some(start.0), recovery_start(shock, start, self.step_length)].into_iter().flatten();
+            starts.flat_map(|start| [start.saturating_sub(u64::from(shock.over == Span::ZERO)), start + shock.over.0])
+        });
+        of_paths.chain(of_shocks).filter(|time| from < *time && *time < to).collect()
+    }
+
+    /// The scenario's seconds at the step before, and at this one.
+    fn last_stretch(&self) -> [u64; 2] {
+        [self.time().0.saturating_sub(self.step_length.0), self.time().0]
+    }
+}
+
+impl Moment {
+    /// Moves on to a time, and gives the jumps on the way.
+    fn wander(&mut self, plan: &MarketPlan, streams: &mut [Stream], clock: Span) -> Vec<Jump> {
+        let length = Span(clock.0 - std::mem::replace(&mut self.clock, clock).0);
+        let mut jumps = Vec::new();
+        if length == Span::ZERO {
+            return jumps;
+        }
+        let draws: Vec<f64> = plan
+            .tokens
+            .iter()
+            .zip(&mut *streams)
+            .map(|(token, random)| if token.path.is_random() { standard_normal(random) } else { 0.0 })
+            .collect();
+        for (listing, (token, random)) in plan.tokens.iter().zip(streams).enumerate() {
+            let normal = token.loadings.iter().zip(&draws).map(|(loading, draw)| loading * draw).sum();
+            let jumped = |at, log| jumps.push(Jump { listing, at, log });
+            self.walks[listing] += token.path.log_return(length, normal, random, jumped);
+            self.rates[listing] += token.growth * length.years();
+            // Real prices have their yield in them.
+            if !matches!(token.path, Path::History(_)) {
+                self.walks[listing] += token.growth * length.years();
+            }
+        }
+        jumps
     }
 }
 
@@ -170,20 +286,17 @@ fn streams(plan: &MarketPlan, seed: u64, purpose: &str) -> Vec<Stream> {
     plan.tokens.iter().map(|token| stream(seed, &format!("{purpose}/{}", token.symbol))).collect()
 }
 
-fn wander(plan: &MarketPlan, walks: &mut [f64], streams: &mut [Stream], length: Span) {
-    if length == Span::ZERO {
-        return;
-    }
-    let draws: Vec<f64> = plan
-        .tokens
-        .iter()
-        .zip(&mut *streams)
-        .map(|(token, random)| if token.path.is_random() { standard_normal(random) } else { 0.0 })
-        .collect();
-    for ((token, walk), random) in plan.tokens.iter().zip(walks).zip(streams) {
-        let normal = token.loadings.iter().zip(&draws).map(|(loading, draw)| loading * draw).sum();
-        *walk += token.path.log_return(length, normal, random);
-    }
+fn courses(plan: &MarketPlan, scenario: &Scenario, seed: u64) -> Vec<Option<Course>> {
+    let course = |path: &Path| match path {
+        Path::History(replay) => Some(replay.course(seed, scenario.end())),
+        _ => None,
+    };
+    plan.tokens.iter().map(|token| course(&token.path)).collect()
+}
+
+/// However short a shock is, one step sees it.
+fn recovery_start(shock: &Shock, start: Span, step: Span) -> Option<u64> {
+    Some((start.0 + shock.r#for?.0).max(start.0.next_multiple_of(step.0) + 1))
 }
 
 fn shock_level(shock: &Shock, start: Span, time: Span, step: Span) -> f64 {
@@ -192,9 +305,6 @@ fn shock_level(shock: &Shock, start: Span, time: Span, step: Span) -> f64 {
         Some(since) if since >= shock.over.0 => 1.0,
         Some(since) => since as f64 / shock.over.0 as f64,
     };
-    // However short it is, one step sees it.
-    let recovered = shock
-        .r#for
-        .map_or(0.0, |length| progress((start.0 + length.0).max(start.0.next_multiple_of(step.0) + 1)));
+    let recovered = recovery_start(shock, start, step).map_or(0.0, progress);
     1.0 + shock.change.fraction() * (progress(start.0) - recovered)
 }

@@ -4,6 +4,7 @@ use gauntlet_model::{Level, Price, Problem, Span, Stream, exponential, from_valu
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::course::Replay;
 use super::spec::Between;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +15,8 @@ pub(super) enum Path {
     Random { volatility: f64, drift: f64, jumps: Jumps },
     /// Times in order, the first at zero.
     Fixed { levels: Vec<(Span, f64)>, between: Between },
+    /// Its level is that of each seed's course.
+    History(Replay),
 }
 
 /// Merton's jumps: they come at random, and the log of each is normal.
@@ -44,8 +47,22 @@ impl Path {
         matches!(self, Self::Random { .. })
     }
 
-    /// The change in the log of the price over `length`, given a standard normal draw.
-    pub fn log_return(&self, length: Span, normal: f64, random: &mut Stream) -> f64 {
+    /// The yearly volatility of its diffusion.
+    pub fn volatility(&self) -> f64 {
+        if let Self::Random { volatility, .. } = self { *volatility } else { 0.0 }
+    }
+
+    /// The seconds between two times at which its fixed part turns, or is about to leap.
+    pub fn turns(&self, [from, to]: [u64; 2]) -> Vec<u64> {
+        let Self::Fixed { levels, between } = self else { return Vec::new() };
+        let later = levels[levels.partition_point(|(at, _)| at.0 <= from)..].iter().map(|(at, _)| at.0);
+        let lead = u64::from(*between == Between::Hold);
+        later.take_while(|at| *at <= to).flat_map(|at| [at - lead, at]).collect()
+    }
+
+    /// The change in the log of the price over `length`, given a standard normal draw. `jumped` is told of each jump:
+    /// how far through the time it comes, and its log.
+    pub fn log_return(&self, length: Span, normal: f64, random: &mut Stream, mut jumped: impl FnMut(f64, f64)) -> f64 {
         let Self::Random { volatility, drift, jumps } = self else { return 0.0 };
         let years = length.years();
         // The drift makes up for the jumps, so that the mean grows as stated.
@@ -55,8 +72,10 @@ impl Path {
         while left > 0.0 {
             left -= exponential(random);
             if left > 0.0 {
-                change += libm::log1p(jumps.size) - jumps.spread * jumps.spread / 2.0
+                let jump = libm::log1p(jumps.size) - jumps.spread * jumps.spread / 2.0
                     + jumps.spread * standard_normal(random);
+                jumped(1.0 - left / (jumps.per_year * years), jump);
+                change += jump;
             }
         }
         change

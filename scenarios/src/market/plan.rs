@@ -1,7 +1,8 @@
 //! A scenario's market in one world, before a seed is chosen.
 
 use gauntlet_model::record::Name;
-use gauntlet_model::{Price, Problem};
+use gauntlet_model::text::count;
+use gauntlet_model::{Price, Problem, format_time};
 
 use super::oracle::OracleRules;
 use super::path::Path;
@@ -56,6 +57,10 @@ pub(super) struct Planned {
     pub oracle: OracleRules,
     /// Its standard normal draw, as a mix of each listing's own.
     pub loadings: Vec<f64>,
+    /// The yearly diffusion of the log of its price, with that of what it follows, as a mix of the same.
+    pub exposure: Vec<f64>,
+    /// The log of the factor by which its exchange rate grows in a year.
+    pub growth: f64,
 }
 
 impl MarketPlan {
@@ -85,6 +90,7 @@ impl MarketPlan {
                 },
                 has_model: spec.has_model(),
                 oracle: spec.oracle,
+                growth: spec.growth().map_err(at(index))?,
                 ..Planned::default()
             });
         }
@@ -122,6 +128,12 @@ impl MarketPlan {
         {
             token.loadings = loadings;
         }
+        for index in order.iter().copied() {
+            let token = &tokens[index];
+            let followed = |part: usize| token.follows.map_or(0.0, |leader| tokens[leader].exposure[part]);
+            let own = token.loadings.iter().map(|loading| loading * token.path.volatility());
+            tokens[index].exposure = own.enumerate().map(|(part, own)| own + followed(part)).collect();
+        }
         let mut subjects = Vec::new();
         for (index, event) in scenario.events.iter().enumerate() {
             let subject =
@@ -150,7 +162,7 @@ impl MarketPlan {
     /// Whether the scenario says what a listing's price does, or that of one that it follows.
     pub fn has_path(&self, listing: usize) -> bool {
         let token = &self.tokens[listing];
-        token.has_model || token.is_shocked || token.follows.is_some_and(|leader| self.has_path(leader))
+        token.has_model || token.is_shocked || token.growth != 0.0 || token.follows.is_some_and(|leader| self.has_path(leader))
     }
 
     /// Whether a listing has a path that is not constant, apart from shocks and what it follows.
@@ -172,7 +184,53 @@ impl MarketPlan {
         (0..self.tokens.len()).all(|listing| !self.moves_by_itself(listing))
     }
 
-    /// Each listing's price before step 0.
+    /// Whether a listing's exchange rate grows.
+    pub fn has_yield(&self, listing: usize) -> bool {
+        self.tokens[listing].growth != 0.0
+    }
+
+    /// Which part of each history a seed meets, and at what scale.
+    pub fn notes(&self) -> Vec<String> {
+        let note = |token: &Planned| {
+            let Path::History(replay) = &token.path else { return None };
+            let (history, opening) = (&replay.history, token.opening?.to_f64());
+            let first = history.price(0);
+            let [start, end] = [0, replay.reach].map(|time| format_time(history.origin + time));
+            let part = match replay.block {
+                _ if replay.reach == 0 => format!("every seed meets one history, which is at {first} on {start}"),
+                Some(block) => format!("each seed joins blocks of {block}, drawn from {start} to {end}"),
+                None => format!(
+                    "each seed is one of {}, which start from {start} to {end}",
+                    count(replay.reach / replay.stride + 1, "window")
+                ),
+            };
+            let is_changed = replay.is_scaled && (replay.reach > 0 || opening != first);
+            let scale = if is_changed {
+                format!("scaled to open at {opening}; `scaled = false` keeps its own prices")
+            } else {
+                "not scaled".to_owned()
+            };
+            Some(format!("{}: {part}\n  it is {scale}", token.symbol))
+        };
+        self.tokens.iter().filter_map(note).collect()
+    }
+
+    /// A warning if histories that stand side by side are of different times.
+    pub fn misalignment(&self) -> Option<String> {
+        let mut starts = self.tokens.iter().filter_map(|token| match &token.path {
+            Path::History(replay) => Some((&token.symbol, replay.history.origin)),
+            _ => None,
+        });
+        let (one, start) = starts.next()?;
+        let (other, later) = starts.find(|(_, time)| *time != start)?;
+        let [start, later] = [start, later].map(format_time);
+        Some(format!(
+            "the prices of {one} start at {start} and those of {other} at {later}, so they do not move together \
+             as they did; give both the same `from`"
+        ))
+    }
+
+    /// Each listing's price before step 0. A seed's own differs where it is given a part of a history, unscaled.
     pub fn opening_prices(&self) -> Vec<Option<Price>> {
         self.tokens.iter().map(|token| token.opening).collect()
     }

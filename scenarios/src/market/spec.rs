@@ -1,14 +1,18 @@
 //! A `[market.TOKEN]` table.
 
-use gauntlet_model::{Date, Decimal, Percent, Price, Problem, Span, from_value};
+use std::sync::Arc;
+
+use gauntlet_model::{Date, Decimal, Percent, Price, Problem, Span};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Resolve;
+use super::course::Replay;
+use super::history::Recorded;
 use super::oracle::OracleRules;
 use super::path::{Jumps, Path, Points};
 use crate::prices::{DateOrder, Layout};
-use crate::{Files, Scenario};
+use crate::Scenario;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -27,7 +31,18 @@ pub struct TokenMarket {
     jump_size: Option<Percent>,
     jump_spread: Option<Percent>,
     file: Option<String>,
-    from: Option<Date>,
+    /// A date, or a range such as "2021-01-01..2023-06-01" in which each seed has a start of its own.
+    #[schemars(with = "Option<String>")]
+    pub(super) from: Option<Start>,
+    /// How much of the history is drawn at a time.
+    pub(super) block: Option<Span>,
+    /// The pool whose swaps give the price. By default, the token's deepest.
+    pool: Option<String>,
+    /// Written by Gauntlet: what it read from the file or the chain.
+    #[schemars(with = "Option<Value>")]
+    pub(crate) recorded: Option<Recorded>,
+    /// How much its exchange rate grows in a year.
+    r#yield: Option<Percent>,
     /// A name, or a number counted from 1.
     column: Option<Value>,
     dates: Option<DateOrder>,
@@ -46,7 +61,46 @@ enum Model {
     Jump,
     Points,
     File,
+    Bootstrap,
+    Chain,
 }
+
+impl Model {
+    fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+/// Where in a file a scenario starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Start {
+    At(Date),
+    Between(Date, Date),
+}
+
+impl Start {
+    /// In Unix seconds.
+    pub fn bounds(self) -> [u64; 2] {
+        match self {
+            Self::At(date) => [date.0; 2],
+            Self::Between(first, last) => [first.0, last.0],
+        }
+    }
+}
+
+impl std::str::FromStr for Start {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let Some((first, last)) = text.split_once("..") else { return text.parse().map(Self::At) };
+        match (first.parse::<Date>()?, last.trim_start_matches(['.', '=']).parse::<Date>()?) {
+            (first, last) if first < last => Ok(Self::Between(first, last)),
+            _ => Err(format!("in `{text}`, the second date is not after the first")),
+        }
+    }
+}
+
+gauntlet_model::deserialize_from_text!(Start, "a date such as \"2025-10-10\", or two with `..` between them");
 
 /// What the price does between two points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
@@ -77,7 +131,21 @@ impl TokenMarket {
         let missing = |key: &str| Problem::new(format!("this model needs `{key}`")).at("model");
         let path = match self.model.unwrap_or_default() {
             Model::Constant => return Ok((Path::Constant, opening)),
-            Model::File => return Err(missing("file")),
+            Model::File | Model::Bootstrap | Model::Chain => {
+                let unrecorded = || match self.model {
+                    Some(Model::Chain) => Problem::new("the chain's own history needs a fork").at("model"),
+                    _ => missing("file"),
+                };
+                let recorded = self.recorded.as_ref().ok_or_else(unrecorded)?;
+                let history = Arc::new(recorded.read()?);
+                let is_scaled = self.scaled.unwrap_or(!self.is_of_chain() || self.price.is_some());
+                let opening = if is_scaled { opening } else { Some(Price::from_f64(history.price(0))) };
+                let Recorded { reach, stride, .. } = *recorded;
+                let model = self.model.unwrap_or_default().name();
+                let source = self.file.clone().or(recorded.pool.clone()).unwrap_or_default();
+                let replay = Replay { history, reach, stride, block: self.block, is_scaled, model, source };
+                return Ok((Path::History(replay), Some(opening.ok_or_else(no_opening_price)?)));
+            }
             Model::Gbm | Model::Jump => {
                 let volatility = self.volatility.ok_or_else(|| missing("volatility"))?.fraction();
                 if !(0.0..=100.0).contains(&volatility) {
@@ -128,50 +196,55 @@ impl TokenMarket {
 
     /// The listing that it moves with. A token with a path of its own has no `usual` one.
     pub(super) fn leader(&self, usual: Option<usize>, resolve: Resolve) -> Result<Option<usize>, Problem> {
-        match self.follows.as_deref() {
+        let quote = self.recorded.as_ref().filter(|_| self.is_of_chain()).and_then(|it| it.quote.as_deref());
+        match self.follows.as_deref().or(quote) {
             None => Ok(usual.filter(|_| self.model.unwrap_or_default() == Model::Constant)),
             Some("none") => Ok(None),
             Some(name) => resolve(name).map(Some).map_err(|problem| problem.at("follows")),
         }
     }
 
-    /// For the `file` model, its price at each of `times` as `points`, and a note on how the file was read.
-    pub(crate) fn read_file(
-        &self,
-        files: &mut Files,
-        times: &dyn Fn() -> Vec<Span>,
-    ) -> Result<Option<(Value, String)>, Problem> {
+    /// The log of the factor by which its exchange rate grows in a year.
+    pub(super) fn growth(&self) -> Result<f64, Problem> {
+        match self.r#yield.unwrap_or_default().fraction() {
+            yearly @ -0.99..=100.0 => Ok(libm::log1p(yearly)),
+            _ => Err(Problem::new("a yield is from -99% to 10000% a year").at("yield")),
+        }
+    }
+
+    pub(crate) fn has_file(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// Whether its path is what happened on the forked chain.
+    pub fn is_of_chain(&self) -> bool {
+        self.model == Some(Model::Chain)
+    }
+
+    /// The pool that the scenario names for that path.
+    pub fn pool(&self) -> Option<&str> {
+        self.pool.as_deref()
+    }
+
+    pub fn recorded(&self) -> Option<&Recorded> {
+        self.recorded.as_ref()
+    }
+
+    /// Its price file, and how to read it.
+    pub(super) fn file(&self) -> Result<Option<(String, Layout)>, Problem> {
         self.refuse_unused_keys()?;
         let Some(name) = &self.file else { return Ok(None) };
         if self.decimal.is_some_and(|mark| !".,".contains(mark)) {
             return Err(Problem::new("the decimal mark is \".\" or \",\"").at("decimal"));
         }
+        if self.model == Some(Model::Bootstrap) && self.block.is_none() {
+            return Err(Problem::new("this model needs `block`").help("try block = \"2d\"").at("model"));
+        }
         let column = self
             .column
             .as_ref()
             .map(|column| column.as_str().map_or_else(|| column.to_string(), str::to_owned));
-        let layout = Layout { column, dates: self.dates, decimal: self.decimal };
-        let times = times();
-        let series = files.series(name, &layout).map_err(|problem| problem.at("file"))?;
-        let (points, note) = series
-            .sample(self.from, &times)
-            .map_err(|problem| problem.at(if self.from.is_some() { "from" } else { "file" }))?;
-        let points: Value =
-            points.iter().map(|(time, price)| json!([time.to_string(), price.to_string()])).collect();
-        let until = times.last().copied().unwrap_or_default().to_string();
-        Ok(Some((
-            json!({ "model": "points", "between": "hold", "scaled": self.scaled.unwrap_or(true), "until": until, "points": points }),
-            note,
-        )))
-    }
-
-    /// Turns into the `points` that were read from its file, and gives its new settings.
-    pub(crate) fn become_points(&mut self, mut points: Value, written: &Value) -> Result<Value, Problem> {
-        for key in ["price", "follows", "oracle"].into_iter().filter(|key| !written[key].is_null()) {
-            points[key] = written[key].clone();
-        }
-        *self = from_value(&points)?;
-        Ok(points)
+        Ok(Some((name.clone(), Layout { column, dates: self.dates, decimal: self.decimal, volumes: Vec::new() })))
     }
 
     /// A key that the model would ignore is a mistake, most likely a missing `model`.
@@ -187,19 +260,24 @@ impl TokenMarket {
             ("points", self.points.is_some(), &[Points]),
             ("between", self.between.is_some(), &[Points]),
             ("until", self.until.is_some(), &[Points]),
-            ("scaled", self.scaled.is_some(), &[Points, File]),
-            ("file", self.file.is_some(), &[File]),
-            ("from", self.from.is_some(), &[File]),
-            ("column", self.column.is_some(), &[File]),
-            ("dates", self.dates.is_some(), &[File]),
-            ("decimal", self.decimal.is_some(), &[File]),
+            ("scaled", self.scaled.is_some(), &[Points, File, Bootstrap, Chain]),
+            ("file", self.file.is_some(), &[File, Bootstrap]),
+            ("from", self.from.is_some(), &[File, Bootstrap]),
+            ("column", self.column.is_some(), &[File, Bootstrap]),
+            ("dates", self.dates.is_some(), &[File, Bootstrap]),
+            ("decimal", self.decimal.is_some(), &[File, Bootstrap]),
+            ("block", self.block.is_some(), &[Bootstrap]),
+            ("pool", self.pool.is_some(), &[Chain]),
         ];
         let model = self.model.unwrap_or_default();
-        let name = |model: Model| format!("{model:?}").to_lowercase();
+        if model == Chain && self.from.is_some() {
+            let help = "it starts at the fork's block: set `date` under [world]";
+            return Err(Problem::new("the chain model does not use `from`").help(help).at("from"));
+        }
         match keys.iter().find(|(_, is_set, models)| *is_set && !models.contains(&model)) {
             Some((key, _, models)) => {
-                Err(Problem::new(format!("the {} model does not use `{key}`", name(model)))
-                    .help(format!("set model = \"{}\"", name(models[0])))
+                Err(Problem::new(format!("the {} model does not use `{key}`", model.name()))
+                    .help(format!("set model = \"{}\"", models[0].name()))
                     .at(key))
             }
             None => Ok(()),

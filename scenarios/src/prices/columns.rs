@@ -1,16 +1,18 @@
-//! Which column has the times, and which the prices.
+//! Which column has the times, which the prices, and which a candle's low and high.
 
 use gauntlet_model::Problem;
 
+use super::numbers::Notation;
 use super::sheet::{Line, Sheet};
-use super::{Fault, numbers, times};
+use super::{Fault, Layout, numbers, times};
 
-/// The open comes first: a close would tell agents the future.
-const PRICE_NAMES: [&[&str]; 3] = [
-    &["open", "o", "opening", "eröffnung", "eröffn", "ouverture", "ouv", "apertura", "abertura"],
-    &["price", "preis", "kurs", "prix", "precio", "value", "rate"],
-    &["close", "c", "closing", "last", "closelast", "schluss", "schlusskurs"],
-];
+type Names = &'static [&'static str];
+const OPEN: Names = &["open", "o", "opening", "eröffnung", "eröffn", "ouverture", "ouv", "apertura", "abertura"];
+const PRICE: Names = &["price", "preis", "kurs", "prix", "precio", "value", "rate", "answer"];
+const CLOSE: Names = &["close", "c", "closing", "last", "closelast", "schluss", "schlusskurs"];
+const LOW: Names = &["low", "l", "min", "lowest", "tief", "plusbas", "mínimo", "mínima", "minimo"];
+const HIGH: Names = &["high", "h", "max", "highest", "hoch", "plushaut", "máximo", "máxima", "massimo"];
+const SYMBOL: Names = &["symbol", "pair", "ticker", "token", "coin", "asset", "market", "instrument"];
 const TIME_WORDS: [&str; 9] = ["time", "date", "unix", "epoch", "snapped", "day", "datum", "zeit", "fecha"];
 
 /// In lower case, without units, ordinals or punctuation: `1. Open Price (USD)` is `open`. Accented letters go
@@ -32,96 +34,209 @@ pub(super) fn is_time_name(name: &str) -> bool {
 pub(super) fn is_known(name: &str) -> bool {
     let name = plain(name);
     (name.len() < 16 && is_time_name(&name))
-        || ["high", "low", "volume"].iter().chain(&PRICE_NAMES.concat()).any(|known| plain(known) == name)
+        || [OPEN, PRICE, CLOSE, &["high", "low", "volume"]].concat().iter().any(|known| plain(known) == name)
 }
 
-/// The time at which a candle opens, where a header tells it from others.
-pub(super) fn of_time(header: &Line) -> Option<usize> {
-    header.cells().position(|name| {
-        is_time_name(name) && ["open", "start"].iter().any(|word| plain(name).contains(word))
-    })
+/// The columns that a header says are better times than the `evident` one, the best first.
+pub(super) fn of_time(header: &Line, evident: usize) -> impl Iterator<Item = usize> {
+    let named = |is_it: fn(&str) -> bool| {
+        header.cells().enumerate().filter(move |(_, name)| is_time_name(name) && is_it(name)).map(|(column, _)| column)
+    };
+    let opening = named(|name| has_word(name, &["open", "start"]));
+    // An id, or a feed's answer, can look like a Unix time.
+    opening.chain(named(|_| true).filter(move |_| !is_time_name(header.cell(evident))))
+}
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| plain(name).contains(word))
 }
 
 pub(super) fn describe(sheet: &Sheet, column: usize) -> String {
-    let name = sheet.header.as_ref().map(|header| header.cell(column)).filter(|name| !name.is_empty());
-    name.map_or_else(|| format!("column {}", column + 1), |name| format!("`{name}`"))
+    match sheet.name(column) {
+        "" => format!("column {}", column + 1),
+        name => format!("`{name}`"),
+    }
 }
 
-/// The price column, and what to call it.
-pub(super) fn of_price(
-    sheet: &Sheet,
-    chosen: Option<&str>,
-    mark: &dyn Fn(usize) -> Result<char, Fault>,
-) -> Result<(usize, String), Fault> {
-    let first = &sheet.rows[0];
-    let names = sheet.header.iter().flat_map(Line::cells).collect::<Vec<_>>();
-    let line = sheet.header.as_ref().unwrap_or(first).line;
-    let width = first.cells().count().max(names.len());
-    let others = || (0..width).filter(|column| *column != sheet.time_column);
-    let named = |is_it: &dyn Fn(&str) -> bool| {
-        others().filter(|column| names.get(*column).is_some_and(|name| is_it(name))).collect::<Vec<_>>()
-    };
-    let only = |columns: Vec<usize>, what: &str| match columns[..] {
-        [column] => Ok((column, describe(sheet, column) + what)),
-        _ => {
-            let listed: Vec<_> = columns
-                .iter()
-                .map(|column| {
-                    format!("{} ({})", column + 1, names.get(*column).unwrap_or(&first.cell(*column)))
-                })
-                .collect();
-            Err(Fault::new(
-                line,
-                format!("the price could be in any of the columns {}", listed.join(", ")),
-                "choose one with `column`",
-            ))
+/// A column of numbers.
+#[derive(Clone, Copy)]
+pub(super) struct Column {
+    pub index: usize,
+    pub notation: Notation,
+}
+
+/// What a sheet's columns are for.
+pub(super) struct Roles {
+    pub price: Column,
+    /// Whether the price is a feed's answer, which has no decimal point.
+    pub is_answer: bool,
+    /// The other prices, if each row is a candle that the price lies in.
+    pub candle: Option<Candle>,
+    pub volumes: Vec<Column>,
+    /// It tells one token's rows from another's.
+    pub symbol: Option<usize>,
+    /// Whether a row's time is that at which its candle ends.
+    pub is_timed_at_end: bool,
+}
+
+pub(super) struct Candle {
+    pub open: Option<Column>,
+    pub close: Option<Column>,
+    /// The low and the high.
+    pub range: Option<[Column; 2]>,
+}
+
+impl Roles {
+    pub fn of(sheet: &Sheet, layout: &Layout) -> Result<Self, Fault> {
+        let finder = Finder { sheet, decimal: layout.decimal };
+        let price = match &layout.column {
+            Some(chosen) => finder.chosen(chosen)?,
+            None => finder.price()?,
+        };
+        let name = sheet.name(price);
+        if has_word(name, &["tick", "sqrt"]) && !has_word(name, &["ticker"]) {
+            let help = "add a column of prices: 1.0001^tick, or (sqrtPriceX96 / 2^96)^2, times 10^(decimals of \
+                        token 0 - decimals of token 1), and one over that if token 0 is the dollar";
+            return Err(Fault::new(finder.line(), format!("`{name}` is in a pool's own units, and not a price"), help));
         }
-    };
-    if let Some(chosen) = chosen {
-        let by_number = others().filter(|column| chosen.trim() == (column + 1).to_string()).collect();
-        let found = [
-            named(&|name| name.eq_ignore_ascii_case(chosen.trim())),
-            by_number,
-            named(&|name| !plain(name).is_empty() && plain(name) == plain(chosen)),
-        ];
-        let name_of =
-            |column: usize| names.get(column).map_or((column + 1).to_string(), |name| name.to_string());
-        let unknown = || Fault(line, Problem::unknown("column", chosen, others().map(name_of)));
-        return only(found.into_iter().find(|columns| !columns.is_empty()).ok_or_else(unknown)?, "");
-    }
-    for (kind, remark) in
-        PRICE_NAMES.iter().zip(["", "", " (a close, which is taken to be known at its row's time)"])
-    {
-        let columns = named(&|name| kind.iter().any(|known| plain(known) == plain(name)));
-        if !columns.is_empty() {
-            return only(columns, remark);
-        }
-    }
-    let is_number = |cell: &str| {
-        ['.', ','].iter().any(|mark| numbers::parse(cell, *mark).is_some()) && !times::is_time_of_day(cell)
-    };
-    let numeric: Vec<_> = others()
-        .filter(|column| {
-            *column > sheet.time_column && sheet.rows.iter().take(20).any(|row| is_number(row.cell(*column)))
+        let price = finder.column(price)?;
+        let volumes = layout.volumes.iter().map(|name| finder.column(finder.chosen(name)?));
+        Ok(Self {
+            price,
+            is_answer: plain(name) == "answer",
+            candle: finder.candle(price),
+            volumes: volumes.collect::<Result<_, _>>()?,
+            symbol: finder.named(SYMBOL).first().copied(),
+            is_timed_at_end: has_word(sheet.name(sheet.time_column), &["clos", "end"]),
         })
-        .collect();
-    if let [one, two, three, four, ..] = numeric[..] {
-        let mark = mark(one)?;
-        // Most sites give open, high, low, close. Coinbase gives low, high, open, close.
-        for candle in [[one, two, three, four], [three, two, one, four]] {
-            let fits = |row: &&Line| match candle.map(|column| numbers::parse(row.cell(column), mark)) {
-                [Some(open), Some(high), Some(low), Some(close)] => {
-                    low <= open.min(close) && open.max(close) <= high
-                }
-                _ => false,
-            };
-            // A few bad rows are for the prices' own check to name.
-            if sheet.rows.iter().filter(fits).count()
-                >= sheet.rows.len() - sheet.rows.len().div_ceil(20).min(sheet.rows.len() / 2)
-            {
-                return only(vec![candle[0]], " (the open of each candle)");
-            }
+    }
+
+    /// Whether the price is known only once its candle has ended.
+    pub fn is_late(&self) -> bool {
+        self.candle.as_ref().is_some_and(|candle| candle.open.is_none_or(|open| open.index != self.price.index))
+    }
+}
+
+struct Finder<'a> {
+    sheet: &'a Sheet,
+    decimal: Option<char>,
+}
+
+impl Finder<'_> {
+    fn line(&self) -> u64 {
+        self.sheet.header.as_ref().unwrap_or(&self.sheet.rows[0]).line
+    }
+
+    fn column(&self, index: usize) -> Result<Column, Fault> {
+        Ok(Column { index, notation: Notation::of(self.sheet, index, self.decimal)? })
+    }
+
+    /// All but the time's.
+    fn others(&self) -> impl Iterator<Item = usize> {
+        let width = self.sheet.usual_width().max(self.sheet.header.as_ref().map_or(0, Line::width));
+        (0..width).filter(|column| *column != self.sheet.time_column)
+    }
+
+    fn those(&self, is_it: impl Fn(&str) -> bool) -> Vec<usize> {
+        self.others().filter(|column| is_it(self.sheet.name(*column))).collect()
+    }
+
+    fn named(&self, names: Names) -> Vec<usize> {
+        self.those(|name| names.iter().any(|known| plain(known) == plain(name)))
+    }
+
+    fn only(&self, columns: Vec<usize>) -> Result<usize, Fault> {
+        if let [column] = columns[..] {
+            return Ok(column);
+        }
+        let listed = columns.iter().map(|column| match self.sheet.name(*column) {
+            "" => format!("{} ({})", column + 1, self.sheet.rows[0].cell(*column)),
+            name => format!("{} ({name})", column + 1),
+        });
+        let message = format!("the price could be in any of the columns {}", listed.collect::<Vec<_>>().join(", "));
+        Err(Fault::new(self.line(), message, "choose one with `column`"))
+    }
+
+    /// By its name, or its number counted from 1.
+    fn chosen(&self, chosen: &str) -> Result<usize, Fault> {
+        let found = [
+            self.those(|name| name.eq_ignore_ascii_case(chosen.trim())),
+            self.others().filter(|column| chosen.trim() == (column + 1).to_string()).collect(),
+            self.those(|name| !plain(name).is_empty() && plain(name) == plain(chosen)),
+        ];
+        let name_of = |column: usize| match self.sheet.name(column) {
+            "" => (column + 1).to_string(),
+            name => name.to_owned(),
+        };
+        let unknown = || Fault(self.line(), Problem::unknown("column", chosen, self.others().map(name_of)));
+        self.only(found.into_iter().find(|columns| !columns.is_empty()).ok_or_else(unknown)?)
+    }
+
+    /// The open comes first, since it is known at its row's time.
+    fn price(&self) -> Result<usize, Fault> {
+        let mut by_name = [OPEN, PRICE, CLOSE].into_iter().map(|names| self.named(names));
+        if let Some(columns) = by_name.find(|columns| !columns.is_empty()) {
+            return self.only(columns);
+        }
+        let numeric = self.numeric();
+        if let Some(first) = numeric.first().filter(|_| numeric.len() >= 4) {
+            self.column(*first)?;
+        }
+        match self.unnamed_candle() {
+            Some([open, ..]) => Ok(open),
+            None => self.only(if numeric.is_empty() { self.others().collect() } else { numeric }),
         }
     }
-    only(if numeric.is_empty() { others().collect() } else { numeric }, "")
+
+    fn numeric(&self) -> Vec<usize> {
+        let is_number = |cell: &str| {
+            ['.', ','].iter().any(|mark| numbers::parse(cell, *mark).is_some()) && !times::is_time_of_day(cell)
+        };
+        let has_numbers = |column: usize| self.sheet.rows.iter().take(20).any(|row| is_number(row.cell(column)));
+        self.others().filter(|column| *column > self.sheet.time_column && has_numbers(*column)).collect()
+    }
+
+    /// The open, high, low and close, among the first four numbers after the time.
+    fn unnamed_candle(&self) -> Option<[usize; 4]> {
+        let [one, two, three, four, ..] = self.numeric()[..] else { return None };
+        let mark = self.column(one).ok()?.notation.mark;
+        // As most sites give them; as Coinbase does; as KuCoin and Bitfinex do.
+        let orders = [[one, two, three, four], [three, two, one, four], [one, three, four, two]];
+        let count = |[open, high, low, close]: [usize; 4]| self.count_within([low, high], &[open, close], mark);
+        orders.into_iter().rev().max_by_key(|order| count(*order)).filter(|order| self.is_most(count(*order)))
+    }
+
+    /// How many rows have these prices between their low and their high.
+    fn count_within(&self, [low, high]: [usize; 2], prices: &[usize], mark: char) -> usize {
+        let fits = |row: &&Line| {
+            let read = |column: usize| numbers::parse(row.cell(column), mark);
+            let range = read(low).zip(read(high));
+            prices.iter().all(|price| range.zip(read(*price)).is_some_and(|((low, high), it)| low <= it && it <= high))
+        };
+        self.sheet.rows.iter().filter(fits).count()
+    }
+
+    /// A few bad rows are for the rows' own check to name.
+    fn is_most(&self, count: usize) -> bool {
+        let all = self.sheet.rows.len();
+        count >= all - all.div_ceil(20).min(all / 2)
+    }
+
+    fn candle(&self, price: Column) -> Option<Candle> {
+        let single = |names| self.only(self.named(names)).ok();
+        let [open, high, low, close] = match [OPEN, HIGH, LOW, CLOSE].map(single) {
+            [None, None, None, None] => self.unnamed_candle()?.map(Some),
+            named => named,
+        };
+        let column = |index: Option<usize>| self.column(index?).ok();
+        let range = column(low).zip(column(high)).map(<[Column; 2]>::from);
+        let name = self.sheet.name(price.index);
+        let is_own = [open, close].contains(&Some(price.index)) || plain(name) == "price" || has_word(name, &["clos"]);
+        let lies_within = low.zip(high).is_some_and(|(low, high)| {
+            self.is_most(self.count_within([low, high], &[price.index], price.notation.mark))
+        });
+        // A close with nothing beside it is a plain price.
+        let is_candle = lies_within || (is_own && (open.is_some() || range.is_some()));
+        is_candle.then(|| Candle { open: column(open), close: column(close), range })
+    }
 }

@@ -1,14 +1,23 @@
 //! Price files, as sites export them and spreadsheets save them. What cannot be told is an error, never a guess.
 
 mod columns;
+mod cut;
+mod json;
 mod numbers;
+mod packed;
+mod parquet;
+mod rows;
 mod sheet;
 mod times;
 
-use gauntlet_model::text::count;
-use gauntlet_model::{Date, Price, Problem, Span, format_time};
+use std::sync::Arc;
 
-use self::sheet::Sheet;
+use gauntlet_model::{Problem, format_time};
+
+use self::columns::Roles;
+pub(crate) use self::cut::Cut;
+use self::rows::{Row, Stray};
+use self::sheet::{Rows, Sheet};
 pub use self::times::DateOrder;
 
 /// What the user says of a file that leaves it in doubt.
@@ -18,33 +27,51 @@ pub struct Layout {
     pub column: Option<String>,
     pub dates: Option<DateOrder>,
     pub decimal: Option<char>,
+    /// The columns of volume to read.
+    pub volumes: Vec<String>,
 }
 
-/// A file's prices, in order of time.
+/// A file's prices, in order of the time at which each was known.
 #[derive(Debug)]
 pub struct Series {
-    name: String,
+    origin: Origin,
     /// Which columns they came from.
     columns: String,
-    rows: Vec<Row>,
+    row_count: usize,
+    /// There is at least one.
+    bars: Vec<Bar>,
+    strays: Vec<Stray>,
+    usual_gap: i128,
+    /// Where a scenario with no `from` starts.
+    start: i128,
+    /// The last row's time.
+    last_time: i128,
+    has_volumes: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Row {
+/// What happened up to a time, since the bar before.
+#[derive(Clone, Debug)]
+struct Bar {
     /// Unix nanoseconds.
-    pub time: i128,
-    pub price: f64,
-    pub line: u64,
+    time: i128,
+    line: u64,
+    price: Read<f64>,
+    range: Read<Option<[f64; 2]>>,
+    /// Empty where nothing is known to have been traded.
+    volumes: Read<Vec<f64>>,
 }
 
-const SECOND: i128 = 1_000_000_000;
+pub(crate) const SECOND: i128 = 1_000_000_000;
 
 fn show(time: i128) -> String {
     format_time((time / SECOND) as u64)
 }
 
 /// Something wrong at a line of the file.
+#[derive(Clone, Debug)]
 struct Fault(u64, Problem);
+
+type Read<T> = Result<T, Arc<Fault>>;
 
 impl Fault {
     fn new(line: u64, message: impl Into<String>, help: &str) -> Self {
@@ -52,142 +79,133 @@ impl Fault {
     }
 }
 
+fn add_volumes(one: &Read<Vec<f64>>, other: &Read<Vec<f64>>) -> Read<Vec<f64>> {
+    let (mut sum, other) = (one.clone()?, other.clone()?);
+    sum.resize(sum.len().max(other.len()), 0.0);
+    sum.iter_mut().zip(other).for_each(|(sum, volume)| *sum += volume);
+    Ok(sum)
+}
+
+/// The file, for messages.
+#[derive(Debug)]
+struct Origin {
+    name: String,
+    has_lines: bool,
+}
+
+impl Origin {
+    fn blame(&self, Fault(line, problem): &Fault) -> Problem {
+        let place = match line {
+            _ if self.has_lines => format!(":{line}"),
+            0 => String::new(),
+            _ => format!(", row {line}"),
+        };
+        Problem { message: format!("{}{place}: {}", self.name, problem.message), ..problem.clone() }
+    }
+}
+
 impl Series {
     pub fn parse(name: &str, bytes: Vec<u8>, layout: &Layout) -> Result<Self, Problem> {
-        let (columns, rows) = Self::read(bytes, layout).map_err(|Fault(line, problem)| Problem {
-            message: format!("{name}:{line}: {}", problem.message),
-            ..problem
-        })?;
-        Ok(Self { name: name.to_owned(), columns, rows })
-    }
-
-    fn read(bytes: Vec<u8>, layout: &Layout) -> Result<(String, Vec<Row>), Fault> {
-        let sheet = Sheet::read(bytes)?;
-        let mark = |column| layout.decimal.map_or_else(|| numbers::decimal_mark(&sheet, column), Ok);
-        let (column, described) = columns::of_price(&sheet, layout.column.as_deref(), &mark)?;
-        let times = times::of(&sheet, layout.dates)?;
-        let mark = mark(column)?;
-        let mut rows = Vec::with_capacity(times.len());
-        for (row, time) in sheet.rows.iter().zip(times) {
-            let cell = row.cell(column);
-            let price = match numbers::parse(cell, mark) {
-                Some(price) if price > 0.0 && price < 1e15 => price,
-                Some(..=0.0) => {
-                    return Err(Fault::new(
-                        row.line,
-                        format!("the price `{cell}` is not positive"),
-                        "mend or delete the row",
-                    ));
-                }
-                _ if cell.is_empty() => {
-                    return Err(Fault::new(row.line, "the price is missing", "mend or delete the row"));
-                }
-                _ => {
-                    return Err(Fault::new(
-                        row.line,
-                        format!("the price is missing: `{cell}` is not one"),
-                        "mend or delete the row",
-                    ));
-                }
-            };
-            rows.push(Row { time, price, line: row.line });
-        }
-        rows.sort_by_key(|row| row.time);
-        if let Some([one, other]) =
-            rows.array_windows().find(|[one, other]| one.time == other.time && one.price != other.price)
-        {
-            let time = show(one.time);
-            let message =
-                format!("{time} has the price {} here, but {} on line {}", other.price, one.price, one.line);
-            return Err(Fault::new(
-                other.line,
-                message,
-                "keep one row for each time, and one token in a file",
-            ));
-        }
-        rows.dedup_by_key(|row| row.time);
-        Ok((
-            format!("times from {}, prices from {described}", columns::describe(&sheet, sheet.time_column)),
-            rows,
-        ))
-    }
-
-    pub fn rows(&self) -> &[Row] {
-        &self.rows
-    }
-
-    /// The last row at or before each time, counted from `from`, where it differs from the one before. The text says what was read.
-    pub(crate) fn sample(
-        &self,
-        from: Option<Date>,
-        times: &[Span],
-    ) -> Result<(Vec<(Span, Price)>, String), Problem> {
-        let name = &self.name;
-        let first = self.rows[0];
-        let last = self.rows[self.rows.len() - 1];
-        let start = from.map_or(first.time, |date| i128::from(date.0) * SECOND);
-        let at = |time: &Span| start + i128::from(time.0) * SECOND;
-        let end = times.last().map_or(start, at);
-        let mut gaps: Vec<_> = self.rows.array_windows().map(|[one, next]| next.time - one.time).collect();
+        let mut origin = Origin { name: name.to_owned(), has_lines: false };
+        let rows = packed::unpack(bytes).and_then(Rows::read).map_err(|problem| origin.blame(&Fault(0, problem)))?;
+        origin.has_lines = rows.delimiter.is_some();
+        let blame = |fault: Fault| origin.blame(&fault);
+        let sheet = Sheet::of(rows).map_err(blame)?;
+        let roles = Roles::of(&sheet, layout).map_err(blame)?;
+        let (rows, strays) = rows::read(&sheet, &roles, times::of(&sheet, layout.dates).map_err(blame)?);
+        let (Some(first), Some(last)) = (rows.first(), rows.last()) else {
+            let fault = strays.into_iter().next().map(|stray| stray.fault);
+            return Err(blame(fault.unwrap_or_else(|| Fault(1, Problem::new("no row has a time")))));
+        };
+        let mut gaps: Vec<_> = rows.array_windows().map(|[one, next]| next.time - one.time).collect();
         gaps.sort_unstable();
         let usual_gap = gaps.get(gaps.len().saturating_sub(1) / 2).copied().unwrap_or_default();
-        if start < first.time {
-            return Err(Problem::new(format!(
-                "{name}:{}: the file starts at {}, after {}",
-                first.line,
-                show(first.time),
-                show(start)
-            )));
-        }
-        // The last row holds for as long as the others do.
-        if end > last.time + usual_gap {
-            let message = format!(
-                "{name}:{}: the file is too short: it ends at {}, and the scenario at {}",
-                last.line,
-                show(last.time),
-                show(end)
-            );
-            return Err(Problem::new(message).help("shorten `duration`, or start earlier with `from`"));
-        }
-        let index = |time: i128| self.rows.partition_point(|row| row.time <= time) - 1;
-        let mut points: Vec<_> =
-            times.iter().map(|time| (*time, Price::from_f64(self.rows[index(at(time))].price))).collect();
-        points.dedup_by_key(|(_, price)| *price);
-
-        let range = |rows: &[Row]| {
-            let (low, high) = rows
-                .iter()
-                .fold((f64::MAX, 0.0f64), |(low, high), row| (low.min(row.price), high.max(row.price)));
-            format!("prices from {low} to {high}")
-        };
-        let used = &self.rows[index(start)..=index(end)];
-        let mut note = format!(
-            "{name}: {}\n  the file has {}, {} to {} UTC, with {}",
-            self.columns,
-            count(self.rows.len(), "row"),
-            show(first.time),
-            show(last.time),
-            range(&self.rows)
-        );
-        note += &format!(
-            "\n  the scenario uses {} to {}, with {}, starting at {}",
-            show(start),
-            show(end),
-            range(used),
-            used[0].price
-        );
-        let around = &self.rows[index(start)..self.rows.len().min(index(end) + 2)];
-        if let Some([before, after]) = around
-            .array_windows()
-            .max_by_key(|[one, next]| next.time - one.time)
-            .filter(|[one, next]| next.time - one.time > 5 * usual_gap)
-        {
-            note += &format!(
-                "\n  it has no rows from {} to {}, so the price stands still there",
-                show(before.time),
-                show(after.time)
-            );
-        }
-        Ok((points, note))
+        let ends = ends(&rows, &roles, usual_gap);
+        let per_day: Vec<_> = roles.volumes.iter().map(|column| is_daily_rate(sheet.name(column.index))).collect();
+        Ok(Self {
+            columns: describe(&sheet, &roles),
+            row_count: rows.len(),
+            bars: bars(&rows, &ends, &roles, &per_day),
+            start: if roles.is_late() { ends[0] } else { first.time },
+            last_time: if roles.is_late() { ends[ends.len() - 1] } else { last.time },
+            has_volumes: !roles.volumes.is_empty(),
+            origin,
+            strays,
+            usual_gap,
+        })
     }
+
+    /// Each price with the time from which it was known, in Unix nanoseconds. It fails if any row is bad.
+    pub fn prices(&self) -> Result<Vec<(i128, f64)>, Problem> {
+        if let Some(stray) = self.strays.first() {
+            return Err(self.origin.blame(&stray.fault));
+        }
+        let rows = self.bars[self.index(self.start)..].chunk_by(|one, next| one.line == next.line);
+        rows.map(|bars| Ok((bars[0].time, self.checked(&bars[0].price)?))).collect()
+    }
+
+    fn checked<T: Clone>(&self, read: &Read<T>) -> Result<T, Problem> {
+        read.clone().map_err(|fault| self.origin.blame(&fault))
+    }
+}
+
+fn describe(sheet: &Sheet, roles: &Roles) -> String {
+    let name = |column| columns::describe(sheet, column);
+    let remark = match &roles.candle {
+        Some(_) if roles.is_late() => " (each known once its candle has ended)",
+        Some(_) if sheet.header.is_none() => " (the open of each candle)",
+        None if roles.is_answer => " (a feed's, less its 8 or 18 decimals)",
+        None if sheet.name(roles.price.index).to_lowercase().contains("close") => {
+            " (a close, which is taken to be known at its row's time)"
+        }
+        _ => "",
+    };
+    let range = match roles.candle.as_ref().and_then(|candle| candle.range) {
+        Some([low, high]) => format!("lows from {}, highs from {}", name(low.index), name(high.index)),
+        None => "no lows or highs".to_owned(),
+    };
+    let volumes = roles.volumes.iter().map(|column| format!(", volume from {}", name(column.index)));
+    let volumes: String = volumes.collect();
+    format!("times from {}, prices from {}{remark}, {range}{volumes}", name(sheet.time_column), name(roles.price.index))
+}
+
+/// CoinGecko's and CoinMarketCap's are the last 24 hours', however far apart the rows are.
+fn is_daily_rate(name: &str) -> bool {
+    name.to_lowercase().starts_with("total_volume") || name.contains("24")
+}
+
+/// When each row's candle ends: at the next, unless some are missing.
+fn ends(rows: &[Row], roles: &Roles, usual_gap: i128) -> Vec<i128> {
+    let end = |(index, row): (usize, &Row)| match rows.get(index + 1) {
+        _ if roles.candle.is_none() || roles.is_timed_at_end => row.time,
+        Some(next) if 2 * (next.time - row.time) <= 3 * usual_gap => next.time,
+        _ => row.time + usual_gap,
+    };
+    rows.iter().enumerate().map(end).collect()
+}
+
+/// A candle's low, high and volume go with the time at which it ends, and its open with that at which it starts.
+fn bars(rows: &[Row], ends: &[i128], roles: &Roles, per_day: &[bool]) -> Vec<Bar> {
+    let mut bars = Vec::<Bar>::with_capacity(rows.len() + 1);
+    for (row, end) in rows.iter().zip(ends.iter().copied()) {
+        let before = bars.last().map(|bar| (bar.price.clone(), bar.line));
+        let at_start = if roles.is_late() {
+            before.or(row.open.map(|open| (Ok(open), row.line)))
+        } else {
+            Some((row.price.clone(), row.line))
+        };
+        if let Some((price, line)) = at_start.filter(|_| end > row.time) {
+            match bars.last_mut().filter(|last| last.time == row.time) {
+                Some(last) => (last.price, last.line) = (price, line),
+                None => bars.push(Bar { time: row.time, line, price, range: Ok(None), volumes: Ok(Vec::new()) }),
+            }
+        }
+        let days = (end - bars.last().map_or(end, |bar| bar.time)) as f64 / (86_400 * SECOND) as f64;
+        let traded = |volumes: Vec<f64>| {
+            volumes.into_iter().zip(per_day).map(|(volume, is_rate)| if *is_rate { volume * days } else { volume }).collect()
+        };
+        let (price, range, volumes) = (row.price.clone(), row.range.clone(), row.volumes.clone().map(traded));
+        bars.push(Bar { time: end, line: row.line, price, range, volumes });
+    }
+    bars
 }

@@ -1,10 +1,11 @@
 //! From bytes to rows: the delimiter, the header, and where the data starts and ends.
 
 use csv::StringRecord;
+use gauntlet_model::Problem;
 use gauntlet_model::limits::MAX_PRICE_ROWS;
 use gauntlet_model::text::{count, decode};
 
-use super::{Fault, columns, times};
+use super::{Fault, columns, json, parquet, times};
 use crate::files;
 
 /// How far into a file its shape is looked for.
@@ -16,14 +17,28 @@ pub(super) struct Line {
 }
 
 pub(super) struct Sheet {
-    pub delimiter: u8,
+    /// `None` where the format has types, and so no doubt about numbers.
+    pub delimiter: Option<u8>,
     pub header: Option<Line>,
     /// The data. There is at least one row.
     pub rows: Vec<Line>,
     pub time_column: usize,
 }
 
+pub(super) fn too_many_rows() -> Problem {
+    Problem::new(format!("the file is over the limit of {}", count(MAX_PRICE_ROWS, "row")))
+        .help("cut it to the span that the scenario uses")
+}
+
 impl Line {
+    pub fn new(line: u64, cells: Vec<String>) -> Self {
+        Self { line, cells: cells.into() }
+    }
+
+    pub fn width(&self) -> usize {
+        self.cells.len()
+    }
+
     pub fn cell(&self, column: usize) -> &str {
         self.cells
             .get(column)
@@ -80,47 +95,61 @@ fn spell_out_day_numbers(rows: &mut [Line]) {
     }
 }
 
-impl Sheet {
-    pub fn read(bytes: Vec<u8>) -> Result<Self, Fault> {
-        if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PAR1") || bytes.starts_with(&[0x1f, 0x8b])
-        {
-            return Err(Fault::new(
-                1,
-                "this is a spreadsheet, an archive or a Parquet file",
-                "save or unpack it as CSV",
-            ));
-        }
-        let text = decode(&bytes);
-        // A quote after a space would not open a cell.
-        let text = files::plain_lines(&text).replace(", \"", ",\"").replace("; \"", ";\"");
-        let with_times = |delimiter: &u8| {
-            lines(&text, *delimiter).take(SAMPLE_ROWS).filter(|line| line.time_column().is_some()).count()
-        };
-        // Of equals the last wins, and commas also stand inside numbers.
-        let best = [b',', b'|', b';', b'\t']
-            .into_iter()
-            .max_by_key(with_times)
-            .filter(|delimiter| with_times(delimiter) > 0);
-        let by_spaces = (with_times(&b' ') > 0).then_some(b' ');
-        let in_use = [b'\t', b';'].into_iter().find(|delimiter| text.contains(char::from(*delimiter)));
-        let delimiter = best.or(by_spaces).or(in_use).unwrap_or(b',');
-        let mut rows: Vec<_> = lines(&text, delimiter).take(MAX_PRICE_ROWS + 1).collect();
-        if let Some(row) = rows.get(MAX_PRICE_ROWS) {
-            let message = format!("the file is over the limit of {}", count(MAX_PRICE_ROWS, "row"));
-            return Err(Fault::new(row.line, message, "cut it to the span that the scenario uses"));
-        }
-        if best.or(by_spaces).is_none() {
-            spell_out_day_numbers(&mut rows);
-        }
+/// The rows of a text, and the delimiter that gives them times.
+fn delimited(text: &str) -> (Vec<Line>, u8) {
+    // A quote after a space would not open a cell.
+    let text = files::plain_lines(text).replace(", \"", ",\"").replace("; \"", ";\"");
+    let with_times = |delimiter: &u8| {
+        lines(&text, *delimiter).take(SAMPLE_ROWS).filter(|line| line.time_column().is_some()).count()
+    };
+    // Of equals the last wins, and commas also stand inside numbers.
+    let best =
+        [b',', b'|', b';', b'\t'].into_iter().max_by_key(with_times).filter(|delimiter| with_times(delimiter) > 0);
+    let by_spaces = (with_times(&b' ') > 0).then_some(b' ');
+    let in_use = [b'\t', b';'].into_iter().find(|delimiter| text.contains(char::from(*delimiter)));
+    let delimiter = best.or(by_spaces).or(in_use).unwrap_or(b',');
+    let mut rows: Vec<_> = lines(&text, delimiter).take(MAX_PRICE_ROWS + 1).collect();
+    if best.or(by_spaces).is_none() {
+        spell_out_day_numbers(&mut rows);
+    }
+    (rows, delimiter)
+}
 
+/// A file's rows, before their shape is known.
+pub(super) struct Rows {
+    rows: Vec<Line>,
+    /// `None` for JSON and Parquet, whose rows are counted and have no lines.
+    pub delimiter: Option<u8>,
+}
+
+impl Rows {
+    pub fn read(bytes: Vec<u8>) -> Result<Self, Problem> {
+        let (mut rows, delimiter) = if parquet::is_parquet(&bytes) {
+            (parquet::lines(bytes)?, None)
+        } else {
+            let text = decode(&bytes);
+            let text = text.trim_start_matches('\u{feff}');
+            if json::is_json(text) {
+                (json::lines(text)?, None)
+            } else {
+                let (rows, delimiter) = delimited(text);
+                (rows, Some(delimiter))
+            }
+        };
+        rows.retain(|row| row.filled() > 0);
+        if rows.len() > MAX_PRICE_ROWS { Err(too_many_rows()) } else { Ok(Self { rows, delimiter }) }
+    }
+}
+
+impl Sheet {
+    pub fn of(Rows { mut rows, delimiter }: Rows) -> Result<Self, Fault> {
         let mut votes = std::collections::BTreeMap::<usize, usize>::new();
         rows.iter()
             .take(SAMPLE_ROWS)
             .filter_map(Line::time_column)
             .for_each(|column| *votes.entry(column).or_default() += 1);
         let second_line = rows.get(1).map_or(1, |row| row.line);
-        let help = "write times like 2024-08-05 13:00, or as Unix times";
-        let no_data = || Fault::new(second_line, "no row has a time and a price", help);
+        let no_data = || Fault::new(second_line, "no row has a time and a price", times::HOW_TO_WRITE);
         let (mut time_column, _) = votes.into_iter().max_by_key(|(_, votes)| *votes).ok_or_else(no_data)?;
         let is_data = |row: &Line, column| row.filled() > 1 && times::is_time(row.cell(column));
 
@@ -133,13 +162,10 @@ impl Sheet {
             .filter(|(index, row)| *index < first || named(row) > 1)
             .max_by_key(|(index, row)| (named(row), row.filled(), usize::MAX - index));
         let header = header.map(|(index, _)| index).and_then(|index| rows.drain(..=index).next_back());
-        if let Some(named) = header
-            .as_ref()
-            .and_then(columns::of_time)
-            .filter(|column| rows.iter().any(|row| is_data(row, *column)))
-        {
-            time_column = named;
-        }
+        let by_name = header.as_ref().and_then(|header| {
+            columns::of_time(header, time_column).find(|column| rows.iter().any(|row| is_data(row, *column)))
+        });
+        time_column = by_name.unwrap_or(time_column);
 
         // More header rows, a header again where files were joined, comments and a footer. A row with figures is none of those.
         let is_figure =
@@ -156,15 +182,18 @@ impl Sheet {
             return Err(Fault::new(1, "no row has a time and a price", "check that this is the right file"));
         }
         let header = header.filter(|header| header.filled() * 2 >= rows[0].filled() || named(header) > 0);
-        let width = header.as_ref().map_or(usize::MAX, |header| header.cells.len());
-        // Were the extra cells ignored, `1,845.00` without its quotes would be read as 1.
-        if let Some(row) = rows.iter().find(|row| row.cells().skip(width).any(|cell| !cell.is_empty())) {
-            return Err(Fault::new(
-                row.line,
-                format!("this row has {} cells, and the header {width}", row.cells.len()),
-                "put quotes round numbers that hold the delimiter",
-            ));
-        }
         Ok(Self { delimiter, header, rows, time_column })
+    }
+
+    /// How many cells most rows have.
+    pub fn usual_width(&self) -> usize {
+        let mut widths: Vec<_> = self.rows.iter().take(SAMPLE_ROWS).map(Line::width).collect();
+        widths.sort_unstable();
+        widths[widths.len() / 2]
+    }
+
+    /// The name of a column, or nothing.
+    pub fn name(&self, column: usize) -> &str {
+        self.header.as_ref().map_or("", |header| header.cell(column))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::sheet::Sheet;
+use super::sheet::{Line, Sheet};
 use super::{Fault, SECOND};
 
 /// How to read a date such as `01/02/2024`.
@@ -11,6 +11,7 @@ use super::{Fault, SECOND};
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    YearFirst,
 }
 
 const MONTHS: [&str; 12] = [
@@ -45,8 +46,9 @@ const ZONES: [(&str, i128); 12] = [
 ];
 const HOUR: i128 = 3_600 * SECOND;
 
-/// A cell as Unix nanoseconds: with the day first, and with the month first. Most spellings give one time twice.
-type Readings = [Option<i128>; 2];
+/// A cell as Unix nanoseconds: under each of the `ORDERS`. Most spellings give one time for all.
+type Readings = [Option<i128>; 3];
+const ORDERS: [DateOrder; 3] = [DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst];
 
 pub(super) fn is_time(cell: &str) -> bool {
     read(cell).iter().any(Option::is_some)
@@ -56,54 +58,75 @@ pub(super) fn is_time_of_day(cell: &str) -> bool {
     cell.contains(':') && !is_time(cell) && is_time(&format!("2000-01-01 {cell}"))
 }
 
-/// Each row's time. The order of day and month is one that makes sense of them all.
-pub(super) fn of(sheet: &Sheet, order: Option<DateOrder>) -> Result<Vec<i128>, Fault> {
+/// Each row's time, or what is wrong with it.
+pub(super) fn of(sheet: &Sheet, told: Option<DateOrder>) -> Result<Vec<Result<i128, Fault>>, Fault> {
     let column = sheet.time_column;
     let of_day =
         sheet.rows[0].cells().position(is_time_of_day).filter(|_| !sheet.rows[0].cell(column).contains(':'));
-    let mut possible =
-        [DateOrder::DayFirst, DateOrder::MonthFirst].map(|one| order.is_none_or(|order| order == one));
-    let mut readings = Vec::with_capacity(sheet.rows.len());
-    for row in &sheet.rows {
-        let cell = of_day.map_or_else(
-            || row.cell(column).to_owned(),
-            |other| format!("{} {}", row.cell(column), row.cell(other)),
-        );
-        let both = read(&cell);
-        possible = [0, 1].map(|way| possible[way] && both[way].is_some());
-        if possible == [false; 2] {
-            let cause =
-                if both == [None; 2] { "is not a time" } else { "has its day and month the other way round" };
-            return Err(Fault::new(
-                row.line,
-                format!("`{cell}` {cause}"),
-                "write times like 2024-08-05 13:00, or as Unix times",
-            ));
-        }
-        readings.push(both);
+    let cell = |row: &Line| {
+        of_day.map_or_else(|| row.cell(column).to_owned(), |other| format!("{} {}", row.cell(column), row.cell(other)))
+    };
+    let readings: Vec<Readings> = sheet.rows.iter().map(|row| read(&cell(row))).collect();
+    let way = match ORDERS.iter().position(|order| Some(*order) == told) {
+        Some(way) => way,
+        None => evident_order(sheet, &readings)?,
+    };
+    let time = |(row, all): (&Line, &Readings)| {
+        let cause = if all[..2] == [None; 2] { "is not a time" } else { OTHER_ORDER };
+        all[way].ok_or_else(|| Fault::new(row.line, format!("`{}` {cause}", cell(row)), HOW_TO_WRITE))
+    };
+    Ok(sheet.rows.iter().zip(&readings).map(time).collect())
+}
+
+const OTHER_ORDER: &str = "has its day and month the other way round";
+pub(super) const HOW_TO_WRITE: &str = "write times like 2024-08-05 13:00, or as Unix times";
+
+/// The one order that makes sense of all rows. With two in a file, no row's can be trusted.
+fn evident_order(sheet: &Sheet, readings: &[Readings]) -> Result<usize, Fault> {
+    let rows = || sheet.rows.iter().zip(readings).filter(|(_, all)| **all != [None; 3]);
+    let cell = |row: &Line| row.cell(sheet.time_column).to_owned();
+    let is_possible = [0, 1, 2].map(|way| rows().all(|(_, all)| all[way].is_some()));
+    if is_possible == [false, false, true] {
+        return Ok(2);
     }
-    if let Some((row, _)) =
-        sheet.rows.iter().zip(&readings).find(|(_, [one, other])| possible == [true; 2] && one != other)
-    {
-        let message =
-            format!("in `{}`, day and month cannot be told apart, and no other row tells", row.cell(column));
+    let mut is_left = [true; 2];
+    for (row, all) in rows().filter(|(_, all)| all[..2] != [None; 2]) {
+        is_left = [0, 1].map(|way| is_left[way] && all[way].is_some());
+        if is_left == [false; 2] {
+            return Err(Fault::new(row.line, format!("`{}` {OTHER_ORDER}", cell(row)), HOW_TO_WRITE));
+        }
+    }
+    let way = usize::from(!is_left[0]);
+    // Days that are taken for years leap about, where the right reading goes along.
+    let travelled = |way: usize| -> i128 {
+        let times: Vec<_> = rows().filter_map(|(_, all)| all[way]).collect();
+        times.array_windows().map(|[one, next]| (next - one).abs()).sum()
+    };
+    let may_be_year_first = is_possible[2] && (0..2).all(|way| !is_left[way] || travelled(2) < travelled(way));
+    let in_doubt = |other: usize| rows().find(|(_, all)| all[way] != all[other]).map(|(row, _)| row);
+    if let Some(row) = in_doubt(2).filter(|_| may_be_year_first) {
+        let message = format!("`{}` may have its year first or last", cell(row));
+        return Err(Fault::new(row.line, message, "set dates = \"year-first\", \"day-first\" or \"month-first\""));
+    }
+    if let Some(row) = in_doubt(1).filter(|_| is_left == [true; 2]) {
+        let message = format!("in `{}`, day and month cannot be told apart, and no other row tells", cell(row));
         return Err(Fault::new(row.line, message, "set dates = \"day-first\" or \"month-first\""));
     }
-    Ok(readings.iter().filter_map(|both| both[usize::from(!possible[0])]).collect())
+    Ok(way)
 }
 
 fn read(cell: &str) -> Readings {
     // A spreadsheet may have put separators in a Unix time.
     let groups = || cell.split([',', '.', ' ', '\u{a0}', '\u{202f}', '\'']);
     if groups().count() > 3 && groups().skip(1).all(|group| group.len() == 3) {
-        return [epoch(&groups().collect::<String>()); 2];
+        return [epoch(&groups().collect::<String>()); 3];
     }
     let is_number = cell.starts_with(|c: char| c.is_ascii_digit()) && cell.parse::<f64>().is_ok();
     if is_number
         && !(cell.len() == 8 && cell.starts_with("20"))
         && !(cell.len() == 14 && cell.starts_with("20"))
     {
-        return [epoch(cell); 2];
+        return [epoch(cell); 3];
     }
     spelled(&cell.to_lowercase()).unwrap_or_default()
 }
@@ -204,14 +227,17 @@ fn spelled(text: &str) -> Option<Readings> {
         let midnight = jiff::tz::Offset::UTC.to_timestamp(date.into()).ok()?.as_nanosecond();
         Some(midnight + hour * HOUR + (minute * 60 + second) * SECOND + nanos - offset)
     };
+    let by_number = |year: &str, month: &str, day: &str| time(year, month.parse().ok()?, day);
     Some(match (month, &date[..]) {
-        (Some(month), [year, day]) if year.len() == 4 => [time(year, month, day); 2],
-        (Some(month), [day, year]) => [time(year, month, day); 2],
-        (None, [year, month, day]) if year.len() == 4 => [time(year, month.parse().ok()?, day); 2],
-        // Nobody who parts a date with dots puts the month first.
-        (None, [day, month, year]) if is_dotted => [time(year, month.parse().ok()?, day); 2],
-        (None, [one, other, year]) => {
-            [time(year, other.parse().ok()?, one), time(year, one.parse().ok()?, other)]
+        (Some(month), [year, day]) if year.len() == 4 => [time(year, month, day); 3],
+        (Some(month), [day, year]) => [time(year, month, day); 3],
+        (None, [year, month, day]) if year.len() == 4 => [by_number(year, month, day); 3],
+        (None, [one, other, last]) => {
+            let day_first = by_number(last, other, one);
+            // Nobody who parts a date with dots puts the month first.
+            let month_first = if is_dotted { day_first } else { by_number(last, one, other) };
+            let has_short_year = one.len() == 2 && last.len() <= 2;
+            [day_first, month_first, by_number(one, other, last).filter(|_| has_short_year)]
         }
         _ => return None,
     })

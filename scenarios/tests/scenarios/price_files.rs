@@ -7,8 +7,9 @@ use gauntlet_testkit::{assert_has, data};
 use crate::plan;
 
 fn read(contents: impl Into<Vec<u8>>, layout: &Layout) -> Result<Vec<(i128, f64)>, String> {
-    let series = Series::parse("p.csv", contents.into(), layout).map_err(|problem| problem.to_string())?;
-    Ok(series.rows().iter().map(|row| (row.time / 1_000_000_000, row.price)).collect())
+    let prices = Series::parse("p.csv", contents.into(), layout).and_then(|series| series.prices());
+    let in_seconds = |(time, price)| (time / 1_000_000_000, price);
+    Ok(prices.map_err(|problem| problem.to_string())?.into_iter().map(in_seconds).collect())
 }
 
 /// 2024-08-05 and 2024-08-13, at midnight.
@@ -122,7 +123,7 @@ fn what_is_in_doubt_is_named_with_its_line() {
         &read("date,bid,ask\n2024-01-01,5,6", &Layout::default()).unwrap_err(),
         &["2 (bid), 3 (ask)", "`column`"],
     );
-    let told = Layout { column: Some("ASK".into()), dates: Some(DateOrder::MonthFirst), decimal: Some(',') };
+    let told = Layout { column: Some("ASK".into()), dates: Some(DateOrder::MonthFirst), decimal: Some(','), volumes: vec![] };
     assert_eq!(read("date;bid;ask\n08/05/2024;1;1.234", &told), Ok(vec![(EXPECTED[0].0, 1_234.0)]));
 }
 

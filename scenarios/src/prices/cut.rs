@@ -1,0 +1,177 @@
+//! The part of a file that a scenario uses, no finer than it needs.
+
+use gauntlet_model::text::count;
+use gauntlet_model::{Problem, Span};
+
+use super::{Bar, Fault, SECOND, Series, add_volumes, show};
+use crate::market::history;
+
+/// Rows that lie between the times at which prices are needed are merged, down to about so many.
+const ENOUGH_BARS: u64 = 20_000;
+
+/// Which part is wanted.
+pub(crate) struct Cut<'a> {
+    /// Unix nanoseconds.
+    pub origin: i128,
+    pub length: Span,
+    /// Prices are needed at each multiple of this, and at each of the `delays` after one.
+    pub grain: Span,
+    pub delays: &'a [Span],
+    /// How far before the origin to go, as long as the rows are sound.
+    pub warm_up: Span,
+    /// Whether all rows are used, with their lows and highs, and not only those that the steps fall on.
+    pub uses_all: bool,
+}
+
+impl Series {
+    /// The Unix nanoseconds at which a scenario starts by default, and those of the last price.
+    pub(crate) fn span(&self) -> [i128; 2] {
+        [self.start, self.last_time]
+    }
+
+    /// The last row holds for as long as the others do.
+    pub(crate) fn holds_until(&self) -> i128 {
+        self.last_time + self.usual_gap
+    }
+
+    pub(crate) fn usual_gap(&self) -> Span {
+        Span((self.usual_gap / SECOND) as u64)
+    }
+
+    /// The last bar at or before a time.
+    pub(super) fn index(&self, time: i128) -> usize {
+        self.bars.partition_point(|bar| bar.time <= time).saturating_sub(1)
+    }
+
+    fn check_covers(&self, start: i128, end: i128) -> Result<(), Problem> {
+        let (first, last) = (&self.bars[0], &self.bars[self.bars.len() - 1]);
+        let is_used = |[after, before]: [i128; 2]| after < end.saturating_add(1) && before > start;
+        if let Some(stray) = self.strays.iter().find(|stray| is_used(stray.between)) {
+            return Err(self.origin.blame(&stray.fault));
+        }
+        if start < first.time {
+            let message = format!("the file starts at {}, after {}", show(first.time), show(start));
+            return Err(self.origin.blame(&Fault(first.line, Problem::new(message))));
+        }
+        if end > self.holds_until() {
+            let message = format!(
+                "the file is too short: it ends at {}, and the scenario at {}",
+                show(self.last_time),
+                show(end)
+            );
+            let help = "shorten `duration`, or start earlier with `from`";
+            return Err(self.origin.blame(&Fault::new(last.line, message, help)));
+        }
+        Ok(())
+    }
+
+    /// Also says whether any rows were merged.
+    pub(crate) fn cut(&self, cut: &Cut) -> Result<(Vec<history::Bar>, bool), Problem> {
+        let end = cut.origin + i128::from(cut.length.0) * SECOND;
+        self.check_covers(cut.origin, end)?;
+        let offset = |bar: &Bar| (bar.time - cut.origin + SECOND - 1).div_euclid(SECOND) as i64;
+        // The bar that the end lies in has the volume of the last steps.
+        let last = (self.index(end - 1) + 1).min(self.bars.len() - 1);
+        let wanted = &self.bars[self.index(cut.origin - i128::from(cut.warm_up.0) * SECOND)..=last];
+        let cells = Cells::of(cut);
+        let mut kept = Vec::new();
+        let mut groups = wanted.chunk_by(|one, next| cells.of_time(offset(one)) == cells.of_time(offset(next))).peekable();
+        while let Some(group) = groups.next() {
+            let time = offset(&group[group.len() - 1]);
+            let until = groups.peek().map_or(i64::MAX, |next| offset(&next[next.len() - 1]));
+            let is_within = time > 0 && time <= cut.length.0 as i64;
+            let is_sampled = cells.next_needed(time.max(0)) < until.min(cut.length.0 as i64 + 1);
+            match self.merge(group, time, is_within && cut.uses_all, is_within) {
+                Ok(bar) => kept.push(bar),
+                Err(problem) if is_sampled || (is_within && (cut.uses_all || self.has_volumes)) => return Err(problem),
+                // What came before a bad row is no warm-up.
+                Err(_) if time <= 0 => kept.clear(),
+                Err(_) => {}
+            }
+        }
+        let is_merged = kept.len() < wanted.len();
+        Ok((kept, is_merged))
+    }
+
+    fn merge(&self, group: &[Bar], time: i64, needs_range: bool, needs_volume: bool) -> Result<history::Bar, Problem> {
+        let price = self.checked(&group[group.len() - 1].price)?;
+        let (mut low, mut high) = (price, price);
+        let mut volumes = Ok(Vec::new());
+        for bar in group {
+            if needs_range {
+                self.checked(&bar.price).and(self.checked(&bar.range))?;
+            }
+            for price in bar.price.iter().chain(bar.range.iter().flatten().flatten()).filter(|_| time > 0) {
+                (low, high) = (low.min(*price), high.max(*price));
+            }
+            volumes = add_volumes(&volumes, &bar.volumes);
+        }
+        let volumes = if needs_volume { self.checked(&volumes)? } else { volumes.unwrap_or_default() };
+        Ok(history::Bar { time, price, low, high, volumes })
+    }
+
+    /// What was read, and what a cut uses of it.
+    pub(crate) fn describe(&self, cut: &Cut) -> String {
+        let (start, end) = (cut.origin, cut.origin + i128::from(cut.length.0) * SECOND);
+        let range = |bars: &[Bar]| {
+            let prices = bars.iter().flat_map(|bar| bar.price.iter().copied());
+            let (low, high) = prices.fold((f64::MAX, 0.0f64), |(low, high), it| (low.min(it), high.max(it)));
+            format!("prices from {low} to {high}")
+        };
+        let used = &self.bars[self.index(start)..=self.index(end)];
+        let mut note = format!(
+            "{}: {}\n  the file has {}, {} to {} UTC, with {}",
+            self.origin.name,
+            self.columns,
+            count(self.row_count, "row"),
+            show(self.bars[0].time),
+            show(self.last_time),
+            range(&self.bars)
+        );
+        note += &format!("\n  the scenario uses {} to {}, with {}", show(start), show(end), range(used));
+        let around = &self.bars[self.index(start)..self.bars.len().min(self.index(end) + 2)];
+        if let Some([before, after]) = around
+            .array_windows()
+            .max_by_key(|[one, next]| next.time - one.time)
+            .filter(|[one, next]| next.time - one.time > 4 * self.usual_gap)
+        {
+            note += &format!(
+                "\n  it has no rows from {} to {}, so the price stands still there",
+                show(before.time),
+                show(after.time)
+            );
+        }
+        note
+    }
+}
+
+/// Time, parted so that only the last price in each part can be asked for.
+struct Cells {
+    grain: i64,
+    /// The times after a multiple of the grain at which a price is needed. The last is the grain.
+    needed: Vec<i64>,
+    /// The length of a part, where no such time cuts it short.
+    fine: i64,
+}
+
+impl Cells {
+    fn of(cut: &Cut) -> Self {
+        let grain = cut.grain.0;
+        let delays = cut.delays.iter().map(|delay| delay.0 % grain).filter(|delay| *delay > 0);
+        let mut needed: Vec<_> = delays.chain([grain]).map(|time| time as i64).collect();
+        needed.sort_unstable();
+        let parts = (ENOUGH_BARS / cut.length.0.div_ceil(grain).max(1)).max(1);
+        Self { grain: grain as i64, needed, fine: grain.div_ceil(parts) as i64 }
+    }
+
+    /// The first time from this one on at which a price is needed.
+    fn next_needed(&self, time: i64) -> i64 {
+        let start = (time - 1).div_euclid(self.grain) * self.grain;
+        start + self.needed.iter().find(|delay| start + **delay >= time).unwrap_or(&self.grain)
+    }
+
+    fn of_time(&self, time: i64) -> (i64, i64) {
+        let part = if time > 0 { (time - 1) % self.grain / self.fine } else { 0 };
+        (self.next_needed(time), part)
+    }
+}
