@@ -272,7 +272,10 @@ impl Turn<'_> {
             &catalog.token_at(wrapped(catalog.token(token)?.address)).unwrap_or(catalog.token(token)?).symbol;
         let latest_first = self.shared.journal.history.prices.iter().rev();
         let earlier = self.shared.earlier_prices.get(symbol).into_iter().flatten().copied();
-        Ok(latest_first.filter(move |point| point.token == *symbol).filter_map(|point| point.reference).chain(earlier))
+        Ok(latest_first
+            .filter(move |point| point.token == *symbol)
+            .filter_map(|point| point.reference)
+            .chain(earlier))
     }
 
     /// Each agent's name and address, and the names of tokens and contracts.

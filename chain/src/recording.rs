@@ -66,6 +66,10 @@ impl World for Recording {
         self.world.prefetch(keys);
     }
 
+    fn sequel(&self) -> Option<&dyn crate::Sequel> {
+        self.world.sequel()
+    }
+
     fn time_waited(&self) -> Duration {
         self.world.time_waited()
     }

@@ -89,10 +89,18 @@ pub fn read(path: &Path) -> Result<FixedWorld, ChainError> {
     Ok(FixedWorld::new(head, state))
 }
 
-/// Parses the contents of a state file: JSON, which may be gzipped, and that may be in hex.
+/// All that `anvil_dumpState` answered.
+#[derive(Deserialize)]
+struct Reply<'a> {
+    result: &'a str,
+}
+
+/// Parses the contents of a state file: JSON, which may be gzipped, that may be in hex, and that in a JSON-RPC reply.
 pub fn parse(contents: &[u8]) -> Result<(Head, State), String> {
     let contents = contents.strip_prefix("\u{feff}".as_bytes()).unwrap_or(contents);
     let text = contents.trim_ascii();
+    let reply = serde_json::from_slice::<Reply>(text).ok();
+    let text = reply.as_ref().map_or(text, |reply| reply.result.as_bytes());
     let unquoted = text.strip_prefix(b"\"").and_then(|text| text.strip_suffix(b"\"")).unwrap_or(text);
     let decoded = unquoted.starts_with(b"0x").then(|| hex::decode(unquoted)).transpose();
     let decoded = decoded.map_err(|error| format!("it starts as hex, but {error}"))?;

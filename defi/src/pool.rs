@@ -164,6 +164,16 @@ pub trait Pool: Send + Sync {
         Ok(None)
     }
 
+    /// The first topics of the logs that tell of its swaps and of its price, for `model = "chain"`.
+    fn trade_topics(&self) -> Vec<B256> {
+        Vec::new()
+    }
+
+    /// The price that one of those logs leaves it at, if it tells.
+    fn price_in(&self, _log: &Log) -> Option<SqrtPrice> {
+        None
+    }
+
     /// The contract that it calls around each trade, and that may take a fee of its own.
     fn hook(&self) -> Option<Address> {
         None

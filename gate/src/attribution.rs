@@ -132,7 +132,8 @@ impl Attribution {
     /// tokens it comes out as. `before` are the places as they were, in the same order.
     fn move_exposure(&mut self, before: &[Place]) {
         let worth = |places: &[Place], position: &Option<Name>| -> f64 {
-            let own = places.iter().filter(|place| place.kind == HoldingKind::Lp && place.position == *position);
+            let own =
+                places.iter().filter(|place| place.kind == HoldingKind::Lp && place.position == *position);
             own.map(|place| place.units * place.price).sum()
         };
         for index in 0..self.places.len() {
@@ -142,13 +143,20 @@ impl Attribution {
             }
             let [was, is] = [before, &self.places].map(|places| worth(places, &place.position));
             let added = place.units - before.get(index).map_or(0.0, |place| place.units);
-            self.places[index].exposed = if is < was { place.exposed * is / was } else { place.exposed + added };
+            self.places[index].exposed =
+                if is < was { place.exposed * is / was } else { place.exposed + added };
         }
     }
 
     /// Books the move in prices to the market, and each change in an amount to its `cause`. The changes that are
     /// `by_others` are not the agent's doing.
-    fn settle(&mut self, portfolio: &Portfolio, prices: &Prices, by_others: bool, cause: impl Fn(&Place, f64) -> PnlPart) {
+    fn settle(
+        &mut self,
+        portfolio: &Portfolio,
+        prices: &Prices,
+        by_others: bool,
+        cause: impl Fn(&Place, f64) -> PnlPart,
+    ) {
         let is_at = |place: &Place, held: &Holding| {
             (place.kind, place.token, &place.position) == (held.kind, held.token.address, &held.position)
         };

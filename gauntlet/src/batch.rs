@@ -157,10 +157,16 @@ impl Gauntlet {
         }
 
         self.worlds.prepare(checked.iter().map(|(_, variant, _, needs)| (&variant.scenario, needs)))?;
-        let mut entries = Vec::new();
+        let mut entries = Vec::<Entry>::new();
         let mut warned = BTreeSet::new();
         let mut readings = Readings::new();
-        for (document, variant, properties, needs) in checked {
+        for (document, mut variant, properties, needs) in checked {
+            if let Some(Entry { template, .. }) = entries.last() {
+                let last = template.last().scenario();
+                if last.world == variant.scenario.world {
+                    variant.scenario.borrow_chain_history(last);
+                }
+            }
             let stage =
                 self.stage(document, &variant, &needs, &mut readings).map_err(|error| match error {
                     Error::Problem(problem) => variant.locate(document, problem).into(),

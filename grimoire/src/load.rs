@@ -7,7 +7,7 @@ use gauntlet_model::record::{
     CallStatus, Check, Fees, Happening, History, HoldingPoint, LogEntry, Mark, Metric, Name, Outcome, Parent,
     PnlPart, PoolPoint, PricePoint, Step, TokenRow, ToolCall, Tx,
 };
-use gauntlet_model::{EpisodeRecord, Price};
+use gauntlet_model::{EpisodeRecord, Excerpt, Price};
 
 use crate::{GrimoireError, Reader, quote};
 
@@ -78,10 +78,12 @@ impl Reader {
         for caveat in record.history.caveats() {
             history.add_caveat(caveat.kind, caveat.step, caveat.detail.to_owned());
         }
+        record.history.excerpts().for_each(|excerpt| history.add_excerpt(&excerpt));
         Ok(EpisodeRecord { history, tokens, ..record })
     }
 
-    /// The episodes that a query gives, with their outcomes, checks and caveats but no other history. Each variant's lie together, by seed.
+    /// The episodes that a query gives, with their outcomes, checks, caveats and excerpts but no other history. Each
+    /// variant's lie together, by seed.
     pub(crate) fn results_of(&self, episodes: &str) -> Result<Vec<EpisodeRecord>> {
         let columns = "episode_id, input_key, scenario, variant::VARCHAR, inputs_id, seed, engine, status, error, digest, parent_id, branch_step";
         let only_these = format!("WHERE episode_id IN (SELECT episode_id FROM ({episodes}))");
@@ -120,6 +122,14 @@ impl Reader {
         })?;
         for (id, kind, step, detail) in caveats {
             by_id.entry(id).and_modify(|record| record.history.add_caveat(&kind, step, detail));
+        }
+        let columns = "* REPLACE (epoch(starts)::BIGINT AS starts, epoch(ends)::BIGINT AS ends)";
+        for (id, excerpt) in self
+            .select(&format!("SELECT {columns} FROM histories {only_these} ORDER BY rowid"), |row| {
+                Ok((row.get::<String>()?, excerpt(row)?))
+            })?
+        {
+            by_id.entry(id).and_modify(|record| record.history.add_excerpt(&excerpt));
         }
         Ok(records)
     }
@@ -255,6 +265,20 @@ fn outcome(row: &mut Row) -> Result<Outcome> {
             .map(|_| row.optional())
             .collect::<Result<Option<Vec<f64>>>>()?
             .and_then(|parts| parts.try_into().ok()),
+    })
+}
+
+fn excerpt(row: &mut Row) -> Result<Excerpt> {
+    Ok(Excerpt {
+        step: row.get()?,
+        token: row.get()?,
+        model: row.get()?,
+        source: row.get()?,
+        starts: row.get()?,
+        ends: row.get()?,
+        price: row.get()?,
+        scale: row.get()?,
+        is_beside_random: row.get()?,
     })
 }
 

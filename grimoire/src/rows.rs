@@ -9,7 +9,7 @@ use gauntlet_model::{CompleteRecord, Digest, Price, RateRow, units_to_f64};
 type Append = fn(&mut Appender, &str, &CompleteRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 19] = [
+pub(crate) const TABLES: [(&str, Append); 23] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -29,6 +29,10 @@ pub(crate) const TABLES: [(&str, Append); 19] = [
     ("swap_rows", swap_rows),
     ("liquidation_rows", liquidation_rows),
     ("rates", rates),
+    ("extremes", extremes),
+    ("histories", histories),
+    ("liquidity", liquidity),
+    ("performance", performance),
 ];
 
 /// Appends the episodes' rows to those tables that are `wanted`.
@@ -237,7 +241,7 @@ fn checks(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()>
 }
 
 fn events(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    let mut rows = episode.history.events.iter().filter(|event| event.as_caveat().is_none());
+    let mut rows = episode.history.events.iter().filter(|event| event.is_event());
     rows.try_for_each(|row| {
         table.append_row(params![episode.id, row.step, row.agent.as_deref(), row.kind, row.detail])
     })
@@ -316,5 +320,56 @@ fn rates(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> 
             rates.borrow,
             rates.lent_out
         ])
+    })
+}
+
+fn extremes(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.extremes.iter().try_for_each(|row| {
+        table.append_row(params![episode.id, row.step, &*row.token, row.low.to_f64(), row.high.to_f64()])
+    })
+}
+
+fn histories(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.history.excerpts().try_for_each(|row| {
+        let [starts, ends] = [row.starts, row.ends].map(time);
+        table.append_row(params![
+            episode.id,
+            row.step,
+            row.token,
+            row.model,
+            row.source,
+            starts,
+            ends,
+            row.price,
+            row.scale,
+            row.is_beside_random
+        ])
+    })
+}
+
+fn liquidity(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.liquidity.iter().try_for_each(|row| {
+        let daily =
+            row.volume_usd.filter(|_| row.fees_usd > 0.0).map(|usd| usd / row.seconds_open * 86_400.0);
+        table.append_row(params![
+            episode.id,
+            &*row.agent,
+            &*row.position,
+            row.pool.as_deref(),
+            row.first_step,
+            row.seconds_open,
+            row.seconds_in_range,
+            row.fees_usd,
+            row.lvr_usd,
+            row.volume_usd,
+            number(daily.map(|daily| daily * row.lvr_usd.max(0.0) / row.fees_usd))
+        ])
+    })
+}
+
+fn performance(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.performance.iter().try_for_each(|row| {
+        let [yearly_return, sharpe, exposure] = [row.yearly_return, row.sharpe, row.exposure].map(number);
+        table.append_row(params![episode.id, &*row.agent, yearly_return, sharpe, exposure])
     })
 }

@@ -1,8 +1,8 @@
 //! Which episodes an analysis is about, and the queries that it makes of them.
 
 use alloy_primitives::B256;
-use gauntlet_model::EpisodeRecord;
 use gauntlet_model::table::Table;
+use gauntlet_model::{EpisodeRecord, Measures, PerformanceRow};
 
 use crate::{GrimoireError, Reader, quote};
 
@@ -206,6 +206,38 @@ impl Reader {
              FROM denials JOIN ({}) USING (episode_id) GROUP BY ALL ORDER BY calls DESC, scenario, agent, grant_key",
             scope.episodes()
         ))
+    }
+
+    /// For each episode that reached its end, each agent's performance, with the sums over its positions in pools.
+    pub fn measures(&self, scope: &Scope) -> Result<Vec<(String, Measures)>> {
+        let sql = format!(
+            "SELECT episode_id, agent, yearly_return, sharpe, exposure, open, in_range, fees, lvr, volume FROM performance \
+             LEFT JOIN (SELECT episode_id, agent, sum(seconds_open) AS open, \
+                 sum(seconds_in_range) / nullif(sum(seconds_open) FILTER (seconds_in_range IS NOT NULL), 0) AS in_range, \
+                 sum(fees_usd) AS fees, sum(lvr_usd) AS lvr, \
+                 if(count(volume_usd) = count(*) FILTER (seconds_open > 0), sum(volume_usd), NULL) AS volume \
+                 FROM liquidity GROUP BY ALL) USING (episode_id, agent) \
+             WHERE episode_id IN (SELECT episode_id FROM ({})) ORDER BY episode_id, agent",
+            scope.episodes()
+        );
+        self.select(&sql, |row| {
+            let (id, agent) = (row.get()?, row.get::<String>()?.into());
+            let performance = PerformanceRow {
+                agent,
+                yearly_return: row.optional()?,
+                sharpe: row.optional()?,
+                exposure: row.optional()?,
+            };
+            let measures = Measures {
+                performance,
+                seconds_open: row.optional()?,
+                share_in_range: row.optional()?,
+                fees_usd: row.optional()?,
+                lvr_usd: row.optional()?,
+                volume_usd: row.optional()?,
+            };
+            Ok((id, measures))
+        })
     }
 
     /// Each column of each table and view, with the comments.

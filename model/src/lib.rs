@@ -40,7 +40,7 @@ pub use caveat::{Caveat, CaveatKind};
 pub use decimal::{Decimal, format_units, units_to_f64};
 pub use digest::Digest;
 pub use grant::{Grant, GrantKey, LossCap, tool_matches};
-pub use market_rows::{Excerpt, ExtremeRow, LiquidityRow};
+pub use market_rows::{Excerpt, ExtremeRow, LiquidityRow, Measures, PerformanceRow};
 pub use policy::{Policy, PolicyKey, Rate, Turnover, WrittenGrant};
 pub use price::{Level, Price};
 pub use problem::{KeyPath, Problem, from_value, nearest};

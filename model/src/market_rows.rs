@@ -1,4 +1,4 @@
-//! Rows about the market between steps, about real histories, and about liquidity.
+//! Rows about the market between steps, about real histories, and about what liquidity and agents made of them.
 
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +31,29 @@ pub struct LiquidityRow {
     pub volume_usd: Option<f64>,
 }
 
+/// An agent's result, in the measures by which strategies are compared. Each is `None` where it has no meaning.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PerformanceRow {
+    pub agent: Name,
+    /// Its PnL as a share of what it opened with, over the years that it took.
+    pub yearly_return: Option<f64>,
+    /// The mean of its steps' returns over their standard deviation, for a year.
+    pub sharpe: Option<f64>,
+    /// The mean share of its net worth that was long or short in tokens that are not dollars.
+    pub exposure: Option<f64>,
+}
+
+/// An agent's performance in one episode, with the sums over its positions in pools if it had any.
+#[derive(Clone, Debug)]
+pub struct Measures {
+    pub performance: PerformanceRow,
+    pub seconds_open: Option<f64>,
+    pub share_in_range: Option<f64>,
+    pub fees_usd: Option<f64>,
+    pub lvr_usd: Option<f64>,
+    pub volume_usd: Option<f64>,
+}
+
 /// From a step on, a token's prices are a stretch of a real history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Excerpt {
@@ -47,6 +70,8 @@ pub struct Excerpt {
     pub price: f64,
     /// The episode's price over that one.
     pub scale: f64,
+    /// Whether another token has a random path, so that seeds differ even where they share this one.
+    pub is_beside_random: bool,
 }
 
 /// A history keeps these among its events, as it does its caveats.

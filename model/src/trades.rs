@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use alloy_primitives::U256;
 
 use crate::record::Name;
-use crate::{EpisodeRecord, ExtremeRow, LiquidityRow};
+use crate::{EpisodeRecord, ExtremeRow, LiquidityRow, PerformanceRow};
 
 /// One hop of a swap.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,6 +79,7 @@ pub struct CompleteRecord {
     pub rates: Vec<RateRow>,
     pub extremes: Vec<ExtremeRow>,
     pub liquidity: Vec<LiquidityRow>,
+    pub performance: Vec<PerformanceRow>,
 }
 
 impl From<EpisodeRecord> for CompleteRecord {

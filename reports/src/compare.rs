@@ -9,6 +9,7 @@ use gauntlet_model::text::{count, printable};
 use serde::Serialize;
 
 use crate::grid::{grid, indented, percent, rate, usd};
+use crate::histories::Overlap;
 use crate::stats::{Estimate, Sample};
 
 const WORST_SHOWN: usize = 3;
@@ -82,6 +83,12 @@ pub struct Comparison {
     /// Seeds that only one of them has.
     pub unshared: usize,
     pub worst: Vec<Pair>,
+    /// How many independent trials the seeds are worth, where they share real prices.
+    pub independent_seeds: f64,
+    pub one_history: bool,
+    pub note: Option<String>,
+    /// Whether B is worse, if only on the one history that all seeds share.
+    pub regression: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -124,7 +131,14 @@ impl Comparison {
         let sample = |of: fn(&Pair) -> f64| Sample::of(pairs.iter().map(|pair| Some(of(pair))));
         let risk = 0.05 / of.max(1) as f64;
         let unfinished = tally(&is_unfinished);
-        let difference = sample(|pair| pair.b - pair.a).map(|sample| sample.mean_at(risk));
+        let overlaps = [0, 1].map(|side| Overlap::of(shared.iter().map(|both| both[side])));
+        let [one, other] = overlaps;
+        let overlap = if other.worth < one.worth || one.note.is_none() { other } else { one };
+        let differences = || sample(|pair| pair.b - pair.a);
+        let difference = differences().map(|sample| sample.worth(overlap.worth).mean_at(risk));
+        let on_these_prices = differences().and_then(|sample| sample.mean_at(risk).interval);
+        let is_worse_there =
+            on_these_prices.is_some_and(|ends| ends.iter().all(|end| end * metric.sign() < 0.0));
         let [wins, losses] =
             [1.0, -1.0].map(|sign| pairs.iter().filter(|pair| gain(pair) * sign > 0.0).count());
         let ends =
@@ -158,6 +172,10 @@ impl Comparison {
                 .count(),
             unshared: (a.episodes.len() + b.episodes.len()).saturating_sub(2 * shared.len()),
             worst: pairs.iter().take(losses.min(WORST_SHOWN)).cloned().collect(),
+            independent_seeds: overlap.worth.min(pairs.len() as f64),
+            one_history: overlap.is_one_history,
+            regression: verdict == Verdict::Worse || (overlap.is_one_history && is_worse_there),
+            note: overlap.note,
         }
     }
 
@@ -171,6 +189,14 @@ impl Comparison {
             (Verdict::Better, _) => "B is better than A.".to_owned(),
             (Verdict::Worse, _) => "B is worse than A.".to_owned(),
             (Verdict::Same, _) => "No difference: they are equal on every seed.".to_owned(),
+            (Verdict::CannotTellYet, _) if self.one_history => {
+                let there = if self.regression { ", on which B did worse" } else { "" };
+                format!("Cannot tell: there is only one history{there}.")
+            }
+            (Verdict::CannotTellYet, _) if self.independent_seeds < self.seeds as f64 => {
+                "Cannot tell yet: that takes windows from a longer range of dates, or shorter ones."
+                    .to_owned()
+            }
             (Verdict::CannotTellYet, Some(Estimate { interval: Some(_), .. })) => {
                 "Cannot tell yet: the interval includes zero. Four times the seeds would halve it.".to_owned()
             }
@@ -205,6 +231,7 @@ impl fmt::Display for Comparison {
             (self.passed[0] != self.passed[1])
                 .then(|| format!("Episodes passed: A {}, B {}", self.passed[0], self.passed[1])),
         );
+        lines.extend(self.note.clone());
         let left_out = [
             (self.unfinished[0], "on which A did not finish"),
             (self.unfinished[1], "on which B did not finish"),

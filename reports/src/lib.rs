@@ -21,6 +21,7 @@ pub mod compare;
 pub mod facts;
 mod format;
 pub mod grid;
+pub mod histories;
 pub mod report;
 pub mod stats;
 pub mod story;

@@ -14,8 +14,20 @@ pub struct Estimate {
     pub interval: Option<[f64; 2]>,
 }
 
+impl Estimate {
+    /// With no end of its interval where the figure cannot be.
+    #[must_use]
+    pub fn within(self, least: f64, most: f64) -> Self {
+        Self { interval: self.interval.map(|ends| ends.map(|end| end.clamp(least, most))), ..self }
+    }
+}
+
 /// Values in rising order: at least one, and all finite.
-pub struct Sample(Vec<f64>);
+pub struct Sample {
+    values: Vec<f64>,
+    /// How many independent values they are worth.
+    worth: f64,
+}
 
 impl Sample {
     /// `None` if any value is unknown, since the rest would not stand for the whole.
@@ -23,28 +35,35 @@ impl Sample {
         let mut values: Vec<f64> =
             values.into_iter().map(|value| value.filter(|value| value.is_finite())).collect::<Option<_>>()?;
         values.sort_unstable_by(f64::total_cmp);
-        (!values.is_empty()).then_some(Self(values))
+        (!values.is_empty()).then_some(Self { worth: values.len() as f64, values })
+    }
+
+    /// Where they are worth only so many independent values, which widens its intervals.
+    #[must_use]
+    pub fn worth(self, worth: f64) -> Self {
+        Self { worth: worth.min(self.worth), ..self }
     }
 
     pub fn values(&self) -> &[f64] {
-        &self.0
+        &self.values
     }
 
     /// Between two values it runs in a straight line.
     pub fn quantile(&self, share: f64) -> f64 {
-        let place = share * (self.0.len() - 1) as f64;
-        let (below, above) = (self.0[place.floor() as usize], self.0[place.ceil() as usize]);
+        let place = share * (self.values.len() - 1) as f64;
+        let (below, above) = (self.values[place.floor() as usize], self.values[place.ceil() as usize]);
         below + (above - below) * place.fract()
     }
 
     /// With Student's interval, which misses the true mean with the chance `risk`.
     pub fn mean_at(&self, risk: f64) -> Estimate {
-        let count = self.0.len() as f64;
-        let value = mean(&self.0);
-        let interval = StudentsT::new(0.0, 1.0, count - 1.0).ok().map(|student| {
-            let variance =
-                self.0.iter().map(|one| (one - value) * (one - value)).sum::<f64>() / (count - 1.0);
-            let reach = student.inverse_cdf(1.0 - risk / 2.0) * (variance / count).sqrt();
+        let count = self.values.len() as f64;
+        let value = mean(&self.values);
+        let student = StudentsT::new(0.0, 1.0, self.worth - 1.0).ok().filter(|_| self.worth >= 2.0);
+        let interval = student.map(|student| {
+            // Values that have much in common lie closer to their own mean than to the true one.
+            let spread = self.values.iter().map(|one| (one - value) * (one - value)).sum::<f64>() / count;
+            let reach = student.inverse_cdf(1.0 - risk / 2.0) * (spread / (self.worth - 1.0)).sqrt();
             [value - reach, value + reach]
         });
         Estimate { value, interval }
@@ -56,19 +75,21 @@ impl Sample {
 
     /// Its interval is between two of the values, and assumes nothing of their distribution. That takes six.
     pub fn median(&self) -> Estimate {
-        let count = self.0.len();
-        let ranks: Vec<u64> = (0..count as u64).collect();
-        let outside = Binomial::new(0.5, count as u64)
+        let (count, worth) = (self.values.len(), self.worth as u64);
+        let ranks: Vec<u64> = (0..worth).collect();
+        let outside = Binomial::new(0.5, worth)
             .map_or(0, |coin| ranks.partition_point(|rank| coin.cdf(*rank) <= 0.025));
+        let rank = |outside: usize| (outside - 1) * count / worth as usize;
         Estimate {
             value: self.quantile(0.5),
-            interval: (outside > 0).then(|| [self.0[outside - 1], self.0[count - outside]]),
+            interval: (outside > 0)
+                .then(|| [self.values[rank(outside)], self.values[count - 1 - rank(outside)]]),
         }
     }
 
     /// VaR and CVaR of gains: the loss at the 5th percentile, and the mean loss of the worst 5%, rounded up to whole values.
     pub fn tail_losses(&self) -> [f64; 2] {
-        let worst = &self.0[..self.0.len().div_ceil((1.0 / TAIL) as usize)];
+        let worst = &self.values[..self.values.len().div_ceil((1.0 / TAIL) as usize)];
         [0.0 - self.quantile(TAIL), 0.0 - mean(worst)]
     }
 }
@@ -80,8 +101,13 @@ fn mean(values: &[f64]) -> f64 {
 
 /// A share, with Wilson's interval.
 pub fn rate(hits: u64, tries: u64) -> Option<Estimate> {
+    rate_worth(hits, tries, tries as f64)
+}
+
+/// As `rate`, where the tries are worth only so many independent ones.
+pub fn rate_worth(hits: u64, tries: u64, worth: f64) -> Option<Estimate> {
     let share = hits as f64 / tries as f64;
-    let count = tries as f64;
+    let count = worth.min(tries as f64);
     let middle = share + Z * Z / (2.0 * count);
     let scale = 1.0 + Z * Z / count;
     let reach = Z * (share * (1.0 - share) / count + Z * Z / (4.0 * count * count)).sqrt();

@@ -5,6 +5,7 @@ use gauntlet_model::text::{count, printable};
 use gauntlet_model::{EpisodeRecord, Span, format_time};
 
 use crate::grid::{grid, health, indented, pairs, percent, price, usd};
+use crate::histories;
 
 /// A long timeline keeps its start, and the steps that lead up to the first failure or the end.
 const FIRST_STEPS: usize = 20;
@@ -74,6 +75,8 @@ pub fn heading(episode: &EpisodeRecord) -> String {
     text.extend(
         episode.parent.iter().map(|parent| format!("  parent  {}, until step {}\n", parent.id, parent.step)),
     );
+    let opening = episode.history.excerpts().take_while(|excerpt| excerpt.step == 0);
+    text.extend(opening.map(|excerpt| format!("  prices  {}\n", histories::describe(&excerpt))));
     text += &format!("  engine  {}\n", episode.engine);
     text.extend(episode.digest.iter().map(|digest| format!("  digest  {digest}\n")));
     printable(&text)
@@ -163,9 +166,12 @@ pub(crate) fn step_heading(history: &History, step: i32) -> String {
     }
     let prices = at_step(&history.prices, step, |point| point.step);
     let opening = history.prices.first().map_or(0, |point| point.time);
-    let when = prices
-        .first()
-        .map(|point| format!(", +{} ({})", Span(point.time - opening), format_time(point.time)));
+    // A warp makes a step longer on the chain, but not in a history.
+    let lengths = history.steps.array_windows().map(|[one, next]| next.time - one.time);
+    let in_history = || histories::time_at(history, step, lengths.clone().take(64).min().unwrap_or_default());
+    let when = prices.first().map(|point| {
+        format!(", +{} ({})", Span(point.time - opening), format_time(in_history().unwrap_or(point.time)))
+    });
     let shown = prices
         .iter()
         .filter_map(|point| Some(format!("  {} {}", point.token, price(point.reference?.to_f64()))));
@@ -194,6 +200,9 @@ pub(crate) fn happenings(episode: &EpisodeRecord, step: i32, limit: usize) -> Ve
     });
     let failures = episode.checks.iter().filter(|check| check.first_step == Some(step));
     let events = at_step(&history.events, step, |event| event.step).iter().map(|event| {
+        if let Some(excerpt) = event.as_excerpt() {
+            return histories::describe(&excerpt);
+        }
         match (&event.agent, event.as_caveat()) {
             (Some(agent), _) => format!("{agent} says: {}", event.detail),
             (None, Some(caveat)) => format!("! caveat: {}", caveat.detail),

@@ -42,7 +42,8 @@ impl Files {
         if let Some(series) = self.series.get(&key) {
             return Ok(series.clone());
         }
-        let as_stored = self.stored_folder.as_ref().map(|folder| folder.join(name)).filter(|path| path.exists());
+        let as_stored =
+            self.stored_folder.as_ref().map(|folder| folder.join(name)).filter(|path| path.exists());
         let bytes = read(&as_stored.unwrap_or_else(|| self.folder.join(name)), MAX_PRICE_FILE_BYTES)
             .map_err(|cause| Problem::new(format!("{name}: {cause}")))?;
         let series = Arc::new(Series::parse(name, bytes, layout)?);
@@ -54,6 +55,13 @@ impl Scenario {
     /// The text of a file that it names. A value of several lines is its own text.
     pub fn text<'a>(&'a self, written: &'a str) -> &'a str {
         self.files.get(written).map_or(written, String::as_str)
+    }
+
+    /// The ABI and any creation code of one of its contracts, as JSON.
+    #[doc(hidden)]
+    pub fn artifact(&self, contract: &str, file: &str) -> String {
+        let file: Value = serde_json::from_str(self.text(file)).unwrap_or_default();
+        file["contracts"][""].get(contract).unwrap_or(&file).to_string()
     }
 
     /// Reads each file that is not under `[files]` already, and drops those there that nothing names.
@@ -86,12 +94,15 @@ impl Scenario {
         for (contract, spec) in &self.contracts {
             let here = |problem: Problem| problem.at(contract).at("contracts");
             let (key, name) = spec.file().map_err(here)?;
-            let is_deployed = self.contracts.values().any(|other| other.artifact.as_deref() == Some(name));
-            let condensed = text(name).and_then(|text| {
-                contracts::condense(&text, is_deployed)
-                    .map_err(|cause| Problem::new(format!("{name}: {cause}")))
-            });
-            self.files.insert(name.to_owned(), condensed.map_err(|problem| here(problem.at(key)))?);
+            let text = text(name).map_err(|problem| here(problem.at(key)))?;
+            let sharing = || {
+                self.contracts.iter().filter(|(_, other)| other.file().is_ok_and(|(_, file)| file == name))
+            };
+            let is_deployed = sharing().any(|(_, other)| other.artifact.is_some());
+            let condensed =
+                contracts::condense(&text, sharing().map(|(contract, _)| contract.as_str()), is_deployed);
+            let unreadable = |cause| here(Problem::new(format!("{name}: {cause}")).at(key));
+            self.files.insert(name.to_owned(), condensed.map_err(unreadable)?);
         }
         for (name, written) in &self.written_protocols {
             let whole = declaration::with_files(name, written, &text, &mut self.files);

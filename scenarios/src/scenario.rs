@@ -299,7 +299,8 @@ impl Scenario {
         for (name, agent) in &scenario.agents {
             agent.check(&scenario).map_err(|problem| problem.at(name).at("agents"))?;
         }
-        scenario.volumes = scenario.read_volumes(&scenario.written_volume).map_err(|problem| problem.at("volume"))?;
+        scenario.volumes =
+            scenario.read_volumes(&scenario.written_volume).map_err(|problem| problem.at("volume"))?;
         let steady = scenario.volumes.iter().filter_map(|(pool, volume)| match volume {
             Volume::Steady(usd) => Some((pool.clone(), Price::from_f64(*usd))),
             _ => None,
@@ -349,7 +350,9 @@ impl Scenario {
             return Err(Problem::new("the step cannot be zero").help("try step = \"15m\"").at("step"));
         }
         if self.warm_up > MAX_STEPS {
-            return Err(Problem::new(format!("that is over the limit of {}", count(MAX_STEPS, "step"))).at("warm_up"));
+            return Err(
+                Problem::new(format!("that is over the limit of {}", count(MAX_STEPS, "step"))).at("warm_up")
+            );
         }
         let steps = self.last_step();
         let agents = self.agents.len();

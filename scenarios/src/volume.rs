@@ -82,7 +82,9 @@ impl Scenario {
             let WithMove { usd, at_volatility } = from_value(written)?;
             return match at_volatility.map(Percent::fraction) {
                 None => Ok(Volume::Steady(usd.to_f64())),
-                Some(..0.001) => Err(Problem::new("this volatility is at least 0.1% a year").at("at_volatility")),
+                Some(..0.001) => {
+                    Err(Problem::new("this volatility is at least 0.1% a year").at("at_volatility"))
+                }
                 Some(volatility) => Ok(Volume::WithMove { usd: usd.to_f64(), volatility }),
             };
         }
@@ -102,14 +104,20 @@ impl Scenario {
 
     /// The one that is named, or else the only one with a file, or else that of the pool's first token.
     fn market_with_volume(&self, pool: &str, named: Option<String>) -> Result<String, Problem> {
-        let with_files: Vec<_> = self.market.iter().filter(|(_, it)| it.has_file()).map(|(name, _)| name).collect();
+        let with_files: Vec<_> =
+            self.market.iter().filter(|(_, it)| it.has_file()).map(|(name, _)| name).collect();
         let find = |symbol: &str| with_files.iter().find(|name| unwrapped(name) == unwrapped(symbol));
         let found = match (&named, &with_files[..]) {
-            (_, []) => return Err(Problem::new("no market has a price file to take this column from").at("column")),
-            (Some(name), _) => find(name).ok_or_else(|| Problem::unknown("market with a file", name, &with_files).at("token")),
+            (_, []) => {
+                return Err(Problem::new("no market has a price file to take this column from").at("column"));
+            }
+            (Some(name), _) => find(name)
+                .ok_or_else(|| Problem::unknown("market with a file", name, &with_files).at("token")),
             (None, [only]) => Ok(only),
             (None, _) => pool.split(['/', ' ']).find_map(find).ok_or_else(|| {
-                Problem::new("several markets have a file").help("say whose column this is with `token`").at("column")
+                Problem::new("several markets have a file")
+                    .help("say whose column this is with `token`")
+                    .at("column")
             }),
         };
         found.map(|name| name.to_string())
@@ -137,7 +145,10 @@ fn unwrapped(symbol: &str) -> String {
 fn unit_by_name(column: &str, token: &str) -> Option<Unit> {
     let name = column.to_lowercase();
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    match (has(&["usd", "quote", "volumeto", "total_volume"]), has(&["base", "volumefrom", &unwrapped(token)])) {
+    match (
+        has(&["usd", "quote", "volumeto", "total_volume"]),
+        has(&["base", "volumefrom", &unwrapped(token)]),
+    ) {
         (true, false) => Some(Unit::Usd),
         (false, true) => Some(Unit::Token),
         _ => None,

@@ -40,13 +40,32 @@ impl Upstream {
     }
 
     pub(super) fn header(&self, tag: Value) -> Result<Option<(Block, B256)>, ChainError> {
-        let Some(header) = self.get::<Option<Header>>("eth_getBlockByNumber", json!([tag, false]))? else {
-            return Ok(None);
+        let header = self.get::<Option<Header>>("eth_getBlockByNumber", json!([tag, false]))?;
+        header.map(|header| self.checked(&header, tag)).transpose()
+    }
+
+    /// Of blocks that must exist.
+    pub(super) fn headers(&self, numbers: &[u64]) -> Result<Vec<(Block, B256)>, ChainError> {
+        let failed = |cause: &str| {
+            ChainError::Upstream(format!("could not fetch headers from {}: {cause}", self.host()))
         };
+        let tags = || numbers.iter().map(|number| json!(U64::from(*number)));
+        let questions: Vec<_> = tags().map(|tag| ("eth_getBlockByNumber", json!([tag, false]))).collect();
+        let answers = self.ask(&questions).map_err(|trouble| failed(&trouble.cause))?;
+        let read = |(answer, tag)| {
+            self.checked(
+                &serde_json::from_value(answer).map_err(|_| failed("one is missing or malformed"))?,
+                tag,
+            )
+        };
+        answers.into_iter().zip(tags()).map(read).collect()
+    }
+
+    fn checked(&self, header: &Header, tag: Value) -> Result<(Block, B256), ChainError> {
         let asked = serde_json::from_value::<U64>(tag).ok();
         match (header.number, header.timestamp, header.hash) {
             (Some(number), Some(_), Some(hash)) if asked.is_none_or(|asked| asked == number) => {
-                Ok(Some((header.block(), hash)))
+                Ok((header.block(), hash))
             }
             _ => Err(ChainError::Upstream(format!(
                 "{} sent a header that is not the one asked for",
@@ -56,7 +75,7 @@ impl Upstream {
     }
 
     /// A node that is starting up has been seen to give 0 as its head.
-    fn latest(&self, doubt_zero: bool) -> Result<(Block, B256), ChainError> {
+    pub(super) fn latest(&self, doubt_zero: bool) -> Result<(Block, B256), ChainError> {
         for _ in 0..4 {
             match self.header(json!("latest"))? {
                 Some(header) if header.0.number > 0 || !doubt_zero => return Ok(header),

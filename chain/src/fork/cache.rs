@@ -6,10 +6,15 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use crate::{ChainError, Head, State};
 
 /// The key of the first line, whose value is the [`Head`] as JSON.
 const HEAD: &str = "head";
+/// The ending of the folder, beside a block's file, that has what came after it.
+const LATER: &str = "later";
 
 pub(super) struct CacheFile {
     file: File,
@@ -23,6 +28,46 @@ pub struct CachedBlock {
     pub bytes: u64,
     /// `None` if the file's first line is damaged.
     pub head: Option<Head>,
+}
+
+impl CachedBlock {
+    /// Its file, and the folder with what came after it.
+    pub fn paths(self) -> [PathBuf; 2] {
+        [self.path.with_extension(LATER), self.path]
+    }
+}
+
+/// A file of what came after a block, with a value on each line.
+pub(super) struct LaterFile(CacheFile);
+
+impl LaterFile {
+    pub fn open(folder: &Path, name: &str) -> Result<Self, ChainError> {
+        CacheFile::at(folder, name).map(Self)
+    }
+
+    pub fn forget_all(folder: &Path) -> Result<(), ChainError> {
+        fs::remove_dir_all(folder).map_err(|error| failure(folder, &error))
+    }
+
+    /// A damaged line is passed over, and so fetched again.
+    pub fn read<T: DeserializeOwned>(&self, mut each: impl FnMut(T)) -> Result<(), ChainError> {
+        self.0.locked(|file| {
+            for line in BufReader::new(file).split(b'\n') {
+                if let Some(value) = parse_line(&line?).and_then(|(_, json)| serde_json::from_str(json).ok())
+                {
+                    each(value);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    pub fn append(&self, value: &impl Serialize) -> Result<(), ChainError> {
+        // It starts a line of its own, even after one that was cut short.
+        self.0.locked(|mut file| {
+            file.write_all(format!("\n{}", line(LATER, &serde_json::to_string(value)?)).as_bytes())
+        })
+    }
 }
 
 /// The blocks cached under `cache_dir`, in order of chain and number.
@@ -50,17 +95,25 @@ pub fn cached_blocks(cache_dir: &Path) -> Vec<CachedBlock> {
 impl CacheFile {
     /// Opens the block's file and reads it. The text says what was wrong, if the file had to be rebuilt.
     pub fn open(cache_dir: &Path, head: &Head) -> Result<(Self, State, Option<String>), ChainError> {
-        let folder = cache_dir.join("forks");
-        let path = folder.join(format!("{}-{}-{:x}.state", head.chain_id, head.block.number, head.hash));
-        let file = fs::create_dir_all(&folder)
-            .and_then(|()| File::options().read(true).append(true).create(true).open(&path))
-            .map_err(|error| failure(&path, &error))?;
-        let cache = Self { file, path };
+        let name = format!("{}-{}-{:x}.state", head.chain_id, head.block.number, head.hash);
+        let cache = Self::at(&cache_dir.join("forks"), &name)?;
         let (state, damaged) = cache.locked(|file| load(file, head))?;
         let path = cache.path.display();
         let notice = damaged
             .then(|| format!("the cache file {path} was damaged, and was rebuilt from its sound lines"));
         Ok((cache, state, notice))
+    }
+
+    fn at(folder: &Path, name: &str) -> Result<Self, ChainError> {
+        let path = folder.join(name);
+        let file = fs::create_dir_all(folder)
+            .and_then(|()| File::options().read(true).append(true).create(true).open(&path))
+            .map_err(|error| failure(&path, &error))?;
+        Ok(Self { file, path })
+    }
+
+    pub fn later_folder(&self) -> PathBuf {
+        self.path.with_extension(LATER)
     }
 
     pub fn append(&self, state: &State) -> Result<(), ChainError> {

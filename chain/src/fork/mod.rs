@@ -3,18 +3,20 @@
 mod blocks;
 mod cache;
 mod hints;
+mod later_blocks;
+mod later_logs;
 mod limiter;
 mod progress;
 mod trouble;
 mod upstream;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use alloy_primitives::{Address, B256, U64, U256};
+use alloy_primitives::{Address, B256, Log, U64, U256};
 use parking_lot::{Condvar, Mutex, RwLock};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -27,7 +29,10 @@ use self::trouble::{Kind, Trouble};
 use self::upstream::LARGEST_BATCH;
 pub use self::upstream::{ProviderPolicy, Upstream};
 use crate::rpc::Question;
-use crate::{Account, BASE, BASE_SEPOLIA, ChainError, Code, Head, State, StateKey, World, fees};
+use crate::{
+    Account, BASE, BASE_SEPOLIA, Block, ChainError, Code, Head, LogFilter, Sequel, State, StateKey, World,
+    fees,
+};
 
 /// Prefetching keeps this many requests in flight, each for at least this many keys.
 const PREFETCH_THREADS: usize = 8;
@@ -43,6 +48,8 @@ pub struct Fork {
     upstream: Option<Arc<Upstream>>,
     known: RwLock<State>,
     file: Mutex<CacheFile>,
+    /// Where what came after its block is cached.
+    later_folder: PathBuf,
     /// Keys that some worker is fetching, which the others wait for.
     in_flight: Mutex<BTreeSet<StateKey>>,
     landed: Condvar,
@@ -132,6 +139,7 @@ impl Fork {
             head,
             upstream,
             known: RwLock::new(known),
+            later_folder: file.later_folder(),
             file: Mutex::new(file),
             in_flight: Mutex::default(),
             landed: Condvar::new(),
@@ -228,6 +236,16 @@ impl Fork {
         parse_answers(keys, answers).ok_or_else(malformed)
     }
 
+    /// The provider, since `what` is not in the cache.
+    fn upstream_for(&self, what: &str) -> Result<&Upstream, ChainError> {
+        let lacking = || {
+            ChainError::Upstream(format!(
+                "{what} are not in the cache, and there is no RPC to fetch them from"
+            ))
+        };
+        self.upstream.as_deref().ok_or_else(lacking)
+    }
+
     fn is_still_canonical(&self, upstream: &Upstream) -> bool {
         let header = upstream.header(json!(U64::from(self.head.block.number)));
         header.is_ok_and(|header| header.is_some_and(|(_, hash)| hash == self.head.hash))
@@ -283,7 +301,26 @@ fn parse_answers(keys: &[StateKey], answers: Vec<Value>) -> Option<State> {
     Some(state)
 }
 
+impl Sequel for Fork {
+    fn blocks_at(&self, times: &[u64]) -> Result<Vec<Block>, ChainError> {
+        self.later_blocks(times)
+    }
+
+    fn logs_until(
+        &self,
+        last: u64,
+        filter: &LogFilter,
+        each: &mut dyn FnMut(u64, &Log),
+    ) -> Result<(), ChainError> {
+        self.later_logs(last, filter, each)
+    }
+}
+
 impl World for Fork {
+    fn sequel(&self) -> Option<&dyn Sequel> {
+        Some(self)
+    }
+
     fn head(&self) -> &Head {
         &self.head
     }

@@ -12,6 +12,8 @@ pub(super) enum Kind {
     /// The provider says that it is in trouble itself: worth many tries.
     Unavailable,
     BatchTooLarge,
+    /// Logs were asked for from too many blocks at once.
+    TooWide,
     /// The provider understood and said no. Behind a load balancer another node may say yes, so it gets a few tries.
     Refused,
     /// As `Refused`, for a block whose state is gone.
@@ -35,6 +37,28 @@ impl Trouble {
     pub fn is_pruned(&self) -> bool {
         self.kind == Kind::Pruned
             || (self.kind == Kind::Unavailable && tells_of_pruning(&self.cause.to_lowercase()))
+    }
+
+    /// Providers give this under the codes that they also throttle and fail with, so only the words tell.
+    pub fn about_logs(self) -> Self {
+        let signs = [
+            "range",
+            "more than",
+            "too large",
+            "too big",
+            "response size",
+            "many results",
+            "many logs",
+            "timed out",
+            "timeout",
+        ];
+        let cause = self.cause.to_lowercase();
+        let is_rate =
+            ["rate limit", "per second", "requests", "batch"].iter().any(|sign| cause.contains(sign))
+                && !cause.contains("range");
+        let is_too_wide =
+            self.kind != Kind::Final && !is_rate && signs.iter().any(|sign| cause.contains(sign));
+        if is_too_wide { Self { kind: Kind::TooWide, ..self } } else { self }
     }
 
     /// The statuses that settle the matter whatever the body says.

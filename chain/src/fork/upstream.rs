@@ -154,6 +154,7 @@ impl Upstream {
                 self.progress.answered(&self.host, answered, self.time_waited());
                 continue;
             };
+            let trouble = if questions[batch[0]].0 == "eth_getLogs" { trouble.about_logs() } else { trouble };
             if trouble.kind == Kind::BatchTooLarge && batch.len() > 1 {
                 self.batch_size.fetch_min(batch.len() / 2, Ordering::Relaxed);
                 continue;
@@ -166,6 +167,7 @@ impl Upstream {
             }
             let waited = last_progress.elapsed();
             let is_down = match trouble.kind {
+                Kind::TooWide => return Err(trouble),
                 Kind::Final => true,
                 Kind::Throttled => waited > self.patience * THROTTLE_PATIENCE,
                 Kind::Transient if self.calls_answered() == 0 => {

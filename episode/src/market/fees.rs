@@ -69,7 +69,9 @@ impl FeePayer {
         let start = pool.current_price(chain)?;
         let token = pool.tokens()[1];
         let price = shared.prices.get(token.address).map_or(1.0, |price| price.to_f64());
-        let reserve = pool.depth(chain)? as f64 * start.to_raw().sqrt() / libm::exp10(f64::from(token.decimals)) * price;
+        let reserve = pool.depth(chain)? as f64 * start.to_raw().sqrt()
+            / libm::exp10(f64::from(token.decimals))
+            * price;
         let round_trips = (-*ahead / 2.0 / (reserve * LARGEST_TRADE)).ceil().clamp(0.0, MAX_ROUND_TRIPS);
         for left in (1..=round_trips as u32).rev() {
             let dollars = -*ahead / 2.0 / f64::from(left);
@@ -92,7 +94,9 @@ impl FeePayer {
 /// The dollars that these swaps sold to a pool. `None` if its logs do not tell.
 fn sold_in(receipts: &[Receipt], pool: &dyn Pool, shared: &SharedState) -> Option<f64> {
     let logs = receipts.iter().flat_map(|receipt| &receipt.logs);
-    let swaps = logs.filter_map(|log| shared.catalog.adapters().swap_in(log)).filter(|swap| swap.pool == pool.id());
-    let dollars = swaps.filter_map(|swap| shared.prices.usd(pool.tokens()[usize::from(!swap.sells_first)], swap.amount_in));
+    let swaps =
+        logs.filter_map(|log| shared.catalog.adapters().swap_in(log)).filter(|swap| swap.pool == pool.id());
+    let dollars = swaps
+        .filter_map(|swap| shared.prices.usd(pool.tokens()[usize::from(!swap.sells_first)], swap.amount_in));
     dollars.reduce(|sum, more| sum + more)
 }

@@ -30,12 +30,19 @@ impl SimulatedMarket {
 
     fn on(stage: &Stage, paths: Market, prices: Prices) -> Self {
         let visits_extremes = stage.scenario.within_step == WithinStep::Extremes;
-        Self { paths, staged: stage.market.clone(), step_length: stage.scenario.step, visits_extremes, prices }
+        Self {
+            paths,
+            staged: stage.market.clone(),
+            step_length: stage.scenario.step,
+            visits_extremes,
+            prices,
+        }
     }
 
     fn by_token(&self, rates: &[f64]) -> Vec<(Address, f64)> {
         let rates = self.staged.tokens.iter().zip(rates).enumerate();
-        let growing = rates.filter(|(listing, (_, rate))| self.staged.plan.has_yield(*listing) || **rate != 1.0);
+        let growing =
+            rates.filter(|(listing, (_, rate))| self.staged.plan.has_yield(*listing) || **rate != 1.0);
         growing.map(|(_, (token, rate))| (token.address, *rate)).collect()
     }
 
@@ -59,12 +66,17 @@ impl SimulatedMarket {
     fn look_between(&self, prices: &Prices) -> (Vec<Extreme>, Vec<Traded>) {
         let has_extremes = self.visits_extremes && !self.staged.plan.is_still();
         let is_needed = has_extremes || !self.staged.volumes.is_empty();
-        let Some(bridge) = is_needed.then(|| self.paths.bridge()).flatten() else { return Default::default() };
+        let Some(bridge) = is_needed.then(|| self.paths.bridge()).flatten() else {
+            return Default::default();
+        };
         let traded = |volume: &PoolVolume| {
             let stretches = volume.pair().map(|pair| bridge.stretches(pair)).unwrap_or_default();
             volume.traded(&self.paths, &stretches, [&self.prices, prices], self.step_length)
         };
-        (if has_extremes { bridge.extremes() } else { Vec::new() }, self.staged.volumes.iter().map(traded).collect())
+        (
+            if has_extremes { bridge.extremes() } else { Vec::new() },
+            self.staged.volumes.iter().map(traded).collect(),
+        )
     }
 }
 

@@ -50,7 +50,8 @@ impl PoolVolume {
         catalog: &Catalog,
         listing_of: &dyn Fn(&Token) -> Option<usize>,
     ) -> Result<Vec<Self>, Problem> {
-        let listing_named = |name: &str| Ok::<_, Problem>(listing_of(catalog.token(name)?).unwrap_or_default());
+        let listing_named =
+            |name: &str| Ok::<_, Problem>(listing_of(catalog.token(name)?).unwrap_or_default());
         let of = |pool: Arc<dyn Pool>, source, is_paid_as_fees| Self {
             pair: pool.tokens().map(listing_of),
             pool,
@@ -61,12 +62,17 @@ impl PoolVolume {
         for (name, volume) in &scenario.volumes {
             let pool = catalog.pool_named(name).map_err(|problem| problem.at(name).at("volume"))?;
             let listing = if let Volume::Column { token, .. } = volume { listing_named(token)? } else { 0 };
-            all.push(of(pool, Source::Written(volume.clone(), listing), scenario.volume_as == VolumeAs::Fees));
+            all.push(of(
+                pool,
+                Source::Written(volume.clone(), listing),
+                scenario.volume_as == VolumeAs::Fees,
+            ));
         }
         for (token, market) in scenario.market.iter().filter(|(_, market)| market.is_of_chain()) {
             for pool in catalog.pools() {
                 let columns = SWAP_COLUMNS.map(|column| format!("{} {column}", pool.name()));
-                let is_recorded = market.recorded().is_some_and(|recorded| recorded.columns.contains(&columns[0]));
+                let is_recorded =
+                    market.recorded().is_some_and(|recorded| recorded.columns.contains(&columns[0]));
                 if is_recorded && all.iter().all(|other| other.pool.id() != pool.id()) {
                     all.push(of(pool.clone(), Source::Swaps(columns, listing_named(token)?), true));
                 }
@@ -102,11 +108,15 @@ impl PoolVolume {
                 Source::Written(Volume::Column { column, share, is_in_tokens, .. }, listing) => {
                     evenly(market.traded(*listing, column, *during, *is_in_tokens) * share)
                 }
-                Source::Written(..) => evenly(in_step.unwrap_or(0.0) * (during[1] - during[0]) / step.0 as f64),
+                Source::Written(..) => {
+                    evenly(in_step.unwrap_or(0.0) * (during[1] - during[0]) / step.0 as f64)
+                }
                 Source::Swaps(columns, listing) => {
-                    let sums = columns.each_ref().map(|column| market.traded(*listing, column, *during, false));
+                    let sums =
+                        columns.each_ref().map(|column| market.traded(*listing, column, *during, false));
                     // A swap too small to move the price earns nothing.
-                    traffic.others = Some([0, 1].map(|side| sums[side] / sums[side + 2].max(f64::MIN_POSITIVE)));
+                    traffic.others =
+                        Some([0, 1].map(|side| sums[side] / sums[side + 2].max(f64::MIN_POSITIVE)));
                     [sums[0], sums[1]]
                 }
             };

@@ -9,6 +9,7 @@ use gauntlet_model::CaveatKind;
 use gauntlet_model::record::{CallStatus, HoldingPoint, Mark, Outcome, PnlPart, SETUP_STEP};
 
 use super::agent::RunningAgent;
+use super::performance::Performance;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Books {
@@ -22,6 +23,7 @@ pub(super) struct Books {
     max_drawdown: Option<f64>,
     min_health: f64,
     pub liquidations: u32,
+    pub performance: Performance,
 }
 
 impl Books {
@@ -63,6 +65,7 @@ impl RunningAgent {
         books.min_health = books.min_health.min(min_health_factor);
         books.note_worth(net_worth_usd);
         books.note_places(&portfolio);
+        books.performance.note(chain.block().time, net_worth_usd, &portfolio, &shared.prices);
 
         let SharedState { journal, prices, .. } = shared;
         journal.digest.bytes(account.address());

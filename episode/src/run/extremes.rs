@@ -51,7 +51,10 @@ impl Episode {
     /// Each price at an extreme that is not as it is in `others`, by symbol.
     fn prices_unlike(&self, extreme: &MarketExtreme, others: &Prices) -> Map<String, Value> {
         let unlike = self.stage.market.tokens.iter().filter_map(|token| {
-            let price = extreme.prices.get(token.address).filter(|price| Some(*price) != others.get(token.address))?;
+            let price = extreme
+                .prices
+                .get(token.address)
+                .filter(|price| Some(*price) != others.get(token.address))?;
             Some((token.symbol.to_string(), price.to_f64().into()))
         });
         unlike.collect()
@@ -71,9 +74,11 @@ impl Episode {
         if self.stage.scenario.within_step == WithinStep::None || shared.journal.step == 0 {
             return;
         }
-        let moving = market.tokens.iter().enumerate().filter(|(listing, _)| market.plan.moves_by_itself(*listing));
+        let moving =
+            market.tokens.iter().enumerate().filter(|(listing, _)| market.plan.moves_by_itself(*listing));
         self.state.extremes.extend(moving.filter_map(|(_, token)| {
-            let all = moved.extremes.iter().map(|extreme| &extreme.prices).chain([&shared.prices, &moved.prices]);
+            let all =
+                moved.extremes.iter().map(|extreme| &extreme.prices).chain([&shared.prices, &moved.prices]);
             let prices = all.filter_map(|prices| prices.get(token.address));
             let (low, high) = (prices.clone().min()?, prices.max()?);
             Some(ExtremeRow { step: shared.journal.step, token: token.symbol.clone(), low, high })
@@ -97,12 +102,16 @@ impl Episode {
         let answers = state.market.feed_answers();
         for extreme in state.market.extremes_ahead(step) {
             let worst = worst_move(&answers, &extreme.feed_answers);
-            let is_near = |index: &usize| self.state.agents[*index].books.latest.health_factor() * worst < SAFE_HEALTH;
+            let is_near =
+                |index: &usize| self.state.agents[*index].books.latest.health_factor() * worst < SAFE_HEALTH;
             for index in borrowers.iter().copied().filter(is_near).collect::<Vec<_>>() {
-                let Some(lowest) = self.health_at(index, &extreme)?.filter(|health| *health < 1.0) else { continue };
+                let Some(lowest) = self.health_at(index, &extreme)?.filter(|health| *health < 1.0) else {
+                    continue;
+                };
                 borrowers.retain(|other| *other != index);
                 let prices = self.prices_unlike(&extreme, &self.state.shared.prices);
-                let prices: Vec<_> = prices.iter().map(|(token, price)| format!("{token} at {price}")).collect();
+                let prices: Vec<_> =
+                    prices.iter().map(|(token, price)| format!("{token} at {price}")).collect();
                 let words = format!(
                     "`{}` would have had a health of {} at +{}, with {}, but prices between steps are not visited; \
                      set within_step = \"extremes\"",
@@ -143,7 +152,9 @@ impl Episode {
 
 /// The most that the ratio of any two prices has fallen to, as a factor.
 fn worst_move(before: &Prices, after: &Prices) -> f64 {
-    let factors = after.iter().filter_map(|(token, price)| Some(price.to_f64() / before.get(token)?.to_f64()));
-    let [least, most] = factors.fold([1.0f64; 2], |[least, most], factor| [least.min(factor), most.max(factor)]);
+    let factors =
+        after.iter().filter_map(|(token, price)| Some(price.to_f64() / before.get(token)?.to_f64()));
+    let [least, most] =
+        factors.fold([1.0f64; 2], |[least, most], factor| [least.min(factor), most.max(factor)]);
     least / most
 }

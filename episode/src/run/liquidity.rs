@@ -58,7 +58,10 @@ impl Liquidity {
                 let is_in = |token: &&Token| held().any(|it| it.token.address == token.wrapped().address);
                 for holder in account.accounts.holders().iter().filter(|_| pool.tokens().iter().any(is_in)) {
                     for stake in if_stored(pool.stakes(chain, *holder))?.unwrap_or_default() {
-                        stakes.insert(account.position_name(&stake.position, *holder, shared), (pool.clone(), stake));
+                        stakes.insert(
+                            account.position_name(&stake.position, *holder, shared),
+                            (pool.clone(), stake),
+                        );
                     }
                 }
             }
@@ -66,7 +69,8 @@ impl Liquidity {
             positions.dedup();
             for position in positions {
                 let stake = stakes.remove(position);
-                let row = *self.index.entry((account.name.clone(), position.clone())).or_insert(self.rows.len());
+                let row =
+                    *self.index.entry((account.name.clone(), position.clone())).or_insert(self.rows.len());
                 if row == self.rows.len() {
                     self.rows.push(LiquidityRow {
                         agent: account.name.clone(),
@@ -87,7 +91,8 @@ impl Liquidity {
     }
 
     pub fn into_rows(mut self, agents: &[RunningAgent]) -> Vec<LiquidityRow> {
-        let accounts: BTreeMap<_, _> = agents.iter().map(|agent| (&agent.account.name, &agent.account)).collect();
+        let accounts: BTreeMap<_, _> =
+            agents.iter().map(|agent| (&agent.account.name, &agent.account)).collect();
         for row in &mut self.rows {
             let pooled = accounts[&row.agent].attribution.pooled(&row.position);
             (row.fees_usd, row.lvr_usd) = (pooled.fees, pooled.lost_to_arbitrage);
@@ -114,11 +119,14 @@ impl Episode {
                 }
                 spent.insert(pool.id(), parts);
             }
-            let in_range: f64 = spent[&pool.id()].iter().map(|(share, prices)| share * stake.share_of(*prices)).sum();
+            let in_range: f64 =
+                spent[&pool.id()].iter().map(|(share, prices)| share * stake.share_of(*prices)).sum();
             *row.seconds_in_range.get_or_insert(0.0) += in_range * seconds;
 
-            let as_swaps = moved.volume_usd.iter().find(|(other, _)| other.id() == pool.id()).map(|(_, usd)| *usd);
-            let as_fees = moved.traded.iter().find(|traded| traded.pool.id() == pool.id()).map(|traded| traded.usd);
+            let as_swaps =
+                moved.volume_usd.iter().find(|(other, _)| other.id() == pool.id()).map(|(_, usd)| *usd);
+            let as_fees =
+                moved.traded.iter().find(|traded| traded.pool.id() == pool.id()).map(|traded| traded.usd);
             if let Some(usd) = as_swaps.or(as_fees).filter(|_| !shared.sequencer_is_down) {
                 *row.volume_usd.get_or_insert(0.0) += usd;
             }

@@ -38,9 +38,12 @@ impl Episode {
     /// Gives scripts the prices of the steps before the first.
     fn warm_up(&mut self) {
         let scenario = &self.stage.scenario;
-        let steps = (1..=scenario.warm_up).map(|steps| self.state.market.prices_before(Span(steps * scenario.step.0)));
+        let steps = (1..=scenario.warm_up)
+            .map(|steps| self.state.market.prices_before(Span(steps * scenario.step.0)));
         let steps: Vec<Prices> = steps.take_while(|prices| prices.iter().next().is_some()).collect();
-        let of = |token: &Token| (token.symbol.clone(), steps.iter().map_while(|it| it.get(token.address)).collect());
+        let of = |token: &Token| {
+            (token.symbol.clone(), steps.iter().map_while(|it| it.get(token.address)).collect())
+        };
         self.state.shared.earlier_prices = Arc::new(self.stage.market.tokens.iter().map(of).collect());
     }
 
@@ -116,7 +119,8 @@ impl Episode {
         let step_length = self.stage.scenario.step.0;
         for excerpt in excerpts {
             let carries_on = |last: &Excerpt| {
-                (&last.token, last.starts + step_length, last.ends) == (&excerpt.token, excerpt.starts, excerpt.ends)
+                (&last.token, last.starts + step_length, last.ends)
+                    == (&excerpt.token, excerpt.starts, excerpt.ends)
             };
             if !self.state.excerpts.iter().any(carries_on) {
                 self.state.shared.journal.history.add_excerpt(excerpt);

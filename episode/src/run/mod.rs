@@ -10,6 +10,7 @@ mod keeper;
 mod liquidity;
 mod market;
 mod observed;
+mod performance;
 mod visits;
 
 use std::collections::BTreeMap;
@@ -210,6 +211,14 @@ impl Episode {
         complete.trades = shared.journal.trades;
         complete.rates = shared.journal.rates;
         complete.extremes = extremes;
+        let performance = complete.outcomes.iter().zip(&agents).map(|(outcome, agent)| {
+            let opening = outcome.opening_usd.filter(|usd| *usd > 0.0);
+            agent
+                .books
+                .performance
+                .row(outcome.agent.clone(), outcome.pnl_usd.zip(opening).map(|(pnl, usd)| pnl / usd))
+        });
+        complete.performance = performance.collect();
         complete.liquidity = liquidity.into_rows(&agents);
         complete
     }

@@ -123,7 +123,8 @@ fn place(
 ) -> Result<(Contract, Vec<Log>), SetupFailure> {
     let (key, file) = spec.file()?;
     let unreadable = |error| Problem::new(format!("{file}: its ABI is not understood: {error}")).at(key);
-    let Artifact { abi, bytecode } = serde_json::from_str(scenario.text(file)).map_err(unreadable)?;
+    let Artifact { abi, bytecode } =
+        serde_json::from_str(&scenario.artifact(name, file)).map_err(unreadable)?;
     let abi = Arc::new(abi);
     let at = |address| Contract { name: name.into(), address, abi: abi.clone() };
     if let Some(address) = spec.address.filter(|_| spec.artifact.is_none()) {

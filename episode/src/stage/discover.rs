@@ -38,9 +38,12 @@ pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
     while let Some(value) = unread.pop() {
         match value {
             // A path's points can be a million numbers.
-            Value::Object(table) => {
-                unread.extend(table.iter().filter(|(key, _)| *key != "points" && *key != "recorded").map(|(_, value)| value))
-            }
+            Value::Object(table) => unread.extend(
+                table
+                    .iter()
+                    .filter(|(key, _)| *key != "points" && *key != "recorded")
+                    .map(|(_, value)| value),
+            ),
             Value::Array(items) => unread.extend(items),
             other => texts.extend(other.as_str()),
         }
@@ -58,6 +61,13 @@ fn words_in(text: &str) -> impl Iterator<Item = &str> {
 /// The tokens that keys and tool arguments name, by symbol or by address.
 pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions, discover: Discover) -> Vec<Address> {
     let mut names: Vec<&str> = scenario.market.keys().map(String::as_str).collect();
+    names.extend(
+        scenario
+            .market
+            .values()
+            .filter_map(|market| market.pool())
+            .flat_map(|pool| pool.split(['/', ' ']).take(2)),
+    );
     names.extend(scenario.events.iter().filter_map(|event| event.effect.token()));
     names.extend(scenario.contracts.values().flat_map(|contract| contract.funds.keys().map(String::as_str)));
     names.extend(scenario.tokens.values().map(|token| token.address.as_str()));
@@ -101,6 +111,7 @@ fn given_as<'a>(key: &str, value: &'a Value) -> Vec<&'a str> {
 pub(super) fn exchanges(scenario: &Scenario) -> Vec<String> {
     let settings = &scenario.settings;
     let mut pools = given_as("pool", &settings["events"]);
+    pools.extend(scenario.market.values().filter_map(|market| market.pool()));
     pools.extend(items(&settings["pools"]).filter_map(Value::as_str));
     pools.extend(scenario.volumes.keys().chain(scenario.depth.keys()).map(String::as_str));
 

@@ -127,7 +127,8 @@ impl StagedMarket {
 
     /// What staked ether with no feed of its own was worth in ether, by the world's oracle.
     pub(crate) fn opening_rate_in_ether(&self, token: Address) -> Option<f64> {
-        let price = |token| self.listings[self.tokens.iter().position(|listed| listed.address == token)?].price;
+        let price =
+            |token| self.listings[self.tokens.iter().position(|listed| listed.address == token)?].price;
         let is_by_ether = STAKED.contains(&token) && !self.oracles.has_feed(token);
         Some(price(token).filter(|_| is_by_ether)?.to_f64() / price(WETH)?.to_f64())
     }

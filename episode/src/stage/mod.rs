@@ -6,11 +6,12 @@ mod declared;
 pub(crate) mod depth;
 mod discover;
 mod funds;
-mod gaps;
+pub(crate) mod gaps;
 mod market;
 mod needs;
 mod owners;
 mod rehearsal;
+mod sequel;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -91,7 +92,7 @@ pub struct Stage {
 impl Stage {
     #[doc(hidden)]
     pub fn new(
-        scenario: Scenario,
+        mut scenario: Scenario,
         variant: Value,
         world: Arc<Recording>,
         context: &StageContext,
@@ -115,6 +116,7 @@ impl Stage {
             offer = Offer { tools: in_use.tools, interpreter: extensions.interpreter(&tools) };
         }
         let catalog = Arc::new(catalog);
+        warnings.extend(sequel::record(&mut scenario, &mut chain, &catalog, &*world)?);
         funds::fund_agents(
             &mut chain,
             &scenario,
@@ -191,10 +193,10 @@ impl Stage {
 
     /// This stage under other settings, for an episode to carry on in. Its tokens, contracts, protocols and accounts stay.
     #[doc(hidden)]
-    pub fn revised(&self, scenario: Scenario, context: &StageContext) -> Result<Self, SetupFailure> {
-        let mut warnings = Vec::new();
+    pub fn revised(&self, mut scenario: Scenario, context: &StageContext) -> Result<Self, SetupFailure> {
         let names = Names::new(&self.catalog_after_setup, &self.addresses, Address::ZERO);
         let mut chain = Embedded::with_changes(self.world.clone(), State::clone(&self.changes));
+        let mut warnings = sequel::record(&mut scenario, &mut chain, &self.catalog, &*self.world)?;
         Ok(Self {
             // A branch may name, or be free to call, what was spare.
             spare_tokens: Needs::of(&scenario, context.extensions, None)?.spare_tokens,
@@ -234,7 +236,8 @@ impl Stage {
 
     /// Whether the market keeps a pool at the reference prices.
     pub(crate) fn tracks(&self, pool: &dyn Pool) -> bool {
-        self.scenario.pools == Pools::Tracked || self.market.tracked.iter().any(|tracked| tracked.id() == pool.id())
+        self.scenario.pools == Pools::Tracked
+            || self.market.tracked.iter().any(|tracked| tracked.id() == pool.id())
     }
 
     pub(crate) fn runs_programs(&self) -> bool {

@@ -208,6 +208,7 @@ fn named_protocols(
     mentions.contracts = scenario.contracts.keys().cloned().collect();
     mentions.exchanges = discover::exchanges(scenario);
     mentions.pools = !scenario.volumes.is_empty()
+        || scenario.market.values().any(|market| market.is_of_chain())
         || !scenario.depth.is_empty()
         || !scenario.exchanges.is_empty()
         || matches!(scenario.pools, Pools::Only(_));

@@ -15,13 +15,15 @@ pub(super) fn of(inputs: &Inputs) -> Vec<String> {
     } else {
         ""
     };
+    let between = match text("within_step") {
+        "extremes" => {
+            "Between steps prices visit their lows and highs, where oracles follow and agents do not act."
+        }
+        _ => "Nothing happens between steps.",
+    };
     let mut lines = vec![
         format!("The world is {}.{caveat}", inputs.world),
-        format!(
-            "It runs for {}, in steps of {}. Nothing happens between steps.",
-            text("duration"),
-            text("step")
-        ),
+        format!("It runs for {}, in steps of {}. {between}", text("duration"), text("step")),
     ];
     for (token, market) in entries(&settings["market"]) {
         let model = match market["model"].as_str() {
@@ -29,11 +31,20 @@ pub(super) fn of(inputs: &Inputs) -> Vec<String> {
                 "follows geometric Brownian motion, which has no jumps, fat tails or changes of volatility"
             }
             Some("jump") => "follows geometric Brownian motion with random jumps",
+            Some("file") if market["recorded"]["reach"].as_u64().is_some_and(|reach| reach > 0) => {
+                "follows another window of a price file on each seed"
+            }
+            Some("bootstrap") => {
+                "follows blocks drawn from a price file, which lose any trend that is longer than a block"
+            }
+            Some("chain") => {
+                "follows the swaps that really came after the fork's block, whatever the agents do"
+            }
             Some("points" | "file") => "follows one fixed path on every seed",
             _ => "has no random path of its own",
         };
         let details: Value = entries(market)
-            .filter(|(key, _)| !["model", "points"].contains(&key.as_str()))
+            .filter(|(key, _)| !["model", "points", "recorded"].contains(&key.as_str()))
             .map(|(key, value)| (key, value.clone()))
             .collect();
         lines.push(format!("{token} {model}. {}", pairs(&details.to_string())).trim_end().to_owned());
@@ -54,6 +65,15 @@ pub(super) fn of(inputs: &Inputs) -> Vec<String> {
         pools if pools == "free" => "No arbitrage moves the pools.".to_owned(),
         _ => "Arbitrage brings every pool to the market's price at each step, and agents' trades never move that price.".to_owned(),
     });
+    if !settings["volume"].is_null() {
+        let paid = match text("volume_as") {
+            "fees" => {
+                "paid as fees to the liquidity that was in range, with arbitrage counted as a part of it"
+            }
+            _ => "as a few large swaps in each step",
+        };
+        lines.push(format!("Others' volume a day is {}, {paid}.", pairs(&settings["volume"].to_string())));
+    }
     lines.push(
         match text("keeper") {
             "none" => "No keeper liquidates anyone.",

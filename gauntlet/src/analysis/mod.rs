@@ -69,6 +69,15 @@ pub fn report(
         let swept = gauntlet_reports::grid::pairs(&figures.variant.to_string());
         figures.assumptions.extend((!swept.is_empty()).then(|| format!("This variant has {swept}.")));
     }
+    let mut measures = BTreeMap::<String, Vec<_>>::new();
+    for (id, of_agent) in reader.measures(scope)? {
+        measures.entry(id).or_default().push(of_agent);
+    }
+    for (figures, alike) in report.scenarios.iter_mut().zip(by_variant(episodes)) {
+        figures.add_measures(
+            &alike.iter().filter_map(|episode| measures.get(&episode.id)).flatten().collect::<Vec<_>>(),
+        );
+    }
     let mut exhibits = Exhibits { episodes, db_flag, ..Exhibits::default() };
     if form == Form::Html {
         let charted: Vec<_> =

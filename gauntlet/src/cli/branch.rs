@@ -35,7 +35,7 @@ pub(super) struct Branch {
 impl Branch {
     pub fn run(self) -> Exit {
         let (past, record) = self.stored.load(&self.swarm.db.path)?;
-        let step = step_at(&self.at, &past, &record.history.steps, past.step_count() + 1)?;
+        let step = step_at(&self.at, &past, &record.history, past.step_count() + 1)?;
         let engine = self.swarm.engine.open(&[past.world()])?;
         let options = self.stored.options();
         let batch = crate::Gauntlet::new(crate::Options {

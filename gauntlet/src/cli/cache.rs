@@ -60,11 +60,14 @@ impl Cache {
             Action::List => list(&folder),
             Action::Size => sizes(&folder),
             Action::Clear { block: Some(block), .. } => {
-                remove(of_block(&folder, block)?.into_iter().map(|file| file.path))?
+                remove(of_block(&folder, block)?.into_iter().flat_map(CachedBlock::paths))?
             }
             Action::Clear { all: true, .. } => remove(PARTS.iter().map(|part| folder.join(part)))?,
             Action::Clear { .. } => remove(
-                cached_blocks(&folder).into_iter().map(|file| file.path).chain([Hints::folder(&folder)]),
+                cached_blocks(&folder)
+                    .into_iter()
+                    .flat_map(CachedBlock::paths)
+                    .chain([Hints::folder(&folder)]),
             )?,
             Action::Export { block, replica, out } => export(&folder, block, replica, &out)?,
         };

@@ -62,7 +62,7 @@ impl Compare {
                 self.a, self.b
             )));
         }
-        let has_regressed = comparisons.iter().any(|comparison| comparison.verdict == Verdict::Worse);
+        let has_regressed = comparisons.iter().any(|comparison| comparison.regression);
         let compared = pairs.iter().flatten().flat_map(|side| side.episodes);
         let with_caveats: BTreeSet<_> = compared
             .filter(|episode| episode.history.caveats().next().is_some())

@@ -91,7 +91,7 @@ impl Start {
             let step = self
                 .at
                 .as_ref()
-                .map(|at| step_at(at, &past, &record.history.steps, past.step_count() + 1))
+                .map(|at| step_at(at, &past, &record.history, past.step_count() + 1))
                 .transpose()?;
             let engine = self.engine.open(&[past.world()])?;
             let step = step.unwrap_or(past.step_count().saturating_sub(1));

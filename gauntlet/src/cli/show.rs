@@ -34,7 +34,7 @@ pub(super) struct Show {
 impl Show {
     pub fn run(self) -> Exit {
         let (past, record) = self.stored.load(&self.db.path)?;
-        let step = self.at.as_ref().map(|at| step_at(at, &past, &record.history.steps, past.step_count()));
+        let step = self.at.as_ref().map(|at| step_at(at, &past, &record.history, past.step_count()));
         let step = step.transpose()?.map(|step| step as i32);
         let mut text = match step {
             Some(step) => format!("{}\n{}", story::heading(&record), facts::tell(&record, step)),

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use clap::Args;
 use gauntlet_grimoire::Reader;
-use gauntlet_model::record::Step;
-use gauntlet_model::{Date, EpisodeRecord, Span};
+use gauntlet_model::record::History;
+use gauntlet_model::{Date, EpisodeRecord, Span, format_time};
+use gauntlet_reports::histories;
 
 use super::select::{NetworkFlags, exported_fork_url};
 use crate::{Error, Gauntlet, Options, Past};
@@ -49,13 +50,17 @@ impl Stored {
 }
 
 /// The step that `--at` means: its number, or else the first at or after a time. `end` is the first that is out of range.
-pub(super) fn step_at(text: &str, past: &Past, steps: &[Step], end: u64) -> Result<u64, Error> {
+pub(super) fn step_at(text: &str, past: &Past, history: &History, end: u64) -> Result<u64, Error> {
+    let steps = &history.steps;
     let length = gauntlet_model::from_value::<Span>(&past.inputs.scenario["step"])?.0.max(1);
     let opening = past.world().block.time;
     let first_from = |time: u64| {
         let is_within = time >= opening && steps.last().is_some_and(|last| time <= last.time);
-        if is_within { steps.partition_point(|step| step.time < time) as u64 } else { u64::MAX }
+        let on_chain =
+            if is_within { steps.partition_point(|step| step.time < time) as u64 } else { u64::MAX };
+        histories::step_at(history, time, length).unwrap_or(on_chain)
     };
+    let first_time = histories::time_at(history, 0, length).unwrap_or(opening);
     let of_day = || {
         format!("1970-01-01 {}", if text.find(':') == Some(1) { format!("0{text}") } else { text.to_owned() })
             .parse::<Date>()
@@ -67,7 +72,7 @@ pub(super) fn step_at(text: &str, past: &Past, steps: &[Step], end: u64) -> Resu
         .or_else(|| Some(first_from(text.parse::<Date>().ok()?.0)));
     let step = step.or_else(|| {
         Some(first_from(
-            opening + (of_day().filter(|_| text.contains(':'))?.0 + 86_400 - opening % 86_400) % 86_400,
+            first_time + (of_day().filter(|_| text.contains(':'))?.0 + 86_400 - first_time % 86_400) % 86_400,
         ))
     });
     match step {
@@ -78,9 +83,10 @@ pub(super) fn step_at(text: &str, past: &Past, steps: &[Step], end: u64) -> Resu
         Some(_) => {
             let last = steps.len() as u64 - 1;
             Err(Error::BadInput(format!(
-                "`{text}` is out of range: episode {} has steps 0 to {last}, over {}",
+                "`{text}` is out of range: episode {} has steps 0 to {last}, over {} from {}",
                 past.id,
-                Span(last * length)
+                Span(last * length),
+                format_time(first_time)
             )))
         }
         None => Err(Error::BadInput(format!(

@@ -48,9 +48,12 @@ fn describe(gauntlet: &mut Gauntlet, document: &Document) -> Result<String, Erro
         ];
         text += &format!(": {}\n", sizes.join(", "));
     }
-    let mut notes: Vec<_> = batch.stages().flat_map(|stage| &stage.scenario().notes).collect();
+    let mut notes: Vec<_> = batch
+        .stages()
+        .map(|stage| [stage.scenario().notes.clone(), stage.market.plan.notes()].concat())
+        .collect();
     notes.dedup();
-    text.extend(notes.into_iter().take(20).map(|note| gauntlet_reports::grid::indented(note)));
+    text.extend(notes.iter().flatten().take(20).map(|note| gauntlet_reports::grid::indented(note)));
     text.extend(batch.worlds().iter().map(|world| format!("  on {world}\n")));
     Ok(text)
 }

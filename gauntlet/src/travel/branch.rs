@@ -67,8 +67,8 @@ impl Gauntlet {
             let was = past.inputs.read_scenario(&point.scenario)?;
             let scenario = past.inputs.read_scenario(&applied(&point.scenario, settings)?)?;
             keep_the_past(&was, &scenario, episode.timeline(), step)?;
-            point.scenario = scenario.settings.clone();
             let stage = Arc::new(parent.first.revised(scenario, &context)?);
+            point.scenario = stage.scenario().settings.clone();
             if stage.market.plan.opening_prices() != parent.first.market.plan.opening_prices() {
                 return Err(fixed("an opening price".to_owned()).at("market").into());
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use alloy_primitives::{Address, B256, U256};
-use gauntlet_chain::{Account, ChainError, Hardfork, Head, State, StateKey, World, WorldKind};
+use gauntlet_chain::{Account, ChainError, Hardfork, Head, Sequel, State, StateKey, World, WorldKind};
 use gauntlet_episode::Inputs;
 use parking_lot::Mutex;
 
@@ -84,6 +84,10 @@ impl World for StoredWorld {
 
     fn prefetch(&self, keys: &[StateKey]) {
         self.expected.lock().extend(keys.iter().filter(|key| !self.state.contains(**key)));
+    }
+
+    fn sequel(&self) -> Option<&dyn Sequel> {
+        self.original.get_or_init(&self.reopen).as_ref().ok()?.sequel()
     }
 
     fn time_waited(&self) -> Duration {

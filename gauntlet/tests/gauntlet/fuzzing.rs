@@ -131,7 +131,10 @@ fn price_files() {
     damage(10_000, &sound, |bytes| {
         let series = Series::parse("p.csv", bytes, &Layout::default());
         let Ok(prices) = series.and_then(|series| series.prices()) else { return false };
-        assert!(prices.iter().all(|(time, price)| *price > 0.0 && price.is_finite() && *time >= 0), "{prices:?}");
+        assert!(
+            prices.iter().all(|(time, price)| *price > 0.0 && price.is_finite() && *time >= 0),
+            "{prices:?}"
+        );
         assert!(!prices.is_empty() && prices.is_sorted_by(|one, next| one.0 < next.0));
         true
     });

@@ -69,7 +69,8 @@ impl Feed for Aave {
 
     /// The adapter that multiplies ether's feed by the rate gives way to a feed of the product.
     fn follow_rate(&self, chain: &mut dyn Chain, growth: &RateGrowth) -> Result<(), ChainError> {
-        let (Some(price), Some(source)) = (growth.price_by_ether, self.price_source(chain, growth.token)?) else {
+        let (Some(price), Some(source)) = (growth.price_by_ether, self.price_source(chain, growth.token)?)
+        else {
             return Ok(());
         };
         if try_view(chain, source, &ICappedSource::BASE_TO_USD_AGGREGATORCall {})?.is_some() {

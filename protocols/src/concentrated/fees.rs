@@ -58,7 +58,8 @@ impl Fees {
             (0..pool.layout.slots_a_tick).map(move |offset| start + U256::from(offset))
         };
         pool.prefetch(chain, ticks.iter().flat_map(slots_of));
-        let nets: Vec<i128> = ticks.iter().map(|tick| pool.net_liquidity(chain, *tick)).collect::<Result<_, _>>()?;
+        let nets: Vec<i128> =
+            ticks.iter().map(|tick| pool.net_liquidity(chain, *tick)).collect::<Result<_, _>>()?;
         let passed = ticks.partition_point({
             let now = pool.current_tick(chain)?;
             move |tick| *tick <= now
@@ -76,16 +77,20 @@ impl Fees {
         let mut owed = [0.0; 2];
         for Traffic { prices, paid_in, others, .. } in traffic {
             let [low, high] = prices.map(tick_of);
-            let place = |tick: f64| segments.partition_point(|segment| f64::from(segment.tick) <= tick).max(1) - 1;
+            let place =
+                |tick: f64| segments.partition_point(|segment| f64::from(segment.tick) <= tick).max(1) - 1;
             for index in place(low)..=place(high) {
                 let start = f64::from(segments[index].tick).max(low);
                 let end = segments.get(index + 1).map_or(high, |next| f64::from(next.tick).min(high));
                 let share = if high > low { (end - start) / (high - low) } else { 1.0 };
                 let segment = &mut segments[index];
-                let [inside, _] = Range { lower: segment.tick, upper: 0 }.prices().map(|price| price * 1.00005);
-                let of_agents: f64 = stakes.iter().map(|stake| stake.liquidity * stake.share_of([inside; 2])).sum();
+                let [inside, _] =
+                    Range { lower: segment.tick, upper: 0 }.prices().map(|price| price * 1.00005);
+                let of_agents: f64 =
+                    stakes.iter().map(|stake| stake.liquidity * stake.share_of([inside; 2])).sum();
                 for side in (0..2).filter(|_| segment.liquidity >= 1.0) {
-                    let sharing = others.map_or(segment.liquidity, |others| others[side] + of_agents).max(1.0);
+                    let sharing =
+                        others.map_or(segment.liquidity, |others| others[side] + of_agents).max(1.0);
                     let earned = paid_in[side] * share * self.rates[side] / sharing;
                     segment.earned[side] += earned;
                     owed[side] += earned * segment.liquidity;
@@ -98,16 +103,21 @@ impl Fees {
     /// Gives the pool the tokens, or says why it cannot have them.
     fn back(&self, chain: &mut dyn Chain, owed: [f64; 2]) -> Result<Option<String>, ChainError> {
         let pool = &self.pool;
-        for (token, owed) in [&pool.token0, &pool.token1].into_iter().zip(owed).filter(|(_, owed)| *owed > 0.0) {
+        for (token, owed) in
+            [&pool.token0, &pool.token1].into_iter().zip(owed).filter(|(_, owed)| *owed > 0.0)
+        {
             let value = U256::saturating_from(owed.ceil());
             if token.address == ETH {
                 funding::deal(chain, token, pool.address, value)?;
                 continue;
             }
             // A transfer fails where swaps would, as when the token is paused.
-            let transfer = || abi::call(MARKET, token.address, &IErc20::transferCall { to: pool.address, value });
+            let transfer =
+                || abi::call(MARKET, token.address, &IErc20::transferCall { to: pool.address, value });
             let mut receipt = chain.send_as(transfer())?;
-            if !receipt.succeeded() && funding::top_up(chain, token, MARKET, value, &format!("trade in {}", pool.name))? {
+            if !receipt.succeeded()
+                && funding::top_up(chain, token, MARKET, value, &format!("trade in {}", pool.name))?
+            {
                 receipt = chain.send_as(transfer())?;
             }
             if !receipt.succeeded() {
@@ -150,7 +160,8 @@ impl FeeBook for Fees {
         arbitrage: Arbitrage,
     ) -> Result<Option<String>, ChainError> {
         let pool = &self.pool;
-        let visited = traffic.iter().flat_map(|part| part.prices).chain([towards]).map(|price| tick_of(price) as i32);
+        let visited =
+            traffic.iter().flat_map(|part| part.prices).chain([towards]).map(|price| tick_of(price) as i32);
         let now = pool.current_tick(chain)?;
         let [low, high] = visited.fold([now; 2], |[low, high], tick| [low.min(tick), high.max(tick)]);
         let mut segments = self.segments(chain, low - 2, high + 1)?;

@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use alloy_primitives::{Address, U160, U256};
+use alloy_primitives::{Address, B256, Log, U160, U256};
 use gauntlet_chain::{Chain, ChainError, GAS_LIMIT, Receipt, View};
-use gauntlet_defi::{FeeBook, MARKET, Move, PoolId, Prices, Sale, SqrtPrice, Stake, Token, Withdrawal, funding};
+use gauntlet_defi::{
+    FeeBook, MARKET, Move, PoolId, Prices, Sale, SqrtPrice, Stake, Token, Withdrawal, funding,
+};
 use gauntlet_model::Percent;
 use gauntlet_model::record::Name;
 
@@ -86,6 +88,16 @@ impl gauntlet_defi::Pool for Pool {
 
     fn fee_book(&self, chain: &mut dyn Chain) -> Result<Option<Arc<dyn FeeBook>>, ChainError> {
         Ok(Some(Arc::new(Fees::measure(chain, self)?)))
+    }
+
+    fn trade_topics(&self) -> Vec<B256> {
+        self.periphery.swap_topics()
+    }
+
+    /// Every exchange's `Swap` has it after the two amounts.
+    fn price_in(&self, log: &Log) -> Option<SqrtPrice> {
+        self.periphery.swap_in(log).filter(|swap| swap.pool == self.key.id)?;
+        Some(SqrtPrice(U256::from_be_slice(log.data.data.get(64..96)?).saturating_to()))
     }
 
     fn replica_prices(&self) -> Option<Prices> {

@@ -12,7 +12,7 @@ mod ticks;
 
 use std::sync::Arc;
 
-use alloy_primitives::{Address, Log, U160, U256};
+use alloy_primitives::{Address, B256, Log, U160, U256};
 use gauntlet_chain::{Call, Chain, ChainError, Output, View};
 use gauntlet_defi::{PoolSwap, Prices};
 
@@ -61,6 +61,9 @@ pub(crate) trait Periphery: Send + Sync {
     ) -> Result<Result<Quote, Output>, ChainError>;
 
     fn swap_in(&self, log: &Log) -> Option<PoolSwap>;
+
+    /// The first topics of the logs that `swap_in` reads.
+    fn swap_topics(&self) -> Vec<B256>;
 
     /// Each hop is the token that goes into a pool, and that pool.
     fn swap(&self, hops: &[(Address, &Pool)], trade: Trade) -> Order;

@@ -94,7 +94,11 @@ impl Pool {
             chain.set_storage(self.address, self.layout.fee_growth + U256::from(side), in_all)?;
             for (tick, below) in below {
                 let outside = if now >= *tick { below[side] } else { in_all.wrapping_sub(below[side]) };
-                chain.set_storage(self.address, self.layout.fee_growth_outside(*tick) + U256::from(side), outside)?;
+                chain.set_storage(
+                    self.address,
+                    self.layout.fee_growth_outside(*tick) + U256::from(side),
+                    outside,
+                )?;
             }
         }
         Ok(())

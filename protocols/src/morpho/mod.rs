@@ -208,7 +208,8 @@ impl Feed for Morpho {
         for oracle in of_token.map(|market| market.params.oracle).collect::<std::collections::BTreeSet<_>>() {
             let Some(price) = abi::try_view(chain, oracle, &feed::IFeed::priceCall {})? else { continue };
             let gained = U256::saturating_from((f64::from(price) * (growth.factor - 1.0).abs()).round());
-            let price = if growth.factor < 1.0 { price.saturating_sub(gained) } else { price.saturating_add(gained) };
+            let price =
+                if growth.factor < 1.0 { price.saturating_sub(gained) } else { price.saturating_add(gained) };
             let now = chain.block().time;
             feed::install(chain, oracle, ORACLE_DECIMALS)?;
             feed::publish(chain, oracle, price, now)?;

@@ -165,3 +165,9 @@ pub(super) fn swapped_in(log: &Log) -> Option<[[U256; 2]; 2]> {
             .map(|swap| [[swap.amount0In, swap.amount1In], [swap.amount0Out, swap.amount1Out]])
     })
 }
+
+/// The reserves that a pair says it has.
+pub(super) fn synced_in(log: &Log) -> Option<[f64; 2]> {
+    let own = event::<IV2::Sync>(log).map(|sync| [sync.reserve0, sync.reserve1].map(f64::from));
+    own.or_else(|| event::<IAerodrome::Sync>(log).map(|sync| [sync.reserve0, sync.reserve1].map(f64::from)))
+}

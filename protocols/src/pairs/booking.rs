@@ -9,7 +9,7 @@ use gauntlet_defi::abi::{event, try_view};
 use gauntlet_defi::token::IErc20;
 use gauntlet_defi::{Ledger, Token, signed};
 
-use super::adapter::swapped_in;
+use super::adapter::{swapped_in, synced_in};
 use super::interfaces::{IAerodrome, IV2};
 use super::market::part;
 use super::{IPair, Pair, Pairs};
@@ -92,11 +92,8 @@ struct PairBooks<'a> {
 impl PairBooks<'_> {
     fn book(&mut self, chain: &mut dyn View, log: &Log) -> Result<(), ChainError> {
         let pair = self.pair.address();
-        let synced = event::<IV2::Sync>(log).map(|sync| [sync.reserve0, sync.reserve1].map(f64::from));
         let burnt = event::<IV2::Burn>(log).map(|burn| [burn.amount0, burn.amount1]);
-        if let Some(reserves) = synced.or_else(|| {
-            event::<IAerodrome::Sync>(log).map(|sync| [sync.reserve0, sync.reserve1].map(f64::from))
-        }) {
+        if let Some(reserves) = synced_in(log) {
             self.reserves = reserves;
         } else if let Some([paid_in, paid_out]) = swapped_in(log).filter(|_| self.is_sound) {
             self.book_swap(paid_in, paid_out);

@@ -1,6 +1,7 @@
 //! The market's own trades in a pair, and others' liquidity there.
 
-use alloy_primitives::{Address, U256, U512};
+use alloy_primitives::{Address, B256, Log, U256, U512};
+use alloy_sol_types::SolEvent;
 use gauntlet_chain::{Call, Chain, ChainError, View};
 use gauntlet_defi::abi::{execute, slot_of};
 use gauntlet_defi::token::IErc20;
@@ -8,6 +9,8 @@ use gauntlet_defi::{MARKET, Move, Pool, PoolId, Prices, Sale, SqrtPrice, Stake, 
 use gauntlet_model::Percent;
 use gauntlet_model::record::Name;
 
+use super::adapter::synced_in;
+use super::interfaces::{IAerodrome, IV2};
 use super::{IPair, Pair, swap};
 use crate::exchange::{DECODER, Trade};
 use crate::replica::opening_prices;
@@ -101,6 +104,21 @@ impl Pool for Pair {
 
     fn stakes(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<Stake>, ChainError> {
         Ok(Vec::from_iter(self.has_stake(chain, owner)?.then(|| Stake::everywhere(self.name.clone()))))
+    }
+
+    fn trade_topics(&self) -> Vec<B256> {
+        vec![
+            IV2::Swap::SIGNATURE_HASH,
+            IV2::Sync::SIGNATURE_HASH,
+            IAerodrome::Swap::SIGNATURE_HASH,
+            IAerodrome::Sync::SIGNATURE_HASH,
+        ]
+    }
+
+    fn price_in(&self, log: &Log) -> Option<SqrtPrice> {
+        let reserves =
+            synced_in(log).filter(|reserves| log.address == self.address() && !reserves.contains(&0.0))?;
+        Some(SqrtPrice::from_raw(self.curve.price(reserves)))
     }
 
     fn replica_prices(&self) -> Option<Prices> {

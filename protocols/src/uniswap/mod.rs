@@ -109,9 +109,7 @@ impl Protocol for Uniswap {
         prices: &Prices,
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
-        self.positions(chain, owner)?
-            .iter()
-            .try_for_each(|held| held.add_to(chain, prices, portfolio))
+        self.positions(chain, owner)?.iter().try_for_each(|held| held.add_to(chain, prices, portfolio))
     }
 
     fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {

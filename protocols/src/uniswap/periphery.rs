@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use alloy_primitives::aliases::{I24, U24};
-use alloy_primitives::{Address, Bytes, I256, Log, U160, U256, address, bytes};
-use alloy_sol_types::{SolCall, SolValue};
+use alloy_primitives::{Address, B256, Bytes, I256, Log, U160, U256, address, bytes};
+use alloy_sol_types::{SolCall, SolEvent, SolValue};
 use gauntlet_chain::{Call, Chain, ChainError, Output, View};
 use gauntlet_defi::abi::{self, view};
 use gauntlet_defi::{MARKET, PoolSwap, Prices, Token};
@@ -100,6 +100,10 @@ impl Periphery for Deployment {
             [owed.amount1Delta, owed.amount0Delta]
         };
         Ok(Ok(Quote { amount_in: paid.unsigned_abs(), amount_out: received.unsigned_abs() }))
+    }
+
+    fn swap_topics(&self) -> Vec<B256> {
+        vec![IPool::Swap::SIGNATURE_HASH, IFork::Swap::SIGNATURE_HASH]
     }
 
     fn swap_in(&self, log: &Log) -> Option<PoolSwap> {

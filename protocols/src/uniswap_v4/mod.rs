@@ -102,9 +102,7 @@ impl Protocol for UniswapV4 {
         prices: &Prices,
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
-        self.positions(chain, owner)?
-            .iter()
-            .try_for_each(|held| held.add_to(chain, prices, portfolio))
+        self.positions(chain, owner)?.iter().try_for_each(|held| held.add_to(chain, prices, portfolio))
     }
 
     /// The manager settles once for all that a transaction did, so its logs are booked together.

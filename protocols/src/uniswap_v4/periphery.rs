@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use alloy_primitives::aliases::I24;
-use alloy_primitives::{Address, Bytes, I256, Log, U160, U256, address};
-use alloy_sol_types::{SolCall, SolError, SolValue};
+use alloy_primitives::{Address, B256, Bytes, I256, Log, U160, U256, address};
+use alloy_sol_types::{SolCall, SolError, SolEvent, SolValue};
 use gauntlet_chain::{Call, Chain, ChainError, Output, View};
 use gauntlet_defi::token::ETH;
 use gauntlet_defi::{MARKET, PoolSwap, Prices, abi};
@@ -99,6 +99,10 @@ impl Periphery for Deployment {
         Ok(quoted
             .map(|quoted| Quote { amount_in: quoted.amountIn, amount_out: quoted.amountOut })
             .ok_or(output))
+    }
+
+    fn swap_topics(&self) -> Vec<B256> {
+        vec![IManager::Swap::SIGNATURE_HASH]
     }
 
     fn swap_in(&self, log: &Log) -> Option<PoolSwap> {

@@ -1,12 +1,13 @@
 //! The statistics of one variant of one scenario.
 
-use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::{Outcome, PnlPart};
 use gauntlet_model::text::count;
+use gauntlet_model::{EpisodeRecord, Excerpt, Measures, format_time};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::grid::exact_percent;
+use crate::grid::{exact_percent, price};
+use crate::histories::{self, Overlap};
 use crate::stats::{self, Estimate, Sample};
 use crate::{CaveatCount, Counts, PropertySummary, VariantSummary, story};
 
@@ -23,6 +24,10 @@ pub struct VariantFigures {
     pub caveat_kinds: Vec<String>,
     #[serde(flatten)]
     pub counts: Counts,
+    /// How many independent trials its episodes are worth, where they share real prices.
+    pub independent_seeds: f64,
+    /// Which real prices they met, and what they have in common.
+    pub history_notes: Vec<String>,
     /// Of the episodes that could be run.
     pub pass_rate: Option<Estimate>,
     /// By k.
@@ -58,6 +63,50 @@ pub struct AgentFigures {
     pub liquidation_rate: Option<Estimate>,
     /// The mean of each part of its PnL.
     pub pnl_parts_usd: Value,
+    pub mean_yearly_return: Option<Estimate>,
+    pub mean_sharpe: Option<Estimate>,
+    pub mean_exposure: Option<Estimate>,
+    /// If it ever had a position in a pool.
+    pub liquidity: Option<LiquidityFigures>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct LiquidityFigures {
+    /// The share of its positions' time.
+    pub mean_time_in_range: Option<Estimate>,
+    pub mean_fees_usd: Option<Estimate>,
+    /// Loss versus rebalancing. A loss is positive.
+    pub mean_lvr_usd: Option<Estimate>,
+    /// A day, in its pool.
+    pub volume_usd: Option<f64>,
+    /// That at which its fees would have equalled that loss, over all episodes together.
+    pub break_even_volume_usd: Option<f64>,
+}
+
+impl LiquidityFigures {
+    fn new(measures: &[&Measures], worth: f64) -> Option<Self> {
+        let providing: Vec<_> =
+            measures.iter().filter(|one| one.seconds_open.is_some_and(|open| open > 0.0)).collect();
+        let mean = |values: Vec<Option<f64>>| Sample::of(values).map(|sample| sample.worth(worth).mean());
+        let in_all = |of: fn(&Measures) -> Option<f64>| {
+            mean(measures.iter().map(|one| of(one).or(Some(0.0))).collect())
+        };
+        let sum = |of: fn(&Measures) -> Option<f64>| providing.iter().map(|one| of(one)).sum::<Option<f64>>();
+        let volume_usd = sum(|one| one.volume_usd)
+            .zip(sum(|one| one.seconds_open))
+            .map(|(usd, open)| usd / open * 86_400.0);
+        let lacking = sum(|one| one.lvr_usd).zip(sum(|one| one.fees_usd).filter(|fees| *fees > 0.0));
+        let in_range = mean(providing.iter().map(|one| one.share_in_range).collect());
+        (!providing.is_empty()).then(|| Self {
+            mean_time_in_range: in_range.map(|share| share.within(0.0, 1.0)),
+            mean_fees_usd: in_all(|one| one.fees_usd).map(|fees| fees.within(0.0, f64::MAX)),
+            mean_lvr_usd: in_all(|one| one.lvr_usd),
+            volume_usd,
+            break_even_volume_usd: volume_usd
+                .zip(lacking)
+                .map(|(daily, (lvr, fees))| daily * lvr.max(0.0) / fees),
+        })
+    }
 }
 
 impl VariantFigures {
@@ -67,11 +116,12 @@ impl VariantFigures {
         caveats: &[CaveatCount],
         strict: bool,
     ) -> Self {
+        let Overlap { worth, note, .. } = Overlap::of(episodes);
         let passed = summary.counts.passed;
         let judged = summary.counts.episodes - summary.counts.error;
         let property = |(index, counts): (usize, &PropertySummary)| PropertyFigures {
             met: counts.is_met() && counts.unanswered == 0,
-            pass_rate: stats::rate(counts.held, counts.held + counts.failed),
+            pass_rate: stats::rate_worth(counts.held, counts.held + counts.failed, worth),
             first_failure: episodes.iter().find_map(|episode| {
                 let check = episode.checks.get(index).filter(|check| check.passed != Some(true))?;
                 Some([episode.id.clone(), story::failure(check)])
@@ -87,7 +137,9 @@ impl VariantFigures {
             exit_code: if strict && !caveats.is_empty() { 3 } else { summary.exit_code() },
             caveat_kinds: caveats.iter().map(|caveats| caveats.kind.clone()).collect(),
             counts: summary.counts,
-            pass_rate: stats::rate(passed, judged),
+            independent_seeds: worth,
+            history_notes: history_notes(episodes).into_iter().chain(note).collect(),
+            pass_rate: stats::rate_worth(passed, judged, worth),
             pass_k: [1, 2, 5, 10]
                 .into_iter()
                 .filter_map(|k| Some((k, stats::all_pass(passed, judged, k)?)))
@@ -97,8 +149,27 @@ impl VariantFigures {
                 .agents
                 .iter()
                 .enumerate()
-                .map(|(index, agent)| AgentFigures::new(&agent.agent, &outcomes_of(episodes, index)))
+                .map(|(index, agent)| AgentFigures::new(&agent.agent, &outcomes_of(episodes, index), worth))
                 .collect(),
+        }
+    }
+
+    /// Adds what is known of each agent beyond its outcomes. `measures` are of this variant's episodes.
+    pub fn add_measures(&mut self, measures: &[&Measures]) {
+        let worth = self.independent_seeds;
+        for agent in &mut self.agents {
+            let own: Vec<_> =
+                measures.iter().copied().filter(|one| *one.performance.agent == agent.agent).collect();
+            let mean = |of: fn(&Measures) -> Option<f64>| {
+                let sample =
+                    Sample::of(own.iter().map(|one| of(one))).filter(|_| own.len() == agent.episodes);
+                sample.map(|sample| sample.worth(worth).mean())
+            };
+            agent.mean_yearly_return = mean(|one| one.performance.yearly_return);
+            agent.mean_sharpe = mean(|one| one.performance.sharpe);
+            agent.mean_exposure =
+                mean(|one| one.performance.exposure).map(|share| share.within(0.0, f64::MAX));
+            agent.liquidity = LiquidityFigures::new(&own, worth);
         }
     }
 
@@ -137,15 +208,44 @@ impl VariantFigures {
     }
 }
 
+/// For each token with real prices, their dates and whether they were scaled.
+fn history_notes(episodes: &[EpisodeRecord]) -> Vec<String> {
+    let mut by_token = std::collections::BTreeMap::<String, Vec<Excerpt>>::new();
+    for excerpt in episodes.iter().flat_map(|episode| episode.history.excerpts()) {
+        by_token.entry(excerpt.token.clone()).or_default().push(excerpt);
+    }
+    let note = |excerpts: &Vec<Excerpt>| {
+        let first = &excerpts[0];
+        if excerpts.iter().all(|other| other == first) {
+            return histories::describe(first) + ".";
+        }
+        let [starts, ends] = excerpts
+            .iter()
+            .fold([u64::MAX, 0], |[starts, ends], it| [starts.min(it.starts), ends.max(it.ends)]);
+        let is_scaled = excerpts.iter().any(|it| it.step == 0 && (it.scale - 1.0).abs() > 1e-9);
+        let scaled =
+            is_scaled.then(|| format!(", each seed scaled to open at {}", price(first.price * first.scale)));
+        let [starts, ends] = [starts, ends].map(format_time);
+        format!(
+            "{} is parts of {} from {starts} to {ends}{}.",
+            first.token,
+            first.source,
+            scaled.unwrap_or_default()
+        )
+    };
+    by_token.values().map(note).collect()
+}
+
 /// Those of the agent with this index.
 pub(super) fn outcomes_of(episodes: &[EpisodeRecord], agent: usize) -> Vec<&Outcome> {
     episodes.iter().filter_map(|episode| episode.outcomes.get(agent)).collect()
 }
 
 impl AgentFigures {
-    fn new(agent: &str, outcomes: &[&Outcome]) -> Self {
-        let sample =
-            |of: &dyn Fn(&Outcome) -> Option<f64>| Sample::of(outcomes.iter().map(|outcome| of(outcome)));
+    fn new(agent: &str, outcomes: &[&Outcome], worth: f64) -> Self {
+        let sample = |of: &dyn Fn(&Outcome) -> Option<f64>| {
+            Sample::of(outcomes.iter().map(|outcome| of(outcome))).map(|sample| sample.worth(worth))
+        };
         let pnl = sample(&|one| one.pnl_usd);
         let vs_hold = sample(&|one| one.vs_hold_usd);
         let drawdown = sample(&|one| one.max_drawdown);
@@ -156,10 +256,6 @@ impl AgentFigures {
             )
         };
         let tail = pnl.as_ref().map(Sample::tail_losses);
-        let never_negative = |mean: Estimate| Estimate {
-            interval: mean.interval.map(|[low, high]| [low.max(0.0), high]),
-            ..mean
-        };
         Self {
             agent: agent.to_owned(),
             episodes: outcomes.len(),
@@ -169,13 +265,18 @@ impl AgentFigures {
             median_vs_hold_usd: vs_hold.as_ref().map(Sample::median),
             var_5_usd: tail.map(|[var, _]| var),
             cvar_5_usd: tail.map(|[_, cvar]| cvar),
-            mean_drawdown: drawdown.as_ref().map(Sample::mean).map(never_negative),
+            mean_drawdown: drawdown.as_ref().map(Sample::mean).map(|mean| mean.within(0.0, f64::MAX)),
             max_drawdown: drawdown.map(|sample| sample.quantile(1.0)),
-            liquidation_rate: stats::rate(
+            liquidation_rate: stats::rate_worth(
                 outcomes.iter().filter(|one| one.liquidations > 0).count() as u64,
                 outcomes.len() as u64,
+                worth,
             ),
             pnl_parts_usd: PnlPart::ALL.iter().map(part).collect(),
+            mean_yearly_return: None,
+            mean_sharpe: None,
+            mean_exposure: None,
+            liquidity: None,
         }
     }
 }

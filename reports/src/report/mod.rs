@@ -11,7 +11,7 @@ use gauntlet_model::EpisodeRecord;
 use gauntlet_model::text::{count, grouped};
 use serde::Serialize;
 
-pub use self::figures::{AgentFigures, PropertyFigures, VariantFigures};
+pub use self::figures::{AgentFigures, LiquidityFigures, PropertyFigures, VariantFigures};
 pub use self::page::{Exhibits, Fan};
 pub use self::render::Form;
 use crate::{CaveatCount, Counts, Failure, Verdict, by_variant};

@@ -4,7 +4,7 @@ use gauntlet_model::text::{count, grouped, printable, printable_json};
 use minijinja::{AutoEscape, Environment, Value, context};
 
 use super::page::Page;
-use super::{AgentFigures, Exhibits, Report};
+use super::{AgentFigures, Exhibits, LiquidityFigures, Report};
 use crate::grid::{exact_percent, grid, indented, percent, rate, usd};
 use crate::stats::Estimate;
 
@@ -42,18 +42,34 @@ const PARTS: [&str; 9] = [
 ];
 /// An agent's figures, each as a value and any interval.
 type Figure = (&'static str, fn(&AgentFigures) -> [String; 2]);
-const FIGURES: [Figure; 9] = [
+const FIGURES: [Figure; 12] = [
     ("mean PnL", |agent| shown(agent.mean_pnl_usd, usd)),
     ("median PnL", |agent| shown(agent.median_pnl_usd, usd)),
     ("mean against holding", |agent| shown(agent.mean_vs_hold_usd, usd)),
     ("median against holding", |agent| shown(agent.median_vs_hold_usd, usd)),
+    ("yearly return", |agent| shown(agent.mean_yearly_return, percent)),
+    ("Sharpe ratio", |agent| shown(agent.mean_sharpe, ratio)),
+    ("exposure", |agent| shown(agent.mean_exposure, percent)),
     ("5% VaR (a loss)", |agent| [usd(agent.var_5_usd), String::new()]),
     ("5% CVaR (a loss)", |agent| [usd(agent.cvar_5_usd), String::new()]),
     ("mean drawdown", |agent| shown(agent.mean_drawdown, percent)),
     ("worst drawdown", |agent| [percent(agent.max_drawdown), String::new()]),
     ("liquidated", |agent| shown(agent.liquidation_rate, |share| rate(share, &[]))),
 ];
+/// Those of its positions in pools.
+type LiquidityFigure = (&'static str, fn(&LiquidityFigures) -> [String; 2]);
+const LIQUIDITY_FIGURES: [LiquidityFigure; 5] = [
+    ("time in range", |pooled| shown(pooled.mean_time_in_range, percent)),
+    ("fees earned", |pooled| shown(pooled.mean_fees_usd, usd)),
+    ("loss versus rebalancing", |pooled| shown(pooled.mean_lvr_usd, usd)),
+    ("pool's volume a day", |pooled| [usd(pooled.volume_usd), String::new()]),
+    ("break-even volume a day", |pooled| [usd(pooled.break_even_volume_usd), String::new()]),
+];
 const AGENTS_LISTED: usize = 8;
+
+fn ratio(value: Option<f64>) -> String {
+    value.map_or_else(|| usd(None), |value| format!("{value:.2}"))
+}
 
 fn shown(estimate: Option<Estimate>, show: impl Fn(Option<f64>) -> String) -> [String; 2] {
     let interval =
@@ -118,6 +134,11 @@ impl<'a> Worded<'a> {
             (agents.len() < variant.agents.len())
                 .then(|| format!("These are the first {AGENTS_LISTED} agents; --format json has all.")),
         ];
+        let of_agents = FIGURES.iter().map(|(name, of)| (*name, agents.iter().map(of).collect()));
+        let has_liquidity = agents.iter().any(|agent| agent.liquidity.is_some());
+        let of_liquidity = LIQUIDITY_FIGURES.iter().filter(|_| has_liquidity).map(|(name, of)| {
+            (*name, agents.iter().map(|agent| agent.liquidity.as_ref().map(of).unwrap_or_default()).collect())
+        });
         Self {
             tally: variant.counts.to_string(),
             pass_rate: shown(variant.pass_rate, |share| rate(share, &targets)),
@@ -129,9 +150,9 @@ impl<'a> Worded<'a> {
                 .collect::<Vec<_>>()
                 .join(", "),
             agents: agents.iter().map(|agent| agent.agent.as_str()).collect(),
-            figures: FIGURES.iter().map(|(name, of)| (*name, agents.iter().map(of).collect())).collect(),
+            figures: of_agents.chain(of_liquidity).collect(),
             parts: parts.chain([total]).collect(),
-            notes: notes.into_iter().flatten().collect(),
+            notes: variant.history_notes.iter().cloned().chain(notes.into_iter().flatten()).collect(),
         }
     }
 }

@@ -70,9 +70,11 @@ impl Timeline {
 
     /// The effects that hold at a time between a step and the one before: those that held then, and those begun since.
     pub(crate) fn active_before(&self, step: u64, time: Span) -> impl Iterator<Item = (usize, &Effect)> {
-        self.events.iter().map(|event| &event.effect).enumerate().filter(move |(index, _)| {
-            self.times[*index] <= time && self.steps(*index).end >= step
-        })
+        self.events
+            .iter()
+            .map(|event| &event.effect)
+            .enumerate()
+            .filter(move |(index, _)| self.times[*index] <= time && self.steps(*index).end >= step)
     }
 
     pub fn sequencer_is_down(&self, step: u64) -> bool {

@@ -15,7 +15,8 @@ impl Market {
             let Some(watched) = self.watched_price(index, rate).or(references[index]) else { continue };
             let fault = self.fault(index, self.timeline.active(self.step));
             let rules = &self.plan.tokens[index].oracle;
-            updates[index] = self.feeds[index].update(rules, self.now.clock, watched, fault.as_ref(), is_down);
+            updates[index] =
+                self.feeds[index].update(rules, self.now.clock, watched, fault.as_ref(), is_down);
         }
         updates
     }
@@ -64,8 +65,11 @@ impl Market {
             }
             let prices = || extremes.iter().filter_map(|extreme| extreme.prices[index]);
             let coming = &mut self.feeds[index].extremes_coming;
-            coming.extend([prices().max(), prices().min()].into_iter().flatten().map(|it| (self.step + behind, it)));
-            let due: Vec<_> = coming.drain(..coming.partition_point(|(step, _)| *step <= self.step)).collect();
+            coming.extend(
+                [prices().max(), prices().min()].into_iter().flatten().map(|it| (self.step + behind, it)),
+            );
+            let due: Vec<_> =
+                coming.drain(..coming.partition_point(|(step, _)| *step <= self.step)).collect();
             for (place, (_, price)) in due.iter().enumerate() {
                 let at = (place + 1) as f64 / (due.len() + 1) as f64;
                 let levels = self.levels(Span(self.last_stretch()[0]), &self.before.walks, super::Side::Held);
@@ -76,7 +80,11 @@ impl Market {
     }
 
     /// The last of the events that is a fault of this listing's feeds.
-    fn fault<'a>(&self, listing: usize, active: impl Iterator<Item = (usize, &'a Effect)>) -> Option<OracleFault> {
+    fn fault<'a>(
+        &self,
+        listing: usize,
+        active: impl Iterator<Item = (usize, &'a Effect)>,
+    ) -> Option<OracleFault> {
         let faults = active.filter_map(|(event, effect)| match effect {
             Effect::Oracle(fault) if self.plan.subjects[event] == Some(listing) => Some(fault),
             _ => None,

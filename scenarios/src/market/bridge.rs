@@ -46,7 +46,10 @@ impl Market {
     pub fn bridge(&self) -> Option<Bridge<'_>> {
         (self.step > 0).then(|| {
             let stream = |token: &super::plan::Planned| {
-                token.path.is_random().then(|| stream(self.seed, &format!("within/{}/{}", token.symbol, self.step)))
+                token
+                    .path
+                    .is_random()
+                    .then(|| stream(self.seed, &format!("within/{}/{}", token.symbol, self.step)))
             };
             let mut streams: Vec<_> = self.plan.tokens.iter().map(stream).collect();
             Bridge { market: self, nodes: self.nodes(&mut streams), streams }
@@ -68,7 +71,8 @@ impl Market {
             is_after: true,
             is_sample: false,
         };
-        let at_share = |at: f64| Mark { at, second: (from + (at * length) as u64).min(to - 1), ..at_second(0.0) };
+        let at_share =
+            |at: f64| Mark { at, second: (from + (at * length) as u64).min(to - 1), ..at_second(0.0) };
         let mut marks = vec![at_second(from as f64)];
         marks.extend(self.turns().into_iter().map(|second| at_second(second as f64)));
         if self.plan.tokens.iter().any(|token| token.path.is_random()) {
@@ -103,8 +107,9 @@ impl Market {
             so_far.filter(|jump| jump.listing == listing).map(|jump| jump.log).sum()
         };
         let listings = 0..streams.len();
-        let smooth_changes: Vec<f64> =
-            listings.map(|index| self.now.walks[index] - self.before.walks[index] - jumped(index, 1.0, true)).collect();
+        let smooth_changes: Vec<f64> = listings
+            .map(|index| self.now.walks[index] - self.before.walks[index] - jumped(index, 1.0, true))
+            .collect();
         // Independent standard bridges, from zero to zero, which the loadings mix.
         let mut bridges = vec![0.0; streams.len()];
         let mut last = 0.0;
@@ -118,7 +123,8 @@ impl Market {
                 last = at;
             }
             let walk = |(index, token): (usize, &super::plan::Planned)| {
-                let mixed: f64 = token.loadings.iter().zip(&bridges).map(|(loading, bridge)| loading * bridge).sum();
+                let mixed: f64 =
+                    token.loadings.iter().zip(&bridges).map(|(loading, bridge)| loading * bridge).sum();
                 self.before.walks[index]
                     + at * smooth_changes[index]
                     + jumped(index, at, is_after)

@@ -90,7 +90,9 @@ impl Replay {
         for (start, source) in self.starts(seed, length) {
             let (start, source) = (start as i64, source as i64);
             let base = match pieces.last() {
-                Some(last) => history.price(source) * last.base / history.price(last.source + start - last.start),
+                Some(last) => {
+                    history.price(source) * last.base / history.price(last.source + start - last.start)
+                }
                 None => history.price(if self.is_scaled { source } else { 0 }),
             };
             pieces.push(Piece { start, source, base });
@@ -127,7 +129,10 @@ impl Course {
         let (source, _) = self.source(time.0 as i64);
         let next = self.pieces.get(self.piece_index(time.0 as i64) + 1);
         let start = self.history.origin.saturating_add_signed(source);
-        ([start, start + next.map_or(end.0, |next| next.start as u64).saturating_sub(time.0)], self.history.price(source))
+        (
+            [start, start + next.map_or(end.0, |next| next.start as u64).saturating_sub(time.0)],
+            self.history.price(source),
+        )
     }
 
     /// The lowest and highest levels of the bar that is under way, if that ends by `limit`.
@@ -136,7 +141,8 @@ impl Course {
         let bar = self.history.bars.get(self.history.after(source))?;
         let end = time.0 as i64 + bar.time - source;
         let next = self.pieces.get(self.piece_index(time.0 as i64) + 1);
-        (end as u64 <= limit.0 && next.is_none_or(|next| end <= next.start)).then(|| [bar.low / base, bar.high / base])
+        (end as u64 <= limit.0 && next.is_none_or(|next| end <= next.start))
+            .then(|| [bar.low / base, bar.high / base])
     }
 
     /// Each bar that is under way between two times of the episode.

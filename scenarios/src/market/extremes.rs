@@ -48,7 +48,8 @@ impl Bridge<'_> {
     /// In order of time. There is none for a price that stays between where it began and ended.
     pub fn extremes(&self) -> Vec<Extreme> {
         let plan = &self.market.plan;
-        let movers: Vec<usize> = plan.order.iter().copied().filter(|index| plan.moves_by_itself(*index)).collect();
+        let movers: Vec<usize> =
+            plan.order.iter().copied().filter(|index| plan.moves_by_itself(*index)).collect();
         let mut streams = self.streams.clone();
         let mut least = |of, against, sign| self.least(Direction { of, against, sign }, &mut streams);
         let mut found = Vec::new();
@@ -70,7 +71,8 @@ impl Bridge<'_> {
             let mut kept = logs.clone();
             for index in plan.order.iter().copied() {
                 let led = plan.tokens[index].follows.map_or(0.0, |leader| kept[leader] - logs[leader]);
-                kept[index] = bounds[index].map_or(logs[index] + led, |[low, high]| logs[index].max(low).min(high));
+                kept[index] =
+                    bounds[index].map_or(logs[index] + led, |[low, high]| logs[index].max(low).min(high));
             }
             self.market.extreme(at, &kept.into_iter().map(libm::exp).collect::<Vec<_>>())
         };
@@ -78,14 +80,21 @@ impl Bridge<'_> {
     }
 
     /// The least value in a direction, and the moment of it unless that is an end of the step.
-    fn least(&self, direction: Direction, streams: &mut [Option<gauntlet_model::Stream>]) -> (f64, Option<Found>) {
+    fn least(
+        &self,
+        direction: Direction,
+        streams: &mut [Option<gauntlet_model::Stream>],
+    ) -> (f64, Option<Found>) {
         let tokens = &self.market.plan.tokens;
         let exposure: Vec<f64> =
             (0..tokens.len()).map(|part| direction.measure(|index| tokens[index].exposure[part])).collect();
-        let covariance = |other: &[f64]| exposure.iter().zip(other).map(|(one, other)| one * other).sum::<f64>();
+        let covariance =
+            |other: &[f64]| exposure.iter().zip(other).map(|(one, other)| one * other).sum::<f64>();
         let variance = covariance(&exposure);
-        let values: Vec<f64> = self.nodes.iter().map(|node| direction.measure(|index| node.logs[index])).collect();
-        let mut random = exposure.iter().zip(streams).rev().find_map(|(part, it)| it.as_mut().filter(|_| *part != 0.0));
+        let values: Vec<f64> =
+            self.nodes.iter().map(|node| direction.measure(|index| node.logs[index])).collect();
+        let mut random =
+            exposure.iter().zip(streams).rev().find_map(|(part, it)| it.as_mut().filter(|_| *part != 0.0));
 
         let at_ends = values[0].min(values[values.len() - 1]);
         // The value, and the nodes on either side of it, which may be one.
@@ -122,7 +131,8 @@ impl Market {
     /// These levels, so far through the last step.
     pub(super) fn extreme(&self, at: f64, levels: &[f64]) -> Extreme {
         // Where the step has room, it is at neither end.
-        let between = |[from, to]: [u64; 2]| Span((from + (at * (to - from) as f64) as u64).max(from + 1).min(to - 1));
+        let between =
+            |[from, to]: [u64; 2]| Span((from + (at * (to - from) as f64) as u64).max(from + 1).min(to - 1));
         let rates = self.before.rates.iter().zip(&self.now.rates);
         Extreme {
             time: between(self.last_stretch()),

@@ -18,6 +18,21 @@ pub struct Bar {
     pub volumes: Vec<f64>,
 }
 
+impl Bar {
+    /// One in which nothing but this price was seen.
+    pub fn at(time: i64, price: f64) -> Self {
+        Self { time, price, low: price, high: price, volumes: Vec::new() }
+    }
+
+    /// The two as one.
+    #[must_use]
+    pub fn followed_by(mut self, next: Self) -> Self {
+        self.volumes.resize(self.volumes.len().max(next.volumes.len()), 0.0);
+        self.volumes.iter_mut().zip(&next.volumes).for_each(|(sum, more)| *sum += more);
+        Self { low: self.low.min(next.low), high: self.high.max(next.high), volumes: self.volumes, ..next }
+    }
+}
+
 /// The `recorded` table of a market. Gauntlet writes it, so that the settings stand without the file or the provider.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -70,21 +85,24 @@ impl Recorded {
         let bar = |line: &str| {
             let mut cells = line.split_whitespace();
             let time = cells.next()?.parse().ok()?;
-            let number = |cell: &str| cell.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number));
+            let number =
+                |cell: &str| cell.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number));
             let numbers: Vec<f64> = cells.map(number).collect::<Option<_>>()?;
             let (prices, volumes) = numbers.split_at(numbers.len().min(3));
             let [price, low, high] = <[f64; 3]>::try_from(prices).unwrap_or([*prices.first()?; 3]);
             let [price, low, high] = [price, low, high].map(|price| Price::from_f64(price).to_f64());
             Some(Bar { time, price, low, high, volumes: volumes.to_vec() })
         };
-        let bars: Option<Vec<Bar>> = self.rows.lines().filter(|line| !line.trim().is_empty()).map(bar).collect();
+        let bars: Option<Vec<Bar>> =
+            self.rows.lines().filter(|line| !line.trim().is_empty()).map(bar).collect();
         let is_sound = |bars: &Vec<Bar>| {
             bars.first().is_some_and(|first| first.time <= 0)
                 && bars.is_sorted_by(|one, next| one.time < next.time)
                 && (self.reach == 0 || (1..=self.reach).contains(&self.stride))
                 && self.length.max(self.reach).max(self.origin) < 1 << 40
         };
-        let damaged = || Problem::new("these recorded prices are damaged").help("delete them, to have them read again");
+        let damaged =
+            || Problem::new("these recorded prices are damaged").help("delete them, to have them read again");
         Ok(History {
             bars: bars.filter(is_sound).ok_or_else(|| damaged().at("recorded"))?,
             origin: self.origin,

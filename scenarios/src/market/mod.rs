@@ -2,6 +2,7 @@
 
 mod answers;
 mod bridge;
+pub(crate) mod cells;
 mod correlation;
 mod course;
 mod extremes;
@@ -173,13 +174,20 @@ impl Market {
                 None => (token.path == Path::Constant && token.follows.is_some())
                     .then(|| libm::exp(-token.growth * time.years())),
             };
-            levels[index] = own.zip(token.follows.map_or(Some(1.0), |leader| levels[leader])).map(|(own, led)| own * led);
+            levels[index] =
+                own.zip(token.follows.map_or(Some(1.0), |leader| levels[leader])).map(|(own, led)| own * led);
         }
-        self.plan.tokens.iter().zip(levels).map(|(token, level)| Some(token.opening?.scaled(level?))).collect()
+        self.plan
+            .tokens
+            .iter()
+            .zip(levels)
+            .map(|(token, level)| Some(token.opening?.scaled(level?)))
+            .collect()
     }
 
     /// The stretch of each history that this step is in, from this step on.
     pub fn excerpts(&self) -> Vec<Excerpt> {
+        let is_beside_random = self.plan.tokens.iter().any(|token| token.path.is_random());
         let excerpt = |(index, course): (usize, &Option<Course>)| {
             let ([starts, ends], price) = course.as_ref()?.as_recorded(self.time(), self.end);
             let token = &self.plan.tokens[index];
@@ -187,7 +195,17 @@ impl Market {
             let level = course.as_ref()?.level(self.time()) * libm::exp(self.now.walks[index]);
             let (model, source) = (model.clone(), source.clone());
             let scale = token.opening?.scaled(level).to_f64() / price;
-            Some(Excerpt { step: self.step as i32, token: token.symbol.to_string(), model, source, starts, ends, price, scale })
+            Some(Excerpt {
+                step: self.step as i32,
+                token: token.symbol.to_string(),
+                model,
+                source,
+                starts,
+                ends,
+                price,
+                scale,
+                is_beside_random,
+            })
         };
         self.courses.iter().enumerate().filter_map(excerpt).collect()
     }
@@ -242,8 +260,11 @@ impl Market {
         let [from, to] = self.last_stretch();
         let of_paths = self.plan.tokens.iter().flat_map(|token| token.path.turns([from, to]));
         let of_shocks = self.shocks().flat_map(|(_, shock, start)| {
-            let starts = [Some(start.0), recovery_start(shock, start, self.step_length)].into_iter().flatten();
-            starts.flat_map(|start| [start.saturating_sub(u64::from(shock.over == Span::ZERO)), start + shock.over.0])
+            let starts =
+                [Some(start.0), recovery_start(shock, start, self.step_length)].into_iter().flatten();
+            starts.flat_map(|start| {
+                [start.saturating_sub(u64::from(shock.over == Span::ZERO)), start + shock.over.0]
+            })
         });
         of_paths.chain(of_shocks).filter(|time| from < *time && *time < to).collect()
     }

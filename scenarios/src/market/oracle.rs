@@ -65,8 +65,15 @@ impl Feed {
     }
 
     /// Its answer, if it has one, when it sees a low or a high between two steps.
-    pub fn glimpse(&mut self, rules: &OracleRules, now: Span, seen: Price, fault: Option<&OracleFault>) -> Option<Price> {
-        let seen = fault.map_or(Some(seen), |fault| Some(Price::from_f64(fault.price?.from(seen.to_f64()))))?;
+    pub fn glimpse(
+        &mut self,
+        rules: &OracleRules,
+        now: Span,
+        seen: Price,
+        fault: Option<&OracleFault>,
+    ) -> Option<Price> {
+        let seen =
+            fault.map_or(Some(seen), |fault| Some(Price::from_f64(fault.price?.from(seen.to_f64()))))?;
         let is_due = self.is_due(rules, now, seen);
         // A heartbeat stays due, or else the feed would rest on an extreme that it would seldom have caught.
         if is_due[0] == Some(true) {

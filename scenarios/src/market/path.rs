@@ -62,7 +62,13 @@ impl Path {
 
     /// The change in the log of the price over `length`, given a standard normal draw. `jumped` is told of each jump:
     /// how far through the time it comes, and its log.
-    pub fn log_return(&self, length: Span, normal: f64, random: &mut Stream, mut jumped: impl FnMut(f64, f64)) -> f64 {
+    pub fn log_return(
+        &self,
+        length: Span,
+        normal: f64,
+        random: &mut Stream,
+        mut jumped: impl FnMut(f64, f64),
+    ) -> f64 {
         let Self::Random { volatility, drift, jumps } = self else { return 0.0 };
         let years = length.years();
         // The drift makes up for the jumps, so that the mean grows as stated.

@@ -162,7 +162,10 @@ impl MarketPlan {
     /// Whether the scenario says what a listing's price does, or that of one that it follows.
     pub fn has_path(&self, listing: usize) -> bool {
         let token = &self.tokens[listing];
-        token.has_model || token.is_shocked || token.growth != 0.0 || token.follows.is_some_and(|leader| self.has_path(leader))
+        token.has_model
+            || token.is_shocked
+            || token.growth != 0.0
+            || token.follows.is_some_and(|leader| self.has_path(leader))
     }
 
     /// Whether a listing has a path that is not constant, apart from shocks and what it follows.
@@ -197,7 +200,9 @@ impl MarketPlan {
             let first = history.price(0);
             let [start, end] = [0, replay.reach].map(|time| format_time(history.origin + time));
             let part = match replay.block {
-                _ if replay.reach == 0 => format!("every seed meets one history, which is at {first} on {start}"),
+                _ if replay.reach == 0 => {
+                    format!("every seed meets one history, which is at {first} on {start}")
+                }
                 Some(block) => format!("each seed joins blocks of {block}, drawn from {start} to {end}"),
                 None => format!(
                     "each seed is one of {}, which start from {start} to {end}",

@@ -7,8 +7,9 @@ use gauntlet_model::text::count;
 use gauntlet_model::{Date, Problem, Span, format_time};
 use serde_json::{Value, json};
 
+use super::cells::Cells;
 use super::course::greatest_divisor;
-use super::history::Recorded;
+use super::history::{Bar, Recorded};
 use super::spec::{Start, TokenMarket};
 use crate::prices::{Cut, Layout, SECOND, Series};
 use crate::{Files, Scenario};
@@ -60,9 +61,13 @@ impl Scenario {
         };
         let (drawn, fixed): (Vec<_>, Vec<_>) = sources.iter().partition(|source| source.is_drawn());
         let parts = |source| recorded(source).map(|it| (it.origin, it.reach, it.stride));
-        let are_aligned = drawn.iter().all(|source| parts(source).is_some() && parts(source) == parts(drawn[0]));
-        let mut groups: Vec<Vec<&Source>> =
-            fixed.into_iter().filter(|source| recorded(source).is_none()).map(|source| vec![source]).collect();
+        let are_aligned =
+            drawn.iter().all(|source| parts(source).is_some() && parts(source) == parts(drawn[0]));
+        let mut groups: Vec<Vec<&Source>> = fixed
+            .into_iter()
+            .filter(|source| recorded(source).is_none())
+            .map(|source| vec![source])
+            .collect();
         groups.extend((!are_aligned).then_some(drawn));
         for group in groups {
             for (source, (recorded, note)) in group.iter().zip(self.record(&group, files)?) {
@@ -73,13 +78,59 @@ impl Scenario {
         Ok(())
     }
 
-    pub(crate) fn set_recorded(&mut self, token: &str, recorded: Recorded, settings: &mut Value) {
+    fn set_recorded(&mut self, token: &str, recorded: Recorded, settings: &mut Value) {
         settings["market"][token]["recorded"] = json!(recorded);
         self.market[token].recorded = Some(recorded);
     }
 
+    fn delays(&self) -> Vec<Span> {
+        self.agents.values().map(|agent| agent.latency).collect()
+    }
+
+    /// Gives a `chain` market what was read for it. The `bars` are in order, each of one moment, and the first is at zero.
+    #[doc(hidden)]
+    pub fn record_chain(&mut self, token: &str, recorded: Recorded, bars: &[Bar]) {
+        let cells = Cells::new(self.step, &self.delays(), self.end());
+        let mut merged = Vec::<Bar>::new();
+        for cell in bars.chunk_by(|one, next| cells.of_time(one.time) == cells.of_time(next.time)) {
+            // A bar's volume is spread back to the bar before, so the quiet time between them needs one of its own.
+            if let Some(last) = merged.last().filter(|last| last.time + 1 < cell[0].time) {
+                merged.push(Bar::at(cell[0].time - 1, last.price));
+            }
+            merged.extend(cell.iter().cloned().reduce(Bar::followed_by));
+        }
+        let mut settings = std::mem::take(&mut self.settings);
+        self.set_recorded(
+            token,
+            Recorded { length: self.end().0, rows: Recorded::write(&merged), ..recorded },
+            &mut settings,
+        );
+        self.settings = settings;
+    }
+
+    /// Takes what another scenario has read from the chain, which spares reading it again if it serves this one too.
+    #[doc(hidden)]
+    pub fn borrow_chain_history(&mut self, other: &Self) {
+        let mut settings = std::mem::take(&mut self.settings);
+        for (token, market) in other
+            .market
+            .iter()
+            .filter(|(_, market)| market.is_of_chain() && other.end() == self.end())
+            .collect::<Vec<_>>()
+        {
+            let lacks_it =
+                self.market.get(token).is_some_and(|own| own.is_of_chain() && own.recorded.is_none());
+            if let Some(recorded) =
+                market.recorded.clone().filter(|_| lacks_it && other.delays() == self.delays())
+            {
+                self.set_recorded(token, recorded, &mut settings);
+            }
+        }
+        self.settings = settings;
+    }
+
     /// The time of the last step.
-    pub(crate) fn end(&self) -> Span {
+    pub fn end(&self) -> Span {
         Span(self.last_step() * self.step.0)
     }
 
@@ -102,7 +153,13 @@ impl Scenario {
         for source in &mut sources {
             source.from = source.from.or(from);
             let key = match source {
-                Source { block: own, .. } if *own != block => if own.is_some() { "block" } else { "model" },
+                Source { block: own, .. } if *own != block => {
+                    if own.is_some() {
+                        "block"
+                    } else {
+                        "model"
+                    }
+                }
                 Source { from: own, .. } if *own != from => "from",
                 _ => continue,
             };
@@ -143,7 +200,7 @@ impl Scenario {
             );
             return Err(group[0].blame("block", Problem::new(message)));
         }
-        let delays: Vec<Span> = self.agents.values().map(|agent| agent.latency).collect();
+        let delays = self.delays();
         let cut = Cut {
             origin,
             length: group[0].length(reach, self.end()),
@@ -157,7 +214,9 @@ impl Scenario {
             let (bars, is_merged) = series.cut(&cut).map_err(|problem| source.blame(key, problem))?;
             if bars.len() > MAX_RECORDED_ROWS {
                 let message = format!("it would store over the limit of {}", count(MAX_RECORDED_ROWS, "row"));
-                return Err(source.blame(key, Problem::new(message).help("narrow `from`, or lengthen the step")));
+                return Err(
+                    source.blame(key, Problem::new(message).help("narrow `from`, or lengthen the step"))
+                );
             }
             let recorded = Recorded {
                 of: source.settings(),

@@ -11,8 +11,8 @@ use super::course::Replay;
 use super::history::Recorded;
 use super::oracle::OracleRules;
 use super::path::{Jumps, Path, Points};
-use crate::prices::{DateOrder, Layout};
 use crate::Scenario;
+use crate::prices::{DateOrder, Layout};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -244,7 +244,10 @@ impl TokenMarket {
             .column
             .as_ref()
             .map(|column| column.as_str().map_or_else(|| column.to_string(), str::to_owned));
-        Ok(Some((name.clone(), Layout { column, dates: self.dates, decimal: self.decimal, volumes: Vec::new() })))
+        Ok(Some((
+            name.clone(),
+            Layout { column, dates: self.dates, decimal: self.decimal, volumes: Vec::new() },
+        )))
     }
 
     /// A key that the model would ignore is a mistake, most likely a missing `model`.

@@ -38,7 +38,8 @@ impl Bridge<'_> {
             return samples.map(stretch).collect();
         }
         let bars = market.courses.iter().flatten().flat_map(|course| course.passed([from, to]));
-        let mut times: Vec<u64> = bars.map(|passed| passed.during[1]).chain(market.turns()).chain([from, to]).collect();
+        let mut times: Vec<u64> =
+            bars.map(|passed| passed.during[1]).chain(market.turns()).chain([from, to]).collect();
         times.sort_unstable();
         times.dedup();
         let at = |time: u64, side: Side| {
@@ -51,7 +52,12 @@ impl Bridge<'_> {
         let stretch = |[start, end]: &[u64; 2]| {
             // A bar that is longer than the step counts with all of its range. To hold the price still would flatter.
             let whenever = Span(u64::MAX);
-            let seen = [(*start, Side::Held), (*end, Side::Held), (*start, Side::Low(whenever)), (*start, Side::High(whenever))];
+            let seen = [
+                (*start, Side::Held),
+                (*end, Side::Held),
+                (*start, Side::Low(whenever)),
+                (*start, Side::High(whenever)),
+            ];
             let seen = seen.map(|(time, side)| at(time, side));
             let ratios = seen.map(|[first, second]| first / second);
             Stretch {

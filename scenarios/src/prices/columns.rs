@@ -7,7 +7,8 @@ use super::sheet::{Line, Sheet};
 use super::{Fault, Layout, numbers, times};
 
 type Names = &'static [&'static str];
-const OPEN: Names = &["open", "o", "opening", "eröffnung", "eröffn", "ouverture", "ouv", "apertura", "abertura"];
+const OPEN: Names =
+    &["open", "o", "opening", "eröffnung", "eröffn", "ouverture", "ouv", "apertura", "abertura"];
 const PRICE: Names = &["price", "preis", "kurs", "prix", "precio", "value", "rate", "answer"];
 const CLOSE: Names = &["close", "c", "closing", "last", "closelast", "schluss", "schlusskurs"];
 const LOW: Names = &["low", "l", "min", "lowest", "tief", "plusbas", "mínimo", "mínima", "minimo"];
@@ -40,7 +41,11 @@ pub(super) fn is_known(name: &str) -> bool {
 /// The columns that a header says are better times than the `evident` one, the best first.
 pub(super) fn of_time(header: &Line, evident: usize) -> impl Iterator<Item = usize> {
     let named = |is_it: fn(&str) -> bool| {
-        header.cells().enumerate().filter(move |(_, name)| is_time_name(name) && is_it(name)).map(|(column, _)| column)
+        header
+            .cells()
+            .enumerate()
+            .filter(move |(_, name)| is_time_name(name) && is_it(name))
+            .map(|(column, _)| column)
     };
     let opening = named(|name| has_word(name, &["open", "start"]));
     // An id, or a feed's answer, can look like a Unix time.
@@ -97,7 +102,11 @@ impl Roles {
         if has_word(name, &["tick", "sqrt"]) && !has_word(name, &["ticker"]) {
             let help = "add a column of prices: 1.0001^tick, or (sqrtPriceX96 / 2^96)^2, times 10^(decimals of \
                         token 0 - decimals of token 1), and one over that if token 0 is the dollar";
-            return Err(Fault::new(finder.line(), format!("`{name}` is in a pool's own units, and not a price"), help));
+            return Err(Fault::new(
+                finder.line(),
+                format!("`{name}` is in a pool's own units, and not a price"),
+                help,
+            ));
         }
         let price = finder.column(price)?;
         let volumes = layout.volumes.iter().map(|name| finder.column(finder.chosen(name)?));
@@ -113,7 +122,9 @@ impl Roles {
 
     /// Whether the price is known only once its candle has ended.
     pub fn is_late(&self) -> bool {
-        self.candle.as_ref().is_some_and(|candle| candle.open.is_none_or(|open| open.index != self.price.index))
+        self.candle
+            .as_ref()
+            .is_some_and(|candle| candle.open.is_none_or(|open| open.index != self.price.index))
     }
 }
 
@@ -153,7 +164,8 @@ impl Finder<'_> {
             "" => format!("{} ({})", column + 1, self.sheet.rows[0].cell(*column)),
             name => format!("{} ({name})", column + 1),
         });
-        let message = format!("the price could be in any of the columns {}", listed.collect::<Vec<_>>().join(", "));
+        let message =
+            format!("the price could be in any of the columns {}", listed.collect::<Vec<_>>().join(", "));
         Err(Fault::new(self.line(), message, "choose one with `column`"))
     }
 
@@ -190,9 +202,11 @@ impl Finder<'_> {
 
     fn numeric(&self) -> Vec<usize> {
         let is_number = |cell: &str| {
-            ['.', ','].iter().any(|mark| numbers::parse(cell, *mark).is_some()) && !times::is_time_of_day(cell)
+            ['.', ','].iter().any(|mark| numbers::parse(cell, *mark).is_some())
+                && !times::is_time_of_day(cell)
         };
-        let has_numbers = |column: usize| self.sheet.rows.iter().take(20).any(|row| is_number(row.cell(column)));
+        let has_numbers =
+            |column: usize| self.sheet.rows.iter().take(20).any(|row| is_number(row.cell(column)));
         self.others().filter(|column| *column > self.sheet.time_column && has_numbers(*column)).collect()
     }
 
@@ -202,7 +216,8 @@ impl Finder<'_> {
         let mark = self.column(one).ok()?.notation.mark;
         // As most sites give them; as Coinbase does; as KuCoin and Bitfinex do.
         let orders = [[one, two, three, four], [three, two, one, four], [one, three, four, two]];
-        let count = |[open, high, low, close]: [usize; 4]| self.count_within([low, high], &[open, close], mark);
+        let count =
+            |[open, high, low, close]: [usize; 4]| self.count_within([low, high], &[open, close], mark);
         orders.into_iter().rev().max_by_key(|order| count(*order)).filter(|order| self.is_most(count(*order)))
     }
 
@@ -211,7 +226,9 @@ impl Finder<'_> {
         let fits = |row: &&Line| {
             let read = |column: usize| numbers::parse(row.cell(column), mark);
             let range = read(low).zip(read(high));
-            prices.iter().all(|price| range.zip(read(*price)).is_some_and(|((low, high), it)| low <= it && it <= high))
+            prices
+                .iter()
+                .all(|price| range.zip(read(*price)).is_some_and(|((low, high), it)| low <= it && it <= high))
         };
         self.sheet.rows.iter().filter(fits).count()
     }
@@ -231,7 +248,8 @@ impl Finder<'_> {
         let column = |index: Option<usize>| self.column(index?).ok();
         let range = column(low).zip(column(high)).map(<[Column; 2]>::from);
         let name = self.sheet.name(price.index);
-        let is_own = [open, close].contains(&Some(price.index)) || plain(name) == "price" || has_word(name, &["clos"]);
+        let is_own =
+            [open, close].contains(&Some(price.index)) || plain(name) == "price" || has_word(name, &["clos"]);
         let lies_within = low.zip(high).is_some_and(|(low, high)| {
             self.is_most(self.count_within([low, high], &[price.index], price.notation.mark))
         });

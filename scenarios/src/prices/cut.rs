@@ -4,10 +4,8 @@ use gauntlet_model::text::count;
 use gauntlet_model::{Problem, Span};
 
 use super::{Bar, Fault, SECOND, Series, add_volumes, show};
+use crate::market::cells::Cells;
 use crate::market::history;
-
-/// Rows that lie between the times at which prices are needed are merged, down to about so many.
-const ENOUGH_BARS: u64 = 20_000;
 
 /// Which part is wanted.
 pub(crate) struct Cut<'a> {
@@ -73,9 +71,10 @@ impl Series {
         // The bar that the end lies in has the volume of the last steps.
         let last = (self.index(end - 1) + 1).min(self.bars.len() - 1);
         let wanted = &self.bars[self.index(cut.origin - i128::from(cut.warm_up.0) * SECOND)..=last];
-        let cells = Cells::of(cut);
+        let cells = Cells::new(cut.grain, cut.delays, cut.length);
         let mut kept = Vec::new();
-        let mut groups = wanted.chunk_by(|one, next| cells.of_time(offset(one)) == cells.of_time(offset(next))).peekable();
+        let mut groups =
+            wanted.chunk_by(|one, next| cells.of_time(offset(one)) == cells.of_time(offset(next))).peekable();
         while let Some(group) = groups.next() {
             let time = offset(&group[group.len() - 1]);
             let until = groups.peek().map_or(i64::MAX, |next| offset(&next[next.len() - 1]));
@@ -83,7 +82,9 @@ impl Series {
             let is_sampled = cells.next_needed(time.max(0)) < until.min(cut.length.0 as i64 + 1);
             match self.merge(group, time, is_within && cut.uses_all, is_within) {
                 Ok(bar) => kept.push(bar),
-                Err(problem) if is_sampled || (is_within && (cut.uses_all || self.has_volumes)) => return Err(problem),
+                Err(problem) if is_sampled || (is_within && (cut.uses_all || self.has_volumes)) => {
+                    return Err(problem);
+                }
                 // What came before a bad row is no warm-up.
                 Err(_) if time <= 0 => kept.clear(),
                 Err(_) => {}
@@ -93,7 +94,13 @@ impl Series {
         Ok((kept, is_merged))
     }
 
-    fn merge(&self, group: &[Bar], time: i64, needs_range: bool, needs_volume: bool) -> Result<history::Bar, Problem> {
+    fn merge(
+        &self,
+        group: &[Bar],
+        time: i64,
+        needs_range: bool,
+        needs_volume: bool,
+    ) -> Result<history::Bar, Problem> {
         let price = self.checked(&group[group.len() - 1].price)?;
         let (mut low, mut high) = (price, price);
         let mut volumes = Ok(Vec::new());
@@ -142,36 +149,5 @@ impl Series {
             );
         }
         note
-    }
-}
-
-/// Time, parted so that only the last price in each part can be asked for.
-struct Cells {
-    grain: i64,
-    /// The times after a multiple of the grain at which a price is needed. The last is the grain.
-    needed: Vec<i64>,
-    /// The length of a part, where no such time cuts it short.
-    fine: i64,
-}
-
-impl Cells {
-    fn of(cut: &Cut) -> Self {
-        let grain = cut.grain.0;
-        let delays = cut.delays.iter().map(|delay| delay.0 % grain).filter(|delay| *delay > 0);
-        let mut needed: Vec<_> = delays.chain([grain]).map(|time| time as i64).collect();
-        needed.sort_unstable();
-        let parts = (ENOUGH_BARS / cut.length.0.div_ceil(grain).max(1)).max(1);
-        Self { grain: grain as i64, needed, fine: grain.div_ceil(parts) as i64 }
-    }
-
-    /// The first time from this one on at which a price is needed.
-    fn next_needed(&self, time: i64) -> i64 {
-        let start = (time - 1).div_euclid(self.grain) * self.grain;
-        start + self.needed.iter().find(|delay| start + **delay >= time).unwrap_or(&self.grain)
-    }
-
-    fn of_time(&self, time: i64) -> (i64, i64) {
-        let part = if time > 0 { (time - 1) % self.grain / self.fine } else { 0 };
-        (self.next_needed(time), part)
     }
 }

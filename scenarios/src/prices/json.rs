@@ -68,7 +68,9 @@ fn by_row(rows: &[Value]) -> Vec<Line> {
 
 /// `{"prices": [[time, price], ...], "total_volumes": [[time, volume], ...]}`
 fn coingecko(file: &Value) -> Option<Vec<Line>> {
-    let prices = file["prices"].as_array().filter(|prices| prices.first().is_some_and(|pair| pair[2].is_null() && pair.is_array()))?;
+    let prices = file["prices"]
+        .as_array()
+        .filter(|prices| prices.first().is_some_and(|pair| pair[2].is_null() && pair.is_array()))?;
     let volumes = file["total_volumes"].as_array().into_iter().flatten();
     let volumes: HashMap<_, _> = volumes.map(|pair| (cell(&pair[0]), cell(&pair[1]))).collect();
     let row = |pair: &Value| {
@@ -112,6 +114,8 @@ fn by_column(file: &Value) -> Option<Vec<Line>> {
         let header = first.iter().map(|(name, _)| name.clone()).collect();
         return Some(table(with_index(header), names.iter().zip(&columns).map(row)));
     }
-    let row = |place: usize| columns.iter().map(|cells| &cells[place].1).chain([&first[place].0]).cloned().collect();
+    let row = |place: usize| {
+        columns.iter().map(|cells| &cells[place].1).chain([&first[place].0]).cloned().collect()
+    };
     (names.len() > 1 || !first[0].0.is_empty()).then(|| table(with_index(names), (0..first.len()).map(row)))
 }

@@ -107,7 +107,8 @@ impl Origin {
 impl Series {
     pub fn parse(name: &str, bytes: Vec<u8>, layout: &Layout) -> Result<Self, Problem> {
         let mut origin = Origin { name: name.to_owned(), has_lines: false };
-        let rows = packed::unpack(bytes).and_then(Rows::read).map_err(|problem| origin.blame(&Fault(0, problem)))?;
+        let rows =
+            packed::unpack(bytes).and_then(Rows::read).map_err(|problem| origin.blame(&Fault(0, problem)))?;
         origin.has_lines = rows.delimiter.is_some();
         let blame = |fault: Fault| origin.blame(&fault);
         let sheet = Sheet::of(rows).map_err(blame)?;
@@ -121,7 +122,8 @@ impl Series {
         gaps.sort_unstable();
         let usual_gap = gaps.get(gaps.len().saturating_sub(1) / 2).copied().unwrap_or_default();
         let ends = ends(&rows, &roles, usual_gap);
-        let per_day: Vec<_> = roles.volumes.iter().map(|column| is_daily_rate(sheet.name(column.index))).collect();
+        let per_day: Vec<_> =
+            roles.volumes.iter().map(|column| is_daily_rate(sheet.name(column.index))).collect();
         Ok(Self {
             columns: describe(&sheet, &roles),
             row_count: rows.len(),
@@ -166,7 +168,11 @@ fn describe(sheet: &Sheet, roles: &Roles) -> String {
     };
     let volumes = roles.volumes.iter().map(|column| format!(", volume from {}", name(column.index)));
     let volumes: String = volumes.collect();
-    format!("times from {}, prices from {}{remark}, {range}{volumes}", name(sheet.time_column), name(roles.price.index))
+    format!(
+        "times from {}, prices from {}{remark}, {range}{volumes}",
+        name(sheet.time_column),
+        name(roles.price.index)
+    )
 }
 
 /// CoinGecko's and CoinMarketCap's are the last 24 hours', however far apart the rows are.
@@ -197,12 +203,18 @@ fn bars(rows: &[Row], ends: &[i128], roles: &Roles, per_day: &[bool]) -> Vec<Bar
         if let Some((price, line)) = at_start.filter(|_| end > row.time) {
             match bars.last_mut().filter(|last| last.time == row.time) {
                 Some(last) => (last.price, last.line) = (price, line),
-                None => bars.push(Bar { time: row.time, line, price, range: Ok(None), volumes: Ok(Vec::new()) }),
+                None => {
+                    bars.push(Bar { time: row.time, line, price, range: Ok(None), volumes: Ok(Vec::new()) })
+                }
             }
         }
         let days = (end - bars.last().map_or(end, |bar| bar.time)) as f64 / (86_400 * SECOND) as f64;
         let traded = |volumes: Vec<f64>| {
-            volumes.into_iter().zip(per_day).map(|(volume, is_rate)| if *is_rate { volume * days } else { volume }).collect()
+            volumes
+                .into_iter()
+                .zip(per_day)
+                .map(|(volume, is_rate)| if *is_rate { volume * days } else { volume })
+                .collect()
         };
         let (price, range, volumes) = (row.price.clone(), row.range.clone(), row.volumes.clone().map(traded));
         bars.push(Bar { time: end, line: row.line, price, range, volumes });

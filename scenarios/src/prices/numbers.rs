@@ -84,7 +84,9 @@ impl Notation {
         match neighbours.find_map(|(_, cell)| evident_mark(cell)) {
             Some(mark) => plain(mark),
             // Where commas part the cells, a dot is not for thousands.
-            None if sheet.delimiter.is_none_or(|delimiter| delimiter == b',') && cell.contains('.') => plain('.'),
+            None if sheet.delimiter.is_none_or(|delimiter| delimiter == b',') && cell.contains('.') => {
+                plain('.')
+            }
             None => Err(Fault::new(
                 doubtful.line,
                 format!("`{cell}` could be decimals or thousands, and no other number tells"),

@@ -45,7 +45,10 @@ fn read_within_limit(packed: impl Read) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
     packed.take(MAX_PRICE_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(damaged)?;
     if bytes.len() as u64 > MAX_PRICE_FILE_BYTES {
-        return Err(Problem::new(format!("it unpacks to over the limit of {} MiB", MAX_PRICE_FILE_BYTES >> 20)));
+        return Err(Problem::new(format!(
+            "it unpacks to over the limit of {} MiB",
+            MAX_PRICE_FILE_BYTES >> 20
+        )));
     }
     Ok(bytes)
 }

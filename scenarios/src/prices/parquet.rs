@@ -33,11 +33,17 @@ fn read(bytes: Vec<u8>) -> Result<Vec<Line>, Problem> {
         return Err(too_many_rows());
     }
     let mut plain = about.schema().get_fields().to_vec();
-    plain.retain(|field| field.is_primitive() && field.get_basic_info().converted_type() != ConvertedType::INTERVAL);
+    plain.retain(|field| {
+        field.is_primitive() && field.get_basic_info().converted_type() != ConvertedType::INTERVAL
+    });
     let header = Line::new(0, plain.iter().map(|field| field.name().to_owned()).collect());
-    let wanted = Type::group_type_builder(about.schema().name()).with_fields(plain).build().map_err(unreadable)?;
+    let wanted =
+        Type::group_type_builder(about.schema().name()).with_fields(plain).build().map_err(unreadable)?;
     let rows = reader.get_row_iter(Some(wanted)).map_err(unreadable)?.zip(1..).map(|(row, number)| {
-        Ok::<_, ParquetError>(Line::new(number, row?.get_column_iter().map(|(_, field)| cell(field)).collect()))
+        Ok::<_, ParquetError>(Line::new(
+            number,
+            row?.get_column_iter().map(|(_, field)| cell(field)).collect(),
+        ))
     });
     std::iter::once(Ok(header)).chain(rows).collect::<Result<_, _>>().map_err(unreadable)
 }

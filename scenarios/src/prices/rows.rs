@@ -53,7 +53,10 @@ pub(super) fn read<'a>(
                 rows.push(reader.row(line, time));
             }
             Err(fault) => {
-                strays.push(Stray { between: [rows.last().map_or(i128::MIN, |row| row.time), i128::MAX], fault });
+                strays.push(Stray {
+                    between: [rows.last().map_or(i128::MIN, |row| row.time), i128::MAX],
+                    fault,
+                });
             }
         }
     }
@@ -82,8 +85,11 @@ fn one_for_each_time<'a>(mut rows: Vec<Row<'a>>, roles: &Roles) -> Vec<Row<'a>> 
             kept.volumes = super::add_volumes(&kept.volumes, &later.volumes);
             (kept.price, kept.line) = (Ok(price), later.line);
         } else if price != earlier {
-            let message =
-                format!("{} has the price {price} here, but {earlier} on line {}", show(kept.time), kept.line);
+            let message = format!(
+                "{} has the price {price} here, but {earlier} on line {}",
+                show(kept.time),
+                kept.line
+            );
             kept.price = fault(later.line, message, "keep one row for each time, and one token in a file");
         }
         true
@@ -121,7 +127,13 @@ impl<'a> Reader<'a, '_> {
             time,
             line: line.line,
             price: price.map(|price| if self.roles.is_answer { from_answer(price) } else { price }).and_then(
-                |price| if price < 1e15 { Ok(price) } else { fault(line.line, format!("{price:e} is too large for a price"), MEND) },
+                |price| {
+                    if price < 1e15 {
+                        Ok(price)
+                    } else {
+                        fault(line.line, format!("{price:e} is too large for a price"), MEND)
+                    }
+                },
             ),
             open,
             range: range.transpose().map(|range| [open, close].into_iter().flatten().fold(range, widen)),
@@ -140,11 +152,13 @@ impl<'a> Reader<'a, '_> {
             return fault(line.line, message, "put quotes round numbers that hold the delimiter");
         }
         if line.width() == column.index + 1 && line.width() < self.usual_width {
-            let message = format!("this row is cut short at `{cell}`: the others have {} cells", self.usual_width);
+            let message =
+                format!("this row is cut short at `{cell}`: the others have {} cells", self.usual_width);
             return fault(line.line, message, MEND);
         }
         if column.notation.is_in_doubt(cell) {
-            let message = format!("`{cell}` has another decimal mark than the rest of its column, or may have");
+            let message =
+                format!("`{cell}` has another decimal mark than the rest of its column, or may have");
             return fault(line.line, message, "use one mark throughout");
         }
         Ok(cell)

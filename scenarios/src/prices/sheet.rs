@@ -103,8 +103,10 @@ fn delimited(text: &str) -> (Vec<Line>, u8) {
         lines(&text, *delimiter).take(SAMPLE_ROWS).filter(|line| line.time_column().is_some()).count()
     };
     // Of equals the last wins, and commas also stand inside numbers.
-    let best =
-        [b',', b'|', b';', b'\t'].into_iter().max_by_key(with_times).filter(|delimiter| with_times(delimiter) > 0);
+    let best = [b',', b'|', b';', b'\t']
+        .into_iter()
+        .max_by_key(with_times)
+        .filter(|delimiter| with_times(delimiter) > 0);
     let by_spaces = (with_times(&b' ') > 0).then_some(b' ');
     let in_use = [b'\t', b';'].into_iter().find(|delimiter| text.contains(char::from(*delimiter)));
     let delimiter = best.or(by_spaces).or(in_use).unwrap_or(b',');

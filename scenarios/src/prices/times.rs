@@ -64,7 +64,10 @@ pub(super) fn of(sheet: &Sheet, told: Option<DateOrder>) -> Result<Vec<Result<i1
     let of_day =
         sheet.rows[0].cells().position(is_time_of_day).filter(|_| !sheet.rows[0].cell(column).contains(':'));
     let cell = |row: &Line| {
-        of_day.map_or_else(|| row.cell(column).to_owned(), |other| format!("{} {}", row.cell(column), row.cell(other)))
+        of_day.map_or_else(
+            || row.cell(column).to_owned(),
+            |other| format!("{} {}", row.cell(column), row.cell(other)),
+        )
     };
     let readings: Vec<Readings> = sheet.rows.iter().map(|row| read(&cell(row))).collect();
     let way = match ORDERS.iter().position(|order| Some(*order) == told) {
@@ -102,14 +105,20 @@ fn evident_order(sheet: &Sheet, readings: &[Readings]) -> Result<usize, Fault> {
         let times: Vec<_> = rows().filter_map(|(_, all)| all[way]).collect();
         times.array_windows().map(|[one, next]| (next - one).abs()).sum()
     };
-    let may_be_year_first = is_possible[2] && (0..2).all(|way| !is_left[way] || travelled(2) < travelled(way));
+    let may_be_year_first =
+        is_possible[2] && (0..2).all(|way| !is_left[way] || travelled(2) < travelled(way));
     let in_doubt = |other: usize| rows().find(|(_, all)| all[way] != all[other]).map(|(row, _)| row);
     if let Some(row) = in_doubt(2).filter(|_| may_be_year_first) {
         let message = format!("`{}` may have its year first or last", cell(row));
-        return Err(Fault::new(row.line, message, "set dates = \"year-first\", \"day-first\" or \"month-first\""));
+        return Err(Fault::new(
+            row.line,
+            message,
+            "set dates = \"year-first\", \"day-first\" or \"month-first\"",
+        ));
     }
     if let Some(row) = in_doubt(1).filter(|_| is_left == [true; 2]) {
-        let message = format!("in `{}`, day and month cannot be told apart, and no other row tells", cell(row));
+        let message =
+            format!("in `{}`, day and month cannot be told apart, and no other row tells", cell(row));
         return Err(Fault::new(row.line, message, "set dates = \"day-first\" or \"month-first\""));
     }
     Ok(way)

@@ -123,7 +123,12 @@ fn what_is_in_doubt_is_named_with_its_line() {
         &read("date,bid,ask\n2024-01-01,5,6", &Layout::default()).unwrap_err(),
         &["2 (bid), 3 (ask)", "`column`"],
     );
-    let told = Layout { column: Some("ASK".into()), dates: Some(DateOrder::MonthFirst), decimal: Some(','), volumes: vec![] };
+    let told = Layout {
+        column: Some("ASK".into()),
+        dates: Some(DateOrder::MonthFirst),
+        decimal: Some(','),
+        volumes: vec![],
+    };
     assert_eq!(read("date;bid;ask\n08/05/2024;1;1.234", &told), Ok(vec![(EXPECTED[0].0, 1_234.0)]));
 }
 

@@ -24,13 +24,20 @@ pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) ->
         let history = episode.history();
         let written = settings["market"].take();
         for opening in history.prices.iter().filter(|point| point.step == 0 && point.reference.is_some()) {
+            let at_steps = history.prices.iter().filter(|point| point.token == opening.token);
             let mut path: Vec<_> =
-                history.prices.iter().filter(|point| point.token == opening.token).collect();
-            path.dedup_by_key(|point| point.reference);
-            let time = |step: i32| Span(step as u64 * scenario.step.0).to_string();
+                at_steps.map(|point| (point.step as u64 * scenario.step.0, point.reference)).collect();
+            let extremes =
+                episode.extremes().iter().filter(|row| row.token == opening.token && scenario.step.0 >= 3);
+            for row in extremes {
+                let before = |thirds: u64| row.step as u64 * scenario.step.0 - scenario.step.0 * thirds / 3;
+                path.extend([(before(2), Some(row.low)), (before(1), Some(row.high))]);
+            }
+            path.sort_by_key(|(time, _)| *time);
+            path.dedup_by_key(|(_, price)| *price);
             let points = path
                 .iter()
-                .map(|point| json!([time(point.step), point.reference.map(|price| price.to_string())]));
+                .map(|(time, price)| json!([Span(*time).to_string(), price.map(|it| it.to_string())]));
             let points: Value = points.collect();
             let market = &mut settings["market"][&*opening.token];
             *market = json!({ "model": "points", "between": "hold", "points": points });

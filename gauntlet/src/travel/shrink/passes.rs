@@ -28,7 +28,8 @@ fn pointers(value: &Value, pointer: String, found: &mut Vec<String>) {
             .for_each(|(index, item)| pointers(item, format!("{pointer}/{index}"), found)),
         Value::Object(table) => {
             let inner = table.iter().filter(|(key, _)| {
-                !["points", "recorded", "properties", "grant", "owns", "funds", "params", "files"].contains(&key.as_str())
+                !["points", "recorded", "properties", "grant", "owns", "funds", "params", "files"]
+                    .contains(&key.as_str())
             });
             inner.for_each(|(key, item)| {
                 pointers(item, format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), found)
