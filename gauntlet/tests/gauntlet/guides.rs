@@ -1,15 +1,19 @@
 //! The guides' own commands, run as a reader would type them.
 
-use gauntlet_testkit::{assert_has, root};
+use gauntlet_testkit::{assert_has, data, root};
 
 use crate::project::{Project, Ran};
 
 /// A block marked `file=NAME` is saved. An `sh` block must succeed, or end as `exit=N` says. Each line of a
 /// `text` block must be in what the last one printed.
 fn follow(guide: &str) {
+    follow_in(Project::new(), guide);
+}
+
+fn follow_in(project: Project, guide: &str) {
     let bin = std::path::Path::new(env!("CARGO_BIN_EXE_gauntlet")).parent().unwrap();
     let project =
-        Project::new().with_env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
+        project.with_env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
     let (text, mut printed) = (std::fs::read_to_string(root().join("docs").join(guide)).unwrap(), None);
     for block in text.split("```").skip(1).step_by(2) {
         let (marks, body) = block.split_once('\n').unwrap();
@@ -34,6 +38,12 @@ fn from_init_to_a_script_on_a_price_file() {
 #[test]
 fn from_a_failed_run_to_a_fix() {
     follow("guide-failure-to-fix.md");
+}
+
+#[test]
+fn from_a_real_price_file_to_a_decision_on_a_hedged_lp() {
+    let Some(file) = data("prices/binance-eth-1h-2025-10.csv") else { return };
+    follow_in(Project::new().with("scenarios/eth.csv", std::fs::read(file).unwrap()), "guide-hedged-lp.md");
 }
 
 #[test]
