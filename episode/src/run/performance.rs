@@ -9,8 +9,8 @@ use gauntlet_model::{PerformanceRow, Span};
 
 use crate::stage::gaps::is_dollar;
 
-/// Returns that differ by less than this differ by rounding.
-const NO_SPREAD: f64 = 1e-12;
+/// Under this yearly volatility there is no risk to measure a return by.
+const RISKLESS: f64 = 1e-4;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Performance {
@@ -51,14 +51,14 @@ impl Performance {
     /// `gain` is its PnL as a share of what it opened with.
     pub fn row(&self, agent: Name, gain: Option<f64>) -> PerformanceRow {
         let years = self.times.map(|[first, last]| Span(last - first).years()).filter(|years| *years > 0.0);
-        let spread = (self.squares / (self.returns - 1.0)).sqrt();
-        let has_spread = !self.was_worthless && self.returns > 1.0 && spread > NO_SPREAD;
+        let steps_a_year =
+            years.filter(|_| !self.was_worthless && self.returns > 1.0).map(|years| self.returns / years);
+        let volatility = steps_a_year.map(|steps| (self.squares / (self.returns - 1.0) * steps).sqrt());
+        let risked = steps_a_year.zip(volatility.filter(|volatility| *volatility >= RISKLESS));
         PerformanceRow {
             agent,
             yearly_return: gain.zip(years).map(|(gain, years)| gain / years),
-            sharpe: years
-                .filter(|_| has_spread)
-                .map(|years| self.mean / spread * (self.returns / years).sqrt()),
+            sharpe: risked.map(|(steps, volatility)| self.mean * steps / volatility),
             exposure: (!self.was_worthless).then(|| self.exposures / (self.returns + 1.0)),
         }
     }

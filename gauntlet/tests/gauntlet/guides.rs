@@ -12,8 +12,7 @@ fn follow(guide: &str) {
 
 fn follow_in(project: Project, guide: &str) {
     let bin = std::path::Path::new(env!("CARGO_BIN_EXE_gauntlet")).parent().unwrap();
-    let project =
-        project.with_env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
+    let project = project.with_env("PATH", format!("{}:{}", bin.display(), std::env::var("PATH").unwrap()));
     let (text, mut printed) = (std::fs::read_to_string(root().join("docs").join(guide)).unwrap(), None);
     for block in text.split("```").skip(1).step_by(2) {
         let (marks, body) = block.split_once('\n').unwrap();

@@ -2,6 +2,7 @@
 
 use alloy_primitives::{Address, B256, Bytes, U256, address, keccak256};
 use alloy_sol_types::{SolValue, sol};
+use gauntlet_chain::Chain;
 use gauntlet_defi::abi;
 use gauntlet_defi::token::{CBBTC, USDC, VUSDC, WETH, WSTETH};
 use gauntlet_setup::{Package, solc};
@@ -39,6 +40,9 @@ const SOURCE: Source = Source {
     settings: || json!({ "viaIR": true, "evmVersion": "paris", "optimizer": { "enabled": true, "runs": 999_999 } }),
 };
 const RATE_MODEL: Address = address!("0x46415998764C29aB2a25CbeA6254146D50D22687");
+
+/// 1.8% a year, as a rate a second. The model starts at 4%, which is a rate for dollars: ether costs less than staking earns.
+const ETHER_RATE: u64 = 18_000_000_000_000_000 / 31_536_000;
 
 #[derive(Clone, Copy)]
 struct Listing {
@@ -99,6 +103,11 @@ fn deploy(builder: &mut Builder) -> Result<(), ReplicaError> {
         builder.admin(MORPHO, &enableLltvCall { lltv: market.params(version).lltv })?;
     }
     MARKETS.into_iter().try_for_each(|market| open(builder, market.params(version), market.supplied))?;
+    if version > 1 {
+        let id = keccak256(MARKETS[2].params(version).abi_encode());
+        let rate_at_target = keccak256((id, U256::ZERO).abi_encode()).into();
+        builder.chain.set_storage(RATE_MODEL, rate_at_target, U256::from(ETHER_RATE))?;
+    }
     builder.deploy_compiled(VUSDC, "LendingVault", (MORPHO, MARKETS[0].params(version))).map(drop)
 }
 

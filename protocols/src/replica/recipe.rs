@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Builder, Extent, ReplicaError, ReplicaPart, packages, system, tokens};
 
 /// By version. Each is raised with every change to what is built, so that no older cache is used.
-const BUILDS: [u32; 2] = [2, 1];
+const BUILDS: [u32; 2] = [2, 2];
 /// The origin that release 1 gave both its extents.
 const FIRST_ORIGIN: &str = "version 2";
 

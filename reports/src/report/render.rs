@@ -62,13 +62,17 @@ const LIQUIDITY_FIGURES: [LiquidityFigure; 5] = [
     ("time in range", |pooled| shown(pooled.mean_time_in_range, percent)),
     ("fees earned", |pooled| shown(pooled.mean_fees_usd, usd)),
     ("loss versus rebalancing", |pooled| shown(pooled.mean_lvr_usd, usd)),
-    ("pool's volume a day", |pooled| [usd(pooled.volume_usd), String::new()]),
-    ("break-even volume a day", |pooled| [usd(pooled.break_even_volume_usd), String::new()]),
+    ("pool's volume a day", |pooled| volume(pooled.volume_usd)),
+    ("break-even volume a day", |pooled| volume(pooled.break_even_volume_usd)),
 ];
 const AGENTS_LISTED: usize = 8;
 
 fn ratio(value: Option<f64>) -> String {
-    value.map_or_else(|| usd(None), |value| format!("{value:.2}"))
+    value.map_or_else(|| "none".to_owned(), |value| format!("{value:.2}"))
+}
+
+fn volume(daily: Option<f64>) -> [String; 2] {
+    [daily.map_or_else(|| "none given".to_owned(), |daily| usd(Some(daily))), String::new()]
 }
 
 fn shown(estimate: Option<Estimate>, show: impl Fn(Option<f64>) -> String) -> [String; 2] {

@@ -136,6 +136,12 @@ impl Series {
             range(&self.bars)
         );
         note += &format!("\n  the scenario uses {} to {}, with {}", show(start), show(end), range(used));
+        let ranges = used[1..].iter().flat_map(|bar| bar.range.iter().flatten().copied());
+        if let Some([low, high]) =
+            ranges.reduce(|[low, high], [other_low, other_high]| [low.min(other_low), high.max(other_high)])
+        {
+            note += &format!(", and wicks from {low} to {high}");
+        }
         let around = &self.bars[self.index(start)..self.bars.len().min(self.index(end) + 2)];
         if let Some([before, after]) = around
             .array_windows()

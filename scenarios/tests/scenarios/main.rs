@@ -1,6 +1,8 @@
 //! Price paths, oracles and price files.
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
+mod extremes;
+mod histories;
 mod market;
 mod price_files;
 
