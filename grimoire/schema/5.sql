@@ -8,7 +8,7 @@ COMMENT ON COLUMN extremes.token IS 'Its symbol';
 COMMENT ON COLUMN extremes.low IS 'In dollars';
 COMMENT ON COLUMN extremes.high IS 'In dollars';
 
-CREATE TABLE histories (episode_id VARCHAR NOT NULL, step INTEGER NOT NULL, token VARCHAR NOT NULL, model VARCHAR NOT NULL, source VARCHAR NOT NULL, starts TIMESTAMP NOT NULL, ends TIMESTAMP NOT NULL, price DOUBLE NOT NULL, scale DOUBLE NOT NULL, beside_random BOOLEAN NOT NULL);
+CREATE TABLE histories (episode_id VARCHAR NOT NULL, step INTEGER NOT NULL, token VARCHAR NOT NULL, model VARCHAR NOT NULL, source VARCHAR NOT NULL, starts TIMESTAMP NOT NULL, ends TIMESTAMP NOT NULL, price DOUBLE NOT NULL, scale DOUBLE NOT NULL);
 COMMENT ON TABLE histories IS 'Each stretch of real prices that an episode met';
 COMMENT ON COLUMN histories.episode_id IS 'The episode';
 COMMENT ON COLUMN histories.step IS 'The first step in it';
@@ -19,7 +19,6 @@ COMMENT ON COLUMN histories.starts IS 'The history''s own time at that step';
 COMMENT ON COLUMN histories.ends IS 'Its own time at the end of the stretch';
 COMMENT ON COLUMN histories.price IS 'Its own price at that step';
 COMMENT ON COLUMN histories.scale IS 'The episode''s price over that one: 1 if it is not scaled';
-COMMENT ON COLUMN histories.beside_random IS 'Whether another token has a random path';
 
 CREATE TABLE liquidity (episode_id VARCHAR NOT NULL, agent VARCHAR NOT NULL, position VARCHAR NOT NULL, pool VARCHAR, first_step INTEGER NOT NULL, seconds_open DOUBLE NOT NULL, seconds_in_range DOUBLE, fees_usd DOUBLE NOT NULL, lvr_usd DOUBLE NOT NULL, volume_usd DOUBLE, break_even_volume_usd DOUBLE);
 COMMENT ON TABLE liquidity IS 'Each position that an agent had in a pool, over all of its life';

@@ -278,7 +278,6 @@ fn excerpt(row: &mut Row) -> Result<Excerpt> {
         ends: row.get()?,
         price: row.get()?,
         scale: row.get()?,
-        is_beside_random: row.get()?,
     })
 }
 

@@ -333,16 +333,7 @@ fn histories(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<
     episode.history.excerpts().try_for_each(|row| {
         let [starts, ends] = [row.starts, row.ends].map(time);
         table.append_row(params![
-            episode.id,
-            row.step,
-            row.token,
-            row.model,
-            row.source,
-            starts,
-            ends,
-            row.price,
-            row.scale,
-            row.is_beside_random
+            episode.id, row.step, row.token, row.model, row.source, starts, ends, row.price, row.scale
         ])
     })
 }

@@ -32,8 +32,10 @@ words! {
         TargetNotReached = "target_not_reached",
         /// Between two steps a price went far enough to liquidate a loan, and the episode did not visit it.
         ExtremeNotMet = "extreme_not_met",
-        /// An agent's range earned from a few large swaps a step, so its fees change with the step.
+        /// An agent's fees change with the step: they came from a few large swaps, or an event lasted to the next step.
         FeesDependOnStep = "fees_depend_on_step",
+        /// An agent has a loan or liquidity, and a price file's rows are further apart than the steps.
+        CoarsePrices = "coarse_prices",
         /// A live session was ended before its scenario's last step.
         EndedEarly = "ended_early",
         /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.

@@ -70,8 +70,6 @@ pub struct Excerpt {
     pub price: f64,
     /// The episode's price over that one.
     pub scale: f64,
-    /// Whether another token has a random path, so that seeds differ even where they share this one.
-    pub is_beside_random: bool,
 }
 
 /// A history keeps these among its events, as it does its caveats.

@@ -26,20 +26,14 @@ impl Overlap {
         let last: Vec<Excerpt> =
             episodes.iter().filter_map(|episode| episode.history.excerpts().last()).collect();
         let [first, _, ..] = &last[..] else { return apart(None) };
-        let Excerpt { token, source, .. } = first;
+        let source = &first.source;
         if first.model == "bootstrap" {
             return apart(Some(format!(
                 "All seeds are resampled from one history, {source}. The intervals do not cover how that could have differed."
             )));
         }
         let dates = format!("{source}, {} to {}", format_time(first.starts), format_time(first.ends));
-        let is_one = last.iter().all(|other| other.ends == first.ends);
-        if is_one && first.is_beside_random {
-            return apart(Some(format!(
-                "For {token}, all seeds share one history: {dates}. The intervals hold only for that one."
-            )));
-        }
-        if is_one {
+        if last.iter().all(|other| other.ends == first.ends) {
             let note = format!(
                 "All {} share one history: {dates}. They count as one trial; for more, give `from` a range of dates.",
                 count(last.len(), "seed")

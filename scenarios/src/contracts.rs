@@ -1,7 +1,7 @@
 //! The user's own contracts and tokens.
 
 use alloy_primitives::{Address, Bytes};
-use gauntlet_model::json::entries;
+use gauntlet_model::json::{entries, items};
 use gauntlet_model::{Decimal, Problem};
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -62,6 +62,10 @@ fn unwrapped(file: Value, name: &str, needs_code: bool) -> Result<Value, String>
             .find(|abi| abi.is_array() && abi[0]["ABI"].is_null());
         let said = result.as_str().or(result[0]["ABI"].as_str()).unwrap_or_default();
         return abi.ok_or_else(|| format!("it is an explorer's reply with no ABI, which says: {said:.200}"));
+    }
+    let mut errors = items(&file["errors"]).filter(|error| error["severity"] == "error");
+    if let Some(message) = errors.find_map(|error| error["message"].as_str()) {
+        return Err(format!("it is the output of a compilation that failed: {message:.200}"));
     }
     // Standard JSON has them by file and then by name; `--combined-json` has them by `FILE:NAME`.
     let by_file = entries(&file["contracts"]).chain(entries(&file["output"]["contracts"]));

@@ -148,6 +148,16 @@ pub(crate) fn suggest_key(problem: Problem) -> Problem {
         [key] if key == "protocols" && problem.message.contains("list") => {
             problem.help("did you mean `uses`?")
         }
+        [table, _, key] if table == "market" && key == "to" => {
+            problem.help("`from` takes a range, as in \"2021-01-01..2023-06-01\"")
+        }
+        [table, _, key]
+            if table == "market" && ["volume", "volume_as", "within_step"].contains(&key.as_str()) =>
+        {
+            problem.help("move it to the top of the file, above the first [table]")
+        }
+        [key] if key == "within_step" => problem.help("it is \"extremes\" or \"none\""),
+        [key] if key == "warm_up" => problem.help("it is a number of steps"),
         [.., key] if key == KEY => problem.help("move it to the top of the file, above the first [table]"),
         _ => problem,
     }

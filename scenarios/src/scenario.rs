@@ -78,6 +78,9 @@ pub struct Scenario {
     /// How each price file was read.
     #[serde(skip)]
     pub notes: Vec<String>,
+    /// What may mislead in them.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
     #[serde(default)]
     pub market: IndexMap<String, TokenMarket>,
     #[serde(default, rename = "events")]

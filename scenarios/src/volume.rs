@@ -75,7 +75,10 @@ impl Scenario {
 
     fn read_volume(&self, pool: &str, written: &Value) -> Result<Volume, Problem> {
         if !written.is_object() {
-            let wrong = |_| Problem::new("this is dollars, above zero, or a table of them by pool");
+            let wrong = |_| {
+                Problem::new("this is dollars, above zero, or a table of them by pool")
+                    .help("write it like \"20_000_000\"")
+            };
             return from_value::<Price>(written).map(|usd| Volume::Steady(usd.to_f64())).map_err(wrong);
         }
         if written["column"].is_null() && written["share"].is_null() {

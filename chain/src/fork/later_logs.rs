@@ -85,11 +85,22 @@ impl Fork {
         };
         file.read(|page: Page| take(&page, &mut next))?;
         let mut width = Width { now: FIRST_WIDTH, allowed: 0, refused: WIDEST + 1 };
+        // A node that has no logs at all may only lack them, so none are cached until it has shown one.
+        let mut held_back = Some(Vec::new());
         while next <= last {
             let upstream = self.upstream_for(&format!("the swaps of blocks {next} to {last}"))?;
             for page in upstream.pages(filter, [next, last], &mut width)? {
-                file.append(&page)?;
                 take(&page, &mut next);
+                if let Some(empty) = held_back.as_mut().filter(|_| page.logs.is_empty()) {
+                    empty.push(page);
+                    continue;
+                }
+                held_back
+                    .take()
+                    .into_iter()
+                    .flatten()
+                    .chain([page])
+                    .try_for_each(|page| file.append(&page))?;
             }
         }
         Ok(())

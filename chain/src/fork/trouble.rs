@@ -53,12 +53,15 @@ impl Trouble {
             "timeout",
         ];
         let cause = self.cause.to_lowercase();
-        let is_rate =
-            ["rate limit", "per second", "requests", "batch"].iter().any(|sign| cause.contains(sign))
-                && !cause.contains("range");
+        let is_rate = self.tells_of_rate() && !cause.contains("range");
         let is_too_wide =
             self.kind != Kind::Final && !is_rate && signs.iter().any(|sign| cause.contains(sign));
         if is_too_wide { Self { kind: Kind::TooWide, ..self } } else { self }
+    }
+
+    pub fn tells_of_rate(&self) -> bool {
+        let cause = self.cause.to_lowercase();
+        ["rate", "per second", "requests", "batch"].iter().any(|sign| cause.contains(sign))
     }
 
     /// The statuses that settle the matter whatever the body says.

@@ -160,6 +160,12 @@ impl Upstream {
                 continue;
             }
             failures += 1;
+            // A bare "limit exceeded" that does not pass is about the blocks that were asked for.
+            let asked = &questions[batch[0]].1[0];
+            let is_wide = asked["fromBlock"] != asked["toBlock"];
+            if is_wide && failures > 2 && trouble.kind == Kind::Throttled && !trouble.tells_of_rate() {
+                return Err(Trouble { kind: Kind::TooWide, ..trouble });
+            }
             // While others get through, it is only this request's turn that has not come.
             let others_got_through = std::mem::replace(&mut answered_before, answered) < answered;
             if trouble.kind == Kind::Throttled && others_got_through {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gauntlet_chain::{Chain, ChainError, Receipt};
-use gauntlet_defi::{FeeBook, Pool, PoolId, Stake};
+use gauntlet_defi::{FeeBook, Move, Pool, PoolId, SqrtPrice, Stake};
 use gauntlet_gate::SharedState;
 
 use super::{Traded, pools};
@@ -21,16 +21,47 @@ pub(crate) struct FeePayer {
     ahead: BTreeMap<PoolId, f64>,
 }
 
+/// What becomes of a pool's price as it is paid.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tracking {
+    /// The market leaves it alone, so all was traded where it stands.
+    Never,
+    /// It followed the reference price, and is taken there now.
+    Now,
+    /// It followed the reference price, and is left for now.
+    Later,
+}
+
 impl FeePayer {
-    /// Also takes the pool to its reference price, if it `is_tracked`.
+    /// As `move_to`, but a pool whose volume is paid into its book earns nothing more by it.
+    pub fn move_pool(
+        &self,
+        chain: &mut dyn Chain,
+        pool: &dyn Pool,
+        target: SqrtPrice,
+    ) -> Result<Move, ChainError> {
+        let Some(book) = self.books.get(&pool.id()) else { return pool.move_to(chain, target) };
+        let mut moved = Move::default();
+        book.pay(chain, &[], &[], target.to_raw(), &mut |chain| {
+            pool.move_to(chain, target).map(|done| moved = done)
+        })?;
+        Ok(moved)
+    }
+
+    /// Counts trades in a pool with no book towards its volume, if it is paid for any.
+    pub fn count(&mut self, pool: PoolId, usd: f64) {
+        self.ahead.entry(pool).and_modify(|ahead| *ahead += usd);
+    }
+
     pub fn pay(
         &mut self,
         chain: &mut dyn Chain,
         shared: &mut SharedState,
         Traded { pool, usd, traffic }: &Traded,
         stakes: &[Stake],
-        is_tracked: bool,
+        tracking: Tracking,
     ) -> Result<(), ChainError> {
+        let is_tracked = tracking == Tracking::Now;
         let Some(reference) = pool.reference_price(&shared.prices) else {
             pools::note_shortfall(shared, &**pool, "one of its tokens has no price");
             return Ok(());
@@ -45,7 +76,7 @@ impl FeePayer {
         }
         let mut traffic = traffic.clone();
         let towards = if is_tracked { reference } else { pool.current_price(chain)?.to_raw() };
-        if !is_tracked {
+        if tracking == Tracking::Never {
             traffic.iter_mut().for_each(|part| part.prices = [towards; 2]);
         }
         let arbitrage = &mut |chain: &mut dyn Chain| pools::track(chain, shared, is_tracked.then_some(pool));
@@ -92,7 +123,7 @@ impl FeePayer {
 }
 
 /// The dollars that these swaps sold to a pool. `None` if its logs do not tell.
-fn sold_in(receipts: &[Receipt], pool: &dyn Pool, shared: &SharedState) -> Option<f64> {
+pub(super) fn sold_in(receipts: &[Receipt], pool: &dyn Pool, shared: &SharedState) -> Option<f64> {
     let logs = receipts.iter().flat_map(|receipt| &receipt.logs);
     let swaps =
         logs.filter_map(|log| shared.catalog.adapters().swap_in(log)).filter(|swap| swap.pool == pool.id());

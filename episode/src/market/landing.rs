@@ -6,11 +6,12 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::token::address_of;
-use gauntlet_defi::{Pool, Prices, SqrtPrice};
+use gauntlet_defi::{Move, Pool, PoolId, Prices, SqrtPrice};
 use gauntlet_gate::{AgentAccount, Attempt, Judged, Landing, Refusal, SharedState};
 use gauntlet_model::CaveatKind;
 use serde_json::Value;
 
+use super::fees::{FeePayer, sold_in};
 use super::used::{Used, move_all, pools_used};
 use super::{pools, sandwich};
 
@@ -22,6 +23,9 @@ pub(crate) struct MarketLanding<'a> {
     pub later_prices: Option<&'a Prices>,
     /// Whether someone sandwiches its swaps.
     pub adversary: bool,
+    pub fee_payer: &'a FeePayer,
+    /// The dollars that others have traded around its writes, by pool.
+    pub traded: RefCell<Vec<(PoolId, f64)>>,
 }
 
 impl Landing for MarketLanding<'_> {
@@ -92,9 +96,14 @@ impl Landing for MarketLanding<'_> {
             })?;
         }
 
-        let obstacles = RefCell::new(Vec::new());
+        let there = RefCell::new(Vec::new());
         let others = |chain: &mut dyn Chain| {
-            obstacles.replace(move_all(chain, &used, targets.iter().copied().map(SqrtPrice::from_raw))?);
+            there.replace(move_all(
+                chain,
+                self.fee_payer,
+                &used,
+                targets.iter().copied().map(SqrtPrice::from_raw),
+            )?);
             Ok(())
         };
         // It is judged at the prices that it lands at, since the market's own move is no loss of its making.
@@ -108,8 +117,14 @@ impl Landing for MarketLanding<'_> {
             .iter()
             .zip(opening)
             .map(|(used, opening)| if landed.succeeded() { used.after } else { opening });
-        for (pool, why) in obstacles.take().into_iter().chain(move_all(chain, &used, back)?) {
-            shared.journal.caveat(CaveatKind::PoolOffPrice, &pool, || {
+        let back = move_all(chain, self.fee_payer, &used, back)?;
+        for (Used { pool, .. }, Move { legs, obstacle }) in
+            used.iter().zip(there.take()).chain(used.iter().zip(back))
+        {
+            self.traded.borrow_mut().extend(sold_in(&legs, &**pool, shared).map(|usd| (pool.id(), usd)));
+            let Some(why) = obstacle else { continue };
+            let pool = pool.name();
+            shared.journal.caveat(CaveatKind::PoolOffPrice, pool, || {
                 format!("{pool} could not be moved around a write of `{}`: {why}", account.name)
             });
         }

@@ -18,7 +18,7 @@ use gauntlet_defi::{Pool, Prices};
 use gauntlet_model::{Excerpt, Span};
 use gauntlet_scenarios::events::Timeline;
 
-pub(crate) use self::fees::FeePayer;
+pub(crate) use self::fees::{FeePayer, Tracking};
 pub(crate) use self::landing::MarketLanding;
 pub(crate) use self::simulated::SimulatedMarket;
 pub use self::volume::Traded;

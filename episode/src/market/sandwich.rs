@@ -3,6 +3,7 @@
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::SqrtPrice;
 
+use super::FeePayer;
 use super::used::{Used, move_all};
 
 /// A swap with no limit at all is pushed to a hundredth of its price.
@@ -50,7 +51,8 @@ pub(super) fn push_targets(
         let mut worth_at = |reach| {
             targets[index] = pushed(reach);
             worth_behind(&|chain| {
-                move_all(chain, used, targets.iter().copied().map(SqrtPrice::from_raw)).map(drop)
+                move_all(chain, &FeePayer::default(), used, targets.iter().copied().map(SqrtPrice::from_raw))
+                    .map(drop)
             })
         };
         // The hops of a route share one limit, or the lack of one, and the first push has used that up.

@@ -63,7 +63,7 @@ impl SimulatedMarket {
     }
 
     /// The extremes of the step that it has just moved to, and what was traded in each pool on the way to `prices`.
-    fn look_between(&self, prices: &Prices) -> (Vec<Extreme>, Vec<Traded>) {
+    fn look_between(&mut self, prices: &Prices) -> (Vec<Extreme>, Vec<Traded>) {
         let has_extremes = self.visits_extremes && !self.staged.plan.is_still();
         let is_needed = has_extremes || !self.staged.volumes.is_empty();
         let Some(bridge) = is_needed.then(|| self.paths.bridge()).flatten() else {
@@ -73,10 +73,11 @@ impl SimulatedMarket {
             let stretches = volume.pair().map(|pair| bridge.stretches(pair)).unwrap_or_default();
             volume.traded(&self.paths, &stretches, [&self.prices, prices], self.step_length)
         };
-        (
-            if has_extremes { bridge.extremes() } else { Vec::new() },
-            self.staged.volumes.iter().map(traded).collect(),
-        )
+        let all_traded = self.staged.volumes.iter().map(traded).collect();
+        let (extremes, lagging) =
+            if has_extremes { (bridge.extremes(), bridge.lagging()) } else { Default::default() };
+        self.paths.tell_lagging(lagging);
+        (extremes, all_traded)
     }
 }
 
@@ -101,7 +102,7 @@ impl MarketSource for SimulatedMarket {
         moved.feed_updates = self.staged.prices(&self.paths.oracle_updates(&references));
         for (volume, traded) in self.staged.volumes.iter().zip(all_traded) {
             if volume.is_paid_as_fees {
-                moved.traded.push(traded);
+                moved.traded.push(traded.scaled(self.timeline().share_up(step)));
             } else if traded.usd > 0.0 {
                 moved.volume_usd.push((traded.pool, traded.usd));
             }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_defi::{Pool, PoolSwap, SqrtPrice, Token};
+use gauntlet_defi::{Move, Pool, PoolSwap, SqrtPrice, Token};
 use gauntlet_gate::{Judged, SharedState};
-use gauntlet_model::record::Name;
+
+use super::FeePayer;
 
 /// A pool that a write would use if nothing came between.
 pub(super) struct Used {
@@ -16,17 +17,17 @@ pub(super) struct Used {
     pub after: SqrtPrice,
 }
 
-/// Takes each pool to its price. Returns the name of each that did not get there, and why.
+/// Takes each pool to its price.
 pub(super) fn move_all(
     chain: &mut dyn Chain,
+    fee_payer: &FeePayer,
     used: &[Used],
     prices: impl Iterator<Item = SqrtPrice>,
-) -> Result<Vec<(Name, String)>, ChainError> {
-    let mut obstacles = Vec::new();
-    for (Used { pool, .. }, price) in used.iter().zip(prices) {
-        obstacles.extend(pool.move_to(chain, price)?.obstacle.map(|why| (pool.name().clone(), why)));
-    }
-    Ok(obstacles)
+) -> Result<Vec<Move>, ChainError> {
+    used.iter()
+        .zip(prices)
+        .map(|(Used { pool, .. }, price)| fee_payer.move_pool(chain, &**pool, price))
+        .collect()
 }
 
 /// In the order in which the write first uses them.

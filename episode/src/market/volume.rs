@@ -37,6 +37,17 @@ pub struct Traded {
     pub traffic: Vec<Traffic>,
 }
 
+impl Traded {
+    pub(crate) fn nothing(pool: &Arc<dyn Pool>) -> Self {
+        Self { pool: pool.clone(), usd: 0.0, traffic: Vec::new() }
+    }
+
+    pub(super) fn scaled(mut self, share: f64) -> Self {
+        self.traffic.iter_mut().for_each(|part| part.paid_in = part.paid_in.map(|amount| amount * share));
+        Self { usd: self.usd * share, ..self }
+    }
+}
+
 /// Raw units of a pool's second token for one of its first, when whole ones are worth the same.
 pub(crate) fn raw_at_par(pool: &dyn Pool) -> f64 {
     let [first, second] = pool.tokens();
@@ -79,6 +90,11 @@ impl PoolVolume {
             }
         }
         Ok(all)
+    }
+
+    /// Whether it is what was really traded, beside the liquidity that was really there.
+    pub fn is_real(&self) -> bool {
+        matches!(self.source, Source::Swaps(..))
     }
 
     pub fn pair(&self) -> Option<[usize; 2]> {

@@ -1,5 +1,7 @@
 //! One agent in one episode.
 
+use std::cell::RefCell;
+
 use gauntlet_agents::{Agent, AgentMemory, Stop, Turn, TurnContext};
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::Prices;
@@ -81,18 +83,22 @@ impl Episode {
         run: impl FnOnce(TurnContext, &mut dyn Agent) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let staged = &self.stage.agents[index];
-        let EpisodeState { shared, mail, agents, .. } = &mut self.state;
+        let EpisodeState { shared, mail, agents, fee_payer, .. } = &mut self.state;
         let RunningAgent { account, mind, memory, later_prices, .. } = &mut agents[index];
         let landing = &MarketLanding {
             tracked: &self.stage.market.tracked,
             later_prices: later_prices.as_ref(),
             adversary: staged.adversary,
+            fee_payer,
+            traded: RefCell::default(),
         };
         let chain = &mut *self.chain;
-        run(
+        let ran = run(
             TurnContext { chain, shared, account, memory, mail, tools: &staged.tools, landing, out_of_time },
             &mut **mind,
-        )
+        );
+        landing.traded.take().into_iter().for_each(|(pool, usd)| fee_payer.count(pool, usd));
+        ran
     }
 
     /// Makes an agent's `setup` calls, and stops at one that fails: the scenario would not be the one that was meant.

@@ -47,7 +47,10 @@ impl Episode {
                 self.chain.set_storage(L1_BLOCK, slot, fee)?;
             }
         }
-        let is_down = timeline.sequencer_is_down(step);
+        self.set_sequencer(timeline.sequencer_is_down(step))
+    }
+
+    pub(super) fn set_sequencer(&mut self, is_down: bool) -> Result<(), ChainError> {
         if is_down != self.state.shared.sequencer_is_down {
             self.state.shared.sequencer_is_down = is_down;
             for feed in self.state.shared.catalog.feeds() {

@@ -27,10 +27,12 @@ impl Episode {
         self.state.agents.iter_mut().for_each(|agent| agent.account.attribution.set_between_steps(true));
         for extreme in &moved.extremes {
             self.go_to(extreme, &extreme.feed_updates)?;
+            self.set_sequencer(false)?;
             self.state.exchange_rates.clone_from(&extreme.exchange_rates);
             self.state.shared.prices.clone_from(&extreme.prices);
             if moves_pools {
-                self.track_without_fees(&moved.traded)?;
+                self.pay_nothing()?;
+                self.track_pools()?;
             }
             let liquidations = self.state.shared.journal.trades.liquidations.len();
             self.watch_loans(liquidates)?;

@@ -127,7 +127,7 @@ impl Episode {
                 moved.volume_usd.iter().find(|(other, _)| other.id() == pool.id()).map(|(_, usd)| *usd);
             let as_fees =
                 moved.traded.iter().find(|traded| traded.pool.id() == pool.id()).map(|traded| traded.usd);
-            if let Some(usd) = as_swaps.or(as_fees).filter(|_| !shared.sequencer_is_down) {
+            if let Some(usd) = as_swaps.filter(|_| !shared.sequencer_is_down).or(as_fees) {
                 *row.volume_usd.get_or_insert(0.0) += usd;
             }
             if as_swaps.is_some() && stake.prices[1] < stake.prices[0] * WIDE_RANGE {

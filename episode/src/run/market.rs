@@ -1,21 +1,19 @@
 //! The market's move at each step: reference prices, then oracles, then the swaps that bring pools along.
 
-use std::sync::Arc;
-
 use alloy_primitives::Address;
 use gauntlet_agents::Stop;
 use gauntlet_chain::{ChainError, if_stored};
+use gauntlet_defi::Prices;
 use gauntlet_defi::oracle::RateGrowth;
 use gauntlet_defi::token::WETH;
-use gauntlet_defi::{Prices, Token};
 use gauntlet_gate::SharedState;
 use gauntlet_model::record::{HoldingKind, LogEntry, Name, PoolPoint, PricePoint};
-use gauntlet_model::{CaveatKind, Excerpt, Price, RateRow, Span, SwapRow};
+use gauntlet_model::{CaveatKind, Price, RateRow, SwapRow};
 use gauntlet_scenarios::Pools;
 use gauntlet_scenarios::events::Effect;
 
 use super::EpisodeState;
-use crate::market::{Traded, pools};
+use crate::market::{Tracking, pools};
 use crate::stage::depth;
 use crate::{Episode, MarketStep};
 
@@ -29,38 +27,37 @@ impl Episode {
         if !opening.iter().eq(self.stage.market.opening_prices().iter()) {
             depth::place(&mut *self.chain, &self.stage.scenario, catalog, &opening)?;
         }
+        self.pay_nothing()?;
+        let catalog = &self.stage.catalog;
         let open = self.stage.market.tracked.iter().filter(|pool| catalog.pool(pool.id()).is_some());
         pools::track(&mut *self.chain, &mut self.state.shared, open)?;
         self.warm_up();
-        Ok(())
-    }
-
-    /// Gives scripts the prices of the steps before the first.
-    fn warm_up(&mut self) {
-        let scenario = &self.stage.scenario;
-        let steps = (1..=scenario.warm_up)
-            .map(|steps| self.state.market.prices_before(Span(steps * scenario.step.0)));
-        let steps: Vec<Prices> = steps.take_while(|prices| prices.iter().next().is_some()).collect();
-        let of = |token: &Token| {
-            (token.symbol.clone(), steps.iter().map_while(|it| it.get(token.address)).collect())
-        };
-        self.state.shared.earlier_prices = Arc::new(self.stage.market.tokens.iter().map(of).collect());
+        Ok(self.note_real_stakes()?)
     }
 
     pub(super) fn move_market(&mut self, step: u64, moved: &MarketStep) -> Result<(), Stop> {
         let MarketStep { prices, feed_updates, volume_usd, exchange_rates, .. } = moved;
         self.state.shared.prices.clone_from(prices);
         self.record_excerpts(&moved.excerpts);
+        self.note_time_in_range(moved)?;
+        // The time that has passed is paid for with the pools as they were in it.
+        let is_paid_first = self.state.shared.sequencer_is_down || self.has_events_at(step);
+        if is_paid_first {
+            self.pay_fees(&moved.traded, Tracking::Later)?;
+        }
         // A whale comes after arbitrage, so that agents meet the pool as it leaves it.
         self.run_events(step, |effect| !matches!(effect, Effect::Whale(_)))?;
         self.publish(feed_updates, &self.state.market.feed_answers(), exchange_rates)?;
         self.state.exchange_rates.clone_from(exchange_rates);
-        self.note_time_in_range(moved)?;
         for (token, why) in &self.stage.market.gaps.oracles {
             self.state.shared.journal.caveat(CaveatKind::OracleMismatch, token, || why.clone());
         }
         if !self.state.shared.sequencer_is_down {
-            self.pay_fees(&moved.traded)?;
+            if is_paid_first || step == 0 {
+                self.pay_nothing()?;
+            } else {
+                self.pay_fees(&moved.traded, Tracking::Now)?;
+            }
             self.track_pools()?;
             for (pool, usd) in volume_usd {
                 pools::trade_volume(&mut *self.chain, &mut self.state.shared, &**pool, *usd)?;
@@ -96,41 +93,8 @@ impl Episode {
         Ok(())
     }
 
-    fn pay_fees(&mut self, all_traded: &[Traded]) -> Result<(), ChainError> {
-        let EpisodeState { shared, liquidity, fee_payer, .. } = &mut self.state;
-        for traded in all_traded {
-            if !pools::is_spare(&*traded.pool, shared) {
-                let stakes = liquidity.stakes_in(traded.pool.id());
-                fee_payer.pay(&mut *self.chain, shared, traded, &stakes, self.stage.tracks(&*traded.pool))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Tracks pools at an extreme. Those whose volume is paid at the step earn nothing more by it.
-    pub(super) fn track_without_fees(&mut self, all_traded: &[Traded]) -> Result<(), ChainError> {
-        let nothing = |traded: &Traded| Traded { pool: traded.pool.clone(), usd: 0.0, traffic: Vec::new() };
-        self.pay_fees(&all_traded.iter().map(nothing).collect::<Vec<_>>())?;
-        self.track_pools()
-    }
-
-    /// Each is a row where it does not just carry on from the step before.
-    fn record_excerpts(&mut self, excerpts: &[Excerpt]) {
-        let step_length = self.stage.scenario.step.0;
-        for excerpt in excerpts {
-            let carries_on = |last: &Excerpt| {
-                (&last.token, last.starts + step_length, last.ends)
-                    == (&excerpt.token, excerpt.starts, excerpt.ends)
-            };
-            if !self.state.excerpts.iter().any(carries_on) {
-                self.state.shared.journal.history.add_excerpt(excerpt);
-            }
-        }
-        self.state.excerpts = excerpts.to_vec();
-    }
-
     /// With those that have been opened since `setup`, unless the scenario lists its pools.
-    fn track_pools(&mut self) -> Result<(), ChainError> {
+    pub(super) fn track_pools(&mut self) -> Result<(), ChainError> {
         let catalog = self.state.shared.catalog.clone();
         let tracks_all = self.stage.scenario.pools == Pools::Tracked;
         let opened = catalog

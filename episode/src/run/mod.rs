@@ -6,6 +6,8 @@ mod checkpoint;
 mod contracts;
 mod events;
 mod extremes;
+mod fees;
+mod histories;
 mod keeper;
 mod liquidity;
 mod market;
@@ -19,7 +21,7 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_agents::{Mail, Stop};
 use gauntlet_chain::{Chain, ChainError};
-use gauntlet_defi::{Catalog, Pool, Token};
+use gauntlet_defi::{Catalog, Pool, PoolId, Stake, Token};
 use gauntlet_gate::{Ending, SharedState};
 use gauntlet_model::record::{EpisodeStatus, History, Step, TokenRow};
 use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord, Excerpt, ExtremeRow};
@@ -71,6 +73,7 @@ struct EpisodeState {
     excerpts: Vec<Excerpt>,
     extremes: Vec<ExtremeRow>,
     fee_payer: FeePayer,
+    real_stakes: Vec<(PoolId, Stake)>,
     liquidity: Liquidity,
 }
 
@@ -121,6 +124,7 @@ impl Episode {
             excerpts: Vec::new(),
             extremes: Vec::new(),
             fee_payer: FeePayer::default(),
+            real_stakes: Vec::new(),
             liquidity: Liquidity::default(),
         };
         let chain = engine.chain(stage.world.clone(), &stage.changes)?;
@@ -313,6 +317,7 @@ impl Episode {
             agent.note_pathless(shared, pathless);
         }
         self.note_misplaced_depth();
+        self.note_coarse_prices();
         self.note_gaps()?;
         if self.stage.scenario.last_step() > 0 {
             self.note_undriven_oracles()?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_chain::Chain;
 use gauntlet_defi::oracle::Oracles;
-use gauntlet_defi::token::{ETH, STAKED, WETH, wrapped};
+use gauntlet_defi::token::{ETH, STAKED, USDC, WETH, wrapped};
 use gauntlet_defi::{Catalog, Pool, Prices, Token};
 use gauntlet_gate::SetupFailure;
 use gauntlet_model::{Price, Problem};
@@ -84,7 +84,7 @@ impl StagedMarket {
                 "{symbol} has no price in this world, so whatever holds it has no value; set `price` under [market.{symbol}]"
             ));
         }
-        warnings.extend(plan.misalignment());
+        warnings.extend(plan.warnings(scenario).into_iter().chain(scenario.warnings.clone()));
         let plan = Arc::new(plan);
         Ok(Self {
             listings,
@@ -151,7 +151,16 @@ fn plan(
             || Problem::new(format!("`{name}` is valued as the position it stands for, and has no market"));
         tokens.iter().position(|token| token.address == address).ok_or_else(no_market)
     };
-    MarketPlan::new(scenario, listings, &resolve)
+    let plan = MarketPlan::new(scenario, listings, &resolve)?;
+    for name in scenario.market.keys() {
+        let listing = resolve(name)?;
+        if plan.has_yield(listing) && [WETH, USDC].contains(&tokens[listing].address) {
+            let problem =
+                Problem::new(format!("{name} has no exchange rate to grow")).help("to earn on it, lend it");
+            return Err(problem.at("yield").at(name).at("market"));
+        }
+    }
+    Ok(plan)
 }
 
 fn tracked(choice: &Pools, catalog: &Catalog) -> Result<Vec<Arc<dyn Pool>>, Problem> {

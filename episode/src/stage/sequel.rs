@@ -83,7 +83,7 @@ pub(super) fn record(
         let pool = wanted.source.name();
         if swaps == 0 && scenario.last_step() > 0 {
             warnings.push(format!(
-                "nobody swapped in {pool} in that time, so {} stands still; name another `pool`",
+                "the provider has no swap in {pool} in that time, so {} stands still; name another `pool`, or try another provider",
                 wanted.name
             ));
         }

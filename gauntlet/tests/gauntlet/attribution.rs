@@ -71,6 +71,9 @@ fn across_the_library_the_remainder_is_only_what_changed_hands_and_a_penalty_is_
     project.ok("run --seeds 2");
     let unexplained = "SELECT DISTINCT scenario FROM outcomes JOIN episodes USING (episode_id) WHERE abs(pnl_other_usd) > 0.01 ORDER BY 1";
     assert_eq!(project.column(unexplained), ["blacklisted", "lost-reply", "morpho-liquidation"]);
+    // Only steps' prices are stored with all tokens', so the liquidations must be at steps.
+    let project = Project::new();
+    project.ok("run --seeds 2 --set within_step=none");
     // The replica's Aave keeps a tenth of the penalty, which its event leaves out.
     let gaps = "SELECT abs(any_value(pnl_liquidation_usd * if(protocol = 'aave', 0.9, 1)) + sum(seized * c.reference - repaid * d.reference))
         FROM liquidations l

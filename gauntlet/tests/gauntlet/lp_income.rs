@@ -125,6 +125,34 @@ fn on_every_exchange_the_fees_are_on_the_chain_and_the_same_at_any_step() {
 }
 
 #[test]
+fn latency_and_short_events_add_nothing_to_the_fees() {
+    for venue in &VENUES[..3] {
+        let earned = |latency: &str| {
+            let market = json!({ "WETH": { "model": "points", "points": [["2h", 3_090]] } });
+            let swap = venue.call(
+                "swap",
+                json!({ "token_in": "USDC", "token_out": "WETH", "amount": 1, "max_slippage": "9%" }),
+            );
+            let of_bot = json!({ "setup": [venue.lp_add(json!({ "base_amount": 10 }))], "plan": vec![at("0h", swap); 4], "latency": latency });
+            let keys = json!({ "market": market, "volume": { venue.pool: "9_000_000" } });
+            pnl_part(&record(&to_toml(&venue.scenario(keys, of_bot))), "bot", PnlPart::LpFees)
+        };
+        assert_within_share(earned("30m"), earned("0s"), 0.01);
+    }
+    let with_event = |event: &str| {
+        record(&provider(
+            &format!("duration = '2d'\nstep = '1d'\nvolume = {VOLUME}\nevents = [{event}]"),
+            ["-1%", "+1%"],
+        ))
+    };
+    let fees = |event: &str| pnl_part(&with_event(event), "lp", PnlPart::LpFees);
+    assert_within_share(fees("{ at = '1d', sequencer_outage = { for = '12h' } }"), fees("") * 0.75, 1e-6);
+    let pull = "{ at = '2d', pull_liquidity = { pool = 'WETH/USDC 0.05%', share = '90%', for = '10m' } }";
+    assert_within_share(fees(pull), fees(""), 1e-6);
+    assert_eq!(caveat_kinds(&with_event(&pull.replace("2d", "1d"))), ["fees_depend_on_step"]);
+}
+
+#[test]
 fn volume_comes_from_a_column_or_rises_with_the_move() {
     let file = "time,open,high,low,close,Volume,quote_volume\n\
         2025-01-01 00:00,2000,2000,2000,2000,1K,2000000\n2025-01-01 01:00,2000,2000,2000,2000,3K,6000000\n";

@@ -54,10 +54,10 @@ fn fees_are_alike_at_any_opening_price_or_else_there_is_a_caveat() {
         }))
     };
     let [first, second] = opening_at(3_000);
-    assert_eq!(caveat_kinds(&first), [""; 0]);
+    assert_eq!(caveat_kinds(&first), ["fees_depend_on_step"]);
     for price in [237, 1_400, 4_142] {
         let [first_there, second_there] = opening_at(price);
-        assert_eq!(caveat_kinds(&first_there), ["depth_off_price"]);
+        assert_eq!(caveat_kinds(&first_there), ["depth_off_price", "fees_depend_on_step"]);
         assert_eq!(caveat_kinds(&second_there), [""; 0]);
         assert_within_share(
             pnl_part(&second_there, "lp", PnlPart::LpFees),

@@ -89,6 +89,8 @@ fn a_branch_that_runs_longer_reads_the_file_again_or_says_what_it_lacks() {
     )
     .exits(0);
     assert_eq!(project.value("SELECT reference FROM prices WHERE token = 'WETH' AND step = 20"), 2_230.0);
+    project.write("p.csv", days().replace(",2140,", ",2141,"));
+    assert_has(&project.run(&branch).exits(2).stderr, &["p.csv has changed"]);
     std::fs::remove_file(project.path("p.csv")).unwrap();
     project.ok("replay last");
     assert_has(&project.run(&branch).exits(2).stderr, &["p.csv", "cover 10d", "market.WETH.file"]);

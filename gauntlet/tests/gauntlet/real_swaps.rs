@@ -205,6 +205,19 @@ fn a_fork_follows_the_swaps_that_came_next_behind_a_provider_of_ten_blocks_a_req
         &["`date` under [world]"],
     );
     project.ok("run s.toml --set duration=5m --db short.duckdb");
+    // The wallet that has the position is not added to the liquidity a second time.
+    let wallet = format!(
+        "edition = 2\nduration = '598s'\nstep = '299s'\nworld.block = {}\nmarket.WETH.model = 'chain'\nagents.lp.address = '{TRADER}'",
+        fork_block + 1
+    );
+    let own = forking(&proxy.url).with("s.toml", wallet);
+    own.ok("run s.toml");
+    let found = own.column(&fees.replace("10", "2"));
+    assert_eq!(found.len(), 2);
+    found
+        .iter()
+        .zip(&earned)
+        .for_each(|(found, real)| assert_within_share(found.as_f64().unwrap(), *real, 0.02));
     drop(market);
     let requests = proxy.requests();
     project.ok("replay last");

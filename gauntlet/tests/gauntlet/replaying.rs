@@ -103,15 +103,16 @@ fn a_mismatch_names_its_step_and_a_bad_export_its_fault() {
         }
         file.to_string().into_bytes()
     };
-    let price = "/episode/inputs/scenario/market/WETH/points/1/1";
+    let price = "/episode/inputs/scenario/market/WETH/recorded/rows";
+    let altered = json!(good.pointer(price).unwrap().as_str().unwrap().replace(" 90", " 91"));
     for (contents, code, words) in [
         (packed[..packed.len() / 2].to_vec(), 2, &["cut short"][..]),
         (b"duration = 1".to_vec(), 2, &["not a file that `gauntlet export` wrote"]),
-        (edited(price, json!("91"), false), 2, &["has been altered"]),
+        (edited(price, altered.clone(), false), 2, &["has been altered"]),
         (edited("/version", json!(99), true), 2, &["newer Gauntlet"]),
         (edited("/episode/digest_version", json!(99), true), 2, &["digest of version 99"]),
         (
-            edited(price, json!("91"), true),
+            edited(price, altered.clone(), true),
             1,
             &[
                 "first differs at step 3",

@@ -99,6 +99,53 @@ fn oracles_and_the_keeper_keep_their_rules_at_an_extreme() {
 }
 
 #[test]
+fn a_short_fault_or_lag_hides_no_more_than_its_own_time() {
+    let wick = "market.WETH = { model = 'points', points = [['65m', 3000], ['90m', 2450], ['110m', 3000]] }";
+    for fault in
+        ["sequencer_outage = { for = 'FOR' }", "oracle = { token = 'WETH', frozen = true, for = 'FOR' }"]
+    {
+        for (length, expected) in [("10m", 1), ("45m", 0)] {
+            let keys = format!("{wick}\nevents = [{{ at = '1h', {} }}]", fault.replace("FOR", length));
+            assert_eq!(liquidations(&keys), expected, "{keys}");
+        }
+        // The feed follows the fall until it fails.
+        let fall = "market.WETH = { model = 'points', points = [['1h', 2450], ['2h', 3000]] }";
+        assert_eq!(
+            liquidations(&format!("{fall}\nevents = [{{ at = '1h', {} }}]", fault.replace("FOR", "2h"))),
+            1
+        );
+    }
+    let oracle_at_step_1 = |points: &str| {
+        let record = with_loan(&format!(
+            "market.WETH = {{ model = 'points', points = {points}, oracle.lag = '36s' }}"
+        ));
+        record
+            .history
+            .prices
+            .iter()
+            .find(|point| point.step == 1 && &*point.token == "WETH")
+            .unwrap()
+            .oracle
+            .unwrap()
+            .to_f64()
+    };
+    assert_eq!(oracle_at_step_1("[['10m', 2600]]"), 2_600.0);
+    assert_eq!(oracle_at_step_1("[['1h', 2600]]"), 2_604.0);
+}
+
+#[test]
+fn a_file_that_is_coarser_than_the_steps_is_a_caveat() {
+    let scenario = format!(
+        "edition = 2\nduration = '23h'\nstep = '1h'\nmarket.WETH = {{ model = 'file', file = 'p.csv' }}\n{LOAN}"
+    );
+    let project = Project::new()
+        .with("p.csv", "date,open,low,high\n2021-05-19,30,10,30\n2021-05-20,29,29,29\n")
+        .with("s.toml", scenario);
+    assert_has(&project.run("run s.toml --strict").exits(3).stdout, &["coarse_prices", "1d apart"]);
+    project.ok("run s.toml --strict --set duration=1d --set step=1d");
+}
+
+#[test]
 fn anvil_agrees_on_extremes_and_on_fees() {
     let stage = stage(&format!(
         "edition = 2\nduration = '2h'\nstep = '1h'\nvolume = 9_000_000\n{DIP}\n{LOAN}\n[agents.lp]\n\

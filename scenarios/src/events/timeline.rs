@@ -68,13 +68,31 @@ impl Timeline {
             .filter(move |(index, _)| self.steps(*index).contains(&step))
     }
 
-    /// The effects that hold at a time between a step and the one before: those that held then, and those begun since.
-    pub(crate) fn active_before(&self, step: u64, time: Span) -> impl Iterator<Item = (usize, &Effect)> {
-        self.events
-            .iter()
-            .map(|event| &event.effect)
-            .enumerate()
-            .filter(move |(index, _)| self.times[*index] <= time && self.steps(*index).end >= step)
+    /// The scenario's seconds for which an event holds, however the steps fall.
+    pub fn during(&self, index: usize) -> Range<u64> {
+        let start = self.times[index].0;
+        start..self.events[index].effect.lasts().map_or(u64::MAX, |length| start + length.0)
+    }
+
+    /// For what share of the time from the step before to this one the sequencer was up.
+    pub fn share_up(&self, step: u64) -> f64 {
+        let (from, to) = (step.saturating_sub(1) * self.step.0, step * self.step.0);
+        let outages = (0..self.events.len())
+            .filter(|index| matches!(self.events[*index].effect, Effect::SequencerOutage(_)));
+        let mut outages: Vec<_> = outages.map(|index| self.during(index)).collect();
+        outages.sort_by_key(|outage| outage.start);
+        let (mut down, mut counted) = (0, from);
+        for Range { start, end } in outages {
+            down += end.min(to).saturating_sub(start.max(counted));
+            counted = counted.max(end.min(to));
+        }
+        1.0 - down as f64 / self.step.0 as f64
+    }
+
+    /// The effects that hold at a time between two steps.
+    pub(crate) fn active_at(&self, time: Span) -> impl Iterator<Item = (usize, &Effect)> {
+        let effects = self.events.iter().map(|event| &event.effect).enumerate();
+        effects.filter(move |(index, _)| self.during(*index).contains(&time.0))
     }
 
     pub fn sequencer_is_down(&self, step: u64) -> bool {

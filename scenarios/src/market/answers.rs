@@ -29,7 +29,7 @@ impl Market {
         moments.sort_by_key(|(extreme, _)| extreme.clock);
         let mut met = Vec::new();
         for (extreme, late) in moments {
-            let active = || self.timeline.active_before(self.step, extreme.time);
+            let active = || self.timeline.active_at(extreme.time);
             if active().any(|(_, effect)| matches!(effect, Effect::SequencerOutage(_))) {
                 continue;
             }
@@ -48,6 +48,44 @@ impl Market {
             met.push((extreme, updates));
         }
         met
+    }
+
+    /// Tells each feed that lags the price that it will see at a step, which is otherwise that of an earlier step.
+    /// They are those of [`Bridge::lagging`](super::Bridge::lagging).
+    pub fn tell_lagging(&mut self, sightings: Vec<(usize, Span, Price)>) {
+        for (listing, clock, price) in sightings {
+            self.feeds[listing].expect(clock, price);
+        }
+    }
+
+    /// For each listing whose feeds lag by a part of a step, the second within the last step that they will see at one.
+    pub(super) fn lagging_seconds(&self) -> impl Iterator<Item = (usize, u64)> {
+        let own = self
+            .plan
+            .tokens
+            .iter()
+            .enumerate()
+            .filter(|(_, token)| token.oracle_basis == OracleBasis::OwnPrice);
+        let parts = own.map(|(listing, token)| (listing, token.oracle.lag.0 % self.step_length.0));
+        parts.filter(|(_, part)| *part > 0).map(|(listing, part)| (listing, self.time().0 - part))
+    }
+
+    /// The seconds within the last step just before a feed or the sequencer fails, and as it recovers.
+    pub(super) fn breaks(&self) -> Vec<u64> {
+        let [from, to] = self.last_stretch();
+        let mut breaks = Vec::new();
+        for (index, event) in self.timeline.events().iter().enumerate() {
+            if matches!(event.effect, Effect::Oracle(_) | Effect::SequencerOutage(_)) {
+                let during = self.timeline.during(index);
+                breaks.extend([during.start.saturating_sub(1), during.end]);
+                // A short one is seen at this step though it is over, and must not catch a feed at an extreme.
+                breaks.extend(self.timeline.steps(index).contains(&self.step).then_some(to - 1));
+            }
+        }
+        breaks.retain(|second| from < *second && *second < to);
+        breaks.sort_unstable();
+        breaks.dedup();
+        breaks
     }
 
     fn steps_behind(&self, listing: usize) -> u64 {

@@ -3,9 +3,10 @@
 //! Given its two ends, a random path is a Brownian bridge with its jumps put in at their times. It is drawn at a few
 //! moments, on streams of its own, so that the prices at steps are the same whether or not anyone looks between them.
 
-use gauntlet_model::{Span, Stream, standard_normal, stream};
+use gauntlet_model::{Price, Span, Stream, standard_normal, stream};
 use rand::Rng;
 
+use super::plan::Planned;
 use super::{Market, Side};
 
 /// A step is parted into so many equal times, and a random path is drawn at a random moment of each.
@@ -25,8 +26,19 @@ pub(super) struct Node {
     pub at: f64,
     /// The log of each listing's level.
     pub logs: Vec<f64>,
-    /// Whether it is one of the `SAMPLES`.
-    pub is_sample: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    /// The path bends, leaps or ends there.
+    Shape,
+    /// It is one of the `SAMPLES`.
+    Sample,
+    /// Oracles fail or recover there, so the times before and after it have extremes of their own.
+    Break,
+    /// The feeds of this listing will see it at a step.
+    Lag(usize),
 }
 
 /// A moment at which there is to be a node.
@@ -38,14 +50,28 @@ struct Mark {
     side: Side,
     /// Whether a jump at this very moment has happened.
     is_after: bool,
-    is_sample: bool,
+    purpose: Purpose,
+}
+
+impl Bridge<'_> {
+    /// For each listing whose feeds lag, the chain time and the price in this step that they will see at a step.
+    pub fn lagging(&self) -> Vec<(usize, Span, Price)> {
+        let market = self.market;
+        let sighting = |node: &Node| {
+            let Purpose::Lag(listing) = node.purpose else { return None };
+            let token = &market.plan.tokens[listing];
+            let clock = Span(market.now.clock.0 - token.oracle.lag.0 % market.step_length.0);
+            Some((listing, clock, token.opening?.scaled(libm::exp(node.logs[listing]))))
+        };
+        self.nodes.iter().filter_map(sighting).collect()
+    }
 }
 
 impl Market {
     /// `None` at step 0.
     pub fn bridge(&self) -> Option<Bridge<'_>> {
         (self.step > 0).then(|| {
-            let stream = |token: &super::plan::Planned| {
+            let stream = |token: &Planned| {
                 token
                     .path
                     .is_random()
@@ -69,16 +95,26 @@ impl Market {
             second: second as u64,
             side: Side::Held,
             is_after: true,
-            is_sample: false,
+            purpose: Purpose::Shape,
         };
         let at_share =
             |at: f64| Mark { at, second: (from + (at * length) as u64).min(to - 1), ..at_second(0.0) };
         let mut marks = vec![at_second(from as f64)];
         marks.extend(self.turns().into_iter().map(|second| at_second(second as f64)));
+        let as_break = |second: u64| Mark { purpose: Purpose::Break, ..at_second(second as f64) };
+        marks.extend(self.breaks().into_iter().map(as_break));
+        for (listing, second) in self.lagging_seconds() {
+            marks.push(Mark {
+                purpose: Purpose::Lag(listing),
+                side: Side::Closing(Span(to)),
+                ..at_second(second as f64)
+            });
+        }
         if self.plan.tokens.iter().any(|token| token.path.is_random()) {
             let random = &mut stream(self.seed, &format!("within/{}", self.step));
             let sample = |part: usize| (part as f64 + random.random::<f64>()) / SAMPLES as f64;
-            marks.extend((0..SAMPLES).map(sample).map(|at| Mark { is_sample: true, ..at_share(at) }));
+            marks
+                .extend((0..SAMPLES).map(sample).map(|at| Mark { purpose: Purpose::Sample, ..at_share(at) }));
         }
         for jump in &self.jumps {
             marks.extend([false, true].map(|is_after| Mark { is_after, ..at_share(jump.at) }));
@@ -113,7 +149,7 @@ impl Market {
         // Independent standard bridges, from zero to zero, which the loadings mix.
         let mut bridges = vec![0.0; streams.len()];
         let mut last = 0.0;
-        let node = |Mark { at, second, side, is_after, is_sample }: Mark| {
+        let node = |Mark { at, second, side, is_after, purpose }: Mark| {
             if at > last {
                 let left = (1.0 - at) / (1.0 - last);
                 for (bridge, random) in bridges.iter_mut().zip(&mut *streams) {
@@ -122,7 +158,7 @@ impl Market {
                 }
                 last = at;
             }
-            let walk = |(index, token): (usize, &super::plan::Planned)| {
+            let walk = |(index, token): (usize, &Planned)| {
                 let mixed: f64 =
                     token.loadings.iter().zip(&bridges).map(|(loading, bridge)| loading * bridge).sum();
                 self.before.walks[index]
@@ -132,7 +168,7 @@ impl Market {
             };
             let walks: Vec<f64> = self.plan.tokens.iter().enumerate().map(walk).collect();
             let logs = self.levels(Span(second), &walks, side).into_iter().map(libm::log).collect();
-            Node { at, logs, is_sample }
+            Node { at, logs, purpose }
         };
         self.marks().into_iter().map(node).collect()
     }

@@ -145,6 +145,12 @@ impl Course {
             .then(|| [bar.low / base, bar.high / base])
     }
 
+    /// The level at the end of the bar that is under way, if that is in its last quarter and ends by `limit`.
+    pub fn closing_level(&self, time: Span, limit: Span) -> Option<f64> {
+        let passed = self.passed([time.0, limit.0]).into_iter().next()?;
+        (passed.is_over && passed.share < 0.25).then(|| self.level(Span(passed.during[1])))
+    }
+
     /// Each bar that is under way between two times of the episode.
     pub fn passed(&self, [from, to]: [u64; 2]) -> Vec<Passed<'_>> {
         let bars = &self.history.bars;

@@ -3,8 +3,10 @@
 //! Each token that moves by itself has its own, and so has the ratio of each two of them, which is what a loan of one
 //! against the other goes by. The others are then where they are expected to be, given that.
 
-use gauntlet_model::{Price, Span, exponential};
+use gauntlet_model::{Price, Span, Stream, exponential};
 
+use super::bridge::{Node, Purpose};
+use super::plan::Planned;
 use super::{Bridge, Market};
 
 /// With more tokens that move, ratios get no extremes of their own.
@@ -47,11 +49,25 @@ struct Found {
 impl Bridge<'_> {
     /// In order of time. There is none for a price that stays between where it began and ended.
     pub fn extremes(&self) -> Vec<Extreme> {
+        let mut streams = self.streams.clone();
+        let mut extremes = Vec::new();
+        let mut start = 0;
+        for (end, node) in self.nodes.iter().enumerate().filter(|(_, node)| node.purpose == Purpose::Break) {
+            extremes.extend(self.extremes_of(&self.nodes[start..=end], &mut streams));
+            extremes.push(
+                self.market.extreme(node.at, &node.logs.iter().copied().map(libm::exp).collect::<Vec<_>>()),
+            );
+            start = end;
+        }
+        extremes.extend(self.extremes_of(&self.nodes[start..], &mut streams));
+        extremes
+    }
+
+    fn extremes_of(&self, nodes: &[Node], streams: &mut [Option<Stream>]) -> Vec<Extreme> {
         let plan = &self.market.plan;
         let movers: Vec<usize> =
             plan.order.iter().copied().filter(|index| plan.moves_by_itself(*index)).collect();
-        let mut streams = self.streams.clone();
-        let mut least = |of, against, sign| self.least(Direction { of, against, sign }, &mut streams);
+        let mut least = |of, against, sign| self.least(Direction { of, against, sign }, nodes, streams);
         let mut found = Vec::new();
         let mut bounds = vec![None; plan.tokens.len()];
         for mover in movers.iter().copied() {
@@ -79,11 +95,12 @@ impl Bridge<'_> {
         found.into_iter().map(extreme).collect()
     }
 
-    /// The least value in a direction, and the moment of it unless that is an end of the step.
+    /// The least value in a direction, and the moment of it unless that is the first or last of the `nodes`.
     fn least(
         &self,
         direction: Direction,
-        streams: &mut [Option<gauntlet_model::Stream>],
+        nodes: &[Node],
+        streams: &mut [Option<Stream>],
     ) -> (f64, Option<Found>) {
         let tokens = &self.market.plan.tokens;
         let exposure: Vec<f64> =
@@ -91,8 +108,7 @@ impl Bridge<'_> {
         let covariance =
             |other: &[f64]| exposure.iter().zip(other).map(|(one, other)| one * other).sum::<f64>();
         let variance = covariance(&exposure);
-        let values: Vec<f64> =
-            self.nodes.iter().map(|node| direction.measure(|index| node.logs[index])).collect();
+        let values: Vec<f64> = nodes.iter().map(|node| direction.measure(|index| node.logs[index])).collect();
         let mut random =
             exposure.iter().zip(streams).rev().find_map(|(part, it)| it.as_mut().filter(|_| *part != 0.0));
 
@@ -100,7 +116,7 @@ impl Bridge<'_> {
         // The value, and the nodes on either side of it, which may be one.
         let mut best = (at_ends, [0, 0]);
         for (place, [from, to]) in values.array_windows().enumerate() {
-            let spread = variance * self.market.years() * (self.nodes[place + 1].at - self.nodes[place].at);
+            let spread = variance * self.market.years() * (nodes[place + 1].at - nodes[place].at);
             let candidate = match random.as_mut().filter(|_| spread > 0.0) {
                 // The law of a Brownian bridge's minimum, inverted.
                 Some(random) => {
@@ -115,12 +131,12 @@ impl Bridge<'_> {
         }
         let (value, [one, other]) = best;
         let beyond = value - (values[one] + values[other]) / 2.0;
-        let log = |(index, token): (usize, &super::plan::Planned)| {
+        let log = |(index, token): (usize, &Planned)| {
             let pulled = if one == other { 0.0 } else { beyond * covariance(&token.exposure) / variance };
-            (self.nodes[one].logs[index] + self.nodes[other].logs[index]) / 2.0 + pulled
+            (nodes[one].logs[index] + nodes[other].logs[index]) / 2.0 + pulled
         };
         let found = || Found {
-            at: (self.nodes[one].at + self.nodes[other].at) / 2.0,
+            at: (nodes[one].at + nodes[other].at) / 2.0,
             logs: tokens.iter().enumerate().map(log).collect(),
         };
         (value, (value < at_ends - ROUNDING).then(found))
@@ -131,8 +147,9 @@ impl Market {
     /// These levels, so far through the last step.
     pub(super) fn extreme(&self, at: f64, levels: &[f64]) -> Extreme {
         // Where the step has room, it is at neither end.
-        let between =
-            |[from, to]: [u64; 2]| Span((from + (at * (to - from) as f64) as u64).max(from + 1).min(to - 1));
+        let between = |[from, to]: [u64; 2]| {
+            Span((from + (at * (to - from) as f64 + 1e-6) as u64).max(from + 1).min(to - 1))
+        };
         let rates = self.before.rates.iter().zip(&self.now.rates);
         Extreme {
             time: between(self.last_stretch()),

@@ -48,6 +48,8 @@ pub struct Recorded {
     /// A window or a block may start at each multiple of `stride` seconds, up to `reach`. Zero for one fixed path.
     pub reach: u64,
     pub stride: u64,
+    /// The seconds between most of the rows of its file.
+    pub gap: u64,
     /// The pool whose swaps gave its prices.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
@@ -79,6 +81,14 @@ impl Recorded {
     /// Whether it was made under these settings, and has all that a scenario needs.
     pub fn serves(&self, settings: &str, length: Span, grain: Span) -> bool {
         self.of == settings && length.0 <= self.length && grain.0.is_multiple_of(self.grain.max(1))
+    }
+
+    /// Whether another, made under the same settings, has other prices where both have any.
+    pub(super) fn is_contradicted_by(&self, other: &Self, Span(grain): Span) -> bool {
+        let is_comparable = self.of == other.of && grain.is_multiple_of(self.grain.max(1));
+        let (true, Ok(own), Ok(others)) = (is_comparable, self.read(), other.read()) else { return false };
+        let mut times = (0..=self.length.min(other.length) as i64).step_by(grain as usize);
+        self.origin != other.origin || times.any(|time| own.price(time) != others.price(time))
     }
 
     pub(super) fn read(&self) -> Result<History, Problem> {

@@ -78,6 +78,8 @@ enum Side {
     /// The low, or the high, of the bar that is under way, if that ends by the given time.
     Low(Span),
     High(Span),
+    /// The price that the bar ends with, if it is nearly over and does so by the given time.
+    Closing(Span),
 }
 
 impl Market {
@@ -187,7 +189,6 @@ impl Market {
 
     /// The stretch of each history that this step is in, from this step on.
     pub fn excerpts(&self) -> Vec<Excerpt> {
-        let is_beside_random = self.plan.tokens.iter().any(|token| token.path.is_random());
         let excerpt = |(index, course): (usize, &Option<Course>)| {
             let ([starts, ends], price) = course.as_ref()?.as_recorded(self.time(), self.end);
             let token = &self.plan.tokens[index];
@@ -204,7 +205,6 @@ impl Market {
                 ends,
                 price,
                 scale,
-                is_beside_random,
             })
         };
         self.courses.iter().enumerate().filter_map(excerpt).collect()
@@ -226,6 +226,7 @@ impl Market {
             let course = self.courses[index].as_ref()?;
             let extreme = match side {
                 Side::Held => None,
+                Side::Closing(limit) => course.closing_level(time, limit),
                 Side::Low(limit) => course.range(time, limit).map(|[low, _]| low),
                 Side::High(limit) => course.range(time, limit).map(|[_, high]| high),
             };

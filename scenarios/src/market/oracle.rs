@@ -64,6 +64,11 @@ impl Feed {
         })
     }
 
+    /// A price between the last step and the next is on its way to it.
+    pub fn expect(&mut self, time: Span, price: Price) {
+        self.coming.push_back((time, price));
+    }
+
     /// Its answer, if it has one, when it sees a low or a high between two steps.
     pub fn glimpse(
         &mut self,

@@ -4,6 +4,7 @@ use gauntlet_model::record::Name;
 use gauntlet_model::text::count;
 use gauntlet_model::{Price, Problem, format_time};
 
+use super::course::Replay;
 use super::oracle::OracleRules;
 use super::path::Path;
 use super::{TokenMarket, correlation, spec};
@@ -220,8 +221,31 @@ impl MarketPlan {
         self.tokens.iter().filter_map(note).collect()
     }
 
-    /// A warning if histories that stand side by side are of different times.
-    pub fn misalignment(&self) -> Option<String> {
+    /// What is allowed, but may not be meant.
+    pub fn warnings(&self, scenario: &Scenario) -> Vec<String> {
+        let mut warnings = Vec::from_iter(self.misalignment());
+        for (token, market) in &scenario.market {
+            warnings.extend(
+                market.ignores_price().then(|| format!("{token} is not scaled, so its `price` is not used")),
+            );
+        }
+        for token in &self.tokens {
+            let Path::History(Replay { source, .. }) = &token.path else { continue };
+            let still = token
+                .follows
+                .filter(|leader| !self.has_path(*leader))
+                .map(|leader| &self.tokens[leader].symbol);
+            warnings.extend(still.map(|leader| {
+                format!(
+                    "{} is {source} times the price of {leader}, which stands still; give {leader} a `model`",
+                    token.symbol
+                )
+            }));
+        }
+        warnings
+    }
+
+    fn misalignment(&self) -> Option<String> {
         let mut starts = self.tokens.iter().filter_map(|token| match &token.path {
             Path::History(replay) => Some((&token.symbol, replay.history.origin)),
             _ => None,

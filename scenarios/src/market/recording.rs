@@ -23,6 +23,14 @@ struct Source {
     block: Option<Span>,
 }
 
+/// What came of reading one.
+struct Reading {
+    recorded: Recorded,
+    /// How it was read.
+    note: String,
+    warnings: Vec<String>,
+}
+
 impl Source {
     fn blame(&self, key: &str, problem: Problem) -> Problem {
         problem.at(key).at(&self.token).at("market")
@@ -34,10 +42,10 @@ impl Source {
 
     /// All that its recorded prices depend on, but for the scenario's length and step.
     fn settings(&self) -> String {
-        let Layout { column, dates, decimal, volumes } = &self.layout;
-        let dates = dates.map(|order| order as u8);
-        let from = self.from.map(Start::bounds);
-        json!([self.file, from, self.block.map(|block| block.0), column, dates, decimal, volumes]).to_string()
+        let Layout { column, dates, decimal, time_column, stamped, volumes } = &self.layout;
+        let kinds = [dates.map(|order| order as u8), stamped.map(|stamp| stamp as u8)];
+        let (from, block) = (self.from.map(Start::bounds), self.block.map(|block| block.0));
+        json!([self.file, from, block, column, time_column, kinds, decimal, volumes]).to_string()
     }
 
     fn grain(&self, step: Span) -> Span {
@@ -70,7 +78,10 @@ impl Scenario {
             .collect();
         groups.extend((!are_aligned).then_some(drawn));
         for group in groups {
-            for (source, (recorded, note)) in group.iter().zip(self.record(&group, files)?) {
+            for (source, Reading { recorded, note, warnings }) in
+                group.iter().zip(self.record(&group, files)?)
+            {
+                self.warnings.extend(warnings);
                 self.notes.push(format!("{}: {note}", source.token));
                 self.set_recorded(&source.token, recorded, settings);
             }
@@ -170,8 +181,8 @@ impl Scenario {
         Ok(sources)
     }
 
-    /// Reads files that share their `from` and `block`. Each comes with a note on how it was read.
-    fn record(&self, group: &[&Source], files: &mut Files) -> Result<Vec<(Recorded, String)>, Problem> {
+    /// Reads files that share their `from` and `block`.
+    fn record(&self, group: &[&Source], files: &mut Files) -> Result<Vec<Reading>, Problem> {
         let read = |source: &&Source| {
             files.series(&source.file, &source.layout).map_err(|problem| {
                 let needed = self.market[&source.token].recorded.as_ref().map(|stored| {
@@ -192,13 +203,9 @@ impl Scenario {
         let longest_gap = all.iter().map(|series| series.usual_gap().0).max().unwrap_or_default();
         let stride = longest_gap.max(1).next_multiple_of(grain.0);
         let reach = reach - reach % stride;
-        if group[0].block.is_some_and(|block| reach < 2 * block.0 || block.0 < longest_gap) {
-            let message = format!(
-                "a block is from one row, {}, to half of the history, which is {}",
-                Span(longest_gap),
-                Span(reach)
-            );
-            return Err(group[0].blame("block", Problem::new(message)));
+        if let Some(block) = group[0].block {
+            check_block(block.0, longest_gap.max(1), reach)
+                .map_err(|problem| group[0].blame("block", problem))?;
         }
         let delays = self.delays();
         let cut = Cut {
@@ -225,11 +232,20 @@ impl Scenario {
                 grain: if is_merged { grain.0 } else { 1 },
                 reach,
                 stride: if reach > 0 { stride } else { 0 },
+                gap: series.gap_within(&cut).0,
                 columns: source.layout.volumes.clone(),
                 rows: Recorded::write(&bars),
                 ..Recorded::default()
             };
-            Ok((recorded, series.describe(&cut)))
+            let market = &self.market[&source.token];
+            if market.recorded.as_ref().is_some_and(|stored| stored.is_contradicted_by(&recorded, grain)) {
+                let message = format!("{} has changed since its prices were stored", source.file);
+                return Err(source.blame(
+                    "file",
+                    Problem::new(message).help("put it back as it was, or run the scenario anew"),
+                ));
+            }
+            Ok(Reading { recorded, note: series.describe(&cut), warnings: series.warnings(&cut) })
         };
         group.iter().zip(&all).map(one).collect()
     }
@@ -256,4 +272,23 @@ impl Scenario {
         }
         Ok((start, ((end - start).max(0) / SECOND) as u64))
     }
+}
+
+/// All in seconds. A part of a row would add time to a block and no move, and so make the prices calmer than they were.
+fn check_block(block: u64, gap: u64, history: u64) -> Result<(), Problem> {
+    let over = block % gap;
+    // Rows may be a few seconds off their marks.
+    if block < gap - gap / 50 || (over > block / 100 && gap - over > gap / 50) {
+        return Err(Problem::new(format!(
+            "a block is a whole number of rows, which are {} apart",
+            Span(gap)
+        )));
+    }
+    if 2 * block > history {
+        return Err(Problem::new(format!(
+            "a block is at most half of the history, which is {} in all",
+            Span(history)
+        )));
+    }
+    Ok(())
 }

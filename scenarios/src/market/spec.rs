@@ -12,7 +12,7 @@ use super::history::Recorded;
 use super::oracle::OracleRules;
 use super::path::{Jumps, Path, Points};
 use crate::Scenario;
-use crate::prices::{DateOrder, Layout};
+use crate::prices::{DateOrder, Layout, Stamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -45,6 +45,9 @@ pub struct TokenMarket {
     r#yield: Option<Percent>,
     /// A name, or a number counted from 1.
     column: Option<Value>,
+    /// The column of times, likewise.
+    time_column: Option<Value>,
+    stamped: Option<Stamp>,
     dates: Option<DateOrder>,
     decimal: Option<char>,
     follows: Option<String>,
@@ -212,7 +215,12 @@ impl TokenMarket {
         }
     }
 
-    pub(crate) fn has_file(&self) -> bool {
+    /// Whether its `price` is overruled.
+    pub(super) fn ignores_price(&self) -> bool {
+        self.price.is_some() && self.scaled == Some(false) && self.recorded.is_some()
+    }
+
+    pub fn has_file(&self) -> bool {
         self.file.is_some()
     }
 
@@ -240,14 +248,11 @@ impl TokenMarket {
         if self.model == Some(Model::Bootstrap) && self.block.is_none() {
             return Err(Problem::new("this model needs `block`").help("try block = \"2d\"").at("model"));
         }
-        let column = self
-            .column
-            .as_ref()
-            .map(|column| column.as_str().map_or_else(|| column.to_string(), str::to_owned));
-        Ok(Some((
-            name.clone(),
-            Layout { column, dates: self.dates, decimal: self.decimal, volumes: Vec::new() },
-        )))
+        let [column, time_column] = [&self.column, &self.time_column].map(|column| {
+            column.as_ref().map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
+        });
+        let Self { dates, decimal, stamped, .. } = *self;
+        Ok(Some((name.clone(), Layout { column, dates, decimal, time_column, stamped, volumes: Vec::new() })))
     }
 
     /// A key that the model would ignore is a mistake, most likely a missing `model`.
@@ -267,6 +272,8 @@ impl TokenMarket {
             ("file", self.file.is_some(), &[File, Bootstrap]),
             ("from", self.from.is_some(), &[File, Bootstrap]),
             ("column", self.column.is_some(), &[File, Bootstrap]),
+            ("time_column", self.time_column.is_some(), &[File, Bootstrap]),
+            ("stamped", self.stamped.is_some(), &[File, Bootstrap]),
             ("dates", self.dates.is_some(), &[File, Bootstrap]),
             ("decimal", self.decimal.is_some(), &[File, Bootstrap]),
             ("block", self.block.is_some(), &[Bootstrap]),

@@ -2,7 +2,7 @@
 
 use gauntlet_model::Span;
 
-use super::bridge::SAMPLES;
+use super::bridge::{Node, Purpose, SAMPLES};
 use super::{Bridge, Market, Side};
 
 /// A part of a step, in which a ratio of two prices was as often at one place in a range as at another.
@@ -29,8 +29,8 @@ impl Bridge<'_> {
         let length = (to - from) as f64;
         if pair.iter().any(|index| market.is_random(*index)) {
             // Each sample is at a random moment of its part, so on average they give any range its right time.
-            let samples = self.nodes.iter().filter(|node| node.is_sample).enumerate();
-            let stretch = |(part, node): (usize, &super::bridge::Node)| {
+            let samples = self.nodes.iter().filter(|node| node.purpose == Purpose::Sample).enumerate();
+            let stretch = |(part, node): (usize, &Node)| {
                 let prices = prices(pair.map(|index| libm::exp(node.logs[index])));
                 let during = [part, part + 1].map(|part| from as f64 + length * part as f64 / SAMPLES as f64);
                 Stretch { during, ratios: [prices[0] / prices[1]; 2], prices }

@@ -1,10 +1,10 @@
-//! Which column has the times, which the prices, and which a candle's low and high.
+//! Which column has the prices, and which a candle's low and high.
 
 use gauntlet_model::Problem;
 
 use super::numbers::Notation;
 use super::sheet::{Line, Sheet};
-use super::{Fault, Layout, numbers, times};
+use super::{Fault, Layout, Stamp, numbers, times};
 
 type Names = &'static [&'static str];
 const OPEN: Names =
@@ -19,7 +19,9 @@ const TIME_WORDS: [&str; 9] = ["time", "date", "unix", "epoch", "snapped", "day"
 /// In lower case, without units, ordinals or punctuation: `1. Open Price (USD)` is `open`. Accented letters go
 /// too, since a file that was not saved as UTF-8 has lost them.
 fn plain(name: &str) -> String {
-    let lower = name.to_lowercase();
+    // A data frame with two rows of names has `('Close', 'ETH-USD')`.
+    let lower =
+        name.strip_prefix("('").and_then(|pair| pair.split('\'').next()).unwrap_or(name).to_lowercase();
     let words = lower
         .split(|c: char| !c.is_alphabetic() || ('\u{80}'..='\u{ff}').contains(&c))
         .filter(|word| !["usd", "usdt", "usdc", "eur", "in"].contains(word));
@@ -38,21 +40,7 @@ pub(super) fn is_known(name: &str) -> bool {
         || [OPEN, PRICE, CLOSE, &["high", "low", "volume"]].concat().iter().any(|known| plain(known) == name)
 }
 
-/// The columns that a header says are better times than the `evident` one, the best first.
-pub(super) fn of_time(header: &Line, evident: usize) -> impl Iterator<Item = usize> {
-    let named = |is_it: fn(&str) -> bool| {
-        header
-            .cells()
-            .enumerate()
-            .filter(move |(_, name)| is_time_name(name) && is_it(name))
-            .map(|(column, _)| column)
-    };
-    let opening = named(|name| has_word(name, &["open", "start"]));
-    // An id, or a feed's answer, can look like a Unix time.
-    opening.chain(named(|_| true).filter(move |_| !is_time_name(header.cell(evident))))
-}
-
-fn has_word(name: &str, words: &[&str]) -> bool {
+pub(super) fn has_word(name: &str, words: &[&str]) -> bool {
     words.iter().any(|word| plain(name).contains(word))
 }
 
@@ -73,15 +61,15 @@ pub(super) struct Column {
 /// What a sheet's columns are for.
 pub(super) struct Roles {
     pub price: Column,
-    /// Whether the price is a feed's answer, which has no decimal point.
-    pub is_answer: bool,
+    /// How many of the price's last digits are decimals, if it is a feed's answer with no decimal point.
+    pub answer_decimals: Option<i32>,
     /// The other prices, if each row is a candle that the price lies in.
     pub candle: Option<Candle>,
     pub volumes: Vec<Column>,
     /// It tells one token's rows from another's.
     pub symbol: Option<usize>,
-    /// Whether a row's time is that at which its candle ends.
-    pub is_timed_at_end: bool,
+    /// Which end of its candle a row's time is, if anything tells.
+    pub stamp: Option<Stamp>,
 }
 
 pub(super) struct Candle {
@@ -93,7 +81,11 @@ pub(super) struct Candle {
 
 impl Roles {
     pub fn of(sheet: &Sheet, layout: &Layout) -> Result<Self, Fault> {
-        let finder = Finder { sheet, decimal: layout.decimal };
+        let says = |words| has_word(sheet.name(sheet.time_column), words);
+        let by_name =
+            says(&["open", "start"]).then_some(Stamp::Start).or(says(&["clos", "end"]).then_some(Stamp::End));
+        let stamp = layout.stamped.or(by_name);
+        let finder = Finder { sheet, decimal: layout.decimal, stamp };
         let price = match &layout.column {
             Some(chosen) => finder.chosen(chosen)?,
             None => finder.price()?,
@@ -112,11 +104,11 @@ impl Roles {
         let volumes = layout.volumes.iter().map(|name| finder.column(finder.chosen(name)?));
         Ok(Self {
             price,
-            is_answer: plain(name) == "answer",
+            answer_decimals: (plain(name) == "answer").then(|| finder.answer_decimals(price)),
             candle: finder.candle(price),
             volumes: volumes.collect::<Result<_, _>>()?,
             symbol: finder.named(SYMBOL).first().copied(),
-            is_timed_at_end: has_word(sheet.name(sheet.time_column), &["clos", "end"]),
+            stamp,
         })
     }
 
@@ -131,6 +123,7 @@ impl Roles {
 struct Finder<'a> {
     sheet: &'a Sheet,
     decimal: Option<char>,
+    stamp: Option<Stamp>,
 }
 
 impl Finder<'_> {
@@ -176,17 +169,27 @@ impl Finder<'_> {
             self.others().filter(|column| chosen.trim() == (column + 1).to_string()).collect(),
             self.those(|name| !plain(name).is_empty() && plain(name) == plain(chosen)),
         ];
+        let in_candle = [OPEN, HIGH, LOW, CLOSE].iter().position(|names| names[0] == plain(chosen));
+        let unnamed = || Vec::from_iter(in_candle.and_then(|place| Some(self.unnamed_candle()?[place])));
         let name_of = |column: usize| match self.sheet.name(column) {
             "" => (column + 1).to_string(),
             name => name.to_owned(),
         };
         let unknown = || Fault(self.line(), Problem::unknown("column", chosen, self.others().map(name_of)));
-        self.only(found.into_iter().find(|columns| !columns.is_empty()).ok_or_else(unknown)?)
+        self.only(
+            found
+                .into_iter()
+                .chain(std::iter::once_with(unnamed))
+                .find(|columns| !columns.is_empty())
+                .ok_or_else(unknown)?,
+        )
     }
 
-    /// The open comes first, since it is known at its row's time.
+    /// That which is known at its row's time comes first.
     fn price(&self) -> Result<usize, Fault> {
-        let mut by_name = [OPEN, PRICE, CLOSE].into_iter().map(|names| self.named(names));
+        let is_at_end = self.stamp == Some(Stamp::End);
+        let order = if is_at_end { [CLOSE, PRICE, OPEN] } else { [OPEN, PRICE, CLOSE] };
+        let mut by_name = order.into_iter().map(|names| self.named(names));
         if let Some(columns) = by_name.find(|columns| !columns.is_empty()) {
             return self.only(columns);
         }
@@ -195,8 +198,32 @@ impl Finder<'_> {
             self.column(*first)?;
         }
         match self.unnamed_candle() {
-            Some([open, ..]) => Ok(open),
-            None => self.only(if numeric.is_empty() { self.others().collect() } else { numeric }),
+            Some([open, .., close]) => Ok(if is_at_end { close } else { open }),
+            None if numeric.is_empty() => self.only(self.others().collect()),
+            None => {
+                // Before the time, whole numbers count the rows, but others may be the price.
+                let is_figure = |column: &usize| {
+                    self.sheet.rows[0].cell(*column).parse::<f64>().is_ok_and(|it| it.fract() != 0.0)
+                };
+                self.only((0..self.sheet.time_column).filter(is_figure).chain(numeric).collect())
+            }
+        }
+    }
+
+    /// Feeds answer with 8 decimals in dollars, and with 18 in ether. Small answers have been divided already.
+    fn answer_decimals(&self, price: Column) -> i32 {
+        let answers = self
+            .sheet
+            .rows
+            .iter()
+            .filter_map(|row| numbers::parse(row.cell(price.index), price.notation.mark));
+        let mut answers: Vec<f64> = answers.collect();
+        answers.sort_unstable_by(f64::total_cmp);
+        match answers.get(answers.len() / 2) {
+            Some(middle) if middle.fract() != 0.0 => 0,
+            Some(1e15..) => 18,
+            Some(1e6..) => 8,
+            _ => 0,
         }
     }
 
@@ -242,19 +269,29 @@ impl Finder<'_> {
     fn candle(&self, price: Column) -> Option<Candle> {
         let single = |names| self.only(self.named(names)).ok();
         let [open, high, low, close] = match [OPEN, HIGH, LOW, CLOSE].map(single) {
-            [None, None, None, None] => self.unnamed_candle()?.map(Some),
+            [None, None, None, None] => match (self.unnamed_candle(), &self.numeric()[..]) {
+                (Some(candle), _) => candle.map(Some),
+                // With a volume first, nothing tells its open from its close.
+                (None, [_, _, high, low, _, ..]) if self.sheet.header.is_none() => {
+                    [None, Some(*high), Some(*low), None]
+                }
+                _ => [None; 4],
+            },
             named => named,
         };
         let column = |index: Option<usize>| self.column(index?).ok();
-        let range = column(low).zip(column(high)).map(<[Column; 2]>::from);
         let name = self.sheet.name(price.index);
         let is_own =
             [open, close].contains(&Some(price.index)) || plain(name) == "price" || has_word(name, &["clos"]);
         let lies_within = low.zip(high).is_some_and(|(low, high)| {
             self.is_most(self.count_within([low, high], &[price.index], price.notation.mark))
         });
-        // A close with nothing beside it is a plain price.
-        let is_candle = lies_within || (is_own && (open.is_some() || range.is_some()));
+        let range = column(low).zip(column(high)).map(<[Column; 2]>::from).filter(|_| lies_within || is_own);
+        // A close with nothing beside it is a plain price, unless its row is said to start at its time.
+        let is_close = close == Some(price.index) || has_word(name, &["clos"]);
+        let is_candle = lies_within
+            || (is_own && (open.is_some() || range.is_some()))
+            || (is_close && self.stamp.is_some());
         is_candle.then(|| Candle { open: column(open), close: column(close), range })
     }
 }

@@ -117,6 +117,51 @@ impl Series {
         Ok(history::Bar { time, price, low, high, volumes })
     }
 
+    /// The time between most of the rows that a cut uses.
+    pub(crate) fn gap_within(&self, cut: &Cut) -> Span {
+        let gaps = self.around(cut).array_windows().map(|[one, next]| next.time - one.time);
+        let mut gaps: Vec<i128> = gaps.collect();
+        gaps.sort_unstable();
+        // Weighed by time, so that a day of minutes does not hide a month of days.
+        let half = gaps.iter().sum::<i128>() / 2;
+        let mut so_far = 0;
+        let middle = gaps.into_iter().find(|gap| {
+            so_far += gap;
+            so_far > half
+        });
+        Span((middle.unwrap_or_default() / SECOND) as u64)
+    }
+
+    /// The bars that a cut uses, with that which its end lies in.
+    fn around(&self, cut: &Cut) -> &[Bar] {
+        let end = cut.origin + i128::from(cut.length.0) * SECOND;
+        &self.bars
+            [self.index(cut.origin)..self.bars.len().min(self.index(end - 1) + 2).max(self.index(cut.origin))]
+    }
+
+    /// What is allowed, but may mislead.
+    pub(crate) fn warnings(&self, cut: &Cut) -> Vec<String> {
+        let name = &self.origin.name;
+        let longest = self.around(cut).array_windows().max_by_key(|[one, next]| next.time - one.time);
+        let is_gap = |[one, next]: &&[Bar; 2]| {
+            next.time - one.time > (4 * self.usual_gap).max(i128::from(cut.grain.0) * SECOND)
+        };
+        let gap = longest.filter(is_gap).map(|[before, after]| {
+            format!(
+                "{name} has no rows from {} to {}, so the price stands still there",
+                show(before.time),
+                show(after.time)
+            )
+        });
+        let close = self.is_bare_close.then(|| {
+            format!(
+                "each close in {name} is taken to be known at its row's time; if that is when its candle starts, set \
+                 stamped = \"start\", and otherwise \"end\""
+            )
+        });
+        gap.into_iter().chain(close).collect()
+    }
+
     /// What was read, and what a cut uses of it.
     pub(crate) fn describe(&self, cut: &Cut) -> String {
         let (start, end) = (cut.origin, cut.origin + i128::from(cut.length.0) * SECOND);
@@ -141,18 +186,6 @@ impl Series {
             ranges.reduce(|[low, high], [other_low, other_high]| [low.min(other_low), high.max(other_high)])
         {
             note += &format!(", and wicks from {low} to {high}");
-        }
-        let around = &self.bars[self.index(start)..self.bars.len().min(self.index(end) + 2)];
-        if let Some([before, after]) = around
-            .array_windows()
-            .max_by_key(|[one, next]| next.time - one.time)
-            .filter(|[one, next]| next.time - one.time > 4 * self.usual_gap)
-        {
-            note += &format!(
-                "\n  it has no rows from {} to {}, so the price stands still there",
-                show(before.time),
-                show(after.time)
-            );
         }
         note
     }

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use gauntlet_model::Problem;
 use indexmap::IndexSet;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::sheet::Line;
+use super::times::is_time;
 
 /// How far down the rows are looked for. Kraken's are in `result.XETHZUSD`.
 const MAX_DEPTH: usize = 4;
@@ -21,8 +22,18 @@ pub(super) fn lines(text: &str) -> Result<Vec<Line>, Problem> {
     let mut values = values.map_err(|error| Problem::new(format!("it starts as JSON, but: {error}")))?;
     // Several values in a row are JSON Lines.
     let file = if values.len() == 1 { values.remove(0) } else { Value::Array(values) };
-    let table = coingecko(&file).or_else(|| split_frame(&file)).or_else(|| by_column(&file));
-    table.or_else(|| Some(by_row(longest_list(&file, MAX_DEPTH)?))).ok_or_else(|| no_rows(&file))
+    let lists = lists_of_rows(&file, MAX_DEPTH, "");
+    if let Some(table) = coingecko(&file).or_else(|| split_frame(&file)).or_else(|| yahoo(&file)) {
+        return Ok(table);
+    }
+    match &lists[..] {
+        [] => by_column(&file).or_else(|| by_time(&file)).ok_or_else(|| no_rows(&file)),
+        [(_, rows)] => Ok(by_row(rows)),
+        [(one, _), (other, _), ..] => {
+            let message = format!("this JSON has several lists of rows, such as `{one}` and `{other}`");
+            Err(Problem::new(message).help("keep one token in a file"))
+        }
+    }
 }
 
 fn no_rows(file: &Value) -> Problem {
@@ -47,23 +58,71 @@ fn table(names: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> Vec<Lin
     std::iter::once(names).chain(rows).zip(0..).map(|(cells, number)| Line::new(number, cells)).collect()
 }
 
-fn longest_list(value: &Value, depth: usize) -> Option<&[Value]> {
+/// Each list whose rows have times, by its keys.
+fn lists_of_rows<'a>(value: &'a Value, depth: usize, path: &str) -> Vec<(String, &'a [Value])> {
+    let has_time =
+        |row: &Value| rows_in(row).iter().flat_map(|row| fields(row)).any(|(_, cell)| is_time(&cell));
     match value {
-        Value::Array(rows) if rows.iter().any(|row| row.is_array() || row.is_object()) => Some(rows),
-        Value::Object(fields) if depth > 0 => {
-            fields.values().filter_map(|inner| longest_list(inner, depth - 1)).max_by_key(|rows| rows.len())
+        Value::Array(rows) if rows.iter().take(20).any(has_time) => vec![(path.to_owned(), rows)],
+        Value::Object(table) if depth > 0 => {
+            let within = |(key, inner)| {
+                lists_of_rows(inner, depth - 1, format!("{path}.{key}").trim_start_matches('.'))
+            };
+            table.iter().flat_map(within).collect()
         }
-        _ => None,
+        _ => Vec::new(),
+    }
+}
+
+/// A row itself, or the rows of a page of them.
+fn rows_in(row: &Value) -> &[Value] {
+    let page =
+        row.as_array().filter(|page| page.first().is_some_and(|first| first.is_array() || first.is_object()));
+    page.map_or(std::slice::from_ref(row), Vec::as_slice)
+}
+
+/// A row's cells with their names, and those of any tables within it.
+fn fields(row: &Value) -> Vec<(&str, String)> {
+    fn named<'a>((name, value): (&'a String, &'a Value)) -> Vec<(&'a str, String)> {
+        if value.is_object() { fields(value) } else { vec![(name, cell(value))] }
+    }
+    match row {
+        Value::Array(values) => values.iter().map(|value| ("", cell(value))).collect(),
+        Value::Object(table) => table.iter().flat_map(named).collect(),
+        _ => Vec::new(),
     }
 }
 
 fn by_row(rows: &[Value]) -> Vec<Line> {
-    let names: IndexSet<&String> = rows.iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
-    let cells = |row: &Value| match row {
-        Value::Array(values) => values.iter().map(cell).collect(),
-        _ => names.iter().map(|name| cell(&row[name])).collect(),
+    let rows: Vec<_> = rows.iter().flat_map(rows_in).map(fields).collect();
+    let names: IndexSet<&str> =
+        rows.iter().flatten().map(|(name, _)| *name).filter(|name| !name.is_empty()).collect();
+    let cells = |row: &Vec<(&str, String)>| {
+        let named = |name: &&str| {
+            row.iter().find(|(own, _)| own == name).map(|(_, cell)| cell.clone()).unwrap_or_default()
+        };
+        if names.is_empty() {
+            row.iter().map(|(_, cell)| cell.clone()).collect()
+        } else {
+            names.iter().map(named).collect()
+        }
     };
-    table(names.iter().copied().cloned().collect(), rows.iter().map(cells))
+    table(names.iter().map(|name| (*name).to_owned()).collect(), rows.iter().map(cells))
+}
+
+/// `{"chart": {"result": [{"timestamp": [...], "indicators": {"quote": [{"open": [...], ...}]}}]}}`
+fn yahoo(file: &Value) -> Option<Vec<Line>> {
+    let result = &file["chart"]["result"][0];
+    let mut columns = result["indicators"]["quote"][0].as_object()?.clone();
+    columns.insert("timestamp".to_owned(), result["timestamp"].clone());
+    by_column(&columns.into())
+}
+
+/// `{time: price, ...}`
+fn by_time(file: &Value) -> Option<Vec<Line>> {
+    let prices =
+        file.as_object().filter(|prices| !prices.is_empty() && prices.keys().all(|key| is_time(key)))?;
+    Some(table(Vec::new(), prices.iter().map(|(time, price)| vec![time.clone(), cell(price)])))
 }
 
 /// `{"prices": [[time, price], ...], "total_volumes": [[time, volume], ...]}`
@@ -102,12 +161,12 @@ fn by_column(file: &Value) -> Option<Vec<Line>> {
         let is_column = !cells.is_empty() && cells.iter().all(|(_, value)| is_plain(value));
         is_column.then(|| cells.into_iter().map(|(key, value)| (key, cell(value))).collect())
     };
-    let fields = file.as_object().filter(|_| longest_list(file, MAX_DEPTH).is_none())?;
+    let fields = file.as_object()?;
     let (names, columns): (Vec<String>, Vec<_>) =
         fields.iter().filter_map(|(name, values)| Some((name.clone(), column(values)?))).unzip();
     let first = columns.first().filter(|first| columns.iter().all(|other| other.len() == first.len()))?;
     let with_index = |names: Vec<String>| names.into_iter().chain(["index".to_owned()]).collect();
-    if names.iter().all(|name| super::times::is_time(name)) {
+    if names.iter().all(|name| is_time(name) || name.parse::<u64>().is_ok()) && !is_time(&first[0].0) {
         let row = |(time, cells): (&String, &Vec<(String, String)>)| {
             cells.iter().map(|(_, cell)| cell).chain([time]).cloned().collect()
         };

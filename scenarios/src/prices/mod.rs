@@ -8,6 +8,7 @@ mod packed;
 mod parquet;
 mod rows;
 mod sheet;
+mod time_column;
 mod times;
 
 use std::sync::Arc;
@@ -27,8 +28,19 @@ pub struct Layout {
     pub column: Option<String>,
     pub dates: Option<DateOrder>,
     pub decimal: Option<char>,
+    /// The column of times, named as the price's is.
+    pub time_column: Option<String>,
+    pub stamped: Option<Stamp>,
     /// The columns of volume to read.
     pub volumes: Vec<String>,
+}
+
+/// Which end of its candle a row's time is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Stamp {
+    Start,
+    End,
 }
 
 /// A file's prices, in order of the time at which each was known.
@@ -47,6 +59,8 @@ pub struct Series {
     /// The last row's time.
     last_time: i128,
     has_volumes: bool,
+    /// Whether its prices are closes, and nothing tells whether they were known at their rows' times.
+    is_bare_close: bool,
 }
 
 /// What happened up to a time, since the bar before.
@@ -111,8 +125,9 @@ impl Series {
             packed::unpack(bytes).and_then(Rows::read).map_err(|problem| origin.blame(&Fault(0, problem)))?;
         origin.has_lines = rows.delimiter.is_some();
         let blame = |fault: Fault| origin.blame(&fault);
-        let sheet = Sheet::of(rows).map_err(blame)?;
+        let sheet = Sheet::of(rows, layout.time_column.as_deref()).map_err(blame)?;
         let roles = Roles::of(&sheet, layout).map_err(blame)?;
+        rows::check_one_token(&sheet, &roles).map_err(blame)?;
         let (rows, strays) = rows::read(&sheet, &roles, times::of(&sheet, layout.dates).map_err(blame)?);
         let (Some(first), Some(last)) = (rows.first(), rows.last()) else {
             let fault = strays.into_iter().next().map(|stray| stray.fault);
@@ -131,6 +146,8 @@ impl Series {
             start: if roles.is_late() { ends[0] } else { first.time },
             last_time: if roles.is_late() { ends[ends.len() - 1] } else { last.time },
             has_volumes: !roles.volumes.is_empty(),
+            is_bare_close: roles.candle.is_none()
+                && columns::has_word(sheet.name(roles.price.index), &["clos"]),
             origin,
             strays,
             usual_gap,
@@ -153,14 +170,11 @@ impl Series {
 
 fn describe(sheet: &Sheet, roles: &Roles) -> String {
     let name = |column| columns::describe(sheet, column);
-    let remark = match &roles.candle {
-        Some(_) if roles.is_late() => " (each known once its candle has ended)",
-        Some(_) if sheet.header.is_none() => " (the open of each candle)",
-        None if roles.is_answer => " (a feed's, less its 8 or 18 decimals)",
-        None if sheet.name(roles.price.index).to_lowercase().contains("close") => {
-            " (a close, which is taken to be known at its row's time)"
-        }
-        _ => "",
+    let remark = match (&roles.candle, roles.answer_decimals) {
+        (Some(_), _) if roles.is_late() => " (each known once its candle has ended)".to_owned(),
+        (Some(_), _) if sheet.header.is_none() => " (the open of each candle)".to_owned(),
+        (_, Some(decimals)) => format!(" (a feed's, taken to have {decimals} decimals)"),
+        _ => String::new(),
     };
     let range = match roles.candle.as_ref().and_then(|candle| candle.range) {
         Some([low, high]) => format!("lows from {}, highs from {}", name(low.index), name(high.index)),
@@ -180,12 +194,17 @@ fn is_daily_rate(name: &str) -> bool {
     name.to_lowercase().starts_with("total_volume") || name.contains("24")
 }
 
-/// When each row's candle ends: at the next, unless some are missing.
+/// When each row's candle ends: at the next, unless some are missing. Candles may be longer in one part of a file.
 fn ends(rows: &[Row], roles: &Roles, usual_gap: i128) -> Vec<i128> {
-    let end = |(index, row): (usize, &Row)| match rows.get(index + 1) {
-        _ if roles.candle.is_none() || roles.is_timed_at_end => row.time,
-        Some(next) if 2 * (next.time - row.time) <= 3 * usual_gap => next.time,
-        _ => row.time + usual_gap,
+    let gap_after = |index: usize| Some(rows.get(index + 1)?.time - rows[index].time);
+    let end = |(index, row): (usize, &Row)| {
+        let length = index.checked_sub(1).and_then(gap_after).unwrap_or_default().max(usual_gap);
+        row.time
+            + match gap_after(index) {
+                _ if roles.candle.is_none() || roles.stamp == Some(Stamp::End) => 0,
+                Some(gap) if 2 * gap <= 3 * length.max(gap_after(index + 1).unwrap_or_default()) => gap,
+                _ => length,
+            }
     };
     rows.iter().enumerate().map(end).collect()
 }

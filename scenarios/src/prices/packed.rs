@@ -10,7 +10,7 @@ use zip::ZipArchive;
 /// A `.csv.gz` in a `.zip` is two.
 const MAX_LAYERS: usize = 3;
 /// Notes that are packed beside the data.
-const NOT_DATA: [&str; 5] = ["readme", "license", "licence", "checksum", "thumbs.db"];
+const NOT_DATA: [&str; 6] = ["desktop.ini", "readme", "license", "licence", "checksum", "thumbs.db"];
 
 pub(super) fn unpack(mut bytes: Vec<u8>) -> Result<Vec<u8>, Problem> {
     for _ in 0..=MAX_LAYERS {

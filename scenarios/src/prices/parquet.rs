@@ -1,8 +1,8 @@
 //! The rows in a Parquet file.
 
 use alloy_primitives::bytes::Bytes;
-use gauntlet_model::Problem;
 use gauntlet_model::limits::MAX_PRICE_ROWS;
+use gauntlet_model::{Problem, format_time};
 use parquet::basic::ConvertedType;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -23,7 +23,7 @@ pub(super) fn lines(bytes: Vec<u8>) -> Result<Vec<Line>, Problem> {
 
 fn unreadable(cause: impl std::fmt::Display) -> Problem {
     Problem::new(format!("this Parquet file cannot be read: {cause}"))
-        .help("save it again, with snappy, zstd, gzip or lz4 for compression")
+        .help("save it again, whole, and with snappy, zstd, gzip, lz4 or no compression")
 }
 
 fn read(bytes: Vec<u8>) -> Result<Vec<Line>, Problem> {
@@ -54,7 +54,7 @@ fn cell(field: &Field) -> String {
         Field::Str(text) => text.clone(),
         Field::Float(number) => number.to_string(),
         Field::Double(number) => number.to_string(),
-        Field::Date(days) => (i64::from(*days) * 86_400).to_string(),
+        Field::Date(days) => format_time(u64::from(days.unsigned_abs()) * 86_400).chars().take(10).collect(),
         Field::TimestampMillis(time) | Field::TimestampMicros(time) => time.to_string(),
         other => other.to_string(),
     }

@@ -126,15 +126,19 @@ impl<'a> Reader<'a, '_> {
         Row {
             time,
             line: line.line,
-            price: price.map(|price| if self.roles.is_answer { from_answer(price) } else { price }).and_then(
-                |price| {
+            price: price
+                .map(|price| {
+                    self.roles
+                        .answer_decimals
+                        .map_or(price, |decimals| price / libm::exp10(f64::from(decimals)))
+                })
+                .and_then(|price| {
                     if price < 1e15 {
                         Ok(price)
                     } else {
                         fault(line.line, format!("{price:e} is too large for a price"), MEND)
                     }
-                },
-            ),
+                }),
             open,
             range: range.transpose().map(|range| [open, close].into_iter().flatten().fold(range, widen)),
             volumes: self.roles.volumes.iter().map(|column| self.volume(line, *column)).collect(),
@@ -155,6 +159,13 @@ impl<'a> Reader<'a, '_> {
             let message =
                 format!("this row is cut short at `{cell}`: the others have {} cells", self.usual_width);
             return fault(line.line, message, MEND);
+        }
+        if self.sheet.breaks_off_in(line, column.index) {
+            return fault(
+                line.line,
+                format!("the file seems cut short at `{cell}`"),
+                "mend the row, or end its line if it is whole",
+            );
         }
         if column.notation.is_in_doubt(cell) {
             let message =
@@ -183,12 +194,17 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-/// Chainlink's feeds answer with 8 decimals in dollars, and with 18 in ether. A small one has been divided already.
-fn from_answer(answer: f64) -> f64 {
-    match answer {
-        _ if answer.fract() != 0.0 => answer,
-        1e15.. => answer / 1e18,
-        1e6.. => answer / 1e8,
-        _ => answer,
+/// Rows of one symbol may follow those of another, as when a site renames a pair, but they may not be mixed.
+pub(super) fn check_one_token(sheet: &Sheet, roles: &Roles) -> Result<(), Fault> {
+    let Some(column) = roles.symbol else { return Ok(()) };
+    let mut runs: Vec<&Line> = sheet.rows.iter().filter(|row| !row.cell(column).is_empty()).collect();
+    runs.dedup_by_key(|row| row.cell(column).to_owned());
+    match runs.iter().skip(1).find(|row| row.cell(column) == runs[0].cell(column)) {
+        Some(again) => {
+            let message =
+                format!("the file mixes rows of {} and of {}", again.cell(column), runs[1].cell(column));
+            Err(Fault::new(runs[1].line, message, "keep one token in a file"))
+        }
+        None => Ok(()),
     }
 }

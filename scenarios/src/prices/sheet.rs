@@ -5,7 +5,7 @@ use gauntlet_model::Problem;
 use gauntlet_model::limits::MAX_PRICE_ROWS;
 use gauntlet_model::text::{count, decode};
 
-use super::{Fault, columns, json, parquet, times};
+use super::{Fault, columns, json, parquet, time_column, times};
 use crate::files;
 
 /// How far into a file its shape is looked for.
@@ -23,6 +23,7 @@ pub(super) struct Sheet {
     /// The data. There is at least one row.
     pub rows: Vec<Line>,
     pub time_column: usize,
+    unended_line: Option<u64>,
 }
 
 pub(super) fn too_many_rows() -> Problem {
@@ -122,10 +123,13 @@ pub(super) struct Rows {
     rows: Vec<Line>,
     /// `None` for JSON and Parquet, whose rows are counted and have no lines.
     pub delimiter: Option<u8>,
+    /// The last line, if no line end follows it.
+    unended_line: Option<u64>,
 }
 
 impl Rows {
     pub fn read(bytes: Vec<u8>) -> Result<Self, Problem> {
+        let mut unended_line = None;
         let (mut rows, delimiter) = if parquet::is_parquet(&bytes) {
             (parquet::lines(bytes)?, None)
         } else {
@@ -135,16 +139,24 @@ impl Rows {
                 (json::lines(text)?, None)
             } else {
                 let (rows, delimiter) = delimited(text);
+                unended_line = rows.last().map(|row| row.line).filter(|_| !text.ends_with(['\n', '\r']));
                 (rows, Some(delimiter))
             }
         };
         rows.retain(|row| row.filled() > 0);
-        if rows.len() > MAX_PRICE_ROWS { Err(too_many_rows()) } else { Ok(Self { rows, delimiter }) }
+        if rows.len() > MAX_PRICE_ROWS {
+            Err(too_many_rows())
+        } else {
+            Ok(Self { rows, delimiter, unended_line })
+        }
     }
 }
 
 impl Sheet {
-    pub fn of(Rows { mut rows, delimiter }: Rows) -> Result<Self, Fault> {
+    pub fn of(
+        Rows { mut rows, delimiter, unended_line }: Rows,
+        chosen_times: Option<&str>,
+    ) -> Result<Self, Fault> {
         let mut votes = std::collections::BTreeMap::<usize, usize>::new();
         rows.iter()
             .take(SAMPLE_ROWS)
@@ -152,7 +164,7 @@ impl Sheet {
             .for_each(|column| *votes.entry(column).or_default() += 1);
         let second_line = rows.get(1).map_or(1, |row| row.line);
         let no_data = || Fault::new(second_line, "no row has a time and a price", times::HOW_TO_WRITE);
-        let (mut time_column, _) = votes.into_iter().max_by_key(|(_, votes)| *votes).ok_or_else(no_data)?;
+        let (time_column, _) = votes.into_iter().max_by_key(|(_, votes)| *votes).ok_or_else(no_data)?;
         let is_data = |row: &Line, column| row.filled() > 1 && times::is_time(row.cell(column));
 
         let first = rows.iter().position(|row| is_data(row, time_column)).unwrap_or_default();
@@ -164,10 +176,7 @@ impl Sheet {
             .filter(|(index, row)| *index < first || named(row) > 1)
             .max_by_key(|(index, row)| (named(row), row.filled(), usize::MAX - index));
         let header = header.map(|(index, _)| index).and_then(|index| rows.drain(..=index).next_back());
-        let by_name = header.as_ref().and_then(|header| {
-            columns::of_time(header, time_column).find(|column| rows.iter().any(|row| is_data(row, *column)))
-        });
-        time_column = by_name.unwrap_or(time_column);
+        let time_column = time_column::choose(header.as_ref(), &rows, time_column, chosen_times)?;
 
         // More header rows, a header again where files were joined, comments and a footer. A row with figures is none of those.
         let is_figure =
@@ -184,7 +193,7 @@ impl Sheet {
             return Err(Fault::new(1, "no row has a time and a price", "check that this is the right file"));
         }
         let header = header.filter(|header| header.filled() * 2 >= rows[0].filled() || named(header) > 0);
-        Ok(Self { delimiter, header, rows, time_column })
+        Ok(Self { delimiter, header, rows, time_column, unended_line })
     }
 
     /// How many cells most rows have.
@@ -192,6 +201,21 @@ impl Sheet {
         let mut widths: Vec<_> = self.rows.iter().take(SAMPLE_ROWS).map(Line::width).collect();
         widths.sort_unstable();
         widths[widths.len() / 2]
+    }
+
+    /// Whether the file ends within this cell: with no line end, and with a small part of the number above it.
+    pub fn breaks_off_in(&self, line: &Line, column: usize) -> bool {
+        let [.., above, last] = &self.rows[..] else { return false };
+        let whole = |cell: &str| cell.split(['.', ',']).next()?.parse::<u64>().ok();
+        let is_last_cell =
+            self.unended_line == Some(line.line) && last.line == line.line && line.width() == column + 1;
+        is_last_cell
+            && line
+                .cell(column)
+                .parse::<u64>()
+                .ok()
+                .zip(whole(above.cell(column)))
+                .is_some_and(|(own, above)| own < above / 5)
     }
 
     /// The name of a column, or nothing.

@@ -54,6 +54,11 @@ pub(super) fn is_time(cell: &str) -> bool {
     read(cell).iter().any(Option::is_some)
 }
 
+/// Under whichever order of day and month makes sense of it.
+pub(super) fn any_reading(cell: &str) -> Option<i128> {
+    read(cell).into_iter().flatten().next()
+}
+
 pub(super) fn is_time_of_day(cell: &str) -> bool {
     cell.contains(':') && !is_time(cell) && is_time(&format!("2000-01-01 {cell}"))
 }

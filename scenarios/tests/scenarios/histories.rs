@@ -112,6 +112,27 @@ fn json_and_archives_give_what_the_plain_file_does() {
                 r#""{t}000":{{"open":{o},"high":{h},"low":{l},"close":{c}}}"#
             ))
         ),
+        format!("[[{}]]", each("],[", |[t, o, h, l, c]| format!("[{t},{o},{h},{l},{c}]"))),
+        format!(
+            "[{}]",
+            each(",", |[t, o, h, l, c]| format!(
+                r#"{{"T":{}999,"c":{c},"h":{h},"l":{l},"o":{o},"t":{t}000}}"#,
+                t + 3_599
+            ))
+        ),
+        format!(
+            "[{}]",
+            each(",", |[t, o, h, l, c]| format!(
+                r#"{{"time_open":{t},"quote":{{"USD":{{"open":{o},"high":{h},"low":{l},"close":{c}}}}}}}"#
+            ))
+        ),
+        format!(
+            r#"{{"chart":{{"result":[{{{},"indicators":{{"quote":[{{{},{},{}}}]}}}}]}}}}"#,
+            column("timestamp", 0),
+            column("open", 1),
+            column("high", 2),
+            column("low", 3)
+        ),
         plain,
     ];
     for text in &texts {
@@ -138,6 +159,16 @@ fn json_and_archives_give_what_the_plain_file_does() {
             &br#"{"Response":"Error","Message":"You are over your rate limit","Data":{}}"#[..],
             "over your rate limit",
         ),
+        (br#"{"ETH":[[1722816000,5]],"BTC":[[1722816000,9]]}"#, "`ETH` and `BTC`"),
+        (
+            b"time,symbol,price\n1722816000,ETH,5\n1722816001,BTC,9\n1722819600,ETH,5",
+            "mixes rows of ETH and of BTC",
+        ),
+        (br#"[["2690.5","0.1",1722816000.5,"b","m","",55000192]]"#, "any of the columns 1"),
+        (
+            b"1722816000,2690\n1722819600,2530\n1722823200,2290\n1722826800,23",
+            "p:4: the file seems cut short",
+        ),
         (b"[[1722816000,5],[17228", "starts as JSON"),
         (b"\x1f\x8b\x08\0\0", "cannot be unpacked"),
         (b"PAR1 and no more", "Parquet file cannot be read"),
@@ -158,6 +189,23 @@ fn a_price_is_never_known_before_its_time() {
         (from_start.weth, from_start.range),
         (vec![2_690.0, 2_531.0, 2_291.0, 2_345.0], Some([2_111.0, 2_777.0]))
     );
+    let bare = each("\n", |[t, .., c]| format!("{t},{c}"));
+    for (header, keys) in [("open_time,close", ""), ("time,close", "market.WETH.stamped = 'start'")] {
+        let keys = format!("{keys}\nmarket.WETH.from = '2024-08-05 01:00'");
+        assert_eq!(
+            met(format!("{header}\n{bare}"), "h", &keys).unwrap().weth,
+            [2_531.0, 2_291.0, 2_345.0, 2_345.0]
+        );
+    }
+    let at_end = met(candles.replace("time", "t"), "h", "market.WETH.stamped = 'end'").unwrap();
+    assert_eq!(
+        (at_end.weth, at_end.range),
+        (vec![2_531.0, 2_291.0, 2_345.0, 2_345.0], Some([1_000.0, 9_999.0]))
+    );
+    // Two days, and then hours.
+    let mixed = format!("{candles}\n1722643200,7,9,1,8\n1722729600,8,9,1,2690");
+    let first_day = met(mixed, "h", &format!("{closes}\nmarket.WETH.from = '2024-08-04'")).unwrap();
+    assert_eq!((first_day.weth, first_day.range), (vec![8.0; 4], None));
     // Three minutes into a candle, nothing of it has been met.
     assert_eq!(met(&candles, "m", "").unwrap().range, None);
 }
@@ -173,6 +221,8 @@ fn trades_rounds_and_years_first_are_read_and_ticks_are_refused() {
         trades.map(|met| (met.weth, met.range)),
         Ok((vec![2_000.1, 2_000.9, 2_003.0, 2_002.0], Some([1_950.0; 2])))
     );
+    let with_ids = each("\n", |[t, o, ..]| format!("{},{o},{t}000", 1_500_000_000 + t / 3_600));
+    assert_eq!(met(with_ids, "h", "market.WETH.column = 2").unwrap().weth, OPENS);
     // These answers could be taken for times in milliseconds.
     let rounds = format!(
         "roundId,answer,startedAt,updatedAt\n{}",
@@ -265,6 +315,7 @@ fn each_seed_is_another_window_and_files_stay_aligned() {
         ([windows; 2], "20d", "end the range by 2024-01-21"),
         (["model = 'file', from = '2024-01-02..2024-01-09'"; 2], "5d", "b:1: the file starts at 2024-01-05"),
         (["model = 'file', from = '2024-01-09..2024-01-02'"; 2], "5d", "is not after the first"),
+        (["model = 'bootstrap', block = '47h'"; 2], "5d", "a whole number of rows"),
         (["model = 'bootstrap'"; 2], "5d", "needs `block`"),
         (["model = 'bootstrap', block = '30d'"; 2], "5d", "half of the history"),
     ] {

@@ -127,7 +127,7 @@ fn what_is_in_doubt_is_named_with_its_line() {
         column: Some("ASK".into()),
         dates: Some(DateOrder::MonthFirst),
         decimal: Some(','),
-        volumes: vec![],
+        ..Layout::default()
     };
     assert_eq!(read("date;bid;ask\n08/05/2024;1;1.234", &told), Ok(vec![(EXPECTED[0].0, 1_234.0)]));
 }
