@@ -175,10 +175,12 @@ impl AgentAccount {
     }
 
     /// Whether it has been seen with a loan since the lowest health was last reset.
+    #[doc(hidden)]
     pub fn has_owed(&self) -> bool {
         self.lowest_health.min(self.health_after_write).is_finite()
     }
 
+    #[doc(hidden)]
     pub fn forget_health(&mut self) {
         (self.lowest_health, self.health_after_write) = (f64::INFINITY, f64::INFINITY);
     }

@@ -68,10 +68,12 @@ impl Attribution {
     }
 
     /// Between steps, liquidity is left as it was last seen. To see it at the extremes alone would overstate its losses.
+    #[doc(hidden)]
     pub fn set_between_steps(&mut self, is_between: bool) {
         self.is_between_steps = is_between;
     }
 
+    #[doc(hidden)]
     pub fn pooled(&self, position: &str) -> Pooled {
         self.pooled.get(position).copied().unwrap_or_default()
     }

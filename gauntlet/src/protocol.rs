@@ -5,11 +5,11 @@
 //! gets it.
 
 pub use gauntlet_agents::builtins::{Builtin, Strategy};
-pub use gauntlet_defi::oracle::{Feed, PricedToken, Takeover, feed};
+pub use gauntlet_defi::oracle::{Feed, PricedToken, RateGrowth, Takeover, feed};
 pub use gauntlet_defi::{
-    Adapter, Adapters, Authority, CatalogRequest, Choices, Flow, FlowKind, Gift, KEEPER, Ledger, Lender,
-    Liquidation, MARKET, Mentions, Move, Pool, PoolId, PoolSwap, Power, Powers, Protocol, Sale, Seizure,
-    SqrtPrice, Withdrawal, WriteOff, abi, funding, raw_amount, signed, token,
+    Adapter, Adapters, Arbitrage, Authority, CatalogRequest, Choices, FeeBook, Flow, FlowKind, Gift, KEEPER,
+    Ledger, Lender, Liquidation, MARKET, Mentions, Move, Pool, PoolId, PoolSwap, Power, Powers, Protocol,
+    Sale, Seizure, SqrtPrice, Stake, Traffic, Withdrawal, WriteOff, abi, funding, raw_amount, signed, token,
 };
 pub use gauntlet_gate::{
     Arguments, Ending, EventKind, Hazard, ProtocolEvent, ReadContext, ReadTool, Refusal, SetupFailure,

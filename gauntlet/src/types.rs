@@ -19,14 +19,15 @@ pub use gauntlet_model::record::{
 };
 pub use gauntlet_model::table::{Column, ColumnKind, Table};
 pub use gauntlet_model::{
-    Amount, CallSpec, Date, Decimal, Digest, Grant, GrantKey, KeyPath, Level, LiquidationRow, LossCap,
-    Percent, PlannedCall, Policy, PolicyKey, Price, Problem, Rate, RateRow, Rates, Span, Stream, SwapRow,
-    TokenName, Trades, Turnover, When,
+    Amount, CallSpec, Date, Decimal, Digest, Excerpt, Grant, GrantKey, KeyPath, Level, LiquidationRow,
+    LossCap, Percent, PlannedCall, Policy, PolicyKey, Price, Problem, Rate, RateRow, Rates, Span, Stream,
+    SwapRow, TokenName, Trades, Turnover, When,
 };
 pub use gauntlet_reports::{AgentSummary, Counts, Failure, Mean, ModelUse, PropertySummary, VariantSummary};
 pub use gauntlet_scenarios::events::{At, Effect, Event};
 pub use gauntlet_scenarios::market::TokenMarket;
 pub use gauntlet_scenarios::{
     AgentSpec, BlockNumber, Briefing, ContractSpec, Discover, Files, Keeper, Kind, Market, Mind, Order,
-    Pools, Resolved, Scenario, ScenarioError, TokenSpec, Usual, Variant, WorldSpec,
+    Pools, Resolved, Scenario, ScenarioError, TokenSpec, Usual, Variant, Volume, VolumeAs, WithinStep,
+    WorldSpec,
 };

@@ -209,6 +209,7 @@ impl Reader {
     }
 
     /// For each episode that reached its end, each agent's performance, with the sums over its positions in pools.
+    #[doc(hidden)]
     pub fn measures(&self, scope: &Scope) -> Result<Vec<(String, Measures)>> {
         let sql = format!(
             "SELECT episode_id, agent, yearly_return, sharpe, exposure, open, in_range, fees, lvr, volume FROM performance \

@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Address, U256};
 use alloy_sol_types::sol;
-use gauntlet::protocol::{MARKET, Move, Pool, PoolId, Sale, SqrtPrice, abi};
+use gauntlet::protocol::{MARKET, Move, Pool, PoolId, Sale, SqrtPrice, Stake, abi};
 use gauntlet::{Chain, ChainError, Name, Token, View};
 
 sol! {
@@ -68,6 +68,11 @@ impl Pool for Pair {
     fn depth(&self, chain: &mut dyn View) -> Result<u128, ChainError> {
         let [first, second] = self.reserves(chain)?.map(f64::from);
         Ok((first * second).sqrt() as u128)
+    }
+
+    fn stakes(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<Stake>, ChainError> {
+        let shares = abi::view(chain, self.address, &IPair::sharesOfCall { owner })?;
+        Ok(Vec::from_iter((!shares.is_zero()).then(|| Stake::everywhere(self.name.clone()))))
     }
 
     fn move_to(&self, chain: &mut dyn Chain, target: SqrtPrice) -> Result<Move, ChainError> {

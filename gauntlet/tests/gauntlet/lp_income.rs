@@ -112,10 +112,10 @@ fn on_every_exchange_the_fees_are_on_the_chain_and_the_same_at_any_step() {
             assert_within_share(pnl_part(&record, "bot", PnlPart::LpFees), gained, 0.001);
             gained / (1e6 * venue.fee * own * 1e12 / pool.liquidity as f64)
         };
-        // Slipstream takes a tenth from liquidity that is not staked.
-        let kept = match venue.tier {
-            "0.05%" if venue.exchange == "uniswap-v3" => 0.75,
-            "CL100" => 0.9,
+        // In this world, Slipstream takes a tenth from liquidity that is not staked, in the one pool that has a gauge.
+        let kept = match (venue.exchange, venue.tier) {
+            ("uniswap-v3", _) => 0.75,
+            ("aerodrome", "CL100") => 0.9,
             _ => 1.0,
         };
         for step in ["10m", "4h"] {

@@ -161,7 +161,7 @@ fn an_extreme_that_is_not_visited_is_a_caveat_only_where_it_would_have_mattered(
     let blind = |market: &str| with_loan(&format!("within_step = 'none'\n{market}"));
     let missed = blind(DIP);
     assert_eq!((outcome(&missed, "b").liquidations, caveat_kinds(&missed)), (0, vec!["extreme_not_met"]));
-    assert_has(missed.history.caveats().next().unwrap().detail, &["0.98", "WETH at 2450"]);
+    assert_has(missed.history.caveats().next().unwrap().detail, &["0.979", "WETH at 2450"]);
     assert_eq!(missed.digest, blind("market.WETH.model = 'constant'").digest);
     assert!(caveat_kinds(&blind(&DIP.replace("2450", "2510"))).is_empty());
     assert!(caveat_kinds(&blind(&DIP.replace("3000", "2460"))).is_empty());

@@ -23,6 +23,7 @@ impl Market {
 
     /// Has the feeds meet the extremes since the step before, and gives each with what they publish then. It comes
     /// before this step's `oracle_updates`. Nothing is met while the sequencer is down.
+    #[doc(hidden)]
     pub fn meet(&mut self, extremes: Vec<Extreme>) -> Vec<(Extreme, Vec<Option<Price>>)> {
         let mut moments: Vec<_> = self.late_sightings(&extremes);
         moments.extend(extremes.into_iter().map(|extreme| (extreme, None)));
@@ -52,6 +53,7 @@ impl Market {
 
     /// Tells each feed that lags the price that it will see at a step, which is otherwise that of an earlier step.
     /// They are those of [`Bridge::lagging`](super::Bridge::lagging).
+    #[doc(hidden)]
     pub fn tell_lagging(&mut self, sightings: Vec<(usize, Span, Price)>) {
         for (listing, clock, price) in sightings {
             self.feeds[listing].expect(clock, price);

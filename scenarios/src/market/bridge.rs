@@ -69,6 +69,7 @@ impl Bridge<'_> {
 
 impl Market {
     /// `None` at step 0.
+    #[doc(hidden)]
     pub fn bridge(&self) -> Option<Bridge<'_>> {
         (self.step > 0).then(|| {
             let stream = |token: &Planned| {

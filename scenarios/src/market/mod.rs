@@ -166,6 +166,7 @@ impl Market {
     }
 
     /// Each listing's price some time before the opening, if a history tells it. At zero, the opening prices.
+    #[doc(hidden)]
     pub fn prices_before(&self, time: Span) -> Vec<Option<Price>> {
         let mut levels = vec![None; self.courses.len()];
         for index in self.plan.order.iter().copied() {
@@ -188,6 +189,7 @@ impl Market {
     }
 
     /// The stretch of each history that this step is in, from this step on.
+    #[doc(hidden)]
     pub fn excerpts(&self) -> Vec<Excerpt> {
         let excerpt = |(index, course): (usize, &Option<Course>)| {
             let ([starts, ends], price) = course.as_ref()?.as_recorded(self.time(), self.end);
@@ -211,6 +213,7 @@ impl Market {
     }
 
     /// The factor by which each listing's exchange rate has grown.
+    #[doc(hidden)]
     pub fn exchange_rates(&self) -> Vec<f64> {
         self.now.rates.iter().map(|log| libm::exp(*log)).collect()
     }

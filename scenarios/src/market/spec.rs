@@ -220,20 +220,24 @@ impl TokenMarket {
         self.price.is_some() && self.scaled == Some(false) && self.recorded.is_some()
     }
 
+    #[doc(hidden)]
     pub fn has_file(&self) -> bool {
         self.file.is_some()
     }
 
     /// Whether its path is what happened on the forked chain.
+    #[doc(hidden)]
     pub fn is_of_chain(&self) -> bool {
         self.model == Some(Model::Chain)
     }
 
     /// The pool that the scenario names for that path.
+    #[doc(hidden)]
     pub fn pool(&self) -> Option<&str> {
         self.pool.as_deref()
     }
 
+    #[doc(hidden)]
     pub fn recorded(&self) -> Option<&Recorded> {
         self.recorded.as_ref()
     }

@@ -78,6 +78,7 @@ impl Market {
 
     /// The sum of a column of a listing's history between two of the scenario's seconds. `at_price` multiplies it by
     /// the history's own price.
+    #[doc(hidden)]
     pub fn traded(&self, listing: usize, column: &str, [from, to]: [f64; 2], at_price: bool) -> f64 {
         let Some(course) = &self.courses[listing] else { return 0.0 };
         let Some(column) = course.history.columns.iter().position(|name| name == column) else { return 0.0 };

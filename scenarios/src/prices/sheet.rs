@@ -215,7 +215,7 @@ impl Sheet {
                 .parse::<u64>()
                 .ok()
                 .zip(whole(above.cell(column)))
-                .is_some_and(|(own, above)| own < above / 5)
+                .is_some_and(|(own, above)| (1..above / 5).contains(&own))
     }
 
     /// The name of a column, or nothing.

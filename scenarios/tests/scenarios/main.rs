@@ -10,13 +10,17 @@ use std::sync::Arc;
 
 use gauntlet_model::Problem;
 use gauntlet_scenarios::market::{Listing, MarketPlan};
-use gauntlet_scenarios::{Document, Scenario};
+use gauntlet_scenarios::{Document, Scenario, ScenarioError};
+use miette::Diagnostic;
 
 const SYMBOLS: [&str; 4] = ["WETH", "USDC", "cbBTC", "wstETH"];
 
 /// A scenario's market in a world where everything opens at $100, and wstETH follows WETH.
 fn plan(document: &Document) -> Result<(Arc<MarketPlan>, Scenario), String> {
-    let scenario = document.variants().map_err(|error| error.to_string())?.remove(0).scenario;
+    let with_help = |error: ScenarioError| {
+        format!("{error} ({})", error.help().map(|it| it.to_string()).unwrap_or_default())
+    };
+    let scenario = document.variants().map_err(with_help)?.remove(0).scenario;
     let listings = SYMBOLS.map(|symbol| Listing {
         oracle_basis: Default::default(),
         symbol: symbol.into(),
