@@ -1,6 +1,7 @@
 //! Agents' positions in pools: how long each was open and in range, and how much was traded meanwhile.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use gauntlet_chain::{ChainError, View, if_stored};
@@ -9,6 +10,7 @@ use gauntlet_gate::SharedState;
 use gauntlet_model::record::{HoldingKind, Name};
 use gauntlet_model::{CaveatKind, LiquidityRow};
 
+use super::EpisodeState;
 use super::agent::RunningAgent;
 use crate::{Episode, MarketStep};
 
@@ -104,20 +106,20 @@ impl Liquidity {
 impl Episode {
     /// Adds the time since the step before to each position that was open in it.
     pub(super) fn note_time_in_range(&mut self, moved: &MarketStep) -> Result<(), ChainError> {
-        let super::EpisodeState { liquidity, market, shared, .. } = &mut self.state;
+        let EpisodeState { liquidity, market, shared, .. } = &mut self.state;
         let seconds = shared.step_length.0 as f64;
         let mut spent = BTreeMap::new();
         for Open { row, stake } in &liquidity.open {
             let row = &mut liquidity.rows[*row];
             row.seconds_open += seconds;
             let Some((pool, stake)) = stake else { continue };
-            if !spent.contains_key(&pool.id()) {
+            if let Entry::Vacant(unknown) = spent.entry(pool.id()) {
                 let is_tracked = self.stage.tracks(&**pool);
                 let mut parts = if is_tracked { market.time_spent(&**pool) } else { Vec::new() };
                 if parts.is_empty() {
                     parts.push((1.0, [pool.current_price(&mut *self.chain)?.to_raw(); 2]));
                 }
-                spent.insert(pool.id(), parts);
+                unknown.insert(parts);
             }
             let in_range: f64 =
                 spent[&pool.id()].iter().map(|(share, prices)| share * stake.share_of(*prices)).sum();

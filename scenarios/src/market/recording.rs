@@ -123,17 +123,11 @@ impl Scenario {
     #[doc(hidden)]
     pub fn borrow_chain_history(&mut self, other: &Self) {
         let mut settings = std::mem::take(&mut self.settings);
-        for (token, market) in other
-            .market
-            .iter()
-            .filter(|(_, market)| market.is_of_chain() && other.end() == self.end())
-            .collect::<Vec<_>>()
-        {
+        let is_alike = other.end() == self.end() && other.delays() == self.delays();
+        for (token, market) in other.market.iter().filter(|(_, market)| is_alike && market.is_of_chain()) {
             let lacks_it =
                 self.market.get(token).is_some_and(|own| own.is_of_chain() && own.recorded.is_none());
-            if let Some(recorded) =
-                market.recorded.clone().filter(|_| lacks_it && other.delays() == self.delays())
-            {
+            if let Some(recorded) = market.recorded.clone().filter(|_| lacks_it) {
                 self.set_recorded(token, recorded, &mut settings);
             }
         }
@@ -163,15 +157,10 @@ impl Scenario {
         let from = sources.iter().filter(|source| source.is_drawn()).find_map(|source| source.from);
         for source in &mut sources {
             source.from = source.from.or(from);
-            let key = match source {
-                Source { block: own, .. } if *own != block => {
-                    if own.is_some() {
-                        "block"
-                    } else {
-                        "model"
-                    }
-                }
-                Source { from: own, .. } if *own != from => "from",
+            let key = match source.block {
+                Some(_) if source.block != block => "block",
+                None if block.is_some() => "model",
+                _ if source.from != from => "from",
                 _ => continue,
             };
             let message = format!("these prices would not stay aligned in time with {name}'s");

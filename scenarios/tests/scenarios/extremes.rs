@@ -5,8 +5,10 @@ use gauntlet_testkit::assert_close;
 
 use crate::plan;
 
+type Measure = fn(&[f64]) -> f64;
+
 /// For each seed, the least that `measure` of the tokens' log levels was in half a year, at steps and between them.
-fn least(steps: u64, seeds: u64, keys: &str, measure: fn(&[f64]) -> f64) -> Vec<f64> {
+fn least(steps: u64, seeds: u64, keys: &str, measure: Measure) -> Vec<f64> {
     let text = format!("duration = '0.5y'\nstep = '{}s'\n{keys}", 15_768_000 / steps);
     let (plan, scenario) = plan(&Document::parse("test", &text).unwrap()).unwrap();
     let of_seed = |seed| {
@@ -48,7 +50,7 @@ fn each_of_two_correlated_tokens_and_their_ratio_touch_a_barrier_as_the_formula_
     let keys = "market.WETH = { model = 'gbm', volatility = '80%' }\n\
         market.cbBTC = { model = 'gbm', volatility = '60%', correlation = 0.9 }";
     let of_ratio = (0.64f64 + 0.36 - 2.0 * 0.9 * 0.48).sqrt();
-    let cases: [(fn(&[f64]) -> f64, f64, f64); 4] = [
+    let cases: [(Measure, f64, f64); 4] = [
         (|logs| logs[0], -0.32, 0.8),
         (|logs| -logs[2], 0.18, 0.6),
         (|logs| logs[0] - logs[2], -0.14, of_ratio),
