@@ -1,9 +1,11 @@
 //! A protocol that lends, and so liquidates.
 
+use std::collections::BTreeMap;
+
 use alloy_primitives::{Address, Log, U256, address};
 use gauntlet_chain::{Chain, ChainError, Receipt, View};
-use gauntlet_model::record::HoldingKind;
-use gauntlet_model::{CallSpec, Rates};
+use gauntlet_model::record::{HoldingKind, Name};
+use gauntlet_model::{CallSpec, Percent, Rates};
 
 use crate::{Portfolio, Prices, Token};
 
@@ -43,6 +45,18 @@ pub trait Lender {
         _is_wanted: &dyn Fn(Address) -> bool,
     ) -> Result<Vec<Rates>, ChainError> {
         Ok(Vec::new())
+    }
+
+    /// Has others move their supply to where rates hold still. `moved` is what they have added to each position so far,
+    /// which stays within `limit` of its supply either way.
+    #[doc(hidden)]
+    fn reallocate(
+        &self,
+        _chain: &mut dyn Chain,
+        _limit: Percent,
+        _moved: &mut BTreeMap<Name, i128>,
+    ) -> Result<(), ChainError> {
+        Ok(())
     }
 
     /// For a lender that is known only by what its contracts answer.

@@ -12,7 +12,7 @@ const OF_FIRST_RELEASE: &str = "of_first_release";
 
 /// Each key, with its default in each edition. A released column never changes. A new row's first value must be how
 /// Gauntlet behaved before the key existed, since that is what an episode stored without the key is given.
-fn table() -> [(&'static str, [Value; NEWEST]); 11] {
+fn table() -> [(&'static str, [Value; NEWEST]); 12] {
     let same = |value: Value| [value.clone(), value];
     [
         ("world.replica", [json!(1), json!(2)]),
@@ -22,6 +22,7 @@ fn table() -> [(&'static str, [Value; NEWEST]); 11] {
         ("within_step", [json!("none"), json!("extremes")]),
         ("volume_as", [json!("swaps"), json!("fees")]),
         ("warm_up", [json!(0), json!(1000)]),
+        ("reallocation", [json!("0%"), json!("2%")]),
         ("pools", same(json!("tracked"))),
         ("usual.tokens", same(json!(["cbBTC", "cbETH", "wstETH", "vUSDC"]))),
         (

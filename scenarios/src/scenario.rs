@@ -5,7 +5,7 @@ use std::path::Path;
 use gauntlet_model::limits::{MAX_AGENTS, MAX_MARKS, MAX_STEPS};
 use gauntlet_model::record::Property;
 use gauntlet_model::text::count;
-use gauntlet_model::{Date, Price, Problem, Span, from_value};
+use gauntlet_model::{Date, Percent, Price, Problem, Span, from_value};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -72,6 +72,8 @@ pub struct Scenario {
     pub within_step: WithinStep,
     /// How many steps' prices from before a history's start scripts see, at most.
     pub warm_up: u64,
+    /// The share of a Morpho market's supply that others may add or take out, to keep it 90% lent out.
+    pub reallocation: Percent,
     /// The text of the files that it names, by name.
     #[serde(default)]
     pub(crate) files: IndexMap<String, String>,
@@ -351,6 +353,9 @@ impl Scenario {
     fn check_size(&self) -> Result<(), Problem> {
         if self.step == Span::ZERO {
             return Err(Problem::new("the step cannot be zero").help("try step = \"15m\"").at("step"));
+        }
+        if !self.reallocation.is_share() {
+            return Err(Problem::new("this is from 0% to 100%").at("reallocation"));
         }
         if self.warm_up > MAX_STEPS {
             return Err(

@@ -8,7 +8,7 @@ use gauntlet_defi::oracle::RateGrowth;
 use gauntlet_defi::token::WETH;
 use gauntlet_gate::SharedState;
 use gauntlet_model::record::{HoldingKind, LogEntry, Name, PoolPoint, PricePoint};
-use gauntlet_model::{CaveatKind, Price, RateRow, SwapRow};
+use gauntlet_model::{CaveatKind, Percent, Price, RateRow, SwapRow};
 use gauntlet_scenarios::Pools;
 use gauntlet_scenarios::events::Effect;
 
@@ -192,6 +192,22 @@ impl Episode {
             let point =
                 PricePoint { step: journal.step, time, token: token.symbol.clone(), reference, oracle };
             journal.history.prices.push(point);
+        }
+        Ok(())
+    }
+
+    /// It comes after the agents' turns, so that the length of a step does not matter. A lender's own events overrule it.
+    pub(super) fn reallocate(&mut self, step: u64) -> Result<(), ChainError> {
+        let limit = self.stage.scenario.reallocation;
+        let EpisodeState { shared, market, reallocated, .. } = &mut self.state;
+        if limit == Percent::ZERO || shared.sequencer_is_down {
+            return Ok(());
+        }
+        let timeline = market.timeline();
+        for lender in shared.catalog.lenders() {
+            if timeline.active(step).all(|(index, _)| timeline.events()[index].key() != lender.name()) {
+                lender.reallocate(&mut *self.chain, limit, reallocated)?;
+            }
         }
         Ok(())
     }

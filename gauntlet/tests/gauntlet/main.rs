@@ -57,6 +57,7 @@ mod project;
 mod querying;
 mod real_prices;
 mod real_swaps;
+mod reallocation;
 mod referee;
 mod replaying;
 mod reporting;

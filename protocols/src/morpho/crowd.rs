@@ -1,13 +1,13 @@
-//! The event `morpho`, in which others' supply sets how much of a market is lent out.
+//! Others' supply, which sets how much of a market is lent out: in the event `morpho`, and by `reallocation`.
 
 use std::sync::Arc;
 
 use alloy_primitives::{Bytes, U256, keccak256};
 use alloy_sol_types::SolValue;
-use gauntlet_chain::Chain;
+use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::abi::{execute, view};
 use gauntlet_defi::{Names, funding};
-use gauntlet_gate::{Hazard, ProtocolEvent, SetupFailure};
+use gauntlet_gate::{Hazard, ProtocolEvent};
 use gauntlet_model::{Percent, Problem, Span};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +18,10 @@ use crate::aave::crowd::{CROWD, can_move, check_use, nothing_is_borrowed};
 
 /// The slot of Morpho's positions, by market and then account. A position starts with its supply shares.
 const POSITIONS: u8 = 2;
+/// Where the adaptive curve holds still.
+const TARGET_USE: f64 = 0.9;
+/// A change of supply under this share is not worth a transaction: without it the rate drifts by under 1% a year.
+const NEGLIGIBLE: f64 = 2e-5;
 
 /// Others take their supply out of one of Morpho's markets, or add to it.
 #[derive(Deserialize, JsonSchema)]
@@ -51,17 +55,48 @@ impl ProtocolEvent for UseChange {
             let market = market.clone();
             Ok(Some(Arc::new(move |chain, shared| {
                 if can_move(chain, shared, &market.loan)? {
-                    change_supply(chain, &market, -added)
-                } else {
-                    Ok(())
+                    change_supply(chain, &market, -added)?;
                 }
+                Ok(())
             })))
         }))
     }
 }
 
+/// Brings a market back to its target, as vaults do on Base. With no such answer, the curve turns the least stray into
+/// a rate many times higher or lower. A market that needs more than `limit` is left alone, so one that is stuck stays so.
+pub(super) fn reallocate(
+    chain: &mut dyn Chain,
+    market: &Market,
+    limit: Percent,
+    moved: &mut i128,
+) -> Result<(), ChainError> {
+    let change_due = |chain: &mut dyn Chain| {
+        let totals = view(chain, MORPHO, &IMorpho::marketCall { id: market.id })?;
+        let supplied = totals.supplyAssets as f64;
+        let added = totals.borrowAssets as f64 / TARGET_USE - supplied;
+        let is_allowed = (*moved as f64 + added).abs() <= limit.fraction() * supplied;
+        Ok::<_, ChainError>((is_allowed && added.abs() > NEGLIGIBLE * supplied).then_some(added as i128))
+    };
+    let loan = &market.loan;
+    if change_due(chain)?.is_none()
+        || loan.is_frozen_for(chain, CROWD)?
+        || loan.is_frozen_for(chain, MORPHO)?
+    {
+        return Ok(());
+    }
+    execute(chain, CROWD, MORPHO, &IMorpho::accrueInterestCall { params: market.params.clone() })?;
+    let Some(added) = change_due(chain)? else { return Ok(()) };
+    // A fork may have a token whose balances cannot be written.
+    if added < 0 || funding::deal(chain, loan, CROWD, U256::from(added))? {
+        change_supply(chain, market, added)?;
+        *moved += added;
+    }
+    Ok(())
+}
+
 /// Who supplies a forked market cannot be read from its state, so the crowd is given the shares that it withdraws.
-fn change_supply(chain: &mut dyn Chain, market: &Market, added: i128) -> Result<(), SetupFailure> {
+fn change_supply(chain: &mut dyn Chain, market: &Market, added: i128) -> Result<(), ChainError> {
     let params = market.params.clone();
     let totals = view(chain, MORPHO, &IMorpho::marketCall { id: market.id })?;
     let shares = U256::ZERO;
@@ -86,5 +121,5 @@ fn change_supply(chain: &mut dyn Chain, market: &Market, added: i128) -> Result<
         MORPHO,
         &IMorpho::withdrawCall { params, assets, shares, onBehalf: CROWD, receiver: CROWD },
     )?;
-    Ok(chain.set_storage(MORPHO, slot, U256::ZERO)?)
+    chain.set_storage(MORPHO, slot, U256::ZERO)
 }

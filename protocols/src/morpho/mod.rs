@@ -10,7 +10,7 @@ mod market;
 mod replica;
 mod tools;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address};
 use alloy_sol_types::sol;
@@ -22,8 +22,8 @@ use gauntlet_defi::{
     Choices, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff, abi,
     funding,
 };
-use gauntlet_model::record::HoldingKind;
-use gauntlet_model::{CallSpec, Rates};
+use gauntlet_model::record::{HoldingKind, Name};
+use gauntlet_model::{CallSpec, Percent, Rates};
 use serde_json::json;
 
 use self::market::Standing;
@@ -33,6 +33,8 @@ use crate::Plugin;
 pub(crate) const NAME: &str = "morpho";
 pub const MORPHO: Address = address!("0xBBBBBbbBBb9cC5e90e3b3Af64bdAF62C37EEFFCb");
 
+/// The adaptive curve.
+const RATE_MODEL: Address = address!("0x46415998764C29aB2a25CbeA6254146D50D22687");
 const ORACLE_DECIMALS: u8 = 36;
 
 sol! {
@@ -301,6 +303,19 @@ impl Lender for Morpho {
             .iter()
             .filter(|market| is_wanted(market.collateral.address) && is_wanted(market.loan.address));
         wanted.filter_map(|market| market.rates(chain).transpose()).collect()
+    }
+
+    fn reallocate(
+        &self,
+        chain: &mut dyn Chain,
+        limit: Percent,
+        moved: &mut BTreeMap<Name, i128>,
+    ) -> Result<(), ChainError> {
+        let adaptive = |market: &&Market| market.standing.is_trusted() && market.params.irm == RATE_MODEL;
+        for market in self.markets.iter().filter(adaptive).filter(|market| self.may_fund(market)) {
+            crowd::reallocate(chain, market, limit, moved.entry(market.position.clone()).or_default())?;
+        }
+        Ok(())
     }
 
     fn seizure_in(&self, log: &Log) -> Option<Seizure> {

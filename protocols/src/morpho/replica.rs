@@ -9,7 +9,7 @@ use gauntlet_setup::{Package, solc};
 use serde_json::json;
 
 use super::IMorpho::Params;
-use super::{IMorpho, MORPHO};
+use super::{IMorpho, MORPHO, RATE_MODEL};
 use crate::replica::{
     ADMIN, Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, Source, opening_prices, provide,
     spare_address,
@@ -39,7 +39,6 @@ const SOURCE: Source = Source {
     files: &["src/Morpho.sol", "StandIns.sol"],
     settings: || json!({ "viaIR": true, "evmVersion": "paris", "optimizer": { "enabled": true, "runs": 999_999 } }),
 };
-const RATE_MODEL: Address = address!("0x46415998764C29aB2a25CbeA6254146D50D22687");
 
 /// 1.8% a year, as a rate a second. The model starts at 4%, which is a rate for dollars: ether costs less than staking earns.
 const ETHER_RATE: u64 = 18_000_000_000_000_000 / 31_536_000;
