@@ -1,13 +1,11 @@
 //! A protocol that lends, and so liquidates.
 
-use std::collections::BTreeMap;
-
 use alloy_primitives::{Address, Log, U256, address};
 use gauntlet_chain::{Chain, ChainError, Receipt, View};
 use gauntlet_model::record::{HoldingKind, Name};
 use gauntlet_model::{CallSpec, Percent, Rates};
 
-use crate::{Portfolio, Prices, Token};
+use crate::{Crowds, Portfolio, Prices, Token};
 
 /// The harness's account that liquidates whoever it can. [`Protocol::stage`](crate::Protocol::stage) should fund it.
 pub const KEEPER: Address = address!("0x00000000000000000000000000000000006a0004");
@@ -47,14 +45,25 @@ pub trait Lender {
         Ok(Vec::new())
     }
 
-    /// Has others move their supply to where rates hold still. `moved` is what they have added to each position so far,
-    /// which stays within `limit` of its supply either way.
+    /// The other suppliers of each market that has a level, as the episode opens.
+    #[doc(hidden)]
+    fn crowds(&self, _chain: &mut dyn View) -> Result<Crowds, ChainError> {
+        Ok(Crowds::new())
+    }
+
+    /// For a market whose curve itself drifts: its position, and what it charges at the use where the curve holds still.
+    #[doc(hidden)]
+    fn rate_level(&self, _rates: &Rates) -> Option<(Name, f64)> {
+        None
+    }
+
+    /// Has others move their supply to where levels hold still, by `limit` of a market's supply at most in all.
     #[doc(hidden)]
     fn reallocate(
         &self,
         _chain: &mut dyn Chain,
         _limit: Percent,
-        _moved: &mut BTreeMap<Name, i128>,
+        _crowds: &mut Crowds,
     ) -> Result<(), ChainError> {
         Ok(())
     }

@@ -12,6 +12,7 @@ mod adapter;
 mod adapters;
 mod authority;
 mod catalog;
+mod crowd;
 mod decode;
 mod fees;
 pub mod funding;
@@ -30,6 +31,8 @@ pub use adapter::{Adapter, Mentions};
 pub use adapters::Adapters;
 pub use authority::{Authority, Extent, Power, Powers};
 pub use catalog::{Catalog, HeldVault};
+#[doc(hidden)]
+pub use crowd::{Crowd, Crowds};
 pub use decode::{Decoder, abi_to_json};
 pub use fees::{Arbitrage, FeeBook, Stake, Traffic};
 pub use ledger::{Flow, FlowKind, Gift, Ledger, ReceiptsSent, signed};

@@ -89,10 +89,9 @@ impl Attribution {
             HoldingKind::Vault if place.position.as_ref().is_some_and(|name| in_market.contains(name)) => {
                 PnlPart::Market
             }
-            // A vault that is worth less for no reason that can be seen has not earned interest.
-            HoldingKind::Vault if change < 0.0 => PnlPart::Other,
-            HoldingKind::Vault => PnlPart::Interest,
-            HoldingKind::Supplied | HoldingKind::Debt => PnlPart::Interest,
+            // A deposit that shrinks, as by others' bad debt, has not earned interest.
+            HoldingKind::Vault | HoldingKind::Supplied if change < 0.0 => PnlPart::Other,
+            HoldingKind::Vault | HoldingKind::Supplied | HoldingKind::Debt => PnlPart::Interest,
             HoldingKind::Collateral | HoldingKind::WrittenOff => PnlPart::Other,
         });
     }

@@ -7,7 +7,7 @@ use alloy_primitives::{Address, B256, U256, hex};
 use gauntlet_chain::Receipt;
 use gauntlet_defi::oracle::Oracles;
 use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Catalog, Names, Prices, Seizure, Token};
+use gauntlet_defi::{Catalog, Crowds, Names, Prices, Seizure, Token};
 use gauntlet_model::record::{LogEntry, Name, SETUP_STEP};
 use gauntlet_model::{CaveatKind, LiquidationRow, Price, Span, SwapRow};
 
@@ -34,6 +34,8 @@ pub struct SharedState {
     /// The tokens that are there only in case a call names them, and that none has yet. The market leaves their pools
     /// alone until then.
     pub spare_tokens: Vec<Address>,
+    #[doc(hidden)]
+    pub crowds: Crowds,
     pub journal: Journal,
 }
 
@@ -58,6 +60,7 @@ impl SharedState {
             sequencer_is_down: false,
             seed,
             spare_tokens: Vec::new(),
+            crowds: Crowds::new(),
             journal: Journal::default(),
         }
     }

@@ -36,6 +36,8 @@ words! {
         FeesDependOnStep = "fees_depend_on_step",
         /// An agent has a loan or liquidity, and a price file's rows are further apart than the steps.
         CoarsePrices = "coarse_prices",
+        /// An agent lends or borrows where an adaptive rate has drifted far, with nobody to answer it.
+        RateRanAway = "rate_ran_away",
         /// A live session was ended before its scenario's last step.
         EndedEarly = "ended_early",
         /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.

@@ -2,13 +2,13 @@
 
 use alloy_primitives::Address;
 use gauntlet_agents::Stop;
-use gauntlet_chain::{ChainError, if_stored};
+use gauntlet_chain::ChainError;
 use gauntlet_defi::Prices;
 use gauntlet_defi::oracle::RateGrowth;
 use gauntlet_defi::token::WETH;
 use gauntlet_gate::SharedState;
 use gauntlet_model::record::{HoldingKind, LogEntry, Name, PoolPoint, PricePoint};
-use gauntlet_model::{CaveatKind, Percent, Price, RateRow, SwapRow};
+use gauntlet_model::{CaveatKind, Price, SwapRow};
 use gauntlet_scenarios::Pools;
 use gauntlet_scenarios::events::Effect;
 
@@ -32,6 +32,7 @@ impl Episode {
         let open = self.stage.market.tracked.iter().filter(|pool| catalog.pool(pool.id()).is_some());
         pools::track(&mut *self.chain, &mut self.state.shared, open)?;
         self.warm_up();
+        self.note_crowds()?;
         Ok(self.note_real_stakes()?)
     }
 
@@ -192,33 +193,6 @@ impl Episode {
             let point =
                 PricePoint { step: journal.step, time, token: token.symbol.clone(), reference, oracle };
             journal.history.prices.push(point);
-        }
-        Ok(())
-    }
-
-    /// It comes after the agents' turns, so that the length of a step does not matter. A lender's own events overrule it.
-    pub(super) fn reallocate(&mut self, step: u64) -> Result<(), ChainError> {
-        let limit = self.stage.scenario.reallocation;
-        let EpisodeState { shared, market, reallocated, .. } = &mut self.state;
-        if limit == Percent::ZERO || shared.sequencer_is_down {
-            return Ok(());
-        }
-        let timeline = market.timeline();
-        for lender in shared.catalog.lenders() {
-            if timeline.active(step).all(|(index, _)| timeline.events()[index].key() != lender.name()) {
-                lender.reallocate(&mut *self.chain, limit, reallocated)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn record_rates(&mut self) -> Result<(), ChainError> {
-        let SharedState { catalog, spare_tokens, journal, .. } = &mut self.state.shared;
-        for lender in catalog.lenders() {
-            let rates = if_stored(lender.rates(&mut *self.chain, &|token| !spare_tokens.contains(&token)))?;
-            let protocol: Name = lender.name().into();
-            let row = |rates| RateRow { step: journal.step, protocol: protocol.clone(), rates };
-            journal.rates.extend(rates.into_iter().flatten().map(row));
         }
         Ok(())
     }

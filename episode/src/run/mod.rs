@@ -13,6 +13,7 @@ mod liquidity;
 mod market;
 mod observed;
 mod performance;
+mod rates;
 mod visits;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,7 @@ use gauntlet_agents::{Mail, Stop};
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::{Catalog, Pool, PoolId, Stake, Token};
 use gauntlet_gate::{Ending, SharedState};
-use gauntlet_model::record::{EpisodeStatus, History, Name, Step, TokenRow};
+use gauntlet_model::record::{EpisodeStatus, History, Step, TokenRow};
 use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord, Excerpt, ExtremeRow};
 use gauntlet_scenarios::{Keeper, Order, WithinStep};
 
@@ -75,8 +76,6 @@ struct EpisodeState {
     fee_payer: FeePayer,
     real_stakes: Vec<(PoolId, Stake)>,
     liquidity: Liquidity,
-    /// What others have added to each lending market's supply, by `reallocation`.
-    reallocated: BTreeMap<Name, i128>,
 }
 
 impl Episode {
@@ -128,7 +127,6 @@ impl Episode {
             fee_payer: FeePayer::default(),
             real_stakes: Vec::new(),
             liquidity: Liquidity::default(),
-            reallocated: BTreeMap::new(),
         };
         let chain = engine.chain(stage.world.clone(), &stage.changes)?;
         let identity = Identity::of(&stage, seed);
@@ -305,7 +303,7 @@ impl Episode {
             self.watch_loans(true)?;
         }
 
-        self.reallocate(step)?;
+        self.reallocate()?;
         self.record_pools()?;
         self.record_rates()?;
         self.note_stale_pools_used();

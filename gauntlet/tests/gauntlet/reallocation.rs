@@ -1,8 +1,10 @@
 //! Others hold Morpho's rates still against a small position, and no further.
 
+use gauntlet::EpisodeRecord;
+use gauntlet_model::record::PnlPart;
 use gauntlet_testkit::{assert_close, assert_within_share};
 
-use crate::harness::{outcome, record};
+use crate::harness::{caveat_kinds, outcome, pnl_part, record};
 use crate::project::Project;
 
 /// The last use and borrowing rate of WETH/USDC, which has 50M USDC, once `loans` have been taken a day apart.
@@ -81,8 +83,70 @@ fn events_overrule_it() {
     let set = "events = [{ at = '0d', morpho = { market = 'WETH/USDC', use = '91%' } }]";
     assert_close(market_after(set, &[]).0, 0.91, 1e-6);
 
+    assert_close(market_after(&set.replace("WETH/", "cbBTC/"), &[600_000]).0, 0.9, 1e-6);
+
     // Its supply cannot be taken back while the token is paused.
-    let paused = "events = [{ at = '0d', morpho = { market = 'WETH/USDC', use = '89%', for = '1d' } },\n\
+    let paused = "events = [{ at = '0d', morpho = { market = 'WETH/USDC', use = '89%', for = '2d' } },\n\
                   { at = '1d', pause = { token = 'USDC' } }]";
     assert_close(market_after(paused, &[]).0, 0.89, 1e-6);
+}
+
+/// A year in which `l` lends so much in WETH/USDC, and `v` has 10,000 in its vault.
+fn lending(keys: &str, usdc: u32) -> EpisodeRecord {
+    record(&format!(
+        "edition = 2\nduration = '365d'\nstep = '73d'\nmarket.WETH.model = 'constant'\n{keys}\n[agents.l]\nfunds.USDC = {usdc}\n\
+         setup = [{{ tool = 'morpho_supply', args = {{ market = 'WETH/USDC', token = 'USDC', amount = 'all' }} }}]\n\
+         [agents.v]\nfunds.USDC = 10000\nsetup = [{{ tool = 'vault_deposit', args = {{ vault = 'vUSDC', amount = 'all' }} }}]"
+    ))
+}
+
+fn borrower(usdc: u32) -> String {
+    format!(
+        "[agents.b]\nfunds.WETH = 1000\n\
+         setup = [{{ tool = 'morpho_supply', args = {{ market = 'WETH/USDC', token = 'WETH', amount = 'all' }} }},\n\
+         {{ tool = 'morpho_borrow', args = {{ market = 'WETH/USDC', amount = {usdc} }} }}]"
+    )
+}
+
+#[test]
+fn a_rate_that_runs_away_is_a_caveat_unless_an_event_holds_the_market() {
+    let event =
+        |keys: &str| format!("events = [{{ at = '73d', morpho = {{ market = 'WETH/USDC', {keys} }} }}]");
+    let has_it = |keys: &str, usdc| caveat_kinds(&lending(keys, usdc)).contains(&"rate_ran_away");
+    assert!(!has_it(&borrower(600_000), 10_000));
+    assert!(has_it(&borrower(1_000_000), 10_000));
+    assert!(has_it("", 5_000_000));
+    assert!(!has_it(&event("use = '95%'"), 10_000));
+    assert!(has_it(&event("use = '95%', for = '73d'"), 10_000));
+}
+
+#[test]
+fn others_take_out_no_more_than_their_own() {
+    // All that the market's borrowers pay in a year, were the rate to stay at 4%.
+    let paid = 45e6 * 0.04f64.exp_m1();
+    let by_event = "events = [{ at = '0d', morpho = { market = 'WETH/USDC', use = '90%' } }]";
+    for (keys, caveat) in [("reallocation = '100%'", "rate_ran_away"), (by_event, "trade_fell_short")] {
+        let record = lending(keys, 100_000_000);
+        assert!(outcome(&record, "l").pnl_usd.unwrap() < paid, "{keys}");
+        assert_eq!(caveat_kinds(&record), [caveat]);
+    }
+}
+
+#[test]
+fn an_event_on_a_market_whose_cash_is_frozen_is_a_caveat() {
+    let events = "events = [{ at = '0d', blacklist = { token = 'USDC', account = '0xBBBBBbbBBb9cC5e90e3b3Af64bdAF62C37EEFFCb' } },\n\
+                  { at = '73d', morpho = { market = 'WETH/USDC', use = '50%' } }]";
+    assert_eq!(caveat_kinds(&lending(events, 10_000)), ["trade_fell_short"]);
+}
+
+#[test]
+fn others_bad_debt_is_not_interest_to_a_lender_or_to_a_vaults_holder() {
+    let crash = "events = [{ at = '73d', shock = { token = 'WETH', change = '-90%' } }]";
+    let record = lending(&format!("{crash}\n{}", borrower(880_000)), 10_000);
+    // The collateral, less the keeper's 4.38%, pays for a part of the debt. All suppliers share the rest.
+    let [debt, earned] = [880_000.0 * (0.04 * 0.2f64).exp(), 10_000.0 * 0.9 * (0.04 * 0.2f64).exp_m1()];
+    let lost = (debt - 300_000.0 * (1.0 - 0.3 * 0.14)) * 10_000.0 / (45_880_000.0 / 0.9);
+    for agent in ["l", "v"] {
+        assert_close(pnl_part(&record, agent, PnlPart::Other), earned - lost, 0.05);
+    }
 }

@@ -22,17 +22,24 @@ pub(crate) fn nothing_is_borrowed() -> Problem {
     Problem::new("nothing is borrowed there, so no supply gives it a use").at("use")
 }
 
-/// Whether the token can be moved. If not, `use` stays as it is, and that is a caveat.
+/// Whether the token cannot move between the crowd and the `holder` of a market's cash.
+pub(crate) fn is_frozen(chain: &mut dyn Chain, token: &Token, holder: Address) -> Result<bool, ChainError> {
+    Ok(token.is_frozen_for(chain, CROWD)? || token.is_frozen_for(chain, holder)?)
+}
+
+/// If the token cannot, `use` stays as it is, and that is a caveat.
 pub(crate) fn can_move(
     chain: &mut dyn Chain,
     shared: &mut SharedState,
     token: &Token,
+    holder: Address,
 ) -> Result<bool, ChainError> {
-    let is_frozen = token.is_frozen_for(chain, CROWD)?;
+    let is_frozen = is_frozen(chain, token, holder)?;
     if is_frozen {
         shared.journal.caveat(CaveatKind::TradeFellShort, &token.symbol, || {
             format!(
-                "{} was paused, so others could not move their supply as an event's `use` asks",
+                "{} was paused or frozen as an event's `use` began or ended, so others did not move their supply, \
+                 then or later",
                 token.symbol
             )
         });

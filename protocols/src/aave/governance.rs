@@ -223,7 +223,7 @@ impl ReserveChange {
         let undoing = change.undoing(chain, reserve)?;
         // Before any freeze or pause, which would stop the crowd.
         let added = match self.lent_out {
-            Some(share) if crowd::can_move(chain, shared, &reserve.token)? => {
+            Some(share) if crowd::can_move(chain, shared, &reserve.token, reserve.a_token)? => {
                 Some(crowd::set_use(chain, reserve, share)?)
             }
             _ => None,
@@ -235,7 +235,7 @@ impl ReserveChange {
             Change { frozen: undoing.frozen, ..Change::default() }.apply(chain, asset)?;
             Change { frozen: None, ..undoing }.apply(chain, asset)?;
             match added {
-                Some(added) if crowd::can_move(chain, shared, &reserve.token)? => {
+                Some(added) if crowd::can_move(chain, shared, &reserve.token, reserve.a_token)? => {
                     crowd::change_supply(chain, &reserve, -added)
                 }
                 _ => Ok(()),

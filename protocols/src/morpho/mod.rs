@@ -7,10 +7,11 @@ mod booking;
 mod crowd;
 mod leverage;
 mod market;
+mod reallocation;
 mod replica;
 mod tools;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address};
 use alloy_sol_types::sol;
@@ -19,8 +20,8 @@ use gauntlet_defi::abi::event;
 use gauntlet_defi::oracle::{Feed, RateGrowth, feed};
 use gauntlet_defi::token::{KNOWN, STAKED, WETH};
 use gauntlet_defi::{
-    Choices, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff, abi,
-    funding,
+    Choices, Crowds, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff,
+    abi, funding,
 };
 use gauntlet_model::record::{HoldingKind, Name};
 use gauntlet_model::{CallSpec, Percent, Rates};
@@ -305,15 +306,28 @@ impl Lender for Morpho {
         wanted.filter_map(|market| market.rates(chain).transpose()).collect()
     }
 
+    fn crowds(&self, chain: &mut dyn View) -> Result<Crowds, ChainError> {
+        self.markets
+            .iter()
+            .map(|market| Ok((market.position.clone(), market.opening_crowd(chain)?)))
+            .collect()
+    }
+
+    fn rate_level(&self, rates: &Rates) -> Option<(Name, f64)> {
+        let market = self.markets.iter().find(|market| market.name == rates.market)?;
+        Some((market.position.clone(), market.rate_level(rates)?))
+    }
+
     fn reallocate(
         &self,
         chain: &mut dyn Chain,
         limit: Percent,
-        moved: &mut BTreeMap<Name, i128>,
+        crowds: &mut Crowds,
     ) -> Result<(), ChainError> {
-        let adaptive = |market: &&Market| market.standing.is_trusted() && market.params.irm == RATE_MODEL;
-        for market in self.markets.iter().filter(adaptive).filter(|market| self.may_fund(market)) {
-            crowd::reallocate(chain, market, limit, moved.entry(market.position.clone()).or_default())?;
+        for market in
+            self.markets.iter().filter(|market| market.standing.is_trusted() && self.may_fund(market))
+        {
+            market.reallocate(chain, limit, crowds.entry(market.position.clone()).or_default())?;
         }
         Ok(())
     }
