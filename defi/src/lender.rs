@@ -45,7 +45,7 @@ pub trait Lender {
         Ok(Vec::new())
     }
 
-    /// The other suppliers of each market that has a level, as the episode opens.
+    /// The other suppliers of each of its markets, as the episode opens.
     #[doc(hidden)]
     fn crowds(&self, _chain: &mut dyn View) -> Result<Crowds, ChainError> {
         Ok(Crowds::new())

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use alloy_primitives::{U256, U512};
 
 use crate::text::text_schema;
-use crate::{Decimal, format_units};
+use crate::{Decimal, Problem, format_units};
 
 /// One hundred percent, in the units of [`Percent`].
 const WHOLE: i128 = 1_000_000_000_000_000_000;
@@ -32,6 +32,12 @@ impl Percent {
     /// Whether it lies from 0% to 100%.
     pub fn is_share(self) -> bool {
         (Self::ZERO..=Self::ALL).contains(&self)
+    }
+
+    /// Fails, at `key`, unless it is a share.
+    #[doc(hidden)]
+    pub fn check_share(self, key: &str) -> Result<(), Problem> {
+        if self.is_share() { Ok(()) } else { Err(Problem::new("this is a share, from 0% to 100%").at(key)) }
     }
 
     /// This share of a quantity, rounded down.

@@ -125,9 +125,7 @@ impl AgentSpec {
                 .at("command"));
         }
         self.policy.check().map_err(|problem| problem.at("grant"))?;
-        if !self.lost_replies.is_share() {
-            return Err(Problem::new("this is a share, from 0% to 100%").at("lost_replies"));
-        }
+        self.lost_replies.check_share("lost_replies")?;
         for (index, planned) in self.plan.iter().flat_map(|plan| plan.iter()).enumerate() {
             let checked = match planned.when {
                 When::At(time) => scenario.check_reached(time).map_err(|problem| problem.at("at")),

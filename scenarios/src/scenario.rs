@@ -354,9 +354,7 @@ impl Scenario {
         if self.step == Span::ZERO {
             return Err(Problem::new("the step cannot be zero").help("try step = \"15m\"").at("step"));
         }
-        if !self.reallocation.is_share() {
-            return Err(Problem::new("this is from 0% to 100%").at("reallocation"));
-        }
+        self.reallocation.check_share("reallocation")?;
         if self.warm_up > MAX_STEPS {
             return Err(
                 Problem::new(format!("that is over the limit of {}", count(MAX_STEPS, "step"))).at("warm_up")

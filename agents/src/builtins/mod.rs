@@ -112,11 +112,7 @@ pub fn about(units: f64) -> String {
 
 /// Fails for a percentage that is not from 0% to 100%.
 pub fn check_share(key: &str, share: Option<Percent>) -> Result<(), Problem> {
-    if share.is_none_or(Percent::is_share) {
-        Ok(())
-    } else {
-        Err(Problem::new("this is a share, from 0% to 100%").at(key))
-    }
+    share.map_or(Ok(()), |share| share.check_share(key))
 }
 
 /// The parameter `exchange` of a strategy that trades.

@@ -27,7 +27,7 @@ pub(crate) fn is_frozen(chain: &mut dyn Chain, token: &Token, holder: Address) -
     Ok(token.is_frozen_for(chain, CROWD)? || token.is_frozen_for(chain, holder)?)
 }
 
-/// If the token cannot, `use` stays as it is, and that is a caveat.
+/// Whether an event can move the token. If not, `use` stays as it is, and that is a caveat.
 pub(crate) fn can_move(
     chain: &mut dyn Chain,
     shared: &mut SharedState,

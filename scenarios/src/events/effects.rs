@@ -139,9 +139,6 @@ impl Effect {
         let unless = |is_fine: bool, key: &str, message: &str| {
             if is_fine { Ok(()) } else { Err(Problem::new(message).at(key)) }
         };
-        let share = |key: &str, share: Option<Percent>| {
-            unless(share.is_none_or(Percent::is_share), key, "this is a share, from 0% to 100%")
-        };
         unless(
             self.lasts() != Some(Span::ZERO),
             "for",
@@ -161,7 +158,7 @@ impl Effect {
                 "price",
                 "an oracle is either `frozen = true` or at a `price`",
             ),
-            Self::PullLiquidity(pull) => share("share", Some(pull.share)),
+            Self::PullLiquidity(pull) => pull.share.check_share("share"),
             Self::FeeSpike(FeeSpike { l2, l1, .. }) => {
                 let fits = [l2, l1].into_iter().flatten().all(|times| times.to_f64() <= MAX_FEE_MULTIPLE);
                 unless(
