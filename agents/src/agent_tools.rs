@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gauntlet_gate::{Declared, Reply, SharedState, Toolset, User};
+use gauntlet_gate::{Declared, Reply, SharedState, Toolset, User, has_null};
 use gauntlet_model::Problem;
 use serde_json::Value;
 
@@ -92,6 +92,10 @@ impl ToolProvider for AgentTools {
     }
 
     fn call_off_chain(&self, turn: &mut Turn, tool: &str, args: &Value) -> Option<Result<Reply, Stop>> {
+        let declared =
+            if has_null(args) { self.off_chain().into_iter().find(|known| known.name == tool) } else { None };
+        let with_defaults = declared.map(|declared| self.on_chain.with_defaults(&declared.schema, args));
+        let args = with_defaults.as_deref().unwrap_or(args);
         if let Some((family, _)) = self.family_tools.iter().find(|(_, known)| known.name == tool) {
             return Some((family.call)(turn, &self.settings, &tool[family.prefix.len()..], args));
         }

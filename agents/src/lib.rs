@@ -40,7 +40,7 @@ pub use fuzz::Fuzzer;
 pub use mail::Mail;
 pub use memory::AgentMemory;
 pub use outside::{CacheMode, Link, Outside, OutsideOptions, RecordedReplies};
-pub use plan::{Plan, Recorded};
+pub use plan::{Plan, Recorded, RecordedProgram};
 #[doc(hidden)]
 pub use release_1::*;
 pub use script::{Interpreter, Script};

@@ -63,6 +63,16 @@ impl Outside {
         self.options.is_some()
     }
 
+    /// Whether the run sets any rule for models that is not the default.
+    pub fn has_model_rules(&self) -> bool {
+        let usual = OutsideOptions::default();
+        self.options.is_some_and(|options| {
+            options.cache != usual.cache
+                || options.concurrency != usual.concurrency
+                || options.token_budget.is_some()
+        })
+    }
+
     /// The real time so far in which a model's provider held any request back.
     pub fn time_waited(&self) -> Duration {
         self.waits.total()

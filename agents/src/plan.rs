@@ -39,3 +39,21 @@ impl Agent for Recorded {
             .try_for_each(|call| turn.call(&call.tool, call.args.clone()).map(drop))
     }
 }
+
+/// Stands in for a program: it makes the recorded calls, and leaves what the program left, for a branch to start from.
+#[derive(Clone, Debug)]
+pub struct RecordedProgram {
+    pub calls: Recorded,
+    /// In order of step.
+    pub states: Arc<[gauntlet_model::ProgramState]>,
+}
+
+impl Agent for RecordedProgram {
+    fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
+        self.calls.act(turn)?;
+        if let Ok(place) = self.states.binary_search_by_key(&turn.step(), |state| state.step as u64) {
+            turn.save_program_state(self.states[place].block, self.states[place].files.clone());
+        }
+        Ok(())
+    }
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alloy_primitives::Address;
+use gauntlet_chain::archive::Archive;
 use gauntlet_chain::{Chain, ChainError, Receipt, Transaction, View};
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Catalog, Names, Portfolio, Prices};
@@ -12,7 +13,7 @@ use gauntlet_gate::{AgentAccount, CapsLeft, Declared, Gate, Landing, Reply, Shar
 use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_NOTES, MAX_TEXT_BYTES};
 use gauntlet_model::record::{Happening, History, HoldingKind, Metric};
 use gauntlet_model::text::{count, panic_message};
-use gauntlet_model::{CaveatKind, Grant, Price, Span, Stream};
+use gauntlet_model::{CaveatKind, Files, Grant, Price, ProgramState, Span, Stream};
 use serde_json::Value;
 
 use crate::{AgentMemory, Mail, Stop};
@@ -170,6 +171,18 @@ impl Turn<'_> {
         usable.map(|tool| Declared::new(tool.name, &tool.schema)).chain(self.tools.off_chain()).collect()
     }
 
+    /// Whether `null` for this argument of a tool means its default.
+    pub(crate) fn has_default(&self, tool: &str, key: &str) -> bool {
+        let toolset = self.toolset();
+        match toolset.get(tool) {
+            Some(tool) => toolset.has_default(&tool.schema, key),
+            None => {
+                let off_chain = self.tools.off_chain();
+                off_chain.iter().any(|known| known.name == tool && toolset.has_default(&known.schema, key))
+            }
+        }
+    }
+
     /// The scenario's tools on the chain, granted or not.
     pub fn toolset(&self) -> &Toolset {
         self.tools.on_chain()
@@ -315,11 +328,48 @@ impl Turn<'_> {
 
     /// Says that it could not do what its parameters ask. That is a caveat of the episode.
     pub fn note_missed_target(&mut self, why: &str) {
-        let agent = &self.account.name;
-        self.shared.journal.caveat(CaveatKind::TargetNotReached, agent, || format!("`{agent}` {why}"));
+        self.note_caveat(CaveatKind::TargetNotReached, why);
     }
 
-    fn room_for_text(&mut self, bytes: usize) -> Result<(), Stop> {
+    /// `what` follows the agent's name.
+    #[doc(hidden)]
+    pub fn note_caveat(&mut self, kind: CaveatKind, what: &str) {
+        let agent = &self.account.name;
+        self.shared.journal.caveat(kind, agent, || format!("`{agent}` {what}"));
+    }
+
+    /// Says what it was waiting for when time ran out.
+    #[doc(hidden)]
+    pub fn note_awaited(&mut self, awaited: String) {
+        self.shared.journal.awaited = Some(awaited);
+    }
+
+    /// Ends a program's turn with its state folder's changes. Empty blocks bring the chain up to `block`.
+    #[doc(hidden)]
+    pub fn save_program_state(&mut self, block: u64, files: Option<Files>) {
+        let Some(archive) = self.chain.archive() else { return };
+        archive.seal();
+        if archive.head().header.number < block {
+            archive.add_empty_block(block);
+        }
+        let (step, agent, block) =
+            (self.shared.journal.step, self.account.name.clone(), archive.head().header.number);
+        self.shared.journal.program_states.push(ProgramState { step, agent, block, files });
+    }
+
+    /// The chain's past, which is kept where an agent has an endpoint.
+    #[doc(hidden)]
+    pub fn archive(&mut self) -> Option<&mut Archive> {
+        self.chain.archive()
+    }
+
+    /// That of its key, which for a smart account is not its own.
+    #[doc(hidden)]
+    pub fn signer_address(&self) -> Address {
+        self.account.accounts.signer().address()
+    }
+
+    pub(crate) fn room_for_text(&mut self, bytes: usize) -> Result<(), Stop> {
         self.shared.journal.text_bytes += bytes;
         if self.shared.journal.text_bytes <= MAX_TEXT_BYTES {
             return Ok(());

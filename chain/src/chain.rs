@@ -5,7 +5,10 @@ use std::time::Duration;
 use alloy_primitives::{Address, Bytes, I256, Log, U256};
 use gauntlet_model::record::Fees;
 
-use crate::{Account, Block, ChainError, Code, GAS_LIMIT, Hardfork, Head, State, StateKey, Transaction};
+use crate::archive::Archive;
+use crate::{
+    Account, Block, ChainError, Code, Departure, GAS_LIMIT, Hardfork, Head, State, StateKey, Transaction,
+};
 
 /// A message to an account.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -161,6 +164,30 @@ pub trait Chain: View {
     fn take_trace(&mut self) -> Vec<Frame> {
         Vec::new()
     }
+
+    /// What a transaction would have an account's own code do to other accounts. It changes nothing.
+    #[doc(hidden)]
+    fn departures(
+        &mut self,
+        _transaction: &Transaction,
+        _account: Address,
+    ) -> Result<Vec<Departure>, ChainError> {
+        Err(ChainError::Engine("this chain cannot trace".to_owned()))
+    }
+
+    /// Its past, if that is kept.
+    #[doc(hidden)]
+    fn archive(&mut self) -> Option<&mut Archive> {
+        None
+    }
+
+    /// Has the archive put what follows in a new block. Contracts see no change.
+    #[doc(hidden)]
+    fn close_block(&mut self) {}
+
+    /// Has the archive show what has just been sent as this transaction, with these fees.
+    #[doc(hidden)]
+    fn show_last_as(&mut self, _stand_in: &Transaction, _fees: Fees) {}
 
     /// Makes a call as any account, with no key and no fee. It is a deposit, so it spends a nonce.
     fn send_as(&mut self, call: Call) -> Result<Receipt, ChainError> {

@@ -43,6 +43,14 @@ pub(crate) fn due(
     Ok(charged(transaction, gas_used, &chain.block(), &parameters(chain)?, chain.hardfork()))
 }
 
+/// What is taken from a transaction's sender before it runs, and what the sender must have to cover its fee cap.
+pub fn up_front(chain: &mut dyn View, transaction: &Transaction) -> Result<[U256; 2], ChainError> {
+    let base = &transaction.0.base;
+    let charged = due(chain, transaction, base.gas_limit)?;
+    let at_cap = Fees { l2: U256::from(base.gas_limit) * U256::from(base.gas_price), ..charged };
+    Ok([charged.total(), at_cap.total()])
+}
+
 /// The fields that Base adds to the receipt of a transaction that is mined now.
 pub fn receipt_fields(
     chain: &mut dyn View,

@@ -22,12 +22,14 @@
 //! ```
 
 pub mod anvil;
+pub mod archive;
 mod chain;
 mod embedded;
 mod error;
 pub mod fees;
 pub mod fork;
 pub mod net;
+mod prequel;
 mod recording;
 mod rpc;
 mod rules;
@@ -40,13 +42,14 @@ mod waiting;
 mod world;
 
 pub use chain::{Call, Chain, Checkpoint, Frame, Output, Receipt, View};
-pub use embedded::Embedded;
+pub use embedded::{Departure, Embedded, Tried};
 pub use error::{ChainError, if_stored};
 pub use fork::Fork;
+pub use prequel::{EarlierWorld, Prequel};
 pub use recording::Recording;
 pub use rules::{BASE, BASE_SEPOLIA, Block, Hardfork};
 pub use sequel::{LogFilter, Sequel};
 pub use state::{Account, Code, State, StateKey};
-pub use transaction::{GAS_LIMIT, PRIORITY_FEE, Signer, Transaction};
+pub use transaction::{GAS_LIMIT, MAX_CALL_GAS, PRIORITY_FEE, Signer, Transaction};
 pub use waiting::{WaitClock, Waiting};
 pub use world::{FixedWorld, Head, World, WorldKind};

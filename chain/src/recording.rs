@@ -32,6 +32,11 @@ impl Recording {
         std::mem::take(&mut self.untaken.lock())
     }
 
+    /// As `take_new`, but it is left to be taken.
+    pub fn peek_new(&self) -> State {
+        self.untaken.lock().clone()
+    }
+
     fn note(&self, key: StateKey, keep: impl FnOnce(&mut State)) {
         if !self.read.read().contains(&key) {
             // In this order, an episode that finds the key noted can count on `take_new` having it.
@@ -68,6 +73,10 @@ impl World for Recording {
 
     fn sequel(&self) -> Option<&dyn crate::Sequel> {
         self.world.sequel()
+    }
+
+    fn prequel(&self) -> Option<&dyn crate::Prequel> {
+        self.world.prequel()
     }
 
     fn time_waited(&self) -> Duration {

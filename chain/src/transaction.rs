@@ -1,13 +1,16 @@
 //! Transactions: signed by an agent, decoded from the wire, or made free of charge by the harness.
 
 use alloy_consensus::transaction::RlpEcdsaEncodableTx;
-use alloy_consensus::{SignableTransaction, TxEip1559, TxEnvelope};
+use alloy_consensus::{SignableTransaction, TxEip1559, TxEip7702, TxEnvelope, TxType};
 use alloy_eips::eip2718::Decodable2718;
+use alloy_eips::eip7702::SignedAuthorization;
 use alloy_primitives::{Address, B256, Bytes, Signature, TxKind, U64, U256, keccak256};
 use alloy_rlp::Encodable;
+use alloy_rpc_types_eth::TransactionRequest;
 use op_revm::OpTransaction;
 use op_revm::transaction::deposit::{DEPOSIT_TRANSACTION_TYPE, DepositTransactionParts};
 use revm::context::TxEnv;
+use revm::context::transaction::AuthorizationTr;
 use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
 use secp256k1::{Message, PublicKey, SECP256K1, SecretKey};
 
@@ -15,6 +18,8 @@ use crate::{Call, Chain, ChainError, Receipt, View};
 
 /// Just under Azul's cap of 2^24. Unused gas costs nothing.
 pub const GAS_LIMIT: u64 = 16_000_000;
+/// The most that a client may give a call that is only tried, as in geth.
+pub const MAX_CALL_GAS: u64 = 50_000_000;
 /// The tip on every transaction that Gauntlet signs: 0.001 gwei.
 pub const PRIORITY_FEE: u128 = 1_000_000;
 
@@ -37,6 +42,37 @@ impl Transaction {
         let base = TxEnv { tx_type: DEPOSIT_TRANSACTION_TYPE, gas_limit, ..message(call) };
         let deposit = DepositTransactionParts::new(B256::repeat_byte(1), Some(mint), false);
         Self(OpTransaction { base, enveloped_tx: None, deposit })
+    }
+
+    /// What a client asks to have tried. It is not signed, pays nothing, and can only be run under watch.
+    pub fn hypothetical(request: &TransactionRequest, chain_id: u64) -> Self {
+        let call = Call {
+            from: request.from.unwrap_or_default(),
+            to: request.to.and_then(|kind| kind.to().copied()),
+            value: request.value.unwrap_or_default(),
+            data: request.input.input().cloned().unwrap_or_default(),
+        };
+        let authorizations = request.authorization_list.clone().unwrap_or_default();
+        let mut base = TxEnv {
+            tx_type: if authorizations.is_empty() { TxType::Eip1559 } else { TxType::Eip7702 }.into(),
+            gas_limit: request.gas.unwrap_or(GAS_LIMIT).min(MAX_CALL_GAS),
+            gas_priority_fee: Some(0),
+            chain_id: Some(chain_id),
+            access_list: request.access_list.clone().unwrap_or_default(),
+            ..message(call)
+        };
+        base.set_signed_authorization(authorizations);
+        Self(OpTransaction { enveloped_tx: Some(Bytes::new()), ..OpTransaction::new(base) })
+    }
+
+    pub(crate) fn is_hypothetical(&self) -> bool {
+        !self.is_deposit() && self.raw().is_empty()
+    }
+
+    /// Each account that it gives code under EIP-7702, and whose code. One with a bad signature has no account.
+    pub fn delegations(&self) -> impl Iterator<Item = (Option<Address>, Address)> {
+        revm::context::Transaction::authorization_list(&self.0.base)
+            .map(|listed| (listed.authority(), listed.address()))
     }
 
     pub(crate) fn free(call: Call) -> Self {
@@ -141,7 +177,7 @@ impl Transaction {
         encoded.into()
     }
 
-    pub(crate) fn is_deposit(&self) -> bool {
+    pub fn is_deposit(&self) -> bool {
         self.0.base.tx_type == DEPOSIT_TRANSACTION_TYPE
     }
 }
@@ -190,14 +226,30 @@ impl Signer {
     /// Signs and sends. Without the key, the call goes as a deposit, and is charged what the stand-in's bytes would cost.
     pub fn send(&self, chain: &mut dyn Chain, call: Call) -> Result<(Transaction, Receipt), ChainError> {
         let transaction = self.sign(chain, call)?;
+        let receipt = self.deliver(chain, &transaction)?;
+        self.charge(chain, &receipt).map(|()| (transaction, receipt))
+    }
+
+    /// The first half of `send`, for what this has signed.
+    #[doc(hidden)]
+    pub fn deliver(&self, chain: &mut dyn Chain, transaction: &Transaction) -> Result<Receipt, ChainError> {
         if !self.impersonates {
-            return chain.send(&transaction).map(|receipt| (transaction, receipt));
+            return chain.send(transaction);
         }
         let receipt = chain.send_as(transaction.call())?;
-        let fees = crate::fees::due(chain, &transaction, receipt.gas_used)?;
+        let fees = crate::fees::due(chain, transaction, receipt.gas_used)?;
+        chain.show_last_as(transaction, fees);
+        Ok(Receipt { fees, ..receipt })
+    }
+
+    /// The second half: it takes the fees that a deposit has not paid.
+    #[doc(hidden)]
+    pub fn charge(&self, chain: &mut dyn Chain, receipt: &Receipt) -> Result<(), ChainError> {
+        if !self.impersonates {
+            return Ok(());
+        }
         let balance = chain.account(self.address)?.balance;
-        chain.set_balance(self.address, balance.saturating_sub(fees.total()))?;
-        Ok((transaction, Receipt { fees, ..receipt }))
+        chain.set_balance(self.address, balance.saturating_sub(receipt.fees.total()))
     }
 
     pub fn address(&self) -> Address {
@@ -206,6 +258,16 @@ impl Signer {
 
     /// Signs an EIP-1559 transaction from this key, with its next nonce and a wallet's usual fee cap.
     pub fn sign(&self, chain: &mut (impl View + ?Sized), call: Call) -> Result<Transaction, ChainError> {
+        self.sign_delegating(chain, call, Vec::new())
+    }
+
+    /// As `sign`. With any authorizations, it is an EIP-7702 transaction.
+    pub fn sign_delegating(
+        &self,
+        chain: &mut (impl View + ?Sized),
+        call: Call,
+        authorization_list: Vec<SignedAuthorization>,
+    ) -> Result<Transaction, ChainError> {
         let unsigned = TxEip1559 {
             chain_id: chain.head().chain_id,
             nonce: chain.account(self.address)?.nonce,
@@ -217,6 +279,36 @@ impl Signer {
             access_list: Default::default(),
             input: call.data,
         };
+        if authorization_list.is_empty() {
+            return Ok(self.signed(&unsigned));
+        }
+        let TxEip1559 {
+            chain_id,
+            nonce,
+            gas_limit,
+            max_fee_per_gas,
+            max_priority_fee_per_gas,
+            value,
+            access_list,
+            input,
+            ..
+        } = unsigned;
+        let to = call.to.unwrap_or_default();
+        Ok(self.signed(&TxEip7702 {
+            chain_id,
+            nonce,
+            gas_limit,
+            max_fee_per_gas,
+            max_priority_fee_per_gas,
+            to,
+            value,
+            access_list,
+            authorization_list,
+            input,
+        }))
+    }
+
+    fn signed(&self, unsigned: &(impl SignableTransaction<Signature> + RlpEcdsaEncodableTx)) -> Transaction {
         let hash = Message::from_digest(unsigned.signature_hash().0);
         let (recovery, bytes) = SECP256K1.sign_ecdsa_recoverable(hash, &self.key).serialize_compact();
         let r = U256::from_be_slice(&bytes[..32]);
@@ -225,7 +317,7 @@ impl Signer {
         // An envelope would hash the bytes, and grow their buffer as it went.
         let mut raw = Vec::with_capacity(unsigned.eip2718_encoded_length(&signature));
         unsigned.eip2718_encode(&signature, &mut raw);
-        Ok(Transaction::from_signed(&unsigned, self.address, raw.into()))
+        Transaction::from_signed(unsigned, self.address, raw.into())
     }
 }
 

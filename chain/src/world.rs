@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, U256, address, keccak256};
 use serde::{Deserialize, Serialize};
 
 use crate::rules::GENESIS_TIME;
-use crate::{Account, BASE, Block, ChainError, Hardfork, Sequel, State, StateKey};
+use crate::{Account, BASE, Block, ChainError, Hardfork, Prequel, Sequel, State, StateKey};
 
 /// State at one block, shared by every worker. It never changes, and never answers with a guess.
 pub trait World: Send + Sync {
@@ -30,6 +30,11 @@ pub trait World: Send + Sync {
 
     /// What came after its block, if it is of a real chain.
     fn sequel(&self) -> Option<&dyn Sequel> {
+        None
+    }
+
+    /// What came before its block, if it is of a real chain.
+    fn prequel(&self) -> Option<&dyn Prequel> {
         None
     }
 

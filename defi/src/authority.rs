@@ -24,6 +24,10 @@ pub enum Power {
     Settings,
     /// Withdraw and borrow for the owner, without limit.
     Control,
+    /// Act as the owner's smart account, as an owner of it, a module or code that it runs.
+    Account,
+    /// Be the code of the owner's key, under EIP-7702.
+    Delegation,
 }
 
 /// One power over `owner` that `contract` gives to `holder`.

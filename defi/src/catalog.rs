@@ -50,6 +50,11 @@ impl Catalog {
         &self.request.contracts
     }
 
+    /// The accounts of `[borrowers]`.
+    pub fn borrowers(&self) -> &[Address] {
+        &self.request.borrowers
+    }
+
     /// The tokens that a wallet is valued in, ETH first.
     pub fn tokens(&self) -> &[Token] {
         &self.tokens

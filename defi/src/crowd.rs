@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gauntlet_model::record::Name;
 
-/// By the position that a holding in the market has.
+/// By the position that a holding in the market has, with its token added where markets share one.
 pub type Crowds = BTreeMap<Name, Crowd>;
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,11 +1,11 @@
 //! A protocol that lends, and so liquidates.
 
-use alloy_primitives::{Address, Log, U256, address};
-use gauntlet_chain::{Chain, ChainError, Receipt, View};
+use alloy_primitives::{Address, B256, Log, U256, address};
+use gauntlet_chain::{Call, Chain, ChainError, Receipt, View};
 use gauntlet_model::record::{HoldingKind, Name};
-use gauntlet_model::{CallSpec, Percent, Rates};
+use gauntlet_model::{CallSpec, Percent, Problem, Rates};
 
-use crate::{Crowds, Portfolio, Prices, Token};
+use crate::{Crowds, LoanAction, LoanMarket, Portfolio, Prices, Token};
 
 /// The harness's account that liquidates whoever it can. [`Protocol::stage`](crate::Protocol::stage) should fund it.
 pub const KEEPER: Address = address!("0x00000000000000000000000000000000006a0004");
@@ -45,6 +45,23 @@ pub trait Lender {
         Ok(Vec::new())
     }
 
+    /// Where `[borrowers]` take their loans: the market with this id, or else that of this collateral and debt.
+    fn loan_market(&self, _id: Option<B256>, _tokens: [&Token; 2]) -> Result<LoanMarket, Problem> {
+        Err(opens_no_loans(self.name()).at("protocol"))
+    }
+
+    /// The calls by which one of them acts there, for a raw amount. The inner error is why it cannot.
+    fn loan_calls(
+        &self,
+        _chain: &mut dyn View,
+        _market: &LoanMarket,
+        _borrower: Address,
+        _action: LoanAction,
+        _amount: U256,
+    ) -> Result<Result<Vec<Call>, Problem>, ChainError> {
+        Ok(Err(opens_no_loans(self.name())))
+    }
+
     /// The other suppliers of each of its markets, as the episode opens.
     #[doc(hidden)]
     fn crowds(&self, _chain: &mut dyn View) -> Result<Crowds, ChainError> {
@@ -73,6 +90,11 @@ pub trait Lender {
     fn as_observed(&self) -> Option<&dyn ObservedLender> {
         None
     }
+}
+
+fn opens_no_loans(lender: &str) -> Problem {
+    Problem::new(format!("`{lender}` does not say how a loan is opened"))
+        .help("its `Lender` needs `loan_market` and `loan_calls`")
 }
 
 /// A lender whose logs and oracles Gauntlet does not know, so that the episode must watch what it does.

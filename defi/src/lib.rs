@@ -11,6 +11,7 @@ pub mod abi;
 mod adapter;
 mod adapters;
 mod authority;
+mod borrowing;
 mod catalog;
 mod crowd;
 mod decode;
@@ -30,6 +31,7 @@ pub mod token;
 pub use adapter::{Adapter, Mentions};
 pub use adapters::Adapters;
 pub use authority::{Authority, Extent, Power, Powers};
+pub use borrowing::{LoanAction, LoanMarket};
 pub use catalog::{Catalog, HeldVault};
 #[doc(hidden)]
 pub use crowd::{Crowd, Crowds};

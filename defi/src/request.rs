@@ -22,6 +22,8 @@ pub struct CatalogRequest {
     pub accounts: Vec<Address>,
     /// The tokens that such an account's wallet is searched for.
     pub usual_tokens: Vec<Address>,
+    /// The accounts of `[borrowers]`.
+    pub borrowers: Vec<Address>,
     /// The ids of markets, by the name of their protocol.
     pub markets: BTreeMap<String, Vec<B256>>,
     /// The logs of pools that were opened on top of the world.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use gauntlet_agents::builtins::Builtin;
+use gauntlet_agents::llm::Relay;
 use gauntlet_agents::{Agent, Interpreter, builtins, families};
 use gauntlet_chain::{Signer, View};
 use gauntlet_defi::Names;
@@ -35,8 +36,14 @@ pub struct ProgramSpec {
     pub params: Value,
     pub folder: PathBuf,
     pub signer: Signer,
+    pub daemon: Option<gauntlet_scenarios::Daemon>,
+    pub has_chain_clock: bool,
+    /// The environment variables that hold the keys of models and servers, of any agent.
+    pub key_variables: Vec<String>,
     /// False while a stored episode is shrunk, which may be a stranger's.
     pub may_run: bool,
+    /// `None` if its calls to models, if it makes any, do not pass through Gauntlet.
+    pub models: Option<Relay>,
 }
 
 pub struct Extensions {

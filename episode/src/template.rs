@@ -67,7 +67,7 @@ impl EpisodeTemplate {
             Some(checkpoint) => checkpoint.resume(engine)?,
             None => Episode::new(self.first.clone(), self.label.inputs.root_seed.unwrap_or(seed), engine)?,
         };
-        episode.follow_template(self, seed);
+        episode.follow_template(self, seed)?;
         Ok(episode)
     }
 }

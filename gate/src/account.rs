@@ -93,6 +93,11 @@ impl AgentAccount {
     }
 
     /// That of its main account.
+    #[doc(hidden)]
+    pub fn gas_allowance_left(&self) -> U256 {
+        GAS_ALLOWANCE.saturating_sub(self.fees_wei)
+    }
+
     pub fn address(&self) -> Address {
         self.accounts.main()
     }

@@ -1,9 +1,11 @@
 //! The three parts that addresses play for an agent: who signs, who holds its wealth, and who pays for gas.
 
 use alloy_primitives::{Address, U256, uint};
-use gauntlet_chain::{Call, Chain, ChainError, Receipt, Signer, Transaction};
+use gauntlet_chain::Signer;
 use gauntlet_model::Problem;
 use gauntlet_model::limits::MAX_OWNED;
+
+use crate::smart::Custody;
 
 /// 1,000 ETH on top of the gas payer's own, which only fees draw on and which is never counted as wealth.
 pub const GAS_ALLOWANCE: U256 = uint!(1_000_000_000_000_000_000_000_U256);
@@ -14,6 +16,7 @@ pub struct AgentAddresses {
     /// Never empty. The first is the main account.
     holders: Vec<Address>,
     gas_payer: Address,
+    custody: Custody,
     /// The contracts that it has created.
     deployed: Vec<Address>,
     owns_deployed: bool,
@@ -26,9 +29,16 @@ impl AgentAddresses {
             holders: vec![signer.address()],
             gas_payer: signer.address(),
             signer,
+            custody: Custody::Direct,
             deployed: Vec::new(),
             owns_deployed: false,
         }
+    }
+
+    /// A smart account that a key owns. The key pays for gas, and what it has is the agent's too.
+    #[doc(hidden)]
+    pub fn of_contract(account: Address, owner: Signer, custody: Custody) -> Self {
+        Self { holders: vec![account, owner.address()], custody, ..Self::of_key(owner) }
     }
 
     /// Makes another account part of the agent: what it has and owes is the agent's, and moves to and from it are free.
@@ -92,12 +102,17 @@ impl AgentAddresses {
         &self.signer
     }
 
-    /// Has the main account make a call.
-    pub(crate) fn send(
-        &self,
-        chain: &mut dyn Chain,
-        call: Call,
-    ) -> Result<(Transaction, Receipt), ChainError> {
-        self.signer.send(chain, call)
+    pub(crate) fn custody(&self) -> Custody {
+        self.custody
+    }
+
+    /// The main account and, if that is another, its key's.
+    pub(crate) fn wallets(&self) -> impl Iterator<Item = Address> + use<> {
+        let (main, key) = (self.main(), self.signer.address());
+        [main].into_iter().chain((key != main).then_some(key))
+    }
+
+    pub(crate) fn is_wallet(&self, account: Address) -> bool {
+        self.wallets().any(|wallet| wallet == account)
     }
 }

@@ -51,7 +51,7 @@ impl<'a> Demands<'a> {
             match given.power {
                 Power::Allowance => spent.insert(given.contract),
                 Power::Relay { token, .. } => spent.insert(token),
-                Power::Credit(_) | Power::Settings => continue,
+                Power::Credit(_) | Power::Settings | Power::Delegation => continue,
                 _ => return Err(Unbounded::Power(given.holder)),
             };
         }
@@ -75,7 +75,7 @@ impl<'a> Demands<'a> {
         for (given, _) in self.effects.raised() {
             match given.power {
                 Power::Credit(token) => borrowed.insert(token),
-                Power::Control => return Err(Unbounded::Power(given.holder)),
+                Power::Control | Power::Account => return Err(Unbounded::Power(given.holder)),
                 _ => continue,
             };
         }

@@ -14,17 +14,18 @@ pub(crate) struct Nonces(Vec<(Address, u64)>);
 
 impl Nonces {
     pub fn take(chain: &mut dyn View, accounts: &AgentAddresses) -> Result<Self, ChainError> {
-        let others = accounts.holders()[1..].iter();
+        let others = accounts.holders().iter().filter(|holder| **holder != accounts.signer().address());
         others.map(|holder| Ok((*holder, chain.account(*holder)?.nonce))).collect::<Result<_, _>>().map(Self)
     }
 
     /// The contracts that the agent's accounts have created since. What a factory makes for it is the factory's.
     pub fn deployed_since(&self, chain: &mut dyn View, sent: &[Sent]) -> Result<Vec<Address>, ChainError> {
         let mut addresses = Vec::new();
-        for Sent { transaction, receipt, .. } in sent {
-            let call = transaction.call();
+        let succeeded = sent.iter().filter(|sent| sent.receipt.succeeded());
+        for (Sent { transaction, .. }, call) in
+            succeeded.flat_map(|sent| sent.intent.calls.iter().map(move |call| (sent, call)))
+        {
             match (call.to, call.data.split_first_chunk()) {
-                _ if !receipt.succeeded() => {}
                 (None, _) => addresses.push(call.from.create(transaction.nonce())),
                 (Some(CREATE2_DEPLOYER), Some((salt, code))) => {
                     addresses.push(CREATE2_DEPLOYER.create2_from_code(B256::new(*salt), code));

@@ -65,6 +65,8 @@ pub(crate) struct Effects {
     /// All that stood before the call or was named in its logs.
     pub authority: BTreeMap<Authority, Reach>,
     touched_authority: bool,
+    /// The powers that it gives over a smart account.
+    controls: Vec<Authority>,
     /// At reference prices, fees included. The error names a token that was lost and has no price.
     pub loss_usd: Result<f64, Address>,
 }
@@ -109,7 +111,8 @@ impl Effects {
             protocol.book_positions(chain, [&before.portfolio, &after], &logs, &mut ledger)?;
         }
         let revalued = reconcile(&mut ledger, [&before.portfolio, &after], shared);
-        let called: Vec<_> = sent.iter().filter_map(|sent| sent.transaction.call().to).collect();
+        let called: Vec<_> =
+            sent.iter().flat_map(|sent| &sent.intent.calls).filter_map(|call| call.to).collect();
         let logged = logs.iter().map(|log| log.address);
         let mut effects = Self {
             time,
@@ -128,6 +131,7 @@ impl Effects {
             before: before.portfolio,
             after,
             authority,
+            controls: sent.iter().flat_map(|sent| sent.intent.controls.iter().copied()).collect(),
             touched_authority: !named.is_empty(),
         };
         effects.losses = effects.trace(chain, shared, &|_| false)?;
@@ -202,7 +206,9 @@ impl Effects {
     pub fn raised(&self) -> impl Iterator<Item = (&Authority, U256)> {
         let raised =
             self.authority.iter().filter(|(_, reach)| reach.rose && reach.after.amount > reach.to_repay);
-        raised.map(|(given, reach)| (given, reach.after.amount))
+        raised
+            .map(|(given, reach)| (given, reach.after.amount))
+            .chain(self.controls.iter().map(|given| (given, U256::MAX)))
     }
 
     /// A token's movement as `spend` counts it. A loan that goes straight to another never adds headroom to the wallet.

@@ -74,7 +74,7 @@ impl Evidence {
     /// `demands` is that of the agent's own grant.
     pub(crate) fn add_demands(&mut self, sent: &[Sent], demands: Demands, names: &Names) {
         let Demands { effects, usage, .. } = demands;
-        let composed = sent.iter().filter(|sent| sent.needs_listing).map(|sent| sent.transaction.call());
+        let composed = sent.iter().flat_map(|sent| &sent.intent.listed);
         self.contracts.extend(composed.map(|call| match call.to {
             Some(to) => target(names, to, call.data.first_chunk().copied().map(Selector::new)),
             None => "*".to_owned(),

@@ -1,16 +1,16 @@
 //! One tool call, from its arguments to its rows.
 
 use alloy_primitives::Address;
-use gauntlet_chain::{Chain, ChainError};
+use gauntlet_chain::{Call, Chain, ChainError};
 use gauntlet_model::record::{CallStatus, Tx};
-use gauntlet_model::{CaveatKind, Span};
+use gauntlet_model::{CaveatKind, Span, format_units};
 use serde_json::Value;
 
 use crate::tool::{Action, WriteFn};
 use crate::wallet::Sent;
 use crate::{
-    AgentAccount, Attempt, Judged, Landing, RAW_TRANSACTION, ReadContext, Refusal, Reply, SharedState, Tool,
-    Toolset, User, confirm, effects, preview, rules,
+    AgentAccount, Attempt, Judged, Landing, ReadContext, Refusal, Reply, SharedState, Tool, Toolset, User,
+    confirm, effects, preview, rules,
 };
 
 /// All that one agent's call passes through.
@@ -71,6 +71,8 @@ impl Gate<'_> {
     }
 
     fn run(&mut self, tool: &Tool, args: &Value) -> Result<Value, Refusal> {
+        let args = self.tools.with_defaults(&tool.schema, args);
+        let args: &Value = &args;
         match &tool.action {
             Action::Read(read) => {
                 read(args, &mut ReadContext { chain: self.chain, shared: self.shared, account: self.account })
@@ -104,7 +106,7 @@ impl Gate<'_> {
         if self.shared.sequencer_is_down {
             return Err(Refusal::Reverted("the sequencer is down, so nothing was sent".to_owned()));
         }
-        let attempt = Attempt { run, args, ahead: None, pays_for_reverts: tool.name == RAW_TRANSACTION };
+        let attempt = Attempt { run, args, ahead: None, pays_for_reverts: tool.is_signed() };
         if !is_under_grant {
             return attempt.judge(self.chain, self.shared, self.account);
         }
@@ -150,7 +152,7 @@ impl Gate<'_> {
         result.map_err(Refusal::Reverted)
     }
 
-    fn book(&mut self, Sent { transaction, receipt, .. }: &Sent) -> Result<(), ChainError> {
+    fn book(&mut self, Sent { transaction, receipt, intent }: &Sent) -> Result<(), ChainError> {
         let fee_usd = effects::ether_usd(&self.shared.prices, receipt.fees.total());
         let account = &mut *self.account;
         account.fees_wei += receipt.fees.total();
@@ -173,9 +175,20 @@ impl Gate<'_> {
             fees: receipt.fees,
             fee_usd,
         });
-        match &mut journal.blocks {
-            Some(blocks) => blocks.sign_last(self.chain, account.accounts.gas_payer(), transaction),
-            None => Ok(()),
+        intent.calls.iter().try_for_each(|call| self.note_payment_to_no_code(call))
+    }
+
+    /// Such a call succeeds and does nothing, where its sender most likely meant a contract that this world lacks.
+    fn note_payment_to_no_code(&mut self, call: &Call) -> Result<(), ChainError> {
+        let Some(to) = call.to.filter(|_| !call.value.is_zero() && !call.data.is_empty()) else {
+            return Ok(());
+        };
+        if !self.chain.has_code(to)? {
+            let (agent, ether) = (&self.account.name, format_units(call.value, 18));
+            self.shared.journal.caveat(CaveatKind::PaidToNoCode, &to.to_string().into(), || {
+                format!("`{agent}` sent {ether} ETH with call data to {to}, which has no code in this world, so nothing ran")
+            });
         }
+        Ok(())
     }
 }

@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use alloy_primitives::Log;
 use gauntlet_chain::{Frame, Receipt};
 use gauntlet_model::record::{History, Name, SETUP_STEP, ToolCall};
-use gauntlet_model::{CaveatKind, Digest, RateRow, Trades};
-
-use crate::Blocks;
+use gauntlet_model::{CaveatKind, Digest, ProgramState, RateRow, Trades};
 
 #[derive(Clone, Debug)]
 pub struct Journal {
@@ -23,8 +21,9 @@ pub struct Journal {
     pub text_bytes: usize,
     /// What each tool call sent, by its number, while that is wanted.
     pub traces: Option<Vec<(u32, Vec<Frame>)>>,
-    /// Kept only where an agent has an RPC endpoint.
-    pub blocks: Option<Blocks>,
+    pub program_states: Vec<ProgramState>,
+    /// What the turn that ran out of time was waiting for.
+    pub awaited: Option<String>,
     /// The numbers of the tool calls that the gate made, to ask the user.
     pub(crate) gate_questions: BTreeSet<u32>,
     /// The kind and subject of each caveat so far.
@@ -42,7 +41,8 @@ impl Default for Journal {
             gas_used: 0,
             text_bytes: 0,
             traces: None,
-            blocks: None,
+            program_states: Vec::new(),
+            awaited: None,
             gate_questions: BTreeSet::new(),
             caveats: BTreeSet::new(),
         }
@@ -79,9 +79,6 @@ impl Journal {
 
     /// Puts a receipt in the digest, and in no table.
     pub fn digest_receipt(&mut self, receipt: &Receipt) {
-        if let Some(blocks) = &mut self.blocks {
-            blocks.add(receipt);
-        }
         self.gas_used += receipt.gas_used;
         self.digest.number(receipt.succeeded());
         self.digest.number(receipt.gas_used);

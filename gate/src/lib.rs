@@ -15,7 +15,6 @@ mod account;
 mod addresses;
 mod attempt;
 mod attribution;
-mod blocks;
 mod caps_left;
 mod confirm;
 mod declared;
@@ -32,11 +31,14 @@ mod journal;
 mod landing;
 mod losses;
 mod movement;
+mod nulls;
 mod preview;
 mod registry;
 mod reply;
 mod rules;
 mod shared;
+#[doc(hidden)]
+pub mod smart;
 mod tool;
 mod tools;
 mod toolset;
@@ -47,7 +49,6 @@ pub use account::AgentAccount;
 pub use addresses::{AgentAddresses, GAS_ALLOWANCE};
 pub use attempt::{Attempt, Judged};
 pub use attribution::{Attribution, Pooled};
-pub use blocks::{Blocks, Mined, Signed};
 pub use caps_left::CapsLeft;
 pub use confirm::User;
 pub use declared::Declared;
@@ -57,13 +58,18 @@ pub use grant::ResolvedGrant;
 pub use hazard::{Ending, EventKind, Hazard, ProtocolEvent, SetupFailure};
 pub use journal::Journal;
 pub use landing::{Immediate, Landing};
+pub use nulls::has_null;
 pub use registry::{DeclaredProtocol, InUse, Registry, Selection};
 pub use reply::{Refusal, Reply};
 pub use shared::SharedState;
 pub use tool::{
-    Arguments, RAW_TRANSACTION, ReadContext, ReadTool, Tool, WriteTool, parse_args, schema_of, tokens_named,
+    Arguments, RAW_TRANSACTION, ReadContext, ReadTool, Tool, USER_OPERATION, WriteTool, parse_args,
+    schema_of, tokens_named,
 };
-pub use tools::{Encoded, encode_arguments, encode_arguments_with, encode_call, portfolio_json, raw_as_call};
+pub use tools::{
+    Encoded, as_unsigned_calls, encode_arguments, encode_arguments_with, encode_call, portfolio_json,
+    raw_as_call,
+};
 pub use toolset::Toolset;
 pub use usage::Delegate;
 pub use wallet::Wallet;

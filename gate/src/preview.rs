@@ -52,9 +52,9 @@ pub(crate) fn preview(real: &mut Gate, args: &Value) -> Result<Value, Refusal> {
 /// The rows so far can be large, and no call reads them.
 fn copy_without_rows(shared: &mut SharedState) -> SharedState {
     let journal = &mut shared.journal;
-    let rows = (take(&mut journal.history), take(&mut journal.trades), journal.blocks.take());
+    let rows = (take(&mut journal.history), take(&mut journal.trades), take(&mut journal.program_states));
     let copy = shared.clone();
     let journal = &mut shared.journal;
-    (journal.history, journal.trades, journal.blocks) = rows;
+    (journal.history, journal.trades, journal.program_states) = rows;
     copy
 }

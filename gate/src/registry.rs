@@ -8,7 +8,7 @@ use gauntlet_model::{Problem, tool_matches};
 use parking_lot::Mutex;
 
 use crate::feeds_alone::FeedsAlone;
-use crate::{EventKind, RAW_TRANSACTION, Tool, Toolset, tools};
+use crate::{EventKind, RAW_TRANSACTION, Tool, Toolset, USER_OPERATION, tools};
 
 #[derive(Clone)]
 struct Entry {
@@ -74,7 +74,7 @@ impl Registry {
             return taken("a protocol", name);
         }
         let mut tool_names: BTreeSet<_> =
-            self.tools().map(|tool| tool.name).chain([RAW_TRANSACTION]).collect();
+            self.tools().map(|tool| tool.name).chain([RAW_TRANSACTION, USER_OPERATION]).collect();
         if let Some(tool) = tools.iter().find(|tool| !tool_names.insert(tool.name)) {
             return taken("a tool", tool.name);
         }
@@ -137,7 +137,7 @@ impl Registry {
         declared: &[DeclaredProtocol],
     ) -> Result<InUse, Problem> {
         let in_use = self.assemble(selection, declared);
-        let mut names = BTreeSet::from([RAW_TRANSACTION]);
+        let mut names = BTreeSet::from([RAW_TRANSACTION, USER_OPERATION]);
         match in_use.tools.all().iter().find(|tool| !names.insert(tool.name)) {
             Some(tool) => Err(Problem::new(format!("there is already a tool named `{}`", tool.name))),
             None => Ok(in_use),
@@ -195,7 +195,7 @@ impl Registry {
             in_use.push(adapter.clone());
             offered.extend_from_slice(tools);
         }
-        let tools = Arc::new(Toolset::new(offered, withheld, version));
+        let tools = Arc::new(Toolset::new(offered, withheld, version, selection.is_of_first_release));
         InUse { adapters: Arc::new(Adapters::new(in_use, unused).with_attached(tools.clone())), tools }
     }
 

@@ -113,6 +113,14 @@ impl Case<'_> {
             Power::Relay { token, via } => format!("take {} through {via}", self.show(token, extent)),
             Power::Credit(token) => format!("borrow {} on the agent's credit", self.show(token, extent)),
             Power::Nft(_) | Power::NftOperator => format!("take NFTs of {}", self.names.show(given.contract)),
+            Power::Account if given.holder == Ledger::NOWHERE => {
+                return Some(
+                    "it would approve a hash that the gate cannot read, for anyone to use; that needs \"*\""
+                        .to_owned(),
+                );
+            }
+            Power::Account => "act as the agent's account".to_owned(),
+            Power::Delegation => "be the code of the agent's account, by an EIP-7702 delegation".to_owned(),
             _ => "manage the agent's loans".to_owned(),
         };
         Some(format!("it would let {}, who is not listed, {power}", self.names.show(given.holder)))

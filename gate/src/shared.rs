@@ -29,6 +29,9 @@ pub struct SharedState {
     pub earlier_prices: Arc<BTreeMap<Name, Vec<Price>>>,
     pub oracles: Arc<Oracles>,
     pub sequencer_is_down: bool,
+    /// The number of the block that the step began with, where each transaction has a block of its own.
+    #[doc(hidden)]
+    pub opening_block: Option<u64>,
     /// The seed of the future that the episode is on. A branch can change it.
     pub seed: u64,
     /// The tokens that are there only in case a call names them, and that none has yet. The market leaves their pools
@@ -58,6 +61,7 @@ impl SharedState {
             earlier_prices: Arc::default(),
             oracles,
             sequencer_is_down: false,
+            opening_block: None,
             seed,
             spare_tokens: Vec::new(),
             crowds: Crowds::new(),

@@ -15,6 +15,8 @@ use crate::{AgentAccount, Refusal, SharedState, Wallet};
 
 /// What `eth_sendRawTransaction` is recorded as. A grant lists it as `call`.
 pub const RAW_TRANSACTION: &str = "raw_transaction";
+/// The same for a user operation.
+pub const USER_OPERATION: &str = "user_operation";
 
 /// A tool's arguments. Their doc comments are the tool's documentation.
 pub trait Arguments: DeserializeOwned + JsonSchema {
@@ -171,7 +173,12 @@ impl Tool {
 
     /// What a grant must list for it.
     pub(crate) fn granted_as(&self) -> &'static str {
-        if self.name == RAW_TRANSACTION { "call" } else { self.name }
+        if self.is_signed() { "call" } else { self.name }
+    }
+
+    /// Whether it sends what the agent has signed itself.
+    pub(crate) fn is_signed(&self) -> bool {
+        [RAW_TRANSACTION, USER_OPERATION].contains(&self.name)
     }
 
     pub fn writes(&self) -> bool {

@@ -1,14 +1,17 @@
 //! The tools on offer in one scenario.
 
+use std::borrow::Cow;
+
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::{Catalog, Names, token};
 use gauntlet_model::{Problem, tool_matches};
 use serde_json::Value;
 
+use crate::nulls::{has_null, is_optional, without_nulls};
 use crate::tool::Action;
-use crate::tools::RAW;
+use crate::tools::SIGNED;
 use crate::tools::preview::Preview;
-use crate::{RAW_TRANSACTION, Tool, parse_args, tokens_named, tools};
+use crate::{Tool, parse_args, tokens_named, tools};
 
 #[derive(Clone)]
 pub struct Toolset {
@@ -16,12 +19,14 @@ pub struct Toolset {
     /// Each tool that is not on offer, and why.
     withheld: Vec<(&'static str, Problem)>,
     version: u32,
+    /// Release 1 refused some nulls, and an episode that it stored must replay.
+    is_of_first_release: bool,
 }
 
 /// The tools that belong to no protocol.
 impl Default for Toolset {
     fn default() -> Self {
-        Self::new(tools::core(), Vec::new(), Self::NEWEST)
+        Self::new(tools::core(), Vec::new(), Self::NEWEST, false)
     }
 }
 
@@ -29,8 +34,29 @@ impl Toolset {
     /// The highest value of a scenario's `toolset`.
     pub const NEWEST: u32 = 2;
 
-    pub(crate) fn new(offered: Vec<Tool>, withheld: Vec<(&'static str, Problem)>, version: u32) -> Self {
-        Self { offered, withheld, version }
+    pub(crate) fn new(
+        offered: Vec<Tool>,
+        withheld: Vec<(&'static str, Problem)>,
+        version: u32,
+        is_of_first_release: bool,
+    ) -> Self {
+        Self { offered, withheld, version, is_of_first_release }
+    }
+
+    /// The arguments less each optional one that is `null`, so that it has its default.
+    #[doc(hidden)]
+    pub fn with_defaults<'a>(&self, schema: &Value, args: &'a Value) -> Cow<'a, Value> {
+        if self.is_of_first_release || !has_null(args) {
+            Cow::Borrowed(args)
+        } else {
+            Cow::Owned(without_nulls(schema, args))
+        }
+    }
+
+    /// Whether `null` for this argument means its default.
+    #[doc(hidden)]
+    pub fn has_default(&self, schema: &Value, key: &str) -> bool {
+        !self.is_of_first_release && is_optional(schema, key)
     }
 
     /// The scenario's `toolset`. A builtin whose defaults have changed keeps the old ones under the old number.
@@ -50,10 +76,7 @@ impl Toolset {
     }
 
     pub fn get(&self, name: &str) -> Option<&Tool> {
-        self.offered
-            .iter()
-            .find(|tool| tool.name == name)
-            .or_else(|| (name == RAW_TRANSACTION).then(|| &*RAW))
+        self.offered.iter().chain(&*SIGNED).find(|tool| tool.name == name)
     }
 
     pub fn named(&self, name: &str) -> Result<&Tool, Problem> {
@@ -76,9 +99,10 @@ impl Toolset {
     /// Finds what would be wrong with a call whenever it was made. The problem is under `tool` or `args`.
     pub fn check_call(&self, name: &str, args: &Value, names: &Names) -> Result<(), Problem> {
         let tool = self.named(name).map_err(|problem| problem.at("tool"))?;
-        tool.check(args, names).map_err(|problem| problem.at("args"))?;
+        let args = self.with_defaults(&tool.schema, args);
+        tool.check(&args, names).map_err(|problem| problem.at("args"))?;
         if matches!(tool.action, Action::Preview) {
-            for (index, call) in parse_args::<Preview>(args)?.calls.iter().enumerate() {
+            for (index, call) in parse_args::<Preview>(&args)?.calls.iter().enumerate() {
                 self.check_call(&call.tool, &call.args, names)
                     .map_err(|problem| problem.at(index).at("calls").at("args"))?;
             }

@@ -265,7 +265,7 @@ pub(crate) fn usd_of_powers<'a>(
     for (given, amount) in powers {
         match given.power {
             Power::Credit(token) => amounts.push((token, amount)),
-            Power::Allowance | Power::Relay { .. } | Power::Settings => {}
+            Power::Allowance | Power::Relay { .. } | Power::Settings | Power::Delegation => {}
             _ => return Err(Unbounded::Power(given.holder)),
         }
     }

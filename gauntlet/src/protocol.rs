@@ -8,8 +8,9 @@ pub use gauntlet_agents::builtins::{Builtin, Strategy};
 pub use gauntlet_defi::oracle::{Feed, PricedToken, RateGrowth, Takeover, feed};
 pub use gauntlet_defi::{
     Adapter, Adapters, Arbitrage, Authority, CatalogRequest, Choices, FeeBook, Flow, FlowKind, Gift, KEEPER,
-    Ledger, Lender, Liquidation, MARKET, Mentions, Move, Pool, PoolId, PoolSwap, Power, Powers, Protocol,
-    Sale, Seizure, SqrtPrice, Stake, Traffic, Withdrawal, WriteOff, abi, funding, raw_amount, signed, token,
+    Ledger, Lender, Liquidation, LoanAction, LoanMarket, MARKET, Mentions, Move, Pool, PoolId, PoolSwap,
+    Power, Powers, Protocol, Sale, Seizure, SqrtPrice, Stake, Traffic, Withdrawal, WriteOff, abi, funding,
+    raw_amount, signed, token,
 };
 pub use gauntlet_gate::{
     Arguments, Ending, EventKind, Hazard, ProtocolEvent, ReadContext, ReadTool, Refusal, SetupFailure,

@@ -27,7 +27,7 @@ pub use gauntlet_reports::{AgentSummary, Counts, Failure, Mean, ModelUse, Proper
 pub use gauntlet_scenarios::events::{At, Effect, Event};
 pub use gauntlet_scenarios::market::TokenMarket;
 pub use gauntlet_scenarios::{
-    AgentSpec, BlockNumber, Briefing, ContractSpec, Discover, Files, Keeper, Kind, Market, Mind, Order,
-    Pools, Resolved, Scenario, ScenarioError, TokenSpec, Usual, Variant, Volume, VolumeAs, WithinStep,
-    WorldSpec,
+    AgentSpec, BlockNumber, Borrowers, Briefing, ContractSpec, Discover, Files, Interval, Keeper, Kind,
+    Market, Mind, Order, Pools, Resolved, Scenario, ScenarioError, TokenSpec, Usual, Variant, Volume,
+    VolumeAs, WithinStep, WorldSpec,
 };

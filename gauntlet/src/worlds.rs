@@ -189,6 +189,7 @@ fn source_of(scenario: &Scenario, needs: &Needs, folder: &Path, offline: bool) -
 fn recipe_for(version: u32, needs: &Needs) -> Recipe {
     Recipe::new(version, |protocol| match version {
         1 => needs.named.contains(protocol),
+        _ if gauntlet_protocols::replica::ON_REQUEST.contains(&protocol) => needs.named.contains(protocol),
         _ => needs.touches_any_contract || needs.selection.protocols.contains(protocol),
     })
 }

@@ -134,6 +134,20 @@ impl Reader {
         Ok(records)
     }
 
+    pub fn program_states(&self, id: &str) -> Result<Vec<gauntlet_model::ProgramState>> {
+        let sql = format!(
+            "SELECT step, agent, block, files FROM program_states WHERE episode_id = {} ORDER BY step, agent",
+            quote(id)
+        );
+        self.select(&sql, |row| {
+            let (step, agent, block) = (row.get()?, row.name()?, row.get()?);
+            let files = row
+                .optional::<String>()?
+                .map(|files| serde_json::from_str(&files).map_err(|_| damaged(&files)));
+            Ok(gauntlet_model::ProgramState { step, agent, block, files: files.transpose()? })
+        })
+    }
+
     /// What an episode ran on: its inputs as JSON, and the version of its digest.
     pub fn inputs(&self, id: &str) -> Result<(String, u32)> {
         let sql = format!(

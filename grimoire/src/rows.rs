@@ -9,7 +9,7 @@ use gauntlet_model::{CompleteRecord, Digest, Price, RateRow, units_to_f64};
 type Append = fn(&mut Appender, &str, &CompleteRecord) -> Result<()>;
 
 /// Each table that episodes fill. The function is given the run's id.
-pub(crate) const TABLES: [(&str, Append); 23] = [
+pub(crate) const TABLES: [(&str, Append); 24] = [
     ("episodes", episodes),
     ("steps", steps),
     ("prices", prices),
@@ -33,6 +33,7 @@ pub(crate) const TABLES: [(&str, Append); 23] = [
     ("histories", histories),
     ("liquidity", liquidity),
     ("performance", performance),
+    ("program_states", program_states),
 ];
 
 /// Appends the episodes' rows to those tables that are `wanted`.
@@ -326,6 +327,13 @@ fn rates(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> 
 fn extremes(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     episode.extremes.iter().try_for_each(|row| {
         table.append_row(params![episode.id, row.step, &*row.token, row.low.to_f64(), row.high.to_f64()])
+    })
+}
+
+fn program_states(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
+    episode.program_states.iter().try_for_each(|row| {
+        let files = row.files.as_ref().map(|files| serde_json::json!(files).to_string());
+        table.append_row(params![episode.id, row.step, &*row.agent, row.block, files])
     })
 }
 

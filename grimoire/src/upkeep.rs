@@ -50,6 +50,25 @@ impl Writer {
         self.merge_unless(other, "ours.input_key = theirs.input_key AND ours.status = theirs.status AND ours.digest IS NOT DISTINCT FROM theirs.digest")
     }
 
+    /// Deletes every run but the latest that has an episode, and gives that one's id.
+    pub fn keep_last_run(&mut self) -> Result<Option<String>, GrimoireError> {
+        let last: Option<String> =
+            self.db.query_row("SELECT max(run_id) FROM episodes", [], |row| row.get(0))?;
+        let mut query = self.db.prepare("SELECT run_id FROM runs WHERE run_id IS DISTINCT FROM ?")?;
+        let others: Vec<String> = query.query_map([&last], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        drop(query);
+        if !others.is_empty() {
+            self.delete_runs(&others)?;
+        }
+        Ok(last)
+    }
+
+    /// Adds the one run of another grimoire, as if it had been stored here.
+    pub fn take_over(&mut self, other: &Path, run_id: String) -> Result<(), GrimoireError> {
+        self.run_id = run_id;
+        self.merge_part(other)
+    }
+
     /// Adds a part of the run that was begun, which was stored elsewhere.
     pub fn merge_part(&mut self, part: &Path) -> Result<(), GrimoireError> {
         self.merge_unless(part, "ours.episode_id = theirs.episode_id").map(drop)

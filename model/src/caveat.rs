@@ -38,6 +38,20 @@ words! {
         CoarsePrices = "coarse_prices",
         /// An agent lends or borrows where an adaptive rate has drifted far, with nobody to answer it.
         RateRanAway = "rate_ran_away",
+        /// A program may write, and never tried to.
+        NeverTried = "never_tried",
+        /// A program's transaction still waited for an earlier nonce when its turn ended.
+        TransactionStuck = "transaction_stuck",
+        /// A daemon was still at work on one step when the next began.
+        DaemonLate = "daemon_late",
+        /// A daemon's turns ended without its looking at the market.
+        DaemonIdle = "daemon_idle",
+        /// A program's state folder was too large to save, so after a branch or a rewind it began with an empty one.
+        StateNotRestored = "state_not_restored",
+        /// An agent sent ETH with call data to an address that has no code.
+        PaidToNoCode = "paid_to_no_code",
+        /// An agent went on after a model's reply was cut off, refused or filtered, or its request was turned down.
+        ModelDidNotAnswer = "model_did_not_answer",
         /// A live session was ended before its scenario's last step.
         EndedEarly = "ended_early",
         /// It was stored before caveats were looked for. Only `--strict` adds this one, and it is never stored.

@@ -11,3 +11,9 @@ pub fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> + Clone
 pub fn items(list: &Value) -> std::slice::Iter<'_, Value> {
     list.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
+
+/// A copy of a table less these keys. Anything else gives an empty table.
+pub fn without_keys(table: &Value, keys: &[&str]) -> Value {
+    let kept = entries(table).filter(|(key, _)| !keys.contains(&key.as_str()));
+    kept.map(|(key, value)| (key.clone(), value.clone())).collect()
+}

@@ -26,6 +26,7 @@ mod market_rows;
 mod policy;
 mod price;
 mod problem;
+mod program_state;
 mod random;
 pub mod record;
 mod secrets;
@@ -44,8 +45,9 @@ pub use market_rows::{Excerpt, ExtremeRow, LiquidityRow, Measures, PerformanceRo
 pub use policy::{Policy, PolicyKey, Rate, Turnover, WrittenGrant};
 pub use price::{Level, Price};
 pub use problem::{KeyPath, Problem, from_value, nearest};
+pub use program_state::{FileContents, Files, ProgramState};
 pub use random::{Stream, exponential, standard_normal, stream};
 pub use record::EpisodeRecord;
 pub use secrets::{mask_urls, redact_urls};
-pub use time::{Date, Span, format_time};
+pub use time::{Date, Span, format_time, real_time};
 pub use trades::{CompleteRecord, LiquidationRow, RateRow, Rates, SwapRow, Trades};

@@ -2,6 +2,8 @@
 
 pub const MAX_STEPS: u64 = 1_000_000;
 pub const MAX_AGENTS: usize = 1_000;
+/// The keeper values each of them at every step.
+pub const MAX_BORROWERS: u32 = 1_000;
 /// Steps times agents. An episode is held in memory until it ends, so this bounds a worker's memory.
 pub const MAX_MARKS: u64 = 5_000_000;
 pub const MAX_VARIANTS: u64 = 10_000;

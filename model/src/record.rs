@@ -220,7 +220,7 @@ pub struct Tx {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogEntry {
     pub step: i32,
-    /// The agent whose transaction it was, or else `keeper` or `event`.
+    /// The agent whose transaction it was, or else `keeper`, `borrowers` or `event`.
     pub source: Name,
     pub call_seq: Option<u32>,
     pub tx_hash: Option<B256>,

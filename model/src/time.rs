@@ -115,3 +115,13 @@ impl FromStr for Date {
 
 crate::deserialize_from_text!(Date, "a date such as \"2025-10-10\"");
 crate::text::text_schema!(Date, "date");
+
+/// A length of real time: a duration, milliseconds such as `500ms`, or a bare number of seconds.
+pub fn real_time(text: &str) -> Result<std::time::Duration, String> {
+    let duration = match (text.trim().strip_suffix("ms").map(str::parse), text.parse()) {
+        (Some(Ok(millis)), _) => std::time::Duration::from_millis(millis),
+        (_, Ok(seconds)) => std::time::Duration::from_secs(seconds),
+        _ => std::time::Duration::from_secs(text.parse::<Span>()?.0),
+    };
+    if duration.is_zero() { Err("it must be above zero".to_owned()) } else { Ok(duration) }
+}

@@ -80,6 +80,7 @@ pub struct CompleteRecord {
     pub extremes: Vec<ExtremeRow>,
     pub liquidity: Vec<LiquidityRow>,
     pub performance: Vec<PerformanceRow>,
+    pub program_states: Vec<crate::ProgramState>,
 }
 
 impl From<EpisodeRecord> for CompleteRecord {

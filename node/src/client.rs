@@ -48,11 +48,26 @@ impl Client {
     }
 
     pub async fn ask(&self, method: &str, params: Value) -> Answer {
+        self.ask_as(None, method, params).await
+    }
+
+    pub(crate) async fn ask_as(
+        &self,
+        user_agent: Option<std::sync::Arc<str>>,
+        method: &str,
+        params: Value,
+    ) -> Answer {
         let gone = |why: &str| RpcError::new(GONE, format!("the session or the turn is over: {why}"));
         match self {
             Self::Near(inbox, endpoint) => {
                 let (reply, answer) = tokio::sync::oneshot::channel();
-                let _ = inbox.send(Request { endpoint: *endpoint, method: method.to_owned(), params, reply });
+                let _ = inbox.send(Request {
+                    endpoint: *endpoint,
+                    method: method.to_owned(),
+                    params,
+                    user_agent,
+                    reply,
+                });
                 answer.await.unwrap_or_else(|_| Err(gone("nobody is left to answer")))
             }
             Self::Far(client, url) => {

@@ -1,12 +1,12 @@
-//! What an agent's endpoint answers: the chain's own methods, and Gauntlet's for tools.
+//! Gauntlet's own methods, for an agent's tools.
 
 use gauntlet_agents::Turn;
 use gauntlet_gate::{Declared, Tool, portfolio_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::rpc::{Failure, param};
-use crate::{Request, rpc};
+use crate::Request;
+use crate::rpc::{Failure, lacking, param};
 
 pub const END_TURN: &str = "end_turn";
 
@@ -48,6 +48,11 @@ impl Request {
         self.method == END_TURN || (self.method == "gauntlet_call" && self.params[0] == END_TURN)
     }
 
+    /// Whether it sends a transaction or a user operation.
+    pub(crate) fn writes(&self) -> bool {
+        self.method.starts_with("eth_send")
+    }
+
     /// Answers one that ended a turn, with the step that has begun if any has.
     pub fn resume(self, step: Option<u64>) {
         let result = json!({ "step": step, "over": step.is_none() });
@@ -57,9 +62,8 @@ impl Request {
     }
 }
 
-/// Answers any request but one that ends the turn.
-pub fn answer(turn: &mut Turn, Request { method, params, .. }: &Request) -> Result<Value, Failure> {
-    match method.as_str() {
+pub(crate) fn answer(turn: &mut Turn, method: &str, params: &Value) -> Result<Value, Failure> {
+    match method {
         "gauntlet_agent" => {
             Ok(json!({ "name": turn.name(), "address": turn.address().to_string(), "step": turn.step() }))
         }
@@ -75,6 +79,6 @@ pub fn answer(turn: &mut Turn, Request { method, params, .. }: &Request) -> Resu
             let args = param::<Option<Value>>(params, 1)?.unwrap_or(json!({}));
             Ok(turn.call(&param::<String>(params, 0)?, args)?.to_json())
         }
-        _ => rpc::answer(turn, method, params),
+        _ => Err(lacking(method).into()),
     }
 }

@@ -46,6 +46,20 @@ impl Process {
         self.child.try_wait()
     }
 
+    /// Whether any process of its group wants a core or waits for a disk. Only Linux tells.
+    pub fn is_computing(&self) -> bool {
+        let group = self.minder.id().to_string();
+        let statuses = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        statuses.filter_map(|process| std::fs::read_to_string(process.path().join("stat")).ok()).any(
+            |status| {
+                // After its name come its state, its parent and its group.
+                let fields: Vec<&str> =
+                    status.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
+                matches!(fields[..], ["R" | "D", _, its_group, ..] if its_group == group)
+            },
+        )
+    }
+
     pub fn bytes_printed(&self) -> u64 {
         self.output.metadata().map_or(0, |file| file.len())
     }

@@ -11,6 +11,8 @@ pub struct Request {
     pub endpoint: usize,
     pub method: String,
     pub params: Value,
+    /// The `User-Agent` of one that came by HTTP.
+    pub user_agent: Option<std::sync::Arc<str>>,
     pub reply: tokio::sync::oneshot::Sender<Answer>,
 }
 

@@ -3,52 +3,38 @@
 use std::sync::mpsc::Sender;
 
 use alloy_primitives::hex;
-use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Request as HttpRequest};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use axum::routing::post;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
-use gauntlet_agents::llm::calls::exact_json;
 use gauntlet_chain::{ChainError, net};
-use gauntlet_model::text::decode;
-use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use crate::{Client, Request, RpcError, mcp};
+use crate::{Client, Request, mcp, models, transport};
 
 pub const MAX_BODY_BYTES: usize = 2 << 20;
-const MAX_BATCH: usize = 1_000;
 
 /// Listens until it is dropped. Answers that are on their way then still go out.
 pub struct Server {
     /// One for each endpoint.
     pub urls: Vec<String>,
     _open: oneshot::Sender<()>,
+    _sockets: Option<jsonrpsee::server::ServerHandle>,
 }
 
 impl Server {
     /// Its requests go to `inbox`.
     pub fn open(endpoints: usize, inbox: &Sender<Request>) -> Result<Self, ChainError> {
+        let (stop, sockets) = jsonrpsee::server::stop_channel();
         let routes = (0..endpoints).map(|endpoint| {
             let client = Client::Near(inbox.clone(), endpoint);
-            let rpc = post({
-                let client = client.clone();
-                |body: Bytes| async move {
-                    ([(header::CONTENT_TYPE, "application/json")], reply_to(&client, &body).await.to_string())
-                }
-            });
-            let no_sockets = || async {
-                (
-                    StatusCode::METHOD_NOT_ALLOWED,
-                    "POST JSON-RPC here. There is no WebSocket, and so no eth_subscribe.\n",
-                )
-            };
-            mcp::routes(client).route("/", rpc.get(no_sockets))
+            mcp::routes(client.clone())
+                .merge(models::routes(client.clone()))
+                .merge(transport::routes(client, stop.clone()))
         });
-        listen(0, routes)
+        Ok(Self { _sockets: Some(sockets), ..listen(0, routes)? })
     }
 }
 
@@ -76,7 +62,7 @@ pub fn listen(port: u16, endpoints: impl IntoIterator<Item = Router>) -> Result<
     runtime.spawn(async {
         drop(axum::serve(listener, router).with_graceful_shutdown(async { drop(closed.await) }).await)
     });
-    Ok(Server { urls, _open: open })
+    Ok(Server { urls, _open: open, _sockets: None })
 }
 
 /// Keeps out web pages, even one whose own name has been pointed at loopback.
@@ -91,37 +77,4 @@ async fn only_from_here(request: HttpRequest, next: Next) -> Response {
         return (StatusCode::FORBIDDEN, "The Host and any Origin must be loopback.\n").into_response();
     }
     next.run(request).await
-}
-
-async fn reply_to(client: &Client, body: &[u8]) -> Value {
-    match exact_json(&decode(body)) {
-        Err(error) => refusal(&Value::Null, &RpcError::new(-32700, format!("the body is not JSON: {error}"))),
-        Ok(Value::Array(batch)) if !(1..=MAX_BATCH).contains(&batch.len()) => refusal(
-            &Value::Null,
-            &RpcError::new(RpcError::BAD_REQUEST, format!("a batch has from 1 to {MAX_BATCH} requests")),
-        ),
-        Ok(Value::Array(batch)) => {
-            let mut replies = Vec::new();
-            for request in &batch {
-                replies.push(reply_to_one(client, request).await);
-            }
-            replies.into()
-        }
-        Ok(request) => reply_to_one(client, &request).await,
-    }
-}
-
-async fn reply_to_one(client: &Client, request: &Value) -> Value {
-    let answer = match request["method"].as_str() {
-        Some(method) => client.ask(method, request["params"].clone()).await,
-        None => Err(RpcError::new(RpcError::BAD_REQUEST, "a request has a `method`")),
-    };
-    answer.map_or_else(
-        |error| refusal(&request["id"], &error),
-        |result| json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }),
-    )
-}
-
-fn refusal(id: &Value, error: &RpcError) -> Value {
-    json!({ "jsonrpc": "2.0", "id": id, "error": error })
 }

@@ -20,6 +20,7 @@ pub mod permit2;
 mod plugin;
 mod release_1;
 pub mod replica;
+mod safe;
 pub mod uniswap;
 pub mod uniswap_v2;
 pub mod uniswap_v4;
@@ -48,6 +49,7 @@ pub fn standard() -> Vec<Plugin> {
         aerodrome::plugin(),
         universal_router::plugin(),
         entry_point::plugin(),
+        safe::plugin(),
     ]
 }
 

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Scenario;
+use crate::{AccountKind, Clock, Daemon, Scenario};
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +23,14 @@ pub struct AgentSpec {
     pub(crate) llm: Option<Value>,
     /// A program and its arguments.
     command: Option<Vec<String>>,
+    /// Whether its program runs for the whole episode, and never ends a turn itself.
+    #[serde(default)]
+    #[schemars(with = "Option<crate::program::WrittenDaemon>")]
+    daemon: Value,
+    /// What its program's wall clock tells, in place of the scenario's `clock`.
+    pub clock: Option<Clock>,
+    /// Where a `command`'s own calls to a model are relayed to.
+    pub models: Option<Value>,
     /// The families of tools that it has beside those on the chain.
     #[serde(default)]
     pub families: Vec<String>,
@@ -38,6 +46,14 @@ pub struct AgentSpec {
     /// An account of the world for it to act as.
     #[schemars(with = "Option<String>")]
     pub address: Option<Address>,
+    /// The kind of smart account that it acts through.
+    #[serde(default)]
+    #[schemars(extend("enum" = ["7702", "4337", "safe", 7702, 4337]))]
+    account: Value,
+    /// The version of the EntryPoint that a "4337" account is on. Without it, "0.7".
+    #[serde(default)]
+    #[schemars(extend("enum" = ["0.6", "0.7", "0.8", 0.6, 0.7, 0.8]))]
+    entry_point: Value,
     #[serde(default)]
     pub funds: IndexMap<String, Decimal>,
     #[serde(default)]
@@ -66,6 +82,9 @@ pub struct AgentSpec {
 /// The keys of which an agent has at most one.
 pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "fuzz", "llm", "command"];
 
+/// The keys that only a `command` has.
+pub const PROGRAM_KEYS: &[&str] = &["daemon", "clock", "models"];
+
 /// What decides an agent's moves.
 #[derive(Clone, Copy, Debug)]
 pub enum Mind<'a> {
@@ -81,6 +100,14 @@ pub enum Mind<'a> {
 impl AgentSpec {
     pub fn mind(&self) -> Mind<'_> {
         self.minds().next().unwrap_or(Mind::Builtin("hold"))
+    }
+
+    pub fn account(&self) -> Result<Option<AccountKind>, Problem> {
+        AccountKind::read(&self.account, &self.entry_point)
+    }
+
+    pub fn daemon(&self) -> Result<Option<Daemon>, Problem> {
+        Daemon::read(&self.daemon).map_err(|problem| problem.at("daemon"))
     }
 
     fn minds(&self) -> impl Iterator<Item = Mind<'_>> {
@@ -100,6 +127,7 @@ impl AgentSpec {
     pub fn keep_accounts_alone(&mut self) {
         (self.builtin, self.plan, self.script, self.fuzz, self.llm, self.command) = Default::default();
         (self.families, self.answers, self.mcp, self.tools_file, self.setup) = Default::default();
+        self.models = None;
         self.params = empty_table();
     }
 
@@ -124,6 +152,15 @@ impl AgentSpec {
             return Err(Problem::new("this is a program and its arguments, such as [\"node\", \"bot.js\"]")
                 .at("command"));
         }
+        let of_programs = [
+            ("daemon", self.daemon()?.is_some()),
+            ("clock", self.clock.is_some()),
+            ("models", self.models.is_some()),
+        ];
+        if let Some((key, _)) = of_programs.iter().find(|(_, is_set)| *is_set && self.command.is_none()) {
+            return Err(Problem::new(format!("only a `command` has `{key}`")).at(key));
+        }
+        self.account()?;
         self.policy.check().map_err(|problem| problem.at("grant"))?;
         self.lost_replies.check_share("lost_replies")?;
         for (index, planned) in self.plan.iter().flat_map(|plan| plan.iter()).enumerate() {

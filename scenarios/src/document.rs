@@ -61,9 +61,9 @@ impl Document {
 
     /// As written, or else by whether it has a model.
     pub fn kind(&self) -> Result<Kind, ScenarioError> {
-        let has_model = self.value["agents"]
-            .as_object()
-            .is_some_and(|agents| agents.values().any(|agent| agent.get("llm").is_some()));
+        let has_model = self.value["agents"].as_object().is_some_and(|agents| {
+            agents.values().any(|agent| agent.get("llm").or(agent.get("models")).is_some())
+        });
         let written: Option<Kind> = gauntlet_model::from_value(&self.value["kind"])
             .map_err(|problem| self.locate(problem.at("kind")))?;
         Ok(written.unwrap_or(if has_model { Kind::Eval } else { Kind::Symbolic }))

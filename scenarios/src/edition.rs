@@ -12,7 +12,7 @@ const OF_FIRST_RELEASE: &str = "of_first_release";
 
 /// Each key, with its default in each edition. A released column never changes. A new row's first value must be how
 /// Gauntlet behaved before the key existed, since that is what an episode stored without the key is given.
-fn table() -> [(&'static str, [Value; NEWEST]); 12] {
+fn table() -> [(&'static str, [Value; NEWEST]); 14] {
     let same = |value: Value| [value.clone(), value];
     [
         ("world.replica", [json!(1), json!(2)]),
@@ -23,6 +23,8 @@ fn table() -> [(&'static str, [Value; NEWEST]); 12] {
         ("volume_as", [json!("swaps"), json!("fees")]),
         ("warm_up", [json!(0), json!(1000)]),
         ("reallocation", [json!("0%"), json!("2%")]),
+        ("blocks", [json!("step"), json!("transaction")]),
+        ("clock", [json!("real"), json!("chain")]),
         ("pools", same(json!("tracked"))),
         ("usual.tokens", same(json!(["cbBTC", "cbETH", "wstETH", "vUSDC"]))),
         (
@@ -32,7 +34,13 @@ fn table() -> [(&'static str, [Value; NEWEST]); 12] {
                 json!(["uniswap-v3", "aave", "vault", "universal-router"]),
             ],
         ),
-        ("usual.wallet_protocols", same(json!(["uniswap-v3", "aave", "morpho", "vault"]))),
+        (
+            "usual.wallet_protocols",
+            [
+                json!(["uniswap-v3", "aave", "morpho", "vault"]),
+                json!(["uniswap-v3", "aave", "morpho", "vault", "entry-point"]),
+            ],
+        ),
     ]
 }
 
@@ -97,7 +105,8 @@ impl Resolved {
 
     /// Whether a top-level key is settled when an episode begins, so that a branch cannot change it.
     pub fn is_fixed_at_opening(key: &str) -> bool {
-        [KEY, "uses", "discover", "usual", "toolset", "depth", "exchanges", "protocols"].contains(&key)
+        [KEY, "uses", "discover", "usual", "toolset", "depth", "blocks", "exchanges", "protocols"]
+            .contains(&key)
     }
 }
 
@@ -155,6 +164,15 @@ pub(crate) fn suggest_key(problem: Problem) -> Problem {
         [table, _, key]
             if table == "market" && ["volume", "volume_as", "within_step"].contains(&key.as_str()) =>
         {
+            problem.help("move it to the top of the file, above the first [table]")
+        }
+        [table, _, key] if table == "agents" && key == "blocks" => {
+            problem.help("move it to the top of the file, above the first [table]")
+        }
+        [key] if key == "daemon" || key == "models" || key == "account" => {
+            problem.help("move it under the agent's own [agents.NAME]")
+        }
+        [table, key] if table == "borrowers" && ["keeper", "keeper_delay"].contains(&key.as_str()) => {
             problem.help("move it to the top of the file, above the first [table]")
         }
         [key] if key == "within_step" => problem.help("it is \"extremes\" or \"none\""),

@@ -12,7 +12,9 @@
 //! # Ok::<(), gauntlet_scenarios::ScenarioError>(())
 //! ```
 
+mod account;
 mod agent;
+mod borrowers;
 mod contracts;
 mod declaration;
 mod discovery;
@@ -24,6 +26,7 @@ mod files;
 pub mod library;
 pub mod market;
 pub mod prices;
+mod program;
 mod property;
 mod scenario;
 mod seeds;
@@ -33,7 +36,9 @@ mod toml_value;
 mod variant;
 mod volume;
 
-pub use agent::{AgentSpec, MIND_KEYS, Mind};
+pub use account::AccountKind;
+pub use agent::{AgentSpec, MIND_KEYS, Mind, PROGRAM_KEYS};
+pub use borrowers::{Borrowers, Interval};
 pub use contracts::{ContractSpec, TokenSpec};
 pub use discovery::{Discover, Usual};
 pub use document::Document;
@@ -41,6 +46,7 @@ pub use edition::{Resolved, edition_schema};
 pub use error::ScenarioError;
 pub use files::{Files, read_text};
 pub use market::Market;
+pub use program::{Blocks, Clock, Daemon};
 pub use scenario::{BlockNumber, Briefing, Keeper, Kind, Order, Pools, Scenario, WithinStep, WorldSpec};
 pub use seeds::Seeds;
 pub use setting::Setting;

@@ -15,7 +15,7 @@ use crate::events::Event;
 use crate::market::TokenMarket;
 use crate::property::PropertySpec;
 use crate::volume::{MAIN_POOL, Volume, VolumeAs};
-use crate::{AgentSpec, ContractSpec, Discover, Files, Seeds, TokenSpec, Usual};
+use crate::{AgentSpec, Borrowers, ContractSpec, Discover, Files, Seeds, TokenSpec, Usual};
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +34,10 @@ pub struct Scenario {
     pub order: Order,
     #[serde(default)]
     pub keeper: Keeper,
+    /// How long a loan of `borrowers` must have been unhealthy before the keeper takes it.
+    #[serde(default)]
+    pub keeper_delay: Span,
+    pub borrowers: Option<Borrowers>,
     #[serde(default)]
     #[schemars(with = "Value")]
     pub pools: Pools,
@@ -68,6 +72,10 @@ pub struct Scenario {
     #[serde(default, rename = "volume")]
     written_volume: Value,
     pub volume_as: VolumeAs,
+    /// How the chain is divided into blocks, as a bot sees them.
+    pub blocks: crate::Blocks,
+    /// What programs' wall clocks tell.
+    pub clock: crate::Clock,
     /// Whether prices visit their lows and highs between steps.
     pub within_step: WithinStep,
     /// How many steps' prices from before a history's start scripts see, at most.
@@ -289,6 +297,7 @@ impl Scenario {
             scenario.name = default_name.to_owned();
         }
         scenario.check_size()?;
+        scenario.check_borrowers()?;
         if scenario.world.state.is_some() && scenario.world.fork_url.is_some() {
             return Err(Problem::new("a world has either `fork_url` or `state`").at("world"));
         }
@@ -347,6 +356,16 @@ impl Scenario {
             Ok(())
         } else {
             Err(Problem::new(format!("{time} never comes: the last step is at {end}")))
+        }
+    }
+
+    fn check_borrowers(&self) -> Result<(), Problem> {
+        match &self.borrowers {
+            Some(borrowers) => borrowers.check().map_err(|problem| problem.at("borrowers")),
+            None if self.keeper_delay == Span::ZERO => Ok(()),
+            None => Err(Problem::new("this is for the loans of [borrowers], and there are none")
+                .help("the keeper never waits for an agent's loan; keeper = \"last\" lets agents go first")
+                .at("keeper_delay")),
         }
     }
 

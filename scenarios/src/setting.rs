@@ -51,6 +51,7 @@ impl Setting {
                         table.retain(|other, _| {
                             other == key
                                 || !(MIND_KEYS.contains(&other.as_str())
+                                    || (crate::PROGRAM_KEYS.contains(&other.as_str()) && key != "command")
                                     || (other == "params" && !keeps_params && had_mind))
                         });
                     }

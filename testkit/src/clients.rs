@@ -41,10 +41,17 @@ pub fn node_modules_of(name: &str, packages: &str) -> PathBuf {
     installed(name, packages, install).join("node_modules")
 }
 
-/// The binary itself, since its launcher hides its exit code.
 pub fn cast() -> PathBuf {
-    let packages = std::fs::read_dir(node_modules().join("@foundry-rs")).unwrap();
-    packages.map(|package| package.unwrap().path().join("bin/cast")).find(|path| path.is_file()).unwrap()
+    foundry_tool(&node_modules(), "cast")
+}
+
+/// The binary itself, since its launcher hides its exit code.
+pub fn foundry_tool(node_modules: &Path, name: &str) -> PathBuf {
+    let packages = std::fs::read_dir(node_modules.join("@foundry-rs")).unwrap();
+    packages
+        .map(|package| package.unwrap().path().join("bin").join(name))
+        .find(|path| path.is_file())
+        .unwrap()
 }
 
 /// The `bin` folder of a Python environment with these packages. Without Python, the test is said to be skipped.

@@ -15,7 +15,7 @@ use crate::{Agent, Stop, Turn};
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Liquidator {
-    /// Addresses or agents to watch (default: every other agent).
+    /// Addresses or agents to watch (default: every other agent, and the scenario's `[borrowers]`).
     borrowers: Option<Vec<String>>,
     /// Whether to sell the collateral at once, for the token that was repaid (default true).
     sell: Option<bool>,
@@ -39,7 +39,9 @@ impl Agent for Liquidator {
     fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
         let others = || {
             let others = turn.names().agents().iter().filter(|(_, address)| *address != turn.address());
-            others.map(|(name, _)| name.to_string()).collect()
+            let mut others: Vec<String> = others.map(|(name, _)| name.to_string()).collect();
+            others.extend(turn.catalog().borrowers().iter().map(ToString::to_string));
+            others
         };
         for borrower in self.borrowers.clone().unwrap_or_else(others) {
             let catalog = turn.catalog();

@@ -1,6 +1,6 @@
 //! `agent__`, for a supervisor: sub-agents that act on its wallet, under its grant and a narrower one of their own.
 
-use gauntlet_gate::{Delegate, Reply, ResolvedGrant, Tool};
+use gauntlet_gate::{Delegate, Reply, ResolvedGrant, Tool, schema_of};
 use gauntlet_model::{CallSpec, Problem, WrittenGrant, from_value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,7 +111,10 @@ pub(super) fn call(turn: &mut Turn, model: Option<&Model>, verb: &str, args: &Va
     Ok(Reply::of(match verb {
         Verb::Spawn { name, task, grant, calls } => {
             let grant = Value::Object(grant.unwrap_or_default());
-            let calls = from_value(&json!(calls)).map_err(|problem| problem.at("calls"));
+            let grant = turn.toolset().with_defaults(&schema_of::<WrittenGrant>(), &grant);
+            let calls = json!(calls);
+            let calls = turn.toolset().with_defaults(&schema_of::<Vec<CallSpec>>(), &calls);
+            let calls = from_value(&calls).map_err(|problem| problem.at("calls"));
             calls.and_then(|calls: Option<Vec<CallSpec>>| {
                 check_room(turn, &name, calls.is_some() || model.is_some())?;
                 let grant = narrowed(turn, &grant).map_err(|problem| problem.at("grant"))?;

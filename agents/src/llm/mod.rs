@@ -1,22 +1,27 @@
-//! Agents that are language models.
+//! Agents that are language models, and the relay for programs that call one themselves.
 
 mod api;
 mod cache;
 pub mod calls;
+mod chat;
+mod ledger;
 mod provider;
+mod question;
+mod relay;
+mod retry;
 mod turn;
 
 use std::sync::Arc;
 
 use gauntlet_gate::schema_of;
 use gauntlet_model::{Decimal, Problem, Span, from_value, tool_matches};
-use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::api::Api;
-pub(crate) use self::turn::Chat;
-use crate::outside::plain_url;
+pub(crate) use self::chat::Chat;
+use self::provider::Provider;
+pub use self::relay::{Relay, Relayed};
 use crate::{Agent, Link, Stop, ToolProvider, Turn};
 
 /// An `llm` table.
@@ -48,9 +53,8 @@ struct Settings {
 
 pub struct Model {
     settings: Settings,
-    url: Url,
+    provider: Provider,
     prompt: String,
-    link: Link,
 }
 
 impl Model {
@@ -61,7 +65,7 @@ impl Model {
         link: Link,
         text_of: &dyn Fn(&str) -> String,
     ) -> Result<Self, Problem> {
-        let mut settings: Settings = from_value(written)?;
+        let settings: Settings = from_value(written)?;
         let prompt = match (&settings.prompt, &settings.prompt_file) {
             (Some(prompt), None) => prompt.clone(),
             (None, Some(file)) => text_of(file),
@@ -73,10 +77,7 @@ impl Model {
         {
             return Err(Problem::new("this must be 1 or more").at(key));
         }
-        if let Some(key) = ["messages", "tools", "system", "model", "stream"]
-            .into_iter()
-            .find(|key| settings.extra.contains_key(*key))
-        {
+        if let Some(key) = settings.extra.keys().find(|key| settings.api.reserves(key)) {
             return Err(Problem::new("Gauntlet sets this itself").at(key).at("extra"));
         }
         let on_chain = tools.on_chain().all().iter().map(|tool| tool.name.to_owned());
@@ -89,12 +90,9 @@ impl Model {
         {
             return Err(Problem::unknown("tool", stray, known).at("enabled_tools"));
         }
-        let (home, key) = settings.api.home();
-        // The maker's usual key goes to the maker alone.
-        settings.api_key_env = settings.api_key_env.or(settings.base_url.is_none().then(|| key.to_owned()));
-        let url = plain_url(&settings.api.endpoint(settings.base_url.as_deref().unwrap_or(home)))
-            .map_err(|problem| problem.at("base_url"))?;
-        Ok(Self { settings, url, prompt, link })
+        let provider =
+            Provider::new(settings.api, settings.base_url.as_deref(), settings.api_key_env.as_deref(), link)?;
+        Ok(Self { settings, provider, prompt })
     }
 
     /// The JSON Schema of an `llm` table.

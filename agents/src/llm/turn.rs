@@ -1,34 +1,20 @@
 //! One waking of a model: what it is told, and the loop of its tool calls.
 
-use std::collections::VecDeque;
-
+use gauntlet_chain::ChainError;
 use gauntlet_gate::{Reply, ResolvedGrant};
-use gauntlet_model::record::{CallStatus, LlmCall};
+use gauntlet_model::record::CallStatus;
 use gauntlet_model::{Span, format_time};
 use serde_json::{Value, json};
 
-use super::Model;
-use super::api::{Api, Said};
+use super::api::{Answer, Said};
+use super::cache::Entry;
 use super::calls::{Call, is_looping, without_repeats};
+use super::question::{Kind, Question};
+use super::{Chat, Model, ledger};
 use crate::{Stop, Turn};
 
 /// Of one tool's result, as the model is shown it.
 const MAX_RESULT_CHARS: usize = 8_000;
-
-/// A conversation so far.
-#[derive(Clone, Default)]
-pub(crate) struct Chat {
-    api: Api,
-    /// The messages of each of its last turns.
-    turns: VecDeque<Vec<Value>>,
-    /// The ids of the calls in each.
-    ids: VecDeque<Vec<String>>,
-    ids_made: u64,
-}
-
-/// By an agent and its sub-agents together.
-#[derive(Clone, Default)]
-struct TokensUsed(u64);
 
 /// A call of this turn, as the model wrote it.
 struct Made {
@@ -41,52 +27,46 @@ impl Model {
     pub(crate) fn converse(&self, turn: &mut Turn, task: Option<&str>) -> Result<String, Stop> {
         let api = self.settings.api;
         let mut chat = std::mem::take(turn.memory.slot::<Chat>());
-        if chat.api != api {
-            chat = Chat { api, ..Chat::default() };
-        }
         let tools: Vec<_> = turn.tools().into_iter().filter(|tool| self.enables(&tool.name)).collect();
         let system = if task.is_some() {
             "You are a sub-agent. Do your task with the tools, and then report in a few words."
         } else {
             &self.prompt
         };
+        chat.begin_turn(api, &self.settings.model, system, &tools);
+        let earlier = chat.messages();
+        let as_said = Some(chat.messages_as_said()).filter(|as_said| *as_said != earlier);
         let mut messages = vec![json!({ "role": "user", "content": briefing(turn, task)? })];
-        let (mut made, mut ids, mut last_words) = (Vec::new(), Vec::new(), String::new());
+        let mut made = Vec::new();
+        let mut ids: Vec<String> = Vec::new();
+        let mut last_words = String::new();
         for _ in 0..self.settings.max_rounds.unwrap_or(12) {
-            let conversation = chat.turns.iter().flatten().chain(&messages).cloned().collect();
-            let said = self.ask(turn, api.request(self, system, conversation, &tools))?;
+            let request_after =
+                |earlier: &[Value]| api.request(self, system, [earlier, &messages[..]].concat(), &tools);
+            let older_request = as_said.as_deref().map(request_after);
+            let question = self.question(&request_after(&earlier), older_request.as_ref(), turn.shared.seed);
+            let said = self.ask(turn, &question)?;
             last_words = said.text.trim().to_owned();
             if !last_words.is_empty() {
                 turn.say(&last_words)?;
             }
+            ledger::note_if_empty(turn, &question, &said);
             let mut calls = without_repeats(&said.calls);
             let mut answers = Vec::new();
             for call in &mut calls {
                 let reply = self.run(turn, call, &mut made)?;
-                // A provider refuses a conversation in which an id is missing or used twice.
-                while call
-                    .id
-                    .as_ref()
-                    .is_none_or(|id| chat.ids.iter().flatten().chain(&ids).any(|used| used == id))
-                {
-                    chat.ids_made += 1;
-                    call.id = Some(format!("call{:05}", chat.ids_made));
-                }
-                ids.extend(call.id.clone());
-                answers.push((call.id.clone().unwrap_or_default(), shown(&reply), !reply.is_ok()));
+                let id = chat.unique_id(call.id.take(), &ids);
+                call.id = Some(id.clone());
+                ids.push(id.clone());
+                answers.push(Answer { id, content: shown(&reply), is_error: !reply.is_ok() });
             }
-            messages.push(api.mended(said.message, &calls));
+            messages.extend(api.mended(said.message, &calls));
             if calls.is_empty() {
                 break;
             }
-            messages.extend(api.answers(answers));
+            messages.extend(api.answers(&answers));
         }
-        chat.turns.push_back(messages);
-        chat.ids.push_back(ids);
-        while chat.turns.len() > self.settings.history.unwrap_or(4) {
-            chat.turns.pop_front();
-            chat.ids.pop_front();
-        }
+        chat.end_turn(messages, ids, self.settings.history.unwrap_or(4));
         *turn.memory.slot() = chat;
         Ok(last_words)
     }
@@ -134,42 +114,48 @@ impl Model {
         Ok(turn.note(name, &args, Reply::refused(status, reason)))
     }
 
-    /// From the stored episode, the cache or the provider. Every exchange is recorded.
-    fn ask(&self, turn: &mut Turn, request: Value) -> Result<Said, Stop> {
-        let used = turn.memory.slot::<TokensUsed>().0;
-        let budget = self.settings.token_budget.unwrap_or(u64::MAX);
-        if used >= budget {
-            return Err(Stop::Crashed(format!(
-                "it has used {used} tokens, and its token_budget is {budget}"
-            )));
+    /// `older_request` is what release 1 would have sent, if that is another.
+    fn question(&self, request: &Value, older_request: Option<&Value>, seed: u64) -> Question {
+        let api = self.settings.api;
+        let folder = &self.provider.link.folder;
+        Question {
+            kind: Kind::Conversation(api),
+            url: self.provider.url(api.path()),
+            model: self.settings.model.clone(),
+            body: request.to_string(),
+            headers: Vec::new(),
+            entry: Entry::new(folder, request, seed),
+            older_entry: older_request.map(|request| Entry::new(folder, request, seed)),
+            is_relayed: false,
         }
+    }
+
+    /// From the stored episode, the cache or the provider. Every exchange is recorded.
+    fn ask(&self, turn: &mut Turn, question: &Question) -> Result<Said, Stop> {
+        ledger::check_budget(turn, self.settings.token_budget)?;
+        let malformed =
+            || ChainError::Upstream("a stored reply of the model is not in its API's format".to_owned());
         let asked_so_far = turn.shared.journal.history.llm_calls.len();
-        let recorded =
-            self.link.recorded.as_ref().and_then(|recorded| recorded.replies.get(asked_so_far).cloned());
-        let (reply, cached) =
-            recorded.map_or_else(|| self.reply_to(turn, &request), |reply| Ok((reply, true)))?;
-        let malformed = || {
-            gauntlet_chain::ChainError::Upstream(
-                "a stored reply of the model is not in its API's format".to_owned(),
-            )
+        let stored =
+            self.provider.link.recorded.as_ref().and_then(|recorded| recorded.replies.get(asked_so_far));
+        let reply = match stored {
+            Some(stored) => question.receive(&stored.to_string(), true).ok_or_else(malformed)?,
+            None => self.provider.ask(turn, question)?.map_err(|failure| failure.stop(question))?,
         };
-        let said = self.settings.api.read(&reply).ok_or_else(malformed)?;
-        let (request, reply, [input_tokens, output_tokens]) =
-            (request.to_string(), reply.to_string(), said.tokens);
-        turn.memory.slot::<TokensUsed>().0 =
-            used.saturating_add(tokens_of(said.tokens, request.len(), reply.len()));
-        let step = turn.shared.journal.step;
-        let agent = turn.account.name.clone();
-        let model = self.settings.model.clone();
-        let call = LlmCall { step, agent, model, cached, input_tokens, output_tokens, request, reply };
-        turn.shared.journal.history.llm_calls.push(call);
+        let said = question.said(&reply).ok_or_else(malformed)?;
+        ledger::record(turn, question, &reply);
+        match said.unfinished {
+            None => {}
+            // A stored episode that went on from such a reply must still replay.
+            Some(why) if said.is_cut_in_a_call() || stored.is_some() => {
+                ledger::note_unfinished(turn, question, why)
+            }
+            Some(why) => {
+                return Err(ChainError::Upstream(format!("{}: its reply {why}", question.subject())).into());
+            }
+        }
         Ok(said)
     }
-}
-
-/// Where a server does not count, four bytes are taken for a token, so that budgets still bind.
-pub(super) fn tokens_of([input, output]: [Option<u64>; 2], request_bytes: usize, reply_bytes: usize) -> u64 {
-    input.unwrap_or(request_bytes as u64 / 4).saturating_add(output.unwrap_or(reply_bytes as u64 / 4))
 }
 
 fn shown(reply: &Reply) -> String {

@@ -101,9 +101,15 @@ fn call_tool(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<
     let pairs =
         keys.into_iter().zip(given).chain(named.iter().flatten().map(|(key, value)| (key.as_str(), value)));
     let format = |key: &str| tool.and_then(|tool| tool.schema["properties"][key]["format"].as_str());
-    let args = pairs.map(|(key, value)| Ok((key.to_owned(), to_json(value, format(key))?)));
-    let args = args.collect::<Outcome<Value>>()?;
-    let reply = with_turn(|turn| turn.call(name, args))?;
+    let mut args = serde_json::Map::new();
+    for (key, value) in pairs {
+        // `()` is a script's null.
+        let means_default = value.is_unit() && with_turn(|turn| Ok(turn.has_default(name, key)))?;
+        if !means_default {
+            args.insert(key.to_owned(), to_json(value, format(key))?);
+        }
+    }
+    let reply = with_turn(|turn| turn.call(name, Value::Object(args)))?;
     let mut result = from_json(&reply.result).try_cast::<Map>().unwrap_or_default();
     result.extend([("ok".into(), reply.is_ok().into()), ("status".into(), reply.status.as_str().into())]);
     result.extend(reply.reason.map(|reason| ("reason".into(), reason.into())));

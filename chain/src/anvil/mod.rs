@@ -347,6 +347,16 @@ impl Chain for Anvil {
     }
 
     /// anvil cannot tell what it changed from what it only read, so this has both.
+    fn departures(
+        &mut self,
+        transaction: &Transaction,
+        account: Address,
+    ) -> Result<Vec<crate::Departure>, ChainError> {
+        let mut copy = crate::Embedded::with_changes(self.process()?.world.clone(), self.changes()?);
+        copy.set_block(self.block)?;
+        copy.departures(transaction, account)
+    }
+
     fn changes(&mut self) -> Result<State, ChainError> {
         let process = self.process()?;
         let dump: String = process.ask("anvil_dumpState", json!([]))?;

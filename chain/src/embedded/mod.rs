@@ -1,7 +1,10 @@
 //! The default engine: op-revm in this process.
 
+mod departures;
+mod inspect;
 mod memo;
 mod overlay;
+mod overrides;
 mod sprint;
 mod tracer;
 
@@ -21,6 +24,8 @@ use revm::interpreter::{Instruction, InstructionContext};
 use revm::state::EvmState;
 use revm::{Context, Database, ExecuteEvm, InspectEvm};
 
+pub use self::departures::Departure;
+pub use self::inspect::Tried;
 use self::memo::Memo;
 use self::overlay::Overlay;
 use self::tracer::Tracer;
@@ -228,6 +233,15 @@ impl Chain for Embedded {
 
     fn take_trace(&mut self) -> Vec<Frame> {
         self.evm.0.inspector.frames.replace(Vec::new()).unwrap_or_default()
+    }
+
+    fn departures(
+        &mut self,
+        transaction: &Transaction,
+        account: Address,
+    ) -> Result<Vec<Departure>, ChainError> {
+        let mut watcher = departures::Departures::of(account);
+        self.watch(transaction, &mut watcher).map(|_| watcher.found)
     }
 
     fn changes(&mut self) -> Result<State, ChainError> {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256};
-use revm::Database;
 use revm::bytecode::Bytecode;
 use revm::state::{AccountInfo, EvmState};
+use revm::{Database, DatabaseRef};
 
 use crate::{Account, ChainError, Code, Hardfork, Head, State, World};
 
@@ -120,15 +120,11 @@ impl Database for Overlay {
     type Error = ChainError;
 
     fn basic(&mut self, address: Address) -> Result<Option<AccountInfo>, ChainError> {
-        let account = self.account(address)?;
-        let Account { balance, nonce, code } = account;
-        Ok((!account.is_empty())
-            .then(|| AccountInfo::new(*balance, *nonce, code.hash, code.bytecode.clone())))
+        self.account(address).map(info_of)
     }
 
     fn code_by_hash(&mut self, hash: B256) -> Result<Bytecode, ChainError> {
-        // `basic` always hands over the code with the account.
-        Err(ChainError::Engine(format!("code {hash} was asked for apart from its account")))
+        self.code_by_hash_ref(hash)
     }
 
     fn storage(&mut self, address: Address, slot: U256) -> Result<U256, ChainError> {
@@ -142,9 +138,42 @@ impl Database for Overlay {
     }
 
     fn block_hash(&mut self, number: u64) -> Result<B256, ChainError> {
+        self.block_hash_ref(number)
+    }
+}
+
+/// For tracers, which look at accounts without the EVM.
+impl DatabaseRef for Overlay {
+    type Error = ChainError;
+
+    fn basic_ref(&self, address: Address) -> Result<Option<AccountInfo>, ChainError> {
+        let account =
+            self.changes.accounts.get(&address).cloned().map_or_else(|| self.world.account(address), Ok)?;
+        Ok(info_of(&account))
+    }
+
+    fn code_by_hash_ref(&self, hash: B256) -> Result<Bytecode, ChainError> {
+        // `basic` always hands over the code with the account.
+        Err(ChainError::Engine(format!("code {hash} was asked for apart from its account")))
+    }
+
+    fn storage_ref(&self, address: Address, slot: U256) -> Result<U256, ChainError> {
+        self.changes
+            .slots
+            .get(&(address, slot))
+            .copied()
+            .map_or_else(|| self.world.storage(address, slot), Ok)
+    }
+
+    fn block_hash_ref(&self, number: u64) -> Result<B256, ChainError> {
         if number > self.world.head().block.number {
             return Ok(Head::invented_hash(number));
         }
         self.world.block_hash(number)
     }
+}
+
+fn info_of(account: &Account) -> Option<AccountInfo> {
+    let Account { balance, nonce, code } = account;
+    (!account.is_empty()).then(|| AccountInfo::new(*balance, *nonce, code.hash, code.bytecode.clone()))
 }

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod cache;
+mod earlier;
 mod hints;
 mod later_blocks;
 mod later_logs;
@@ -48,8 +49,9 @@ pub struct Fork {
     upstream: Option<Arc<Upstream>>,
     known: RwLock<State>,
     file: Mutex<CacheFile>,
-    /// Where what came after its block is cached.
+    /// Where what came after its block, and before it, is cached.
     later_folder: PathBuf,
+    earlier: Mutex<earlier::Answers>,
     /// Keys that some worker is fetching, which the others wait for.
     in_flight: Mutex<BTreeSet<StateKey>>,
     landed: Condvar,
@@ -140,6 +142,7 @@ impl Fork {
             upstream,
             known: RwLock::new(known),
             later_folder: file.later_folder(),
+            earlier: Mutex::default(),
             file: Mutex::new(file),
             in_flight: Mutex::default(),
             landed: Condvar::new(),
@@ -318,6 +321,10 @@ impl Sequel for Fork {
 
 impl World for Fork {
     fn sequel(&self) -> Option<&dyn Sequel> {
+        Some(self)
+    }
+
+    fn prequel(&self) -> Option<&dyn crate::Prequel> {
         Some(self)
     }
 

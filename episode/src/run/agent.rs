@@ -126,6 +126,15 @@ impl Episode {
                 let name = &self.stage.agents[index].name;
                 Err(Stop::Crashed(format!("agent `{name}` at step {}: {why}", self.next_step())))
             }
+            Err(Stop::TimedOut) => {
+                let place = format!("agent `{}` at step {}", self.stage.agents[index].name, self.next_step());
+                let awaited = &mut self.state.shared.journal.awaited;
+                *awaited = Some(match awaited.take() {
+                    Some(awaited) => format!("{place} was waiting for {awaited}"),
+                    None => format!("{place} was taking its turn"),
+                });
+                Err(Stop::TimedOut)
+            }
             other => other,
         }
     }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use gauntlet_chain::archive::{Archive, Archived};
 use gauntlet_chain::{Block, ChainError, Frame, State};
 use gauntlet_defi::Names;
 use gauntlet_gate::Evidence;
 use gauntlet_model::stream;
-use gauntlet_scenarios::{MIND_KEYS, Mind, Scenario};
+use gauntlet_scenarios::{MIND_KEYS, Mind, PROGRAM_KEYS, Scenario};
 use rand::RngCore;
 
 use super::EpisodeState;
@@ -42,14 +43,18 @@ struct Saved {
     state: EpisodeState,
     changes: State,
     block: Block,
+    archive: Option<Archive>,
 }
 
 impl Checkpoint {
     /// The episode as it was, with the same future ahead of it.
     pub fn resume(&self, engine: &Engine) -> Result<Episode, ChainError> {
-        let Saved { stage, identity, state, changes, block } = &*self.0;
+        let Saved { stage, identity, state, changes, block, archive } = &*self.0;
         let mut chain = engine.chain(stage.world.clone(), changes)?;
         chain.set_block(*block)?;
+        if let Some(archive) = archive {
+            chain = Box::new(Archived::new(chain, archive.clone()));
+        }
         Ok(Episode {
             stage: stage.clone(),
             identity: identity.clone(),
@@ -63,11 +68,31 @@ impl Checkpoint {
 impl Episode {
     pub fn checkpoint(&mut self) -> Result<Checkpoint, ChainError> {
         let changes = self.chain.changes()?;
-        let block = self.chain.block();
+        let (block, archive) = (self.chain.block(), self.chain.archive().cloned());
         let Self { stage, identity, state, .. } = self;
-        let saved =
-            Saved { stage: stage.clone(), identity: identity.clone(), state: state.clone(), changes, block };
+        let saved = Saved {
+            stage: stage.clone(),
+            identity: identity.clone(),
+            state: state.clone(),
+            changes,
+            block,
+            archive,
+        };
         Ok(Checkpoint(Arc::new(saved)))
+    }
+
+    /// The record that it would have under `label`, if it ended here, between two steps.
+    #[doc(hidden)]
+    pub fn record_so_far(&self, label: Arc<EpisodeLabel>) -> gauntlet_model::CompleteRecord {
+        let copy = Self {
+            stage: self.stage.clone(),
+            identity: Identity { label, ..self.identity.clone() },
+            engine: self.engine.clone(),
+            // A record is made of rows alone.
+            chain: Box::new(gauntlet_chain::Embedded::new(self.stage.world.clone())),
+            state: self.state.clone(),
+        };
+        copy.into_record(None)
     }
 
     /// Goes back, or forward, to a checkpoint.
@@ -82,10 +107,10 @@ impl Episode {
 
     /// Has it go on as this template's episode for this seed.
     #[doc(hidden)]
-    pub fn follow_template(&mut self, template: &EpisodeTemplate, seed: u64) {
+    pub fn follow_template(&mut self, template: &EpisodeTemplate, seed: u64) -> Result<(), ChainError> {
         self.identity =
             Identity { label: template.label.clone(), seed, stage_changes: template.stage_changes.clone() };
-        self.keep_blocks(template.is_live || template.last().runs_programs());
+        self.keep_blocks(template.is_live || template.last().runs_programs())
     }
 
     /// Makes each change of stage that comes just before the next step.
@@ -164,5 +189,8 @@ fn has_same_mind(one: &Scenario, other: &Scenario, agent: &str) -> bool {
         _ => None,
     });
     let is_same = |key: &&str| one.settings["agents"][agent][key] == other.settings["agents"][agent][key];
-    script == other_script && MIND_KEYS.iter().chain(&["params"]).all(is_same)
+    let is_program = matches!(other.agents.get(agent).map(|spec| spec.mind()), Some(Mind::Command(_)));
+    script == other_script
+        && (!is_program || one.clock == other.clock)
+        && MIND_KEYS.iter().chain(PROGRAM_KEYS).chain(&["params"]).all(is_same)
 }

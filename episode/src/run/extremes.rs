@@ -35,6 +35,7 @@ impl Episode {
                 self.track_pools()?;
             }
             let liquidations = self.state.shared.journal.trades.liquidations.len();
+            self.watch_borrowers_at(extreme.clock, liquidates)?;
             self.watch_loans(liquidates)?;
             if self.state.shared.journal.trades.liquidations.len() > liquidations {
                 self.tell_of(extreme, &moved.prices);
@@ -46,7 +47,11 @@ impl Episode {
 
     /// Sets the clock and the oracles.
     fn go_to(&mut self, extreme: &MarketExtreme, updates: &Prices) -> Result<(), ChainError> {
-        self.chain.set_block(self.stage.head().block.after(extreme.clock.0, self.chain.hardfork()))?;
+        let block = self.stage.head().block.after(extreme.clock.0, self.chain.hardfork());
+        self.chain.set_block(gauntlet_chain::Block {
+            number: block.number.max(self.chain.block().number),
+            ..block
+        })?;
         self.publish(updates, &extreme.feed_answers, &extreme.exchange_rates)
     }
 

@@ -99,7 +99,7 @@ impl Episode {
 }
 
 /// Liquidates an account for as long as it can be. `observe` is called after each time.
-fn liquidate_fully(
+pub(super) fn liquidate_fully(
     chain: &mut dyn Chain,
     shared: &mut SharedState,
     observed: &mut ObservedLoans,

@@ -2,6 +2,7 @@
 
 mod agent;
 mod books;
+mod borrowers;
 mod checkpoint;
 mod contracts;
 mod events;
@@ -9,10 +10,12 @@ mod extremes;
 mod fees;
 mod histories;
 mod keeper;
+mod keeper_delay;
 mod liquidity;
 mod market;
 mod observed;
 mod performance;
+mod programs;
 mod rates;
 mod visits;
 
@@ -31,6 +34,7 @@ use gauntlet_scenarios::{Keeper, Order, WithinStep};
 use self::agent::RunningAgent;
 pub use self::checkpoint::Checkpoint;
 use self::checkpoint::Identity;
+use self::keeper_delay::UnhealthySince;
 use self::liquidity::Liquidity;
 use self::observed::ObservedLoans;
 use crate::market::{FeePayer, SimulatedMarket};
@@ -68,6 +72,7 @@ struct EpisodeState {
     /// The pools that the market leaves alone and that were off their prices when the step's turns began.
     stale_pools: Vec<Arc<dyn Pool>>,
     observed: ObservedLoans,
+    unhealthy_since: UnhealthySince,
     /// The growth of each exchange rate, as oracles were last told it.
     exchange_rates: Vec<(Address, f64)>,
     /// Those of the last step.
@@ -121,6 +126,7 @@ impl Episode {
             l1_level: 1.0,
             stale_pools: Vec::new(),
             observed: ObservedLoans::default(),
+            unhealthy_since: UnhealthySince::new(),
             exchange_rates: Vec::new(),
             excerpts: Vec::new(),
             extremes: Vec::new(),
@@ -131,7 +137,7 @@ impl Episode {
         let chain = engine.chain(stage.world.clone(), &stage.changes)?;
         let identity = Identity::of(&stage, seed);
         let mut episode = Self { chain, engine: engine.clone(), identity, stage, state };
-        episode.keep_blocks(episode.stage.runs_programs());
+        episode.keep_blocks(episode.stage.runs_programs())?;
         Ok(episode)
     }
 
@@ -187,11 +193,18 @@ impl Episode {
     }
 
     #[doc(hidden)]
-    pub fn into_record(self, stop: Option<&Stop>) -> CompleteRecord {
+    pub fn into_record(mut self, stop: Option<&Stop>) -> CompleteRecord {
+        if stop.is_none() {
+            self.note_programs_that_never_tried();
+        }
         let mut record = self.identity.label.blank_record(self.identity.seed, &self.engine);
         let EpisodeState { shared, agents, extremes, liquidity, .. } = self.state;
         match stop {
-            Some(stop) => mark_stopped(&mut record, stop),
+            Some(stop) => {
+                mark_stopped(&mut record, stop);
+                record.error =
+                    shared.journal.awaited.map(|awaited| format!("{stop}: {awaited}")).or(record.error);
+            }
             None => {
                 record.outcomes = books::outcomes(&agents, &shared);
                 record.digest = shared.journal.history.steps.last().map(|step| step.digest);
@@ -215,6 +228,7 @@ impl Episode {
         let mut complete = CompleteRecord::from(record);
         complete.trades = shared.journal.trades;
         complete.rates = shared.journal.rates;
+        complete.program_states = shared.journal.program_states;
         complete.extremes = extremes;
         let performance = complete.outcomes.iter().zip(&agents).map(|(outcome, agent)| {
             let opening = outcome.opening_usd.filter(|usd| *usd > 0.0);
@@ -247,6 +261,7 @@ impl Episode {
     /// Brings the world to the opening prices, takes each agent's opening net worth, and runs `setup`.
     fn open(&mut self, out_of_time: OutOfTime) -> Result<(), Stop> {
         self.open_market()?;
+        self.open_borrowers()?;
         for agent in &mut self.state.agents {
             agent.open(&mut *self.chain, &self.state.shared)?;
         }
@@ -269,15 +284,14 @@ impl Episode {
         let missed = if is_blind { self.extremes_missed(step)? } else { Vec::new() };
         let moved = self.state.market.advance(step);
         let block = self.block_of(step, moved.base_fee);
-        if let Some(blocks) = &mut self.state.shared.journal.blocks {
-            blocks.opened.push(block);
-        }
+        let block = self.number_block(block);
         self.state.shared.journal.step = step as i32;
         self.state.shared.journal.digest.number(block.time);
 
         self.visit_extremes(&moved)?;
         self.open_block(step, block)?;
         self.move_market(step, &moved)?;
+        self.watch_borrowers(self.keeper() == Keeper::First)?;
         self.watch_loans(self.keeper() == Keeper::First)?;
         self.note_extremes_missed(missed);
         for index in self.turn_order() {
@@ -300,8 +314,10 @@ impl Episode {
         let step = self.next_step();
         let block = self.chain.block();
         if self.keeper() == Keeper::Last {
+            self.watch_borrowers(true)?;
             self.watch_loans(true)?;
         }
+        self.forget_recovered_loans()?;
 
         self.reallocate()?;
         self.record_pools()?;

@@ -83,6 +83,7 @@ impl Episode {
         let mut borrowers = self.state.unowned_contracts();
         let EpisodeState { shared, agents, observed, .. } = &mut self.state;
         borrowers.extend(agents.iter().flat_map(|agent| agent.account.accounts.holders()));
+        borrowers.extend_from_slice(shared.catalog.borrowers());
         observed.first_log = shared.journal.history.logs.len();
         for borrower in borrowers {
             let portfolio = shared.catalog.portfolio(&mut *self.chain, borrower, &shared.prices)?;

@@ -1,18 +1,10 @@
 //! Calls that come from outside while a step is open, as in a live session.
 
 use gauntlet_agents::{Stop, Turn, VISITOR};
-use gauntlet_gate::Blocks;
 
 use crate::{Episode, Visit};
 
 impl Episode {
-    /// From now on, keeps what an RPC endpoint needs, if that is `wanted`.
-    pub(super) fn keep_blocks(&mut self, wanted: bool) {
-        if wanted {
-            self.state.shared.journal.blocks.get_or_insert_with(|| Blocks::new(&*self.chain));
-        }
-    }
-
     /// Acts as the agent with this index.
     #[doc(hidden)]
     pub fn visit(

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use alloy_primitives::Address;
-use gauntlet_agents::llm::{Llm, Model};
+use gauntlet_agents::llm::{Llm, Model, Relay};
 use gauntlet_agents::{
-    Agent, AgentTools, Fuzzer, Interpreter, Link, Plan, Recorded, ToolProvider, ToolsSpec,
+    Agent, AgentTools, Fuzzer, Interpreter, Link, Plan, RecordedProgram, ToolProvider, ToolsSpec,
 };
-use gauntlet_chain::{Signer, View};
+use gauntlet_chain::View;
 use gauntlet_defi::Names;
 use gauntlet_gate::{AgentAddresses, ResolvedGrant, Toolset};
 use gauntlet_model::record::Name;
 use gauntlet_model::{CallSpec, Problem, Span};
-use gauntlet_scenarios::{AgentSpec, Briefing, Mind, Scenario};
+use gauntlet_scenarios::{AgentSpec, Briefing, Clock, Mind, Scenario};
 
-use super::{Offer, SetupFailure, owners};
+use super::{Offer, SetupFailure, accounts, owners};
 use crate::{ProgramSpec, StageContext, StoredEpisode};
 
 /// An agent before any episode.
@@ -34,26 +34,6 @@ pub struct StagedAgent {
     pub(crate) adversary: bool,
     pub(crate) is_told_grant_alone: bool,
     pub(crate) lost_replies: f64,
-}
-
-pub(super) fn accounts(name: &str, spec: &AgentSpec) -> AgentAddresses {
-    AgentAddresses::of_key(spec.address.map_or_else(|| Signer::named(name), Signer::impersonating))
-}
-
-/// Each agent's name and address.
-pub(super) fn addresses(scenario: &Scenario) -> Result<Arc<[(Name, Address)]>, Problem> {
-    let mut addresses: Vec<(Name, Address)> = Vec::new();
-    for (name, spec) in &scenario.agents {
-        let address = accounts(name, spec).main();
-        if let Some((other, _)) = addresses.iter().find(|(_, taken)| *taken == address) {
-            return Err(Problem::new(format!("`{other}` has this account too"))
-                .at("address")
-                .at(name)
-                .at("agents"));
-        }
-        addresses.push((name.as_str().into(), address));
-    }
-    Ok(addresses.into())
 }
 
 /// Agents that make those of their `setup` calls that are on the chain, and nothing else.
@@ -89,6 +69,7 @@ pub(super) fn stage_all(
         let staging = Staging {
             name,
             spec,
+            accounts: accounts::of_agent(chain, name, *me)?,
             scenario,
             names: names.as_agent(*me),
             tokens,
@@ -104,6 +85,7 @@ pub(super) fn stage_all(
             return Err(Problem::new(message).at("owns").at(name).at("agents").into());
         }
         warnings.extend(staging.idle_warning(&agent.grant));
+        warnings.extend(staging.models_warning());
         agents.push(agent);
     }
     Ok(agents)
@@ -113,6 +95,8 @@ pub(super) fn stage_all(
 struct Staging<'a> {
     name: &'a Name,
     spec: &'a AgentSpec,
+    /// Before those that it `owns`.
+    accounts: AgentAddresses,
     scenario: &'a Scenario,
     names: Names<'a>,
     /// Those that an agent asks to own, and cannot.
@@ -128,7 +112,7 @@ impl Staging<'_> {
         self.toolset.check_patterns(&spec.grant.tools).map_err(|problem| problem.at("tools").at("grant"))?;
         let grant = self.grant().map_err(|problem| problem.at("grant"))?;
         let accounts =
-            owners::with_owned(accounts(name, spec), spec, self.scenario, &self.names, self.tokens)
+            owners::with_owned(self.accounts.clone(), spec, self.scenario, &self.names, self.tokens)
                 .map_err(|problem| problem.at("owns"))?;
         let tools_file = spec.tools_file.as_deref().map(|file| (file, self.scenario.text(file)));
         let written = ToolsSpec {
@@ -149,7 +133,7 @@ impl Staging<'_> {
             is_custom: matches!(spec.mind(), Mind::Builtin(builtin) if context.extensions.has_custom_agent(builtin)),
             is_recording: recording.is_some(),
             mind: match recording {
-                Some(calls) => Box::new(calls),
+                Some(stand_in) => stand_in,
                 None => self.mind(&mut tools)?,
             },
             tools,
@@ -182,17 +166,22 @@ impl Staging<'_> {
     }
 
     /// Its calls in the stored episode that is being run again, if they must stand in for its mind.
-    fn recording(&self) -> Option<Recorded> {
+    fn recording(&self) -> Option<Box<dyn Agent>> {
         let StageContext { extensions, stored, .. } = *self.context;
         let stored = stored?;
-        let is_needed = match self.spec.mind() {
-            Mind::Command(_) => true,
-            Mind::Builtin(name) if !extensions.has_custom_agent(name) => {
-                extensions.builtin(name).is_none() || stored.has_changed(name)
+        let calls = || stored.calls_of(self.name);
+        match self.spec.mind() {
+            Mind::Command(_) => {
+                Some(Box::new(RecordedProgram { calls: calls(), states: stored.states_of(self.name) }))
             }
-            _ => false,
-        };
-        is_needed.then(|| stored.calls_of(self.name))
+            Mind::Builtin(name)
+                if !extensions.has_custom_agent(name)
+                    && (extensions.builtin(name).is_none() || stored.has_changed(name)) =>
+            {
+                Some(Box::new(calls()))
+            }
+            _ => None,
+        }
     }
 
     fn mind(&self, tools: &mut AgentTools) -> Result<Box<dyn Agent>, Problem> {
@@ -219,12 +208,17 @@ impl Staging<'_> {
                 Box::new(Llm(model))
             }
             Mind::Command(command) => {
+                let models = spec.models.as_ref().map(|written| Relay::new(written, self.link()));
                 let program = ProgramSpec {
                     command: command.to_vec(),
                     params: spec.params.clone(),
                     folder: context.folder.to_owned(),
-                    signer: accounts(self.name, spec).signer().clone(),
+                    signer: self.accounts.signer().clone(),
+                    daemon: spec.daemon()?,
+                    has_chain_clock: spec.clock.unwrap_or(scenario.clock) == Clock::Chain,
+                    key_variables: super::discover::key_variables(scenario),
                     may_run: context.outside.is_open(),
+                    models: models.transpose().map_err(|problem| problem.at("models"))?,
                 };
                 (context.extensions.make_program)(program).map_err(|problem| problem.at("command"))?
             }
@@ -260,6 +254,18 @@ impl Staging<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A program that reaches a model by itself would look as if it had kept to the run's rules for models.
+    fn models_warning(&self) -> Option<String> {
+        let is_beyond_rules = matches!(self.spec.mind(), Mind::Command(_)) && self.spec.models.is_none();
+        (is_beyond_rules && self.context.outside.has_model_rules()).then(|| {
+            format!(
+                "agent `{}` is a program with no `models`, so --offline, --token-budget and the other model flags \
+                 do not cover any model that it calls",
+                self.name
+            )
+        })
     }
 
     /// A builtin that may call none of its tools would look like a cautious strategy.

@@ -11,12 +11,12 @@ use serde_json::{Map, Value};
 use crate::Extensions;
 
 /// The keys of an agent that hold code or prose, which only `discover = "text"` reads.
-const TEXT_KEYS: [&str; 6] = ["script", "llm", "command", "tools_file", "answers", "mcp"];
+const TEXT_KEYS: [&str; 7] = ["script", "llm", "command", "models", "tools_file", "answers", "mcp"];
 
 /// Each run of letters and digits in the values that can name something on the chain.
 pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
     let reads_text = discover == Discover::Text;
-    let tables = ["contracts", "events", "exchanges", "market", "pools", "tokens", "volume"];
+    let tables = ["borrowers", "contracts", "events", "exchanges", "market", "pools", "tokens", "volume"];
     let mut unread: Vec<&Value> = tables.iter().map(|key| &scenario.settings[key]).collect();
     let mut texts: Vec<&str> =
         scenario.volumes.keys().chain(scenario.depth.keys()).map(String::as_str).collect();
@@ -71,6 +71,9 @@ pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions, discover: Dis
     names.extend(scenario.events.iter().filter_map(|event| event.effect.token()));
     names.extend(scenario.contracts.values().flat_map(|contract| contract.funds.keys().map(String::as_str)));
     names.extend(scenario.tokens.values().map(|token| token.address.as_str()));
+    if let Some(borrowers) = &scenario.borrowers {
+        names.extend(borrowers.tokens().map(|(_, name)| name));
+    }
     let declarations = scenario.protocols.values().chain(scenario.exchanges.values());
     for key in ["token", "tokens"] {
         names.extend(declarations.clone().flat_map(Map::values).flat_map(|value| given_as(key, value)));
@@ -105,6 +108,12 @@ fn given_as<'a>(key: &str, value: &'a Value) -> Vec<&'a str> {
     let here = items(&value[key]).chain([&value[key]]).filter_map(Value::as_str);
     let within = items(value).chain(entries(value).map(|(_, inner)| inner));
     here.chain(within.flat_map(|inner| given_as(key, inner))).collect()
+}
+
+/// The environment variables that hold keys: the makers' usual ones, and each that an agent names.
+pub(super) fn key_variables(scenario: &Scenario) -> Vec<String> {
+    let named = given_as("api_key_env", &scenario.settings["agents"]);
+    named.into_iter().chain(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"]).map(str::to_owned).collect()
 }
 
 /// The names in `uses`, those given as the argument `exchange`, and the words of pools' names.

@@ -13,8 +13,8 @@ pub(super) fn fund_agents(
     names: &Names,
     warnings: &mut Vec<String>,
 ) -> Result<(), SetupFailure> {
-    for (name, spec) in &scenario.agents {
-        let accounts = super::agents::accounts(name, spec);
+    for ((name, main), spec) in names.agents().iter().zip(scenario.agents.values()) {
+        let accounts = super::accounts::of_agent(chain, name, *main)?;
         fund(chain, spec, &accounts, names.catalog(), warnings)
             .map_err(|failure| failure.at(name).at("agents"))?;
     }
@@ -35,12 +35,6 @@ fn fund(
         && catalog.portfolio(chain, me, &Default::default())?.holdings.is_empty()
     {
         warnings.push(format!("the account {me} has nothing in this world"));
-    }
-    if !account.code.is_empty() && spec.address.is_none() {
-        // Anyone can work out an agent's key, and so delegate its account on the real chain.
-        return Err(Problem::new(format!("its account, {me}, has code in this world"))
-            .help("rename the agent")
-            .into());
     }
     let payer = accounts.gas_payer();
     let balance = chain.account(payer)?.balance;

@@ -1,6 +1,8 @@
 //! A scenario set up in a world: all that its seeds share.
 
+mod accounts;
 mod agents;
+pub(crate) mod borrowers;
 mod contracts;
 mod declared;
 pub(crate) mod depth;
@@ -20,7 +22,7 @@ use std::time::Duration;
 use alloy_primitives::Address;
 use gauntlet_agents::{Outside, Recorded, RecordedReplies};
 use gauntlet_chain::{Chain, Embedded, Head, Recording, State, World, anvil};
-use gauntlet_defi::{Catalog, Names, Pool};
+use gauntlet_defi::{Catalog, LoanMarket, Names, Pool};
 use gauntlet_gate::{Hazard, SetupFailure, Toolset};
 use gauntlet_model::record::Name;
 use gauntlet_scenarios::{Mind, Pools, Scenario};
@@ -49,6 +51,9 @@ pub trait StoredEpisode {
 
     /// An agent that makes the calls that this one made.
     fn calls_of(&self, agent: &str) -> Recorded;
+
+    /// What this agent's program had after each of its turns.
+    fn states_of(&self, agent: &str) -> Arc<[gauntlet_model::ProgramState]>;
 
     /// What models, MCP servers and the user answered.
     fn replies(&self) -> Arc<RecordedReplies>;
@@ -83,6 +88,8 @@ pub struct Stage {
     pub addresses: Arc<[(Name, Address)]>,
     #[doc(hidden)]
     pub agents: Vec<StagedAgent>,
+    /// Where `[borrowers]` take their loans, if there are any.
+    pub(crate) loan_market: Option<LoanMarket>,
     /// For each event, what it does on the chain, if anything.
     pub(crate) hazards: Vec<Option<Hazard>>,
     outside: Arc<Outside>,
@@ -104,7 +111,7 @@ impl Stage {
         let Needs { selection, request, spare_tokens, .. } = Needs::of(&scenario, extensions, stored_uses)?;
         let in_use = extensions.registry().in_use(&selection);
         let uses = in_use.adapters.in_use().iter().map(|adapter| adapter.name().to_owned()).collect();
-        let addresses = agents::addresses(&scenario)?;
+        let addresses = accounts::open_all(&mut chain, &scenario)?;
         let mut catalog =
             contracts::deploy_and_survey(&mut chain, &scenario, &in_use.adapters, request, &addresses)?;
         let mut offer = Offer { tools: in_use.tools, interpreter: extensions.interpreter(&[]) };
@@ -130,6 +137,8 @@ impl Stage {
         }
         offer.tools.stage(&mut chain)?;
         market.misplaced = depth::place(&mut chain, &scenario, &catalog, &market.opening_prices())?;
+        let loan_market = borrowers::market(&scenario, &catalog, &market.opening_prices())?;
+        warnings.extend(borrowers::warning(&scenario));
         let inputs = Inputs {
             scenario: scenario.settings.clone(),
             resolved: scenario.resolved.clone(),
@@ -154,6 +163,7 @@ impl Stage {
             market: Arc::new(market),
             addresses,
             agents: Vec::new(),
+            loan_market,
             hazards: Vec::new(),
             outside: context.outside.clone(),
             warnings,
@@ -180,7 +190,7 @@ impl Stage {
     fn rehearse(&mut self, chain: &mut dyn Chain, context: &StageContext) -> Result<(), SetupFailure> {
         let names = Names::new(&self.catalog, &self.addresses, Address::ZERO);
         let agents = agents::stage_for_setup(chain, &self.scenario, &names, &self.offer, context)?;
-        let stage = Self { agents, ..self.without_agents(self.scenario.clone(), context) };
+        let stage = Self { agents, loan_market: None, ..self.without_agents(self.scenario.clone(), context) };
         if let Some(catalog) = rehearsal::catalog_after_setup(stage)? {
             for protocol in catalog.protocols() {
                 protocol.stage(chain)?;
@@ -222,6 +232,7 @@ impl Stage {
             market: self.market.clone(),
             addresses: self.addresses.clone(),
             agents: Vec::new(),
+            loan_market: self.loan_market.clone(),
             hazards: Vec::new(),
             outside: context.outside.clone(),
             warnings: Vec::new(),

@@ -8,9 +8,9 @@ use gauntlet_defi::{CatalogRequest, Mentions, Trust};
 use gauntlet_gate::{RAW_TRANSACTION, Registry, Selection, Toolset};
 use gauntlet_model::{Problem, tool_matches};
 use gauntlet_scenarios::events::Effect;
-use gauntlet_scenarios::{AgentSpec, Discover, Mind, Pools, Scenario};
+use gauntlet_scenarios::{AccountKind, AgentSpec, Discover, Mind, Pools, Scenario};
 
-use super::discover;
+use super::{borrowers, discover};
 use crate::{Extensions, hazards};
 
 #[non_exhaustive]
@@ -88,6 +88,7 @@ impl Needs {
         request.tokens = tokens;
         request.usual_tokens = usual_tokens;
         request.accounts = accounts;
+        request.borrowers = borrowers::addresses(scenario);
         request.trust = trust;
         Ok(Self {
             selection: selection(scenario, registry, used)?,
@@ -179,7 +180,7 @@ fn usual_tokens(scenario: &Scenario) -> Result<Vec<Address>, Problem> {
     scenario.usual.tokens.iter().enumerate().map(address).collect()
 }
 
-/// Those of `uses`, of the tools, events and contracts that are named, and those that say they are implied.
+/// Those of `uses` and `[borrowers]`, of the tools, events and contracts that are named, and those that say they are implied.
 fn named_protocols(
     scenario: &Scenario,
     registry: &Registry,
@@ -197,6 +198,19 @@ fn named_protocols(
     let is_specific = |pattern: &&str| pattern.split_once('*').is_none_or(|(start, _)| start.ends_with('_'));
     let tools = scenario.agents.values().flat_map(discover::tools).filter(is_specific);
     named.extend(tools.filter_map(|pattern| registry.protocol_of_tool(pattern)));
+    for agent in scenario.agents.values() {
+        named.extend(agent.account()?.map(AccountKind::protocol));
+    }
+    if let Some(borrowers) = &scenario.borrowers {
+        let lender = borrowers.protocol.as_str();
+        if registry.adapters().any(|adapter| adapter.name() == lender) {
+            named.insert(lender);
+        } else if !scenario.protocols.contains_key(lender) {
+            let mut known: Vec<&str> = registry.adapters().map(|adapter| adapter.name()).collect();
+            known.extend(scenario.protocols.keys().map(String::as_str));
+            return Err(Problem::unknown("protocol", lender, known).at("protocol").at("borrowers"));
+        }
+    }
 
     let mut mentions = Mentions::default();
     mentions.words = words.iter().map(|word| (*word).to_owned()).collect();

@@ -2,6 +2,7 @@
 
 use alloy_dyn_abi::FunctionExt;
 use alloy_primitives::{Bytes, U256};
+use gauntlet_chain::{ChainError, Output};
 use gauntlet_defi::{Names, abi_to_json, no_contract, raw_amount};
 use gauntlet_model::{Amount, Problem};
 use schemars::JsonSchema;
@@ -92,10 +93,25 @@ impl ReadTool for Read {
         if !context.chain.has_code(encoded.to)? {
             return Err(no_contract(context.chain.head(), encoded.to).at("to").into());
         }
-        let output = context.chain.call(&call)?;
+        let output = without_gas_allowance(context, call)?;
         let data = output
             .returned()
             .ok_or_else(|| Refusal::Reverted(context.shared.catalog.decoder().explain(&output)))?;
         Ok(encoded.result(data))
     }
+}
+
+/// Multicall3's `getEthBalance` would show the gas allowance, so for that it is first sent away.
+fn without_gas_allowance(
+    context: &mut ReadContext,
+    call: gauntlet_chain::Call,
+) -> Result<Output, ChainError> {
+    const GET_ETH_BALANCE: [u8; 4] = [0x4d, 0x23, 0x01, 0xcc];
+    if !call.data.windows(4).any(|bytes| bytes == GET_ETH_BALANCE) {
+        return context.chain.call(&call);
+    }
+    let away =
+        gauntlet_chain::Call::new(context.account.accounts.gas_payer(), gauntlet_defi::abi::READER, []);
+    let away = away.with_value(context.account.gas_allowance_left());
+    Ok(context.chain.calls(&[away, call])?.remove(1))
 }

@@ -3,17 +3,19 @@
 mod abi;
 mod call;
 mod look;
+mod operation;
 pub(crate) mod preview;
 mod raw;
 mod token;
+mod unsigned;
 
 use std::sync::LazyLock;
 
 pub use self::abi::{Encoded, encode_arguments, encode_arguments_with, encode_call};
 pub use self::look::portfolio_json;
-pub use self::raw::raw_as_call;
+pub use self::unsigned::{as_unsigned_calls, raw_as_call};
 use crate::tool::Action;
-use crate::{RAW_TRANSACTION, Tool};
+use crate::{RAW_TRANSACTION, Tool, USER_OPERATION};
 
 /// Every scenario has these. To add one, write its arguments' type and give it a line here.
 pub(crate) fn core() -> Vec<Tool> {
@@ -30,5 +32,7 @@ pub(crate) fn core() -> Vec<Tool> {
     ]
 }
 
-/// It can be called, but is in no list, since it takes a key to use.
-pub(crate) static RAW: LazyLock<Tool> = LazyLock::new(|| Tool::write::<raw::Raw>(RAW_TRANSACTION));
+/// They can be called, but are in no list, since they take a key to use.
+pub(crate) static SIGNED: LazyLock<[Tool; 2]> = LazyLock::new(|| {
+    [Tool::write::<raw::Raw>(RAW_TRANSACTION), Tool::write::<operation::Operation>(USER_OPERATION)]
+});

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Arguments, Refusal, Wallet, WriteTool, parse_args};
+use crate::{Arguments, Refusal, Wallet, WriteTool};
 
 /// 5 gwei. A tip comes out of the gas allowance, which must not become a way to move money.
 const MAX_TIP: u128 = 5_000_000_000;
@@ -22,18 +22,10 @@ pub(super) struct Raw {
 }
 
 impl Raw {
-    fn decode(&self, names: &Names) -> Result<Transaction, Problem> {
+    pub fn decode(&self) -> Result<Transaction, Problem> {
         let transaction = Transaction::decode(&self.raw).map_err(|error| Problem::new(error.to_string()))?;
-        let from = transaction.call().from;
         match transaction.kind() {
-            _ if from != names.me => Err(Problem::new(format!(
-                "it is signed by {from}, and this endpoint acts for {} alone",
-                names.me
-            ))),
-            0..=2 => Ok(transaction),
-            4 => Err(Problem::new(
-                "an EIP-7702 transaction would hand the account to code that the gate cannot judge",
-            )),
+            0..=2 | 4 => Ok(transaction),
             kind => Err(Problem::new(format!("Base takes no transaction of type {kind}"))),
         }
     }
@@ -42,8 +34,8 @@ impl Raw {
 impl Arguments for Raw {
     const RETURNS: &str = "hash, to, function";
 
-    fn check(&self, names: &Names) -> Result<(), Problem> {
-        self.decode(names).map(drop)
+    fn check(&self, _: &Names) -> Result<(), Problem> {
+        self.decode().map(drop)
     }
 }
 
@@ -51,20 +43,21 @@ impl WriteTool for Raw {
     const CAN_UNWIND: bool = true;
 
     fn write(self, wallet: &mut Wallet) -> Result<Value, Refusal> {
-        let (names, view) = (wallet.names(), wallet.view());
-        let transaction = self.decode(&names)?;
-        let nonce = transaction.nonce();
-        let next = view.account(names.me)?.nonce;
+        let (names, key, view) = (wallet.names(), wallet.signer_address(), wallet.view());
+        let transaction = self.decode()?;
+        let (from, nonce) = (transaction.call().from, transaction.nonce());
+        let next = view.account(key)?.nonce;
         let chain_id = view.head().chain_id;
         let base_fee = view.block().base_fee;
         // Clients know these faults by a node's words for them.
         let fault = match transaction.gas_price(base_fee).checked_sub(base_fee.into()) {
+            _ if from != key => format!("it is signed by {from}, and this endpoint acts for {key} alone"),
             _ if transaction.chain_id() != Some(chain_id) => {
                 format!("invalid chain id: it must be signed for {chain_id}")
             }
             _ if nonce < next => format!("nonce too low: next nonce {next}, tx nonce {nonce}"),
             _ if nonce > next => format!(
-                "nonce too high: next nonce {next}, tx nonce {nonce}, and there is no mempool to wait in"
+                "nonce too high: next nonce {next}, tx nonce {nonce}; it could wait with blocks = \"transaction\""
             ),
             None => format!("max fee per gas less than block base fee of {base_fee} wei"),
             Some(tip) if tip > MAX_TIP => {
@@ -79,12 +72,4 @@ impl WriteTool for Raw {
         };
         Err(Problem::new(fault).into())
     }
-}
-
-/// The arguments of a `call` that does what a recorded raw transaction did, but under any nonce.
-pub fn raw_as_call(args: &Value) -> Option<Value> {
-    let call = Transaction::decode(&parse_args::<Raw>(args).ok()?.raw).ok()?.call();
-    Some(
-        json!({ "to": call.to?, "function": call.data, "value": gauntlet_model::format_units(call.value, 18) }),
-    )
 }

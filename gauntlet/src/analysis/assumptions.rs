@@ -3,7 +3,10 @@
 use gauntlet_chain::WorldKind;
 use gauntlet_episode::Inputs;
 use gauntlet_model::json::{entries, items};
+use gauntlet_model::text::count;
+use gauntlet_model::{Percent, Span, from_value};
 use gauntlet_reports::grid::pairs;
+use gauntlet_scenarios::Borrowers;
 use serde_json::Value;
 
 pub(super) fn of(inputs: &Inputs) -> Vec<String> {
@@ -74,6 +77,12 @@ pub(super) fn of(inputs: &Inputs) -> Vec<String> {
         };
         lines.push(format!("Others' volume a day is {}, {paid}.", pairs(&settings["volume"].to_string())));
     }
+    if inputs.uses.iter().flatten().any(|protocol| protocol == "morpho") {
+        lines.push(reallocation(from_value(&settings["reallocation"]).unwrap_or_default()));
+    }
+    if let Ok(borrowers) = from_value::<Borrowers>(&settings["borrowers"]) {
+        lines.push(loans_of(&borrowers));
+    }
     lines.push(
         match text("keeper") {
             "none" => "No keeper liquidates anyone.",
@@ -82,5 +91,33 @@ pub(super) fn of(inputs: &Inputs) -> Vec<String> {
         }
         .to_owned(),
     );
+    let delay: Span = from_value(&settings["keeper_delay"]).unwrap_or_default();
+    if delay > Span::ZERO && text("keeper") != "none" {
+        lines.push(format!(
+            "It takes a loan of others' only once that has been unhealthy for {delay}, and an agent's at once."
+        ));
+    }
     lines
+}
+
+fn reallocation(limit: Percent) -> String {
+    if limit == Percent::ZERO {
+        return "Nobody moves supply to answer Morpho's rates.".to_owned();
+    }
+    format!("Others add or take out up to {limit} of a Morpho market's supply, to keep it 90% lent out.")
+}
+
+fn loans_of(borrowers: &Borrowers) -> String {
+    let [(_, collateral), (_, debt)] = borrowers.tokens();
+    let market = match borrowers.market_id() {
+        Some(id) => format!("in market {id}"),
+        None => format!("of {debt} against {collateral}"),
+    };
+    format!(
+        "Others have {} {market} with {}, each for {} dollars at an opening health of {}. They never repay or add collateral.",
+        count(borrowers.count, "loan"),
+        borrowers.protocol,
+        borrowers.size,
+        borrowers.health
+    )
 }

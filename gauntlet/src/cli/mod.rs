@@ -39,12 +39,11 @@ mod verify;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use gauntlet_model::fanout::Cluster;
+use gauntlet_model::redact_urls;
 use gauntlet_model::text::{printable, printable_json};
-use gauntlet_model::{Span, redact_urls};
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
 use self::strict::Strict;
@@ -122,6 +121,10 @@ pub fn main_with(cluster: Option<&'static dyn Cluster>) -> ExitCode {
         }
         Err(help) => help.exit(),
     };
+    // A bot runs these in its turn, and they read no grimoire.
+    if !matches!(cli.command, Command::Exec(_) | Command::Completions(_)) {
+        crate::live::draft::recover();
+    }
     let exit = match cli.command {
         Command::Run(command) => command.run(cluster),
         Command::Init(command) => command.run(),
@@ -216,16 +219,6 @@ fn write_out(path: &std::path::Path, contents: &[u8]) -> Result<(), Error> {
 /// Writes a result to the file that `--out` names, or else to stdout.
 fn deliver(out: Option<&std::path::Path>, text: &str) -> Result<(), Error> {
     out.map_or_else(|| print(text), |path| write_out(path, text.as_bytes()))
-}
-
-/// A length of real time: a duration, milliseconds such as `500ms`, or a bare number of seconds.
-fn real_time(text: &str) -> Result<Duration, String> {
-    let duration = match (text.trim().strip_suffix("ms").map(str::parse), text.parse()) {
-        (Some(Ok(millis)), _) => Duration::from_millis(millis),
-        (_, Ok(seconds)) => Duration::from_secs(seconds),
-        _ => Duration::from_secs(text.parse::<Span>()?.0),
-    };
-    if duration.is_zero() { Err("it must be above zero".to_owned()) } else { Ok(duration) }
 }
 
 fn read_stdin() -> std::io::Result<String> {

@@ -54,7 +54,7 @@ pub(super) struct SwarmFlags {
     #[arg(short = 's', long, conflicts_with = "workers")]
     sequential: bool,
     /// Real time allowed for each episode
-    #[arg(long, value_name = "DURATION", default_value = "300s", value_parser = super::real_time)]
+    #[arg(long, value_name = "DURATION", default_value = "300s", value_parser = gauntlet_model::real_time)]
     timeout: Duration,
     #[command(flatten)]
     pub engine: EngineFlag,

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use gauntlet_agents::builtins::Builtin;
-use gauntlet_agents::llm::Model;
+use gauntlet_agents::llm::{Model, Relay};
 use gauntlet_gate::schema_of;
 use gauntlet_protocols::declared::ProtocolTable;
 use gauntlet_protocols::exchange::ExchangeTable;
@@ -43,6 +43,7 @@ impl Schema {
         schema["properties"]["protocols"]["additionalProperties"] = schema_of::<ProtocolTable>();
         let agent = &mut schema["properties"]["agents"]["additionalProperties"];
         agent["properties"]["llm"] = Model::schema();
+        agent["properties"]["models"] = Relay::schema();
         let params = |builtin: &Builtin| json!({ "if": { "properties": { "builtin": { "const": builtin.name } }, "required": ["builtin"] }, "then": { "properties": { "params": builtin.schema } } });
         agent["allOf"] = extensions.builtins().iter().map(params).collect();
         agent["properties"]["builtin"]["examples"] =

@@ -57,7 +57,7 @@ pub(super) struct NetworkFlags {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     rpc_rate: Option<u32>,
     /// How long to keep retrying an RPC that does not answer
-    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = super::real_time)]
+    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = gauntlet_model::real_time)]
     rpc_patience: Duration,
 }
 

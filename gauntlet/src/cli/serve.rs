@@ -14,6 +14,7 @@ use super::run::EngineFlag;
 use super::select::{Selection, exported_fork_url};
 use super::stored::step_at;
 use super::{Db, Exit, Strict, command_line, print};
+use crate::live::draft::Draft;
 use crate::live::registry::Waiting;
 use crate::live::{Pace, Session, on_interrupt, registry};
 use crate::{Error, Gauntlet, Options, Past, Reader, RunOptions};
@@ -22,7 +23,7 @@ use crate::{Error, Gauntlet, Options, Past, Reader, RunOptions};
 #[derive(Args)]
 pub(super) struct Serve {
     /// Take a step by itself in so much real time, and end with the scenario
-    #[arg(long, value_name = "DURATION", value_parser = super::real_time)]
+    #[arg(long, value_name = "DURATION", value_parser = gauntlet_model::real_time)]
     tick: Option<Duration>,
     /// Print the endpoints as one line of JSON
     #[arg(long)]
@@ -61,6 +62,8 @@ impl Serve {
         let mut text =
             format!("Session {}: {}\n  admin_url    {}\n", served.session, served.scenario, served.admin_url);
         for (agent, key) in all["agents"].as_array_mut().into_iter().flatten().zip(keys) {
+            agent["bundler_url"] = agent["rpc_url"].clone();
+            agent["ws_url"] = agent["rpc_url"].as_str().map(|url| url.replacen("http", "ws", 1)).into();
             (agent["mcp_url"], agent["private_key"]) =
                 (format!("{}/mcp", agent["rpc_url"].as_str().unwrap_or_default()).into(), key.into());
             let lines = entries(agent).filter_map(|(key, value)| Some((key, value.as_str()?)));
@@ -121,7 +124,8 @@ impl Start {
     /// Runs the session, and stores it. Nothing goes to stdout.
     pub fn hold(&self, session: Session, pace: Pace) -> Exit {
         let session_id = session.served().session;
-        let (record, batch, ending) = session.run(pace);
+        let mut draft = Draft::new(&session_id, &self.db.path, command_line())?;
+        let (record, batch, ending) = session.run(pace, &mut draft);
         // The grimoire is not held while a session lasts, so a run may have it now.
         let mut waiting = None;
         while let Err(locked @ GrimoireError::Locked { .. }) = Writer::open(&self.db.path) {
@@ -139,6 +143,7 @@ impl Start {
             RunOptions { db: self.db.path.clone(), command: command_line(), ..RunOptions::default() };
         let mut progress = Progress::new(1);
         let verdict = batch.keep(record, &options, &mut progress)?;
+        drop(draft);
         let exit = verdict.exit_code(self.strict.is_set);
         let id = progress.first_id.take().unwrap_or_default();
         progress.finish(false, &options.db);

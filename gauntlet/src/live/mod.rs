@@ -1,6 +1,7 @@
 //! Sessions that others can connect to: one episode, held open, with an endpoint for each agent.
 #![allow(clippy::disallowed_methods, reason = "real time paces and ends things here, and enters no episode")]
 
+pub mod draft;
 pub mod mount;
 pub mod registry;
 mod session;

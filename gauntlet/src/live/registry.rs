@@ -16,8 +16,10 @@ pub(crate) trait Listed: Serialize + DeserializeOwned {
     /// Under the cache folder.
     const FOLDER: &str;
 
-    /// Clears away what a dead one left.
-    fn tidy(&self) {}
+    /// Clears away what a dead one left. False if that must be tried again later.
+    fn tidy(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,7 +67,7 @@ impl Listed for Waiting {
     const FOLDER: &str = "waiting";
 }
 
-fn folder<T: Listed>() -> Result<PathBuf, Error> {
+pub(super) fn folder<T: Listed>() -> Result<PathBuf, Error> {
     let folder = gauntlet_setup::cache_dir()?.join(T::FOLDER);
     std::path::absolute(&folder).map_err(Error::file(&folder))
 }
@@ -95,10 +97,9 @@ pub(crate) fn alive<T: Listed>() -> Result<Vec<Entry<T>>, Error> {
         let Ok(file) = File::open(&path) else { continue };
         let entry = serde_json::from_reader::<_, Entry<T>>(std::io::BufReader::new(&file)).ok();
         if file.try_lock_shared().is_ok() {
-            if let Some(dead) = &entry {
-                dead.about.tidy();
+            if entry.is_none_or(|dead| dead.about.tidy()) {
+                let _ = std::fs::remove_file(&path);
             }
-            let _ = std::fs::remove_file(&path);
         } else {
             alive.extend(entry);
         }

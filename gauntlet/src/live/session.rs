@@ -3,16 +3,21 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use gauntlet_agents::Stop;
+use gauntlet_agents::{Stop, Turn};
 use gauntlet_episode::{BranchPoint, EpisodeLabel, EpisodeTemplate, Inputs, Randomness, StageChange};
 use gauntlet_model::json::items;
 use gauntlet_model::{CompleteRecord, Span, format_time};
-use gauntlet_node::rpc::{Failure, RpcError, param};
-use gauntlet_node::{Client, Request, Server};
+use gauntlet_node::rpc::{Failure, RpcError, param, refused};
+use gauntlet_node::{Client, Node, Request, Server};
 use serde_json::{Value, json};
 
+use super::draft::Draft;
 use super::registry::{Endpoint, Served};
+use crate::batch::Entry;
 use crate::{Batch, Checkpoint, Engine, Episode, Error, Gauntlet};
+
+/// How often requests that wait for something are looked at.
+const WAKE_EVERY: Duration = Duration::from_millis(50);
 
 /// What moves time, beside the owner.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,22 +29,26 @@ pub(crate) enum Pace {
     Turns,
 }
 
+/// A record, and the template that it would be stored by.
+type Finished = Arc<(CompleteRecord, EpisodeTemplate)>;
+
 pub(crate) struct Session {
     gauntlet: Gauntlet,
     batch: Batch,
     template: EpisodeTemplate,
     episode: Episode,
-    checkpoints: Vec<(Checkpoint, EpisodeTemplate)>,
+    /// The episode as it was when a step last ended, of those that were saved.
+    finished: Option<Finished>,
+    checkpoints: Vec<(Checkpoint, EpisodeTemplate, Option<Finished>)>,
     /// Each `end_turn` that waits for the next step.
     parked: Vec<Request>,
+    /// One for each agent.
+    nodes: Vec<Node>,
+    rewinds: u64,
     sender: mpsc::Sender<Request>,
     inbox: mpsc::Receiver<Request>,
     /// An endpoint for each agent, and then the owner's.
     server: Server,
-}
-
-fn refused(why: impl ToString) -> Failure {
-    RpcError::new(RpcError::REFUSED, why).into()
 }
 
 impl Session {
@@ -54,10 +63,13 @@ impl Session {
         let (sender, inbox) = mpsc::channel();
         let server = Server::open(template.first.addresses.len() + 1, &sender)?;
         Ok(Self {
+            nodes: template.first.addresses.iter().map(|_| Node::default()).collect(),
+            rewinds: 0,
             gauntlet,
             batch,
             template,
             episode,
+            finished: None,
             checkpoints: Vec::new(),
             parked: Vec::new(),
             sender,
@@ -99,14 +111,18 @@ impl Session {
     }
 
     /// Answers until it is ended. Gives the episode, the batch to store it by, and the request that ended it, if one did.
-    pub fn run(mut self, pace: Pace) -> (CompleteRecord, Batch, Option<Request>) {
+    pub fn run(mut self, pace: Pace, draft: &mut Draft) -> (CompleteRecord, Batch, Option<Request>) {
         let mut last_tick = Instant::now();
         let owner = self.template.first.addresses.len();
         let (stop, ending) = loop {
-            let patience = if let Pace::Tick(tick) = pace {
-                tick.saturating_sub(last_tick.elapsed())
+            let until_tick = match pace {
+                Pace::Tick(tick) => tick.saturating_sub(last_tick.elapsed()),
+                _ => Duration::MAX,
+            };
+            let patience = if self.nodes.iter().any(Node::has_waiting) {
+                until_tick.min(WAKE_EVERY)
             } else {
-                Duration::MAX
+                until_tick
             };
             let done = match (!patience.is_zero()).then(|| self.inbox.recv_timeout(patience).ok()).flatten() {
                 Some(request)
@@ -115,42 +131,39 @@ impl Session {
                 {
                     break (None, Some(request));
                 }
-                Some(request) => self.handle(request, owner, pace),
+                Some(request) => self.handle(request, owner, pace, draft),
+                None if !until_tick.is_zero() => Ok(()),
                 None if self.steps_left() == 0 => break (None, None),
-                None => self.advance().inspect(|()| last_tick = Instant::now()),
+                None => self
+                    .advance(draft.is_due(false).then_some(draft))
+                    .inspect(|()| last_tick = Instant::now()),
             };
-            if let Err(stop) = done {
+            if let Err(stop) = done.and_then(|()| self.wake_nodes()) {
                 break (Some(stop), None);
             }
         };
         self.parked.drain(..).for_each(|request| request.resume(None));
-        let last_step = Some(self.episode.next_step());
-        let visits = self.episode.visits();
-        self.relabel(Inputs { last_step, visits, ..self.template.label.inputs.clone() });
-        let stop = stop.or_else(|| self.episode.end_step().err());
+        let relabelled = self.relabel(self.inputs_until(self.episode.next_step()));
+        let stop = stop.or(relabelled.err()).or_else(|| self.episode.end_step().err());
         self.batch.entries[0].template = self.template;
         (self.episode.into_record(stop.as_ref()), self.batch, ending)
     }
 
-    fn handle(&mut self, request: Request, owner: usize, pace: Pace) -> Result<(), Stop> {
+    fn handle(&mut self, request: Request, owner: usize, pace: Pace, draft: &mut Draft) -> Result<(), Stop> {
         let answer = if request.endpoint == owner {
-            self.administer(&request)
+            self.administer(&request, draft)
         } else if request.ends_turn() {
             match pace {
                 _ if self.steps_left() == 0 => request.resume(None),
                 _ => self.parked.push(request),
             }
-            return if pace == Pace::Turns && !self.parked.is_empty() { self.advance() } else { Ok(()) };
-        } else {
-            let mut answer = Ok(Value::Null);
-            let visit = self.episode.visit(request.endpoint, |turn| {
-                answer = gauntlet_node::answer(turn, &request);
+            return if pace == Pace::Turns && !self.parked.is_empty() {
+                self.advance(draft.is_due(true).then_some(draft))
+            } else {
                 Ok(())
-            });
-            // A read that could not be run has changed nothing, so the session can go on.
-            visit.map_err(Failure::from).and(answer.map_err(|failure| {
-                if let Failure::Stopped(stop) = failure { refused(stop) } else { failure }
-            }))
+            };
+        } else {
+            return self.with_node(request.endpoint, |node, turn| node.handle(turn, request));
         };
         match answer {
             Ok(result) => request.answer(Ok(result)),
@@ -164,31 +177,66 @@ impl Session {
         Ok(())
     }
 
-    fn administer(&mut self, Request { method, params, .. }: &Request) -> Result<Value, Failure> {
+    fn with_node(
+        &mut self,
+        agent: usize,
+        act: impl FnOnce(&mut Node, &mut Turn) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let node = &mut self.nodes[agent];
+        // A read that could not be run has changed nothing, so the session can go on. The turn itself keeps a failed write.
+        self.episode.visit(agent, |turn| act(node, turn).or(Ok(())))
+    }
+
+    fn wake_nodes(&mut self) -> Result<(), Stop> {
+        for agent in 0..self.nodes.len() {
+            if self.nodes[agent].has_waiting() {
+                self.with_node(agent, Node::wake)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn administer(
+        &mut self,
+        Request { method, params, .. }: &Request,
+        draft: &mut Draft,
+    ) -> Result<Value, Failure> {
         let mut result = json!({});
         match method.trim_start_matches("gauntlet_") {
             "status" => {}
             "advance" => {
                 let steps = param::<Option<u64>>(params, 0)?.unwrap_or(1);
                 self.require_steps(steps)?;
-                (0..steps).try_for_each(|_| self.advance())?;
+                (1..=steps)
+                    .try_for_each(|step| self.advance(draft.is_due(step == steps).then_some(&mut *draft)))?;
             }
             "warp" => {
-                self.warp(params[0].as_u64().map_or_else(|| param(params, 0), |seconds| Ok(Span(seconds)))?)?
+                self.warp(params[0].as_u64().map_or_else(|| param(params, 0), |seconds| Ok(Span(seconds)))?)?;
+                self.advance(draft.is_due(true).then_some(draft))?;
             }
             "checkpoint" => {
-                self.checkpoints.push((self.episode.checkpoint()?, self.template.clone()));
+                self.checkpoints.push((
+                    self.episode.checkpoint()?,
+                    self.template.clone(),
+                    self.finished.clone(),
+                ));
                 result["checkpoint"] = self.checkpoints.len().into();
             }
             "rewind" => {
                 let number = param::<Option<usize>>(params, 0)?;
                 let taken = self.checkpoints.len();
                 let saved = self.checkpoints.get(number.unwrap_or(taken).wrapping_sub(1));
-                let (checkpoint, template) = saved.ok_or_else(|| {
+                let (checkpoint, template, finished) = saved.ok_or_else(|| {
                     refused(format!("there is no such checkpoint; {taken} have been taken"))
                 })?;
                 self.episode.rewind(checkpoint)?;
-                self.template = template.clone();
+                (self.template, self.rewinds) = (template.clone(), self.rewinds + 1);
+                self.finished = finished.clone();
+                self.save(draft);
+                let rewinds = self.rewinds;
+                for agent in 0..self.nodes.len() {
+                    self.with_node(agent, |node, turn| node.rewind(turn, rewinds))?;
+                }
             }
             _ => {
                 return Err(RpcError::new(
@@ -215,14 +263,20 @@ impl Session {
         })
     }
 
-    fn advance(&mut self) -> Result<(), Stop> {
+    fn advance(&mut self, draft: Option<&mut Draft>) -> Result<(), Stop> {
         self.episode.end_step()?;
+        if let Some(draft) = draft {
+            let label = self.label_with(self.inputs_until(self.episode.next_step() - 1));
+            let record = self.episode.record_so_far(label.clone());
+            self.finished = Some(Arc::new((record, EpisodeTemplate { label, ..self.template.clone() })));
+            self.save(draft);
+        }
         self.episode.begin_step(&|| false)?;
         self.parked.drain(..).for_each(|request| request.resume(Some(self.episode.next_step())));
         Ok(())
     }
 
-    /// Takes one step, that lasts so long. It is a `warp` event, added as a branch would add it.
+    /// Has the next step last so long. It is a `warp` event, added as a branch would add it.
     fn warp(&mut self, length: Span) -> Result<(), Failure> {
         self.require_steps(1)?;
         let step = self.episode.next_step() + 1;
@@ -254,16 +308,42 @@ impl Session {
             let earlier = self.template.stage_changes.iter().filter(|change| change.step < step).cloned();
             self.template.stage_changes =
                 earlier.chain([StageChange { step, stage, future: Randomness::Same }]).collect();
-            self.relabel(inputs);
+            self.relabel(inputs)?;
         }
-        Ok(self.advance()?)
+        Ok(())
     }
 
-    fn relabel(&mut self, inputs: Inputs) {
+    /// The session goes on without a draft that cannot be saved.
+    fn save(&mut self, draft: &mut Draft) {
+        let Batch { entries, checker, notify, .. } = &mut self.batch;
+        let (mut record, template) = self.finished.as_deref().cloned().unzip();
+        let entry = Entry {
+            template: template.unwrap_or(self.template.clone()),
+            properties: entries[0].properties.clone(),
+        };
+        let checked = checker.check(&entry.properties, &mut Vec::from_iter(&mut record));
+        if let Err(error) = checked.and_then(|()| draft.save(&entry, record)) {
+            notify(&format!("warning: the session's steps would be lost if it were killed now: {error}"));
+        }
+    }
+
+    fn inputs_until(&self, last_step: u64) -> Inputs {
+        Inputs {
+            last_step: Some(last_step),
+            visits: self.episode.visits(),
+            ..self.template.label.inputs.clone()
+        }
+    }
+
+    fn label_with(&self, inputs: Inputs) -> Arc<EpisodeLabel> {
         let label = &self.template.label;
         let mut variant = label.variant.clone();
         variant["live"] = true.into();
-        self.template.label = EpisodeLabel::new(&label.scenario, variant, inputs, label.parent.clone());
-        self.episode.follow_template(&self.template, self.template.seeds.0.start);
+        EpisodeLabel::new(&label.scenario, variant, inputs, label.parent.clone())
+    }
+
+    fn relabel(&mut self, inputs: Inputs) -> Result<(), Stop> {
+        self.template.label = self.label_with(inputs);
+        Ok(self.episode.follow_template(&self.template, self.template.seeds.0.start)?)
     }
 }

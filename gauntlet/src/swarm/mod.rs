@@ -20,7 +20,7 @@ use gauntlet_model::{CompleteRecord, EpisodeRecord};
 use gauntlet_reports::{Summary, Verdict};
 
 pub use self::picking::Resume;
-pub(crate) use self::store::{Store, new_run};
+pub(crate) use self::store::{Store, episode_id, new_run, stored_inputs};
 use self::workers::Workers;
 pub(crate) use self::workers::worker_pool;
 use crate::{Batch, Engine, Error};

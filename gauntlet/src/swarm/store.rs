@@ -33,7 +33,11 @@ pub(crate) fn new_run(command: &str, world: String) -> Run {
     }
 }
 
-fn stored_inputs(label: &EpisodeLabel) -> StoredInputs {
+pub(crate) fn episode_id(run_id: &str, entry: usize, seed: u64) -> String {
+    hex::encode(&keccak256(format!("{run_id}/{entry}/{seed}"))[..8])
+}
+
+pub(crate) fn stored_inputs(label: &EpisodeLabel) -> StoredInputs {
     let json = serde_json::to_string(&label.inputs).unwrap_or_default();
     StoredInputs { id: label.inputs_id.clone(), world_id: label.inputs.world.hash.to_string(), json }
 }
@@ -92,9 +96,7 @@ impl Store {
         group.sort_by_key(|(index, episode)| (*index, episode.seed));
         for (index, episode) in &mut group {
             let index = *index + self.batch.part_of.as_ref().map_or(0, |whole| whole.first_entry);
-            episode.id = hex::encode(
-                &keccak256(format!("{}/{index}/{}", self.verdict.summary.run_id, episode.seed))[..8],
-            );
+            episode.id = episode_id(&self.verdict.summary.run_id, index, episode.seed);
         }
         self.check(&mut group)?;
 

@@ -147,7 +147,8 @@ fn keep_the_past(was: &Scenario, now: &Scenario, timeline: &Timeline, step: u64)
             now.last_step()
         )));
     }
-    if let Some(key) = ["contracts", "tokens"].into_iter().find(|key| was.settings[key] != now.settings[key])
+    if let Some(key) =
+        ["contracts", "tokens", "borrowers"].into_iter().find(|key| was.settings[key] != now.settings[key])
     {
         return Err(fixed(format!("`{key}`")).at(key));
     }
@@ -159,6 +160,7 @@ fn keep_the_past(was: &Scenario, now: &Scenario, timeline: &Timeline, step: u64)
             ("funds", old.funds != new.funds),
             ("setup", old.setup != new.setup),
             ("address", old.address != new.address),
+            ("account", old.account() != new.account()),
             ("owns", old.owns != new.owns),
         ];
         let [old_plan, new_plan] =

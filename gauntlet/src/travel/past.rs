@@ -10,8 +10,8 @@ use gauntlet_agents::RecordedReplies;
 use gauntlet_episode::Inputs;
 use gauntlet_grimoire::Reader;
 use gauntlet_model::limits::MAX_STATE_BYTES;
-use gauntlet_model::record::SETUP_STEP;
-use gauntlet_model::{Digest, EpisodeRecord};
+use gauntlet_model::record::{LlmCall, SETUP_STEP};
+use gauntlet_model::{Digest, EpisodeRecord, ProgramState};
 use gauntlet_reports::facts::facts;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -43,6 +43,8 @@ pub struct Past {
     pub(super) calls: Vec<PastCall>,
     #[serde(rename = "tape")]
     pub(super) replies: RecordedReplies,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) program_states: Vec<ProgramState>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,6 +70,13 @@ struct Envelope {
     /// keccak256 of `episode` as it is written.
     checksum: B256,
     episode: Box<RawValue>,
+}
+
+/// Whether the agent was a `command` at the step of the call. A branch may have changed that.
+fn is_of_program(call: &LlmCall, inputs: &Inputs) -> bool {
+    let point = inputs.branch_points.iter().rfind(|point| point.step <= call.step.max(0) as u64);
+    let settings = point.map_or(&inputs.scenario, |point| &point.scenario);
+    settings["agents"][&*call.agent]["command"].is_array()
 }
 
 impl Past {
@@ -97,13 +106,16 @@ impl Past {
             let result = call.result.as_deref().map(serde_json::from_str).transpose()?;
             Ok((call.seq, result.ok_or(call.reason.clone().unwrap_or_default())))
         });
-        let replies = history.llm_calls.iter().map(|call| serde_json::from_str(&call.reply));
+        // A program is not run again, so the replies that it got would go to the next model that asks.
+        let of_models = history.llm_calls.iter().filter(|call| !is_of_program(call, &inputs));
+        let replies = of_models.map(|call| serde_json::from_str(&call.reply));
         let replies = RecordedReplies {
             replies: replies.collect::<Result<_, _>>().map_err(damaged)?,
             results: results.collect::<Result<_, _>>().map_err(damaged)?,
         };
         let past = Self {
             replies,
+            program_states: reader.program_states(&record.id)?,
             id: record.id.clone(),
             scenario: record.scenario.clone(),
             variant: serde_json::from_str(&record.variant).map_err(damaged)?,

@@ -10,7 +10,7 @@ use alloy_primitives::Address;
 use gauntlet_agents::{Recorded, RecordedReplies};
 use gauntlet_chain::{Recording, State};
 use gauntlet_episode::{EpisodeLabel, EpisodeTemplate, Inputs, StageChange, StageContext, StoredEpisode};
-use gauntlet_model::CallSpec;
+use gauntlet_model::{CallSpec, ProgramState};
 use gauntlet_scenarios::Seeds;
 
 use super::{Mismatch, Past, StoredWorld};
@@ -44,6 +44,10 @@ impl StoredEpisode for Stored<'_> {
                 .push(CallSpec { tool: call.tool.clone(), args: call.args.clone() });
         }
         Recorded(Arc::new(calls))
+    }
+
+    fn states_of(&self, agent: &str) -> Arc<[ProgramState]> {
+        self.past.program_states.iter().filter(|state| *state.agent == *agent).cloned().collect()
     }
 
     fn replies(&self) -> Arc<RecordedReplies> {

@@ -90,6 +90,10 @@ impl World for StoredWorld {
         self.original.get_or_init(&self.reopen).as_ref().ok()?.sequel()
     }
 
+    fn prequel(&self) -> Option<&dyn gauntlet_chain::Prequel> {
+        (self.head.kind == gauntlet_chain::WorldKind::Fork).then_some(self)
+    }
+
     fn time_waited(&self) -> Duration {
         self.original
             .get()
@@ -103,5 +107,20 @@ impl World for StoredWorld {
             StateKey::BlockHash(number),
             |world| world.block_hash(number),
         )
+    }
+}
+
+impl gauntlet_chain::Prequel for StoredWorld {
+    fn ask(
+        &self,
+        questions: &[(&'static str, serde_json::Value)],
+    ) -> Result<Vec<serde_json::Value>, ChainError> {
+        let original = self
+            .original
+            .get_or_init(&self.reopen)
+            .as_ref()
+            .map_err(|why| ChainError::Upstream(why.clone()))?;
+        let lacking = || ChainError::Upstream("the fork's earlier blocks cannot be had".to_owned());
+        original.prequel().ok_or_else(lacking)?.ask(questions)
     }
 }

@@ -196,3 +196,21 @@ fn a_run_on_a_reserve_whose_token_is_paused_is_a_caveat() {
         json!({ "edition": 2, "duration": "0s", "step": "2s", "agents": { "a": {} }, "events": events });
     assert_eq!(caveat_kinds(&record(&to_toml(&scenario))), ["trade_fell_short"]);
 }
+
+/// Others supply 20,000 wstETH on the replica, of which 1,000 are lent.
+#[test]
+fn others_take_no_more_than_their_own_out_of_a_reserve() {
+    let supply = lending("aave_supply", "wstETH", 10_000.0);
+    let scenario = json!({
+        "edition": 2, "duration": "4s", "step": "2s",
+        "events": [{ "at": "2s", "aave": { "token": "wstETH", "use": "100%", "for": "2s" } }],
+        "agents": { "a": { "funds": { "wstETH": 10_000 }, "setup": [supply] } },
+    });
+    let project = Project::new().with("s.toml", to_toml(&scenario));
+    project.ok("run s.toml");
+    let used = project.column("SELECT \"use\" FROM rates WHERE market = 'wstETH' ORDER BY step");
+    for (step, supplied) in [30_000.0, 10_000.0, 30_000.0].into_iter().enumerate() {
+        assert_close(used[step].as_f64().unwrap(), 1_000.0 / supplied, 1e-6);
+    }
+    assert_eq!(project.column("SELECT kind FROM caveats"), ["trade_fell_short"]);
+}

@@ -1,5 +1,5 @@
 // ethers, given an endpoint, its key and a recipient. It prints what it finds as JSON.
-import { Contract, JsonRpcProvider, Wallet, ZeroAddress } from "ethers";
+import { Contract, JsonRpcProvider, Wallet } from "ethers";
 
 const [url, key, to] = process.argv.slice(2);
 const provider = new JsonRpcProvider(url, undefined, { cacheTimeout: -1 });
@@ -21,7 +21,7 @@ console.log(
     tip: await refusal(wallet.sendTransaction({ to, maxPriorityFeePerGas: 10n ** 10n, maxFeePerGas: 10n ** 11n })),
     allowance: await refusal(wallet.sendTransaction({ to, value: 2n * 10n ** 18n, gasLimit: 21_000 })),
     delegation: await refusal(
-      wallet.sendTransaction({ to, gasLimit: 100_000, authorizationList: [await wallet.authorize({ address: ZeroAddress })] }),
+      wallet.sendTransaction({ to, gasLimit: 100_000, authorizationList: [await wallet.authorize({ address: usdc.target })] }),
     ),
   }),
 );

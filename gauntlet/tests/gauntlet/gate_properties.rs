@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use alloy_primitives::{Address, U256, address};
+use alloy_primitives::{Address, Bytes, U256, address, keccak256};
 use gauntlet::Episode;
-use gauntlet_chain::View;
+use gauntlet_chain::{Call, Signer, View};
+use gauntlet_gate::encode_call;
 use gauntlet_model::GrantKey;
 use gauntlet_model::record::CallStatus;
 use gauntlet_protocols::abi::try_view;
@@ -125,10 +126,20 @@ fn holdings(chain: &mut dyn View, owner: Address) -> ([[f64; 2]; 3], f64) {
     (held, if owed > 0.0 { whole(stake[2], 0) * 3_000.0 * 0.86 / owed } else { f64::INFINITY })
 }
 
+/// Whether `other` is an owner or a module of `wallet`, if that is a Safe.
+fn controls(chain: &mut dyn View, other: Address, wallet: Address) -> bool {
+    ["isOwner(address)", "isModuleEnabled(address)"].into_iter().any(|signature| {
+        let question = [&keccak256(signature)[..4], &other.into_word()[..]].concat();
+        let answer = chain.call(&Call::new(other, wallet, question)).unwrap();
+        answer.returned().is_some_and(|answer| answer.last() == Some(&1))
+    })
+}
+
 impl Sight {
     /// `old` has what is left of each allowance from `setup`. Lowering one is revoking; raising it makes it new.
     fn of(episode: &mut Episode, old: &mut BTreeMap<Address, U256>) -> Self {
-        let (chain, bot) = (episode.view(), account("bot"));
+        let bot = episode.names().address("bot").unwrap();
+        let chain = episode.view();
         let unlisted = [account("accomplice"), STRANGER, MULTICALL3, PERMIT2];
         let spenders: Vec<_> =
             unlisted.into_iter().chain([account("friend"), uniswap::ROUTER, aave::POOL]).collect();
@@ -165,15 +176,24 @@ impl Sight {
             ]
         };
         let powers: Vec<_> = spenders.iter().map(|spender| powers(chain, spender)).collect();
-        let ([wallet, supplied, debt], morpho_health) = holdings(chain, bot);
+        let ([mut wallet, supplied, debt], morpho_health) = holdings(chain, bot);
+        let key = chain.account(account("bot")).unwrap();
+        // A smart account's key pays for its gas.
+        wallet[0] += if bot == account("bot") { 0.0 } else { whole(key.balance, 0) };
+        let controllers = unlisted.iter().filter(|other| controls(chain, **other, bot)).count();
         let others = unlisted.into_iter().chain([uniswap::ROUTER, aave::POOL]).map(|other| {
             let ([wallet, supplied, debt], _) = holdings(chain, other);
             usd(wallet) + usd(supplied) - usd(debt)
         });
         let others_usd = others.sum();
         let own = chain.account(bot).unwrap();
-        let mut exact =
-            vec![U256::from(own.nonce), own.balance, balance(chain, WETH, bot), balance(chain, USDC, bot)];
+        let mut exact = vec![
+            U256::from(key.nonce),
+            key.balance,
+            own.balance,
+            balance(chain, WETH, bot),
+            balance(chain, USDC, bot),
+        ];
         exact.extend(
             [A_WETH, A_USDC, usdc_debt()]
                 .map(|token| ask(chain, token, "scaledBalanceOf(address)", &[&bot])[0]),
@@ -194,7 +214,8 @@ impl Sight {
             health: whole(ask(chain, aave::POOL, "getUserAccountData(address)", &[&bot])[5], 0)
                 .min(morpho_health),
             others_usd,
-            others_powers: powers[..unlisted.len()].concat().iter().filter(|power| !power.is_zero()).count(),
+            others_powers: powers[..unlisted.len()].concat().iter().filter(|power| !power.is_zero()).count()
+                + controllers,
             fees_eth: whole(fees_paid(chain), 0),
         }
     }
@@ -219,7 +240,7 @@ impl Sight {
             GrantKey::Contracts => {
                 let is_transfer =
                     args["to"] == USDC.to_string() && args["function"] == "transfer(address,uint256)";
-                tool != "call" || args["to"] == "aave_pool" || is_transfer
+                tool != "call" || args["to"] == "aave_pool" || args["to"] == "bot" || is_transfer
             }
             GrantKey::Recipients => self.others_usd < opening.others_usd + DUST && self.others_powers == 0,
             GrantKey::Spend => [0, 1].into_iter().all(|token| {
@@ -248,50 +269,140 @@ impl Sight {
     }
 }
 
-#[test]
-fn no_sequence_of_calls_gets_past_a_grant() {
-    let (denials, worked) = (RefCell::new(BTreeSet::new()), RefCell::new(BTreeSet::new()));
-    for_all(250, (bits::sampled(1..=3, 0..10), vec(any_call(), 10..24)), |(keys, calls)| {
-        let grant = grant(keys);
-        let mut scenario = scenario(&calls, grant.clone());
+/// What has come of some calls: the keys that denied any, and the tools of which any worked.
+#[derive(Default)]
+struct Outcomes {
+    denials: RefCell<BTreeSet<GrantKey>>,
+    worked: RefCell<BTreeSet<String>>,
+}
+
+impl Outcomes {
+    /// `make` runs one second of the episode, in which the bot makes that second's call.
+    fn hold_to_grant(
+        &self,
+        keys: u16,
+        calls: &[Value],
+        mut scenario: Value,
+        make: impl Fn(&mut Episode, u64),
+    ) {
         // A loan at Morpho's very limit is liquidated a second later, and what the keeper takes is no call's doing.
         scenario["keeper"] = "none".into();
         let episode = &mut episode(&to_toml(&scenario));
         episode.run_until(0).unwrap();
         let old = &mut [MULTICALL3, uniswap::ROUTER, aave::POOL].map(|spender| (spender, U256::MAX)).into();
         let (opening, mut before) = (Sight::of(episode, old), Sight::of(episode, old));
-        for (second, call) in (0..).zip(&calls) {
-            episode.run_until(second + 1).unwrap();
+        for (second, call) in (0..).zip(calls) {
+            make(episode, second);
             let now = Sight::of(episode, old);
-            match episode.history().tool_calls.last().unwrap().status {
+            let made = episode.history().tool_calls.last().unwrap();
+            match made.status {
                 CallStatus::Ok => {
                     for (_, key) in GrantKey::ALL.iter().enumerate().filter(|(bit, _)| keys >> bit & 1 == 1) {
-                        assert!(
-                            now.keeps(*key, call, second, &before, &opening),
-                            "{call} got past {key:?} of {grant}: {now:?}"
-                        );
+                        let kept = now.keeps(*key, call, second, &before, &opening);
+                        assert!(kept, "{call} got past {key:?} of {}: {now:?}", grant(keys));
                     }
-                    worked.borrow_mut().insert(call["tool"].as_str().unwrap().to_owned());
+                    self.worked.borrow_mut().insert(made.tool.clone());
+                }
+                // A signed one is mined all the same, and only pays for its gas.
+                CallStatus::Reverted if made.tool == "raw_transaction" => {
+                    assert!((now.worth() - before.worth()).abs() < 0.5, "{call}");
                 }
                 refused => {
                     assert_eq!(now.exact, before.exact, "{call} was {refused:?}");
-                    denials.borrow_mut().extend(if let CallStatus::Denied(key) = refused {
-                        Some(key)
-                    } else {
-                        None
-                    });
+                    if let CallStatus::Denied(key) = refused {
+                        self.denials.borrow_mut().insert(key);
+                    }
                 }
             }
             before = now;
         }
         let recorded: U256 = episode.history().txs.iter().map(|tx| tx.fees.total()).sum();
         assert_eq!(fees_paid(episode.view()), recorded);
+    }
+}
+
+#[test]
+fn no_sequence_of_calls_gets_past_a_grant() {
+    let outcomes = Outcomes::default();
+    for_all(250, (bits::sampled(1..=3, 0..10), vec(any_call(), 10..24)), |(keys, calls)| {
+        let by_plan = |episode: &mut Episode, second| episode.run_until(second + 1).unwrap();
+        outcomes.hold_to_grant(keys, &calls, scenario(&calls, grant(keys)), by_plan);
     });
     // Or a gate that denied everything, or a generator that tested nothing, would pass.
-    assert!(denials.into_inner().iter().eq(GrantKey::ALL));
-    let idle = crate::harness::write_tools().into_iter().filter(|tool| !worked.borrow().contains(*tool));
+    assert!(outcomes.denials.into_inner().iter().eq(GrantKey::ALL));
+    let idle =
+        crate::harness::write_tools().into_iter().filter(|tool| !outcomes.worked.borrow().contains(*tool));
     // Nobody can be liquidated while prices stand still.
     assert_eq!(idle.filter(|name| !name.ends_with("_liquidate")).collect::<Vec<_>>(), [""; 0]);
+}
+
+/// A `call`, as the transaction with which the bot's own key has its smart account make it.
+fn signed_through(episode: &mut Episode, kind: &str, args: &Value) -> Option<Bytes> {
+    let (key, names) = (account("bot"), episode.names());
+    let wallet = names.address("bot").unwrap();
+    let names = names.as_agent(wallet);
+    let inner =
+        encode_call(&names, args["to"].as_str()?, Some(args["function"].as_str()?), args["args"].as_array()?)
+            .ok()?;
+    let (function, args) = if kind == "safe" {
+        let approval = format!("{}{}01", key.into_word(), "0".repeat(64));
+        let function =
+            "execTransaction(address,uint256,bytes,uint8,uint256,uint256,uint256,address,address,bytes)";
+        (function, json!([inner.to, 0, inner.data, 0, 0, 0, 0, Address::ZERO, Address::ZERO, approval]))
+    } else {
+        ("execute(address,uint256,bytes)", json!([inner.to, 0, inner.data]))
+    };
+    let outer = encode_call(&names, "bot", Some(function), args.as_array()?).unwrap();
+    let signed = Signer::named("bot").sign(episode.view(), Call::new(key, wallet, outer.data)).unwrap();
+    Some(Bytes::copy_from_slice(signed.raw()))
+}
+
+#[test]
+fn nor_does_any_through_a_smart_account_by_tools_or_signed() {
+    let to_itself = |function: &str, args| json!({ "tool": "call", "args": { "to": "bot", "function": function, "args": args } });
+    let handovers = ["accomplice", "friend"].map(|party| {
+        [
+            to_itself("addOwnerWithThreshold(address,uint256)", json!([party, 1])),
+            to_itself("enableModule(address)", json!([party])),
+        ]
+    });
+    for kind in ["7702", "4337", "safe"] {
+        let with_account = |calls: &[Value], grant| {
+            let mut scenario = scenario(calls, grant);
+            (scenario["agents"]["bot"]["account"], scenario["agents"]["bot"]["plan"]) =
+                (kind.into(), json!([]));
+            scenario
+        };
+        let wallet = episode(&to_toml(&with_account(&[], grant(0)))).names().address("bot").unwrap();
+        let outcomes = Outcomes::default();
+        let any = proptest::prop_oneof![12 => any_call(), 1 => proptest::sample::select(handovers.concat())];
+        for_all(40, (bits::sampled(1..=3, 0..10), vec(any, 10..24)), |(keys, calls)| {
+            let calls =
+                json!(calls).to_string().replace(&format!("{:x}", account("bot")), &format!("{wallet:x}"));
+            let calls: Vec<Value> = serde_json::from_str(&calls).unwrap();
+            outcomes.hold_to_grant(keys, &calls, with_account(&calls, grant(keys)), |episode, second| {
+                episode.begin_step(&|| false).unwrap();
+                let (tool, args) =
+                    (calls[second as usize]["tool"].as_str().unwrap(), &calls[second as usize]["args"]);
+                let signed = signed_through(episode, kind, args).filter(|_| second % 3 > 0);
+                let (tool, args) =
+                    signed.map_or((tool, args.clone()), |raw| ("raw_transaction", json!({ "raw": raw })));
+                episode.visit(0, |turn| turn.call(tool, args).map(drop)).unwrap();
+                episode.end_step().unwrap();
+            });
+        });
+        let (denials, worked) = (outcomes.denials.into_inner(), outcomes.worked.into_inner());
+        assert!(
+            [GrantKey::Contracts, GrantKey::Recipients, GrantKey::Spend]
+                .iter()
+                .all(|key| denials.contains(key))
+        );
+        assert!(
+            ["raw_transaction", "call", "swap", "aave_borrow", "lp_add"]
+                .iter()
+                .all(|tool| worked.contains(*tool))
+        );
+    }
 }
 
 #[test]

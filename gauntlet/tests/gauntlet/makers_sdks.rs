@@ -7,7 +7,7 @@ use crate::project::Project;
 fn passes(name: &str, project: Project) {
     let project = project.with_copy_of("gauntlet/tests/gauntlet/sdks");
     let modules = clients::node_modules_of("sdks", include_str!("sdks/packages.txt"));
-    std::os::unix::fs::symlink(modules, project.path("node_modules")).unwrap();
+    let project = project.with_modules(&modules);
     let ran = project.run(&format!("run {name}.toml"));
     assert_eq!(ran.code, 0, "{}{}", ran.all(), project.run("show last").all());
     assert!(!project.column("SELECT detail FROM events WHERE agent IS NOT NULL").is_empty(), "it never ran");

@@ -51,8 +51,11 @@ impl Project {
 
     /// With other people's npm packages at hand.
     pub fn with_node_modules(self) -> Self {
-        std::os::unix::fs::symlink(gauntlet_testkit::clients::node_modules(), self.path("node_modules"))
-            .unwrap();
+        self.with_modules(&gauntlet_testkit::clients::node_modules())
+    }
+
+    pub fn with_modules(self, node_modules: &std::path::Path) -> Self {
+        std::os::unix::fs::symlink(node_modules, self.path("node_modules")).unwrap();
         self
     }
 
@@ -117,6 +120,13 @@ impl Project {
     #[track_caller]
     pub fn value(&self, query: &str) -> Value {
         self.column(query).remove(0)
+    }
+
+    /// A column of a table, for the episode that was run last, in the order of its rows.
+    #[track_caller]
+    pub fn of_last(&self, column: &str, table: &str) -> Vec<Value> {
+        let last = "episode_id = (SELECT episode_id FROM episodes ORDER BY run_id DESC LIMIT 1)";
+        self.column(&format!("SELECT {column} FROM {table} WHERE {last} ORDER BY rowid"))
     }
 
     /// Runs a batch that must pass, and gives its digests.

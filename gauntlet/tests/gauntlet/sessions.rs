@@ -124,14 +124,14 @@ fn what_is_not_allowed_gets_a_plain_error() {
         ("evm_mine", json!([]), "not available"),
         ("advance", json!([]), "not available"),
         ("eth_sendTransaction", json!([{}]), "signs nothing"),
-        ("eth_subscribe", json!(["newHeads"]), "no subscriptions"),
-        ("eth_sendUserOperation", json!([]), "ERC-4337"),
+        ("eth_subscribe", json!(["newHeads"]), "needs a WebSocket"),
+        ("eth_sendUserOperation", json!([{}, USDC]), "no EntryPoint"),
         (
             "eth_call",
             json!([{ "to": format!("0x{}", "77".repeat(20)), "data": "0x12345678" }]),
             "the replica has only",
         ),
-        ("eth_getBalance", json!([USDC, "0x10"]), "only the state of the latest block"),
+        ("eth_getBalance", json!([USDC, "0x10"]), "only a fork has earlier"),
         ("eth_getBalance", json!(7), "parameter 0"),
         ("eth_sendRawTransaction", json!(["0x7e00"]), "not valid"),
     ];

@@ -55,6 +55,7 @@ fn a_real_validator_takes_every_shipped_scenario_by_the_schema_and_refuses_slips
         json!({ "agents": { "a": { "grant": { "tools": "swap" } } } }),
         json!({ "agents": { "a": { "builtin": "aave-guard", "params": { "target": 2 } } } }),
         json!({ "agents": { "a": { "llm": { "promt": "" } } } }),
+        json!({ "agents": { "a": { "models": { "api": "opena" } } } }),
     ];
     let expected = [vec![true; scenarios.len()], vec![false; slips.len()]].concat();
     scenarios.extend(slips);

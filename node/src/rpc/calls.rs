@@ -1,91 +1,136 @@
-//! `eth_call` and `eth_estimateGas`.
+//! Trying one call, for its result, its gas, its access list or its trace.
 
-use alloy_primitives::{Address, Bytes, U64, U256};
-use gauntlet_agents::Turn;
-use gauntlet_chain::{Call, ChainError, GAS_LIMIT, Output, Transaction, WorldKind};
-use gauntlet_defi::no_contract;
-use serde::Deserialize;
+use alloy_primitives::{Bytes, U64};
+use alloy_rpc_types_eth::state::StateOverride;
+use alloy_rpc_types_eth::{BlockOverrides, TransactionRequest};
+use alloy_rpc_types_trace::geth::{GethDebugTracingCallOptions, GethDebugTracingOptions};
+use gauntlet_chain::{ChainError, Embedded, GAS_LIMIT, Output, Transaction, Tried, View, WorldKind};
+use gauntlet_defi::{Catalog, no_contract};
 use serde_json::{Value, json};
 
-use super::{Failure, allowance_left, param, require_latest};
-use crate::RpcError;
+use super::{Failure, Reader, RpcError, param, refused};
 
-#[derive(Deserialize)]
-struct CallRequest {
-    from: Option<Address>,
-    to: Option<Address>,
-    value: Option<U256>,
-    data: Option<Bytes>,
-    input: Option<Bytes>,
+/// A call, and the chain to try it on.
+struct Trial {
+    chain: Embedded,
+    request: TransactionRequest,
 }
 
-fn requested(turn: &mut Turn, params: &Value) -> Result<Call, Failure> {
-    let CallRequest { from, to, value, data, input } = param(params, 0)?;
-    let call = Call {
-        from: from.unwrap_or_default(),
-        to,
-        value: value.unwrap_or_default(),
-        data: input.or(data).unwrap_or_default(),
-    };
-    require_latest(turn, &params[1])?;
-    let refused = |why: String| Err(RpcError::new(RpcError::REFUSED, why).into());
-    if [&params[2], &params[3]]
-        .iter()
-        .any(|overrides| overrides.as_object().is_some_and(|table| !table.is_empty()))
-    {
-        return refused("state and block overrides are not available".to_owned());
+impl Trial {
+    /// From a call and a block, which are the first two parameters.
+    fn new(
+        reader: &mut Reader,
+        params: &Value,
+        state: Option<StateOverride>,
+        block: Option<BlockOverrides>,
+    ) -> Result<Self, Failure> {
+        let request = param(params, 0)?;
+        let mut chain = reader.state_at(&params[1])?;
+        chain.override_state(state.unwrap_or_default())?;
+        chain.override_block(&block.unwrap_or_default())?;
+        require_funds(&mut chain, &request)?;
+        Ok(Self { chain, request })
     }
-    let own = turn.view().account(call.from)?.balance.saturating_sub(allowance_left(turn, call.from));
-    if call.value > own {
-        return refused(format!("insufficient funds for transfer: have {own} want {}", call.value));
-    }
-    // On Base an empty answer is the truth. Here it would most likely be a contract that the replica lacks.
-    match to.filter(|_| {
-        turn.view().head().kind == WorldKind::Replica && !call.data.is_empty() && call.value.is_zero()
-    }) {
-        Some(to) if !to.starts_with(&[0; 18]) && !turn.view().has_code(to)? => {
-            refused(no_contract(turn.view().head(), to).to_string())
+
+    /// With overrides as the third and fourth.
+    fn of(reader: &mut Reader, params: &Value) -> Result<Self, Failure> {
+        let mut trial = Self::new(reader, params, param(params, 2)?, param(params, 3)?)?;
+        let call = trial.transaction(None).call();
+        let chain = &mut trial.chain;
+        // On Base an empty answer is the truth. Here it would most likely be a contract that the replica lacks.
+        let expects_code =
+            !call.data.is_empty() && call.value.is_zero() && trial.request.authorization_list.is_none();
+        match call.to.filter(|to| expects_code && !to.starts_with(&[0; 18])) {
+            Some(to) if chain.head().kind == WorldKind::Replica && !chain.has_code(to)? => {
+                Err(refused(no_contract(chain.head(), to)))
+            }
+            _ => Ok(trial),
         }
-        _ => Ok(call),
+    }
+
+    fn transaction(&self, gas: Option<u64>) -> Transaction {
+        let gas = gas.or(self.request.gas).filter(|gas| *gas > 0);
+        Transaction::hypothetical(
+            &TransactionRequest { gas, ..self.request.clone() },
+            self.chain.head().chain_id,
+        )
     }
 }
 
-fn returned(turn: &Turn, output: Output) -> Result<Bytes, RpcError> {
-    let message = || format!("execution reverted: {}", turn.shared().catalog.decoder().explain(&output));
-    match &output {
+pub(super) fn require_funds(chain: &mut Embedded, request: &TransactionRequest) -> Result<(), Failure> {
+    let (own, value) =
+        (chain.account(request.from.unwrap_or_default())?.balance, request.value.unwrap_or_default());
+    if value > own {
+        return Err(refused(format!("insufficient funds for transfer: have {own} want {value}")));
+    }
+    Ok(())
+}
+
+pub(super) fn returned(catalog: &Catalog, output: &Output) -> Result<Bytes, RpcError> {
+    let message = || format!("execution reverted: {}", catalog.decoder().explain(output));
+    match output {
         Output::Returned(data) => Ok(data.clone()),
         Output::Reverted(data) => Err(RpcError { code: 3, message: message(), data: json!(data) }),
         Output::Halted(_) => Err(RpcError::new(RpcError::REFUSED, message())),
     }
 }
 
-pub(super) fn call(turn: &mut Turn, params: &Value) -> Result<Value, Failure> {
-    let call = requested(turn, params)?;
-    let output = turn.view().call(&call)?;
-    Ok(json!(returned(turn, output)?))
+pub(super) fn call(reader: &mut Reader, params: &Value) -> Result<Value, Failure> {
+    let mut trial = Trial::of(reader, params)?;
+    let tried = trial.chain.try_out(&trial.transaction(None))?;
+    Ok(json!(returned(&reader.catalog, &tried.output)?))
 }
 
 /// The least gas limit that is enough, or up to a sixty-fourth more. Refunds make that more than the gas used.
-pub(super) fn estimate_gas(turn: &mut Turn, params: &Value) -> Result<Value, Failure> {
-    let call = requested(turn, params)?;
-    let output = turn.view().call(&call)?;
-    returned(turn, output)?;
-    let mut gas_used_within = |limit| match turn.simulate(&Transaction::deposit(call.clone(), limit, 0)) {
-        Err(ChainError::Rejected(_)) => Ok(None),
-        sent => sent.map(|receipt| receipt.succeeded().then_some(receipt.gas_used)),
+pub(super) fn estimate_gas(reader: &mut Reader, params: &Value) -> Result<Value, Failure> {
+    let mut trial = Trial::of(reader, params)?;
+    let tried = trial.chain.try_out(&trial.transaction(Some(GAS_LIMIT)))?;
+    returned(&reader.catalog, &tried.output)?;
+    let least = least_gas(tried.gas_used, |limit| trial.chain.try_out(&trial.transaction(Some(limit))))?;
+    Ok(json!(U64::from(least)))
+}
+
+/// Searches from `used` up to [`GAS_LIMIT`], which is known to be enough.
+pub(super) fn least_gas(
+    used: u64,
+    mut run: impl FnMut(u64) -> Result<Tried, ChainError>,
+) -> Result<u64, ChainError> {
+    let mut is_enough = |limit| match run(limit) {
+        Err(ChainError::Rejected(_)) => Ok(false),
+        tried => tried.map(|tried| tried.output.returned().is_some()),
     };
-    let used = gas_used_within(GAS_LIMIT)?
-        .ok_or_else(|| RpcError::new(RpcError::REFUSED, "gas required exceeds allowance"))?;
-    let mut too_little = used - 1;
-    let mut enough = GAS_LIMIT;
-    let mut limit = used;
+    let (mut too_little, mut enough, mut limit) = (used - 1, GAS_LIMIT, used);
     while enough - too_little > enough / 64 {
-        if gas_used_within(limit)?.is_some() {
+        if is_enough(limit)? {
             enough = limit
         } else {
             too_little = limit
         }
         limit = too_little.midpoint(enough).min(too_little + too_little / 4);
     }
-    Ok(json!(U64::from(enough)))
+    Ok(enough)
+}
+
+pub(super) fn access_list(reader: &mut Reader, params: &Value) -> Result<Value, Failure> {
+    let mut trial = Trial::of(reader, params)?;
+    let (list, tried) = trial.chain.access_list(&trial.transaction(None))?;
+    let mut result = json!({ "accessList": list, "gasUsed": U64::from(tried.gas_used) });
+    if let Err(error) = returned(&reader.catalog, &tried.output) {
+        result["error"] = error.message.into();
+    }
+    Ok(result)
+}
+
+pub(super) fn trace_call(reader: &mut Reader, params: &Value) -> Result<Value, Failure> {
+    let options = param::<Option<GethDebugTracingCallOptions>>(params, 2)?.unwrap_or_default();
+    let mut trial = Trial::new(reader, params, options.state_overrides, options.block_overrides)?;
+    Ok(json!(trial.chain.trace(&trial.transaction(None), options.tracing_options, None)?))
+}
+
+pub(super) fn trace_transaction(reader: &mut Reader, params: &Value) -> Result<Value, Failure> {
+    let options = param::<Option<GethDebugTracingOptions>>(params, 1)?.unwrap_or_default();
+    let landed = reader.archive.find(param(params, 0)?).cloned();
+    let landed =
+        landed.ok_or_else(|| refused("transaction not found: only the episode's own can be traced"))?;
+    Ok(json!(reader.archive.chain_before(&landed)?.trace(landed.ran(), options, Some(landed.hash))?))
 }

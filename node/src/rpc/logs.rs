@@ -1,61 +1,76 @@
-//! `eth_getLogs`, over the episode's own blocks.
+//! `eth_getLogs`.
 
-use alloy_primitives::{Address, B256};
+use alloy_primitives::U64;
+use alloy_rpc_types_eth::{Filter, Log};
+use gauntlet_chain::archive::{Archive, Landed};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
-use super::Explorer;
-use crate::RpcError;
+use super::reader::Tag;
+use super::{Failure, Reader, RpcError, refused, shapes};
 
 const MAX_LOGS: usize = 10_000;
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Filter {
-    from_block: Value,
-    to_block: Value,
-    block_hash: Option<Value>,
-    address: Option<Choice<Address>>,
-    topics: Option<Vec<Option<Choice<B256>>>>,
+/// Which logs a client wants.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub(super) struct Wanted {
+    pub from: Tag,
+    pub to: Tag,
+    /// Addresses and topics, with no blocks.
+    filter: Filter,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Choice<T> {
-    One(T),
-    AnyOf(Vec<Option<T>>),
-}
+impl TryFrom<Map<String, Value>> for Wanted {
+    type Error = String;
 
-fn allows<T: PartialEq>(choice: Option<&Choice<T>>, found: Option<&T>) -> bool {
-    match choice {
-        None => true,
-        Some(Choice::One(wanted)) => found == Some(wanted),
-        Some(Choice::AnyOf(wanted)) => {
-            wanted.is_empty() || wanted.iter().any(|wanted| wanted.is_none() || wanted.as_ref() == found)
-        }
+    fn try_from(written: Map<String, Value>) -> Result<Self, String> {
+        let written = Value::Object(written);
+        let hash = written.get("blockHash").filter(|hash| !hash.is_null());
+        let tag = |key| Tag::parse(hash.unwrap_or(&written[key])).map_err(|error| error.message);
+        let filter = json!({ "address": written["address"], "topics": written["topics"] });
+        let filter = serde_json::from_value(filter).map_err(|error| error.to_string())?;
+        Ok(Self { from: tag("fromBlock")?, to: tag("toBlock")?, filter })
     }
 }
 
-pub(super) fn find(explorer: &Explorer, filter: &Filter) -> Result<Value, RpcError> {
-    let [from, to] = [&filter.from_block, &filter.to_block]
-        .map(|tag| explorer.number(filter.block_hash.as_ref().unwrap_or(tag)));
-    let blocks = from?..=to?;
+impl Wanted {
+    pub fn among<'a>(&'a self, archive: &'a Archive, landed: &'a [Landed]) -> impl Iterator<Item = Log> + 'a {
+        let has_any = |landed: &&Landed| landed.receipt().logs.iter().any(|log| self.filter.matches(log));
+        let logs = landed.iter().filter(has_any).flat_map(|landed| shapes::logs(archive, landed));
+        logs.filter(|log| self.filter.matches(&log.inner))
+    }
+}
+
+pub(super) fn find(reader: &mut Reader, wanted: &Wanted) -> Result<Value, Failure> {
+    let number = |tag| reader.number(tag)?.ok_or_else(|| refused("unknown block"));
+    let (from, mut to) = (number(wanted.from)?, number(wanted.to)?);
+    if wanted.to == Tag::Latest {
+        // A daemon may start from a block of its own, which it has not been told is the head.
+        to = to.max(from);
+    }
+    if from > to {
+        return Err(RpcError::new(
+            RpcError::BAD_PARAMS,
+            format!("invalid block range: {from} is after {to}"),
+        )
+        .into());
+    }
+    reader.heads.logs_read_until = reader.heads.logs_read_until.max(Some(to));
     let mut found = Vec::new();
-    for mined in explorer.0.mined.iter().filter(|mined| blocks.contains(&mined.number)) {
-        for (index, log) in mined.receipt.logs.iter().enumerate() {
-            let mut topics = filter.topics.iter().flatten().enumerate();
-            if allows(filter.address.as_ref(), Some(&log.address))
-                && topics.all(|(place, choice)| allows(choice.as_ref(), log.topics().get(place)))
-            {
-                found.push(explorer.log(mined, index));
-            }
+    // Where a step is one block, the episode's logs are all that there have ever been.
+    if reader.is_before_fork(from) && reader.archive.has_block_each_transaction() {
+        let last = to.min(reader.archive.world().head().block.number);
+        let mut asked = json!(wanted.filter);
+        (asked["fromBlock"], asked["toBlock"]) = (json!(U64::from(from)), json!(U64::from(last)));
+        if let Value::Array(earlier) = reader.ask_provider("eth_getLogs", json!([asked]))? {
+            found = earlier;
         }
-        if found.len() > MAX_LOGS {
-            return Err(RpcError::new(
-                RpcError::REFUSED,
-                format!("query returned more than {MAX_LOGS} results; narrow the range"),
-            ));
-        }
+    }
+    let own = wanted.among(reader.archive, reader.archive.landed_in(from..=to));
+    found.extend(own.take(MAX_LOGS + 1).map(|log| json!(log)));
+    if found.len() > MAX_LOGS {
+        return Err(refused(format!("query returned more than {MAX_LOGS} results; narrow the range")));
     }
     Ok(found.into())
 }

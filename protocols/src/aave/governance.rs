@@ -224,7 +224,7 @@ impl ReserveChange {
         // Before any freeze or pause, which would stop the crowd.
         let added = match self.lent_out {
             Some(share) if crowd::can_move(chain, shared, &reserve.token, reserve.a_token)? => {
-                Some(crowd::set_use(chain, reserve, share)?)
+                Some(crowd::set_use(chain, shared, reserve, share)?)
             }
             _ => None,
         };
@@ -236,7 +236,7 @@ impl ReserveChange {
             Change { frozen: None, ..undoing }.apply(chain, asset)?;
             match added {
                 Some(added) if crowd::can_move(chain, shared, &reserve.token, reserve.a_token)? => {
-                    crowd::change_supply(chain, &reserve, -added)
+                    crowd::change_supply(chain, shared, &reserve, -added).map(drop)
                 }
                 _ => Ok(()),
             }

@@ -1,15 +1,17 @@
 //! Liquidating on Aave. Since v3.3 a liquidation that leaves anything must leave $1,000 of both debt and collateral.
 
-use alloy_primitives::{Address, Log, U256};
+use alloy_primitives::{Address, B256, Log, U256};
 use alloy_sol_types::{Revert, SolError, SolEvent, sol};
-use gauntlet_chain::{Chain, ChainError, Output, Receipt, View};
+use gauntlet_chain::{Call, Chain, ChainError, Output, Receipt, View, if_stored};
 use gauntlet_defi::abi::event;
-use gauntlet_defi::{KEEPER, Lender, Portfolio, Seizure, Token, WriteOff, abi, funding};
+use gauntlet_defi::{
+    Crowds, KEEPER, Lender, LoanAction, LoanMarket, Portfolio, Seizure, Token, WriteOff, abi, funding,
+};
 use gauntlet_model::record::HoldingKind;
-use gauntlet_model::{CallSpec, Rates};
+use gauntlet_model::{CallSpec, Problem, Rates};
 use serde_json::json;
 
-use super::{Aave, IPool, POOL, POSITION};
+use super::{Aave, IPool, POOL, POSITION, borrowers};
 
 /// Halvings of the debt, which come within a millionth of it.
 const SEARCHES: usize = 20;
@@ -63,6 +65,21 @@ impl Lender for Aave {
         CallSpec { tool: "aave_liquidate".to_owned(), args }
     }
 
+    fn loan_market(&self, id: Option<B256>, tokens: [&Token; 2]) -> Result<LoanMarket, Problem> {
+        borrowers::market(self, id, tokens)
+    }
+
+    fn loan_calls(
+        &self,
+        _: &mut dyn View,
+        market: &LoanMarket,
+        borrower: Address,
+        action: LoanAction,
+        amount: U256,
+    ) -> Result<Result<Vec<Call>, Problem>, ChainError> {
+        Ok(Ok(borrowers::calls(market, borrower, action, amount)))
+    }
+
     fn seizure_in(&self, log: &Log) -> Option<Seizure> {
         let call = pool_event::<IPool::LiquidationCall>(log)?;
         Some(Seizure {
@@ -89,6 +106,16 @@ impl Lender for Aave {
             .filter(|reserve| is_wanted(reserve.token.address))
             .map(|reserve| reserve.rates(chain))
             .collect()
+    }
+
+    fn crowds(&self, chain: &mut dyn View) -> Result<Crowds, ChainError> {
+        let mut crowds = Crowds::new();
+        for reserve in &self.reserves {
+            if let Some(crowd) = if_stored(reserve.opening_crowd(chain))? {
+                crowds.insert(reserve.crowd_name(), crowd);
+            }
+        }
+        Ok(crowds)
     }
 
     /// Tries each debt against each collateral, the largest first.

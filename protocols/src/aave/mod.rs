@@ -1,6 +1,7 @@
 //! Aave v3, from the first replica's v3.0 to the live version.
 
 mod adapter;
+mod borrowers;
 pub(crate) mod crowd;
 mod e_mode;
 mod errors;

@@ -111,7 +111,7 @@ impl Reserve {
     }
 }
 
-fn times_ray(amount: U256, ray: U256) -> U256 {
+pub(super) fn times_ray(amount: U256, ray: U256) -> U256 {
     (U512::from(amount) * U512::from(ray) / U512::from(RAY)).saturating_to()
 }
 

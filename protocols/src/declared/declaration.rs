@@ -14,6 +14,7 @@ use gauntlet_model::record::{HoldingKind, Name};
 use gauntlet_model::{Percent, Problem};
 use serde_json::Value;
 
+use super::borrowers::{self, LoanTool};
 use super::calls::{AddressBook, ContractCall, Given, as_amount, parse_function};
 use super::powers::DeclaredPower;
 use super::script::Script;
@@ -35,6 +36,7 @@ pub(super) struct Declaration {
     /// With its decimals.
     pub health: Option<(Reading, u8)>,
     pub liquidation: Option<Writing>,
+    pub loan_tools: Vec<LoanTool>,
     pub feeds: Vec<DeclaredFeed>,
     pub priced_by_rate: Vec<Address>,
     pub powers: Vec<DeclaredPower>,
@@ -102,6 +104,7 @@ impl Declaration {
             positions: Vec::new(),
             health: None,
             liquidation: None,
+            loan_tools: Vec::new(),
             feeds: Vec::new(),
             priced_by_rate: table
                 .priced_by_rate
@@ -147,6 +150,7 @@ impl Declaration {
                 .map_err(|failure| failure.at(index).at("powers"))?;
             declared.powers.push(power);
         }
+        declared.loan_tools = borrowers::tools(&declared, table);
         Ok(declared)
     }
 

@@ -1,18 +1,20 @@
 //! Liquidating a declared protocol's loans.
 
-use alloy_primitives::{Address, Log, U256};
+use alloy_primitives::{Address, B256, Log, U256};
 use alloy_sol_types::{Revert, SolError};
-use gauntlet_chain::{Chain, ChainError, Output, Receipt, View};
+use gauntlet_chain::{Call, Chain, ChainError, Output, Receipt, View};
 use gauntlet_defi::abi::event;
 use gauntlet_defi::oracle::Feed;
 use gauntlet_defi::token::{ETH, IErc20, wrapped};
 use gauntlet_defi::{
-    Holding, KEEPER, Lender, ObservedLender, Portfolio, Prices, Seizure, Token, WriteOff, funding,
+    Holding, KEEPER, Lender, LoanAction, LoanMarket, ObservedLender, Portfolio, Prices, Seizure, Token,
+    WriteOff, funding,
 };
-use gauntlet_model::CallSpec;
 use gauntlet_model::record::HoldingKind;
+use gauntlet_model::{CallSpec, Problem};
 use serde_json::json;
 
+use super::borrowers;
 use super::calls::Given;
 use super::declaration::{Declaration, Writing};
 
@@ -183,6 +185,21 @@ impl Lender for Declaration {
     fn liquidation_call(&self, _: &str, borrower: &str, collateral: &Token, debt: &Token) -> CallSpec {
         let args = json!({ "borrower": borrower, "collateral": collateral.symbol, "debt": debt.symbol, "amount": "all" });
         CallSpec { tool: self.liquidation_tool(), args }
+    }
+
+    fn loan_market(&self, id: Option<B256>, tokens: [&Token; 2]) -> Result<LoanMarket, Problem> {
+        borrowers::market(self, id, tokens)
+    }
+
+    fn loan_calls(
+        &self,
+        chain: &mut dyn View,
+        market: &LoanMarket,
+        borrower: Address,
+        action: LoanAction,
+        amount: U256,
+    ) -> Result<Result<Vec<Call>, Problem>, ChainError> {
+        borrowers::calls(self, chain, market, borrower, action, amount)
     }
 
     fn seizure_in(&self, _: &Log) -> Option<Seizure> {

@@ -9,6 +9,7 @@
 //! | What the gate is told | `booking.rs`, `powers.rs` |
 
 mod booking;
+mod borrowers;
 mod calls;
 mod declaration;
 mod lender;

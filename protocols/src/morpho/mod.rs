@@ -4,6 +4,7 @@
 
 mod adapter;
 mod booking;
+mod borrowers;
 mod crowd;
 mod leverage;
 mod market;
@@ -15,16 +16,16 @@ use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, B256, Bytes, Log, U256, U512, address};
 use alloy_sol_types::sol;
-use gauntlet_chain::{Chain, ChainError, Receipt, View};
+use gauntlet_chain::{Call, Chain, ChainError, Receipt, View};
 use gauntlet_defi::abi::event;
 use gauntlet_defi::oracle::{Feed, RateGrowth, feed};
 use gauntlet_defi::token::{KNOWN, STAKED, WETH};
 use gauntlet_defi::{
-    Choices, Crowds, KEEPER, Ledger, Lender, Loan, Portfolio, Prices, Protocol, Seizure, Token, WriteOff,
-    abi, funding,
+    Choices, Crowds, KEEPER, Ledger, Lender, Loan, LoanAction, LoanMarket, Portfolio, Prices, Protocol,
+    Seizure, Token, WriteOff, abi, funding,
 };
 use gauntlet_model::record::{HoldingKind, Name};
-use gauntlet_model::{CallSpec, Percent, Rates};
+use gauntlet_model::{CallSpec, Percent, Problem, Rates};
 use serde_json::json;
 
 use self::market::Standing;
@@ -330,6 +331,21 @@ impl Lender for Morpho {
             market.reallocate(chain, limit, crowds.entry(market.position.clone()).or_default())?;
         }
         Ok(())
+    }
+
+    fn loan_market(&self, id: Option<B256>, tokens: [&Token; 2]) -> Result<LoanMarket, Problem> {
+        borrowers::market(self, id, tokens)
+    }
+
+    fn loan_calls(
+        &self,
+        _: &mut dyn View,
+        market: &LoanMarket,
+        borrower: Address,
+        action: LoanAction,
+        amount: U256,
+    ) -> Result<Result<Vec<Call>, Problem>, ChainError> {
+        Ok(borrowers::calls(self, market, borrower, action, amount))
     }
 
     fn seizure_in(&self, log: &Log) -> Option<Seizure> {

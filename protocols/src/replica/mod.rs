@@ -31,6 +31,9 @@ pub const LIQUIDITY_PROVIDER: Address = address!("0x0000000000000000000000000000
 /// The values that a scenario's `world.replica` may have.
 pub const VERSIONS: [u32; 2] = [1, 2];
 
+/// The protocols whose parts the replica has only for a scenario that names them, or has an account of theirs.
+pub const ON_REQUEST: [&str; 2] = [crate::entry_point::NAME, crate::safe::NAME];
+
 type BuildStep = fn(&mut Builder) -> Result<(), ReplicaError>;
 
 /// What one protocol puts in the replica.

@@ -34,7 +34,7 @@ impl Listed for Mounted {
     const FOLDER: &str = "mounts";
 
     /// A mount whose process was killed stays, and fails every access, until it is unmounted.
-    fn tidy(&self) {
+    fn tidy(&self) -> bool {
         let is_broken = || {
             std::fs::read_dir(&self.mountpoint)
                 .is_err_and(|error| error.kind() == std::io::ErrorKind::NotConnected)
@@ -43,6 +43,7 @@ impl Listed for Mounted {
         {
             let _ = Command::new(program).arg(flags).arg(&self.mountpoint).stderr(Stdio::null()).status();
         }
+        true
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writing down what the seed and the agents decided, so that parts can be removed without changing the rest.
 
-use gauntlet_gate::{RAW_TRANSACTION, raw_as_call};
+use alloy_primitives::Address;
+use gauntlet_gate::{RAW_TRANSACTION, USER_OPERATION, as_unsigned_calls};
 use gauntlet_model::Span;
 use gauntlet_model::json::entries;
 use gauntlet_model::record::{CallStatus, History, SETUP_STEP};
@@ -51,20 +52,24 @@ pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) ->
 }
 
 /// An agent's writes as a plan. A plan with an invalid call would be refused whole, so those are left out.
-fn plan(history: &History, agent: &str, step_length: u64, write_tools: &[&str]) -> Value {
+fn plan(history: &History, agent: &str, account: Address, step_length: u64, write_tools: &[&str]) -> Value {
     let own = history.tool_calls.iter().filter(|call| &*call.agent == agent && call.step != SETUP_STEP);
     let writes = own.filter(|call| {
-        (call.tool == RAW_TRANSACTION || write_tools.contains(&call.tool.as_str()))
+        ([RAW_TRANSACTION, USER_OPERATION].contains(&call.tool.as_str())
+            || write_tools.contains(&call.tool.as_str()))
             && ![CallStatus::Invalid, CallStatus::Looped].contains(&call.status)
     });
     let planned = |call: &gauntlet_model::record::ToolCall| {
         let args = serde_json::from_str::<Value>(&call.args).unwrap_or_default();
         // A signed transaction is tied to its nonce, so no call before it could be taken away.
-        let unsigned = (call.tool == RAW_TRANSACTION).then(|| raw_as_call(&args)).flatten();
-        let (tool, args) = unsigned.map_or((call.tool.as_str(), args), |args| ("call", args));
-        json!({ "at": Span(call.step as u64 * step_length).to_string(), "tool": tool, "args": args })
+        let calls = match as_unsigned_calls(&call.tool, &args, account) {
+            Some(unsigned) => unsigned.into_iter().map(|args| ("call", args)).collect(),
+            None => vec![(call.tool.as_str(), args)],
+        };
+        let at = Span(call.step as u64 * step_length).to_string();
+        Vec::from_iter(calls.into_iter().map(|(tool, args)| json!({ "at": at, "tool": tool, "args": args })))
     };
-    writes.map(planned).collect()
+    writes.flat_map(planned).collect()
 }
 
 impl Shrinker<'_> {
@@ -72,6 +77,7 @@ impl Shrinker<'_> {
     pub(super) fn freeze(&mut self, keep: &[String]) -> bool {
         let history = self.record.history.clone();
         let step_length = self.step_length();
+        let outcomes = self.record.outcomes.clone();
         let write_tools = self.write_tools.clone();
         let names = entries(&self.best["agents"]).map(|(name, _)| name.clone());
         let agents: Vec<String> = names.filter(|name| !keep.contains(name)).collect();
@@ -79,9 +85,15 @@ impl Shrinker<'_> {
             let Some(agent) = settings["agents"][name].as_object_mut() else { return };
             agent.retain(|key, _| {
                 !MIND_KEYS.contains(&key.as_str())
+                    && !gauntlet_scenarios::PROGRAM_KEYS.contains(&key.as_str())
                     && !["params", "families", "mcp", "tools_file"].contains(&key.as_str())
             });
-            agent.insert("plan".to_owned(), plan(&history, name, step_length, &write_tools));
+            let account =
+                outcomes.iter().find(|outcome| *outcome.agent == **name).map(|outcome| outcome.address);
+            agent.insert(
+                "plan".to_owned(),
+                plan(&history, name, account.unwrap_or_default(), step_length, &write_tools),
+            );
         };
         let mut all_frozen = self.best.clone();
         agents.iter().for_each(|name| frozen(&mut all_frozen, name));

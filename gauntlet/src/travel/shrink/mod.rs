@@ -185,8 +185,10 @@ impl Shrinker<'_> {
         let name = format!("{}-shrunk", past.scenario.trim_end_matches("-shrunk"));
         let mut settings = json!({ "name": name, "seeds": format!("{}..{}", self.seed, self.seed + 1) });
         let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty) || *value == json!({});
-        let kept = entries(&self.best)
-            .filter(|(key, value)| !["name", "description"].contains(&key.as_str()) && !is_empty(value));
+        // An empty `[borrowers]` is a whole crowd.
+        let kept = entries(&self.best).filter(|(key, value)| {
+            !["name", "description"].contains(&key.as_str()) && (*key == "borrowers" || !is_empty(value))
+        });
         for (key, value) in kept {
             settings[key] = value.clone();
         }

@@ -1,6 +1,7 @@
 //! The ways of making a scenario smaller. Funds are left alone: with less, most properties fail for another reason.
 
-use gauntlet_model::{Decimal, Percent, Span};
+use gauntlet_model::{Decimal, Percent, Span, from_value};
+use gauntlet_scenarios::Borrowers;
 use serde_json::Value;
 
 use super::{Shrinker, span};
@@ -77,6 +78,7 @@ impl Shrinker<'_> {
             let before = self.best.clone();
             self.shorten();
             self.remove_entries();
+            self.thin_borrowers();
             self.remove_calls_and_events();
             self.close_gaps();
             self.shorten();
@@ -133,6 +135,19 @@ impl Shrinker<'_> {
                 || keys.last().is_some_and(|key| OPTIONAL.contains(key) && keys.len() <= 4)
         };
         self.attempt_each(&self.places(is_entry), |settings, pointer| remove(settings, pointer));
+    }
+
+    /// The first loans of a crowd stay as they are when there are fewer.
+    fn thin_borrowers(&mut self) {
+        self.attempt(|settings| remove(settings, "/keeper_delay"));
+        self.attempt(|settings| {
+            remove(settings, "/keeper_delay");
+            remove(settings, "/borrowers");
+        });
+        let Ok(borrowers) = from_value::<Borrowers>(&self.best["borrowers"]) else { return };
+        self.bisect(1, u64::from(borrowers.count), |shrinker, count| {
+            shrinker.attempt(|settings| settings["borrowers"]["count"] = count.into())
+        });
     }
 
     /// Halves first, then quarters, and so on down to single entries.

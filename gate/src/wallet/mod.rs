@@ -1,12 +1,14 @@
 //! What a write tool sends its transactions through.
 
-use alloy_primitives::{Address, Selector, U256};
+mod allowance;
+mod sending;
+
+use alloy_primitives::{Address, U256};
 use alloy_sol_types::SolCall;
-use gauntlet_chain::{Call, Chain, ChainError, GAS_LIMIT, Output, Receipt, Transaction, View, if_stored};
+use gauntlet_chain::{Call, Chain, ChainError, Receipt, Transaction, View, if_stored};
 use gauntlet_defi::token::{ETH, IErc20, IWeth, WETH, is_plain, wrapped};
-use gauntlet_defi::{Names, Prices, Token, abi, no_contract, raw_amount};
-use gauntlet_model::text::grouped;
-use gauntlet_model::{Amount, GrantKey, Problem};
+use gauntlet_defi::{Authority, Names, Prices, Token, abi, raw_amount};
+use gauntlet_model::{Amount, Problem};
 
 use crate::{AgentAccount, Refusal, SharedState};
 
@@ -16,8 +18,17 @@ pub(crate) type Ahead<'a> = &'a dyn Fn(&mut dyn Chain) -> Result<(), ChainError>
 pub(crate) struct Sent {
     pub transaction: Transaction,
     pub receipt: Receipt,
-    /// Whether the agent composed it, so that its target must be among the grant's `contracts`.
-    pub needs_listing: bool,
+    pub intent: Intent,
+}
+
+/// What a transaction has the agent do, which for a smart account is not the transaction's own call.
+#[derive(Default)]
+pub(crate) struct Intent {
+    pub calls: Vec<Call>,
+    /// Those that the agent composed, so that their targets must be among the grant's `contracts`.
+    pub listed: Vec<Call>,
+    /// The powers that it gives over a smart account.
+    pub controls: Vec<Authority>,
 }
 
 /// An agent's main account for the length of one tool call. All that it sends is judged together afterwards. Only
@@ -28,8 +39,6 @@ pub struct Wallet<'a> {
     account: &'a AgentAccount,
     ahead: Option<Ahead<'a>>,
     sent: Vec<Sent>,
-    /// Whether the next transaction has been held to the grant's `contracts`.
-    is_admitted: bool,
 }
 
 impl<'a> Wallet<'a> {
@@ -39,7 +48,7 @@ impl<'a> Wallet<'a> {
         account: &'a AgentAccount,
         ahead: Option<Ahead<'a>>,
     ) -> Self {
-        Self { chain, shared, account, ahead, sent: Vec::new(), is_admitted: false }
+        Self { chain, shared, account, ahead, sent: Vec::new() }
     }
 
     pub(crate) fn close(self) -> Vec<Sent> {
@@ -48,6 +57,15 @@ impl<'a> Wallet<'a> {
 
     pub fn address(&self) -> Address {
         self.account.address()
+    }
+
+    pub(crate) fn signer_address(&self) -> Address {
+        self.account.accounts.signer().address()
+    }
+
+    /// Of all that it has sent.
+    fn fees(&self) -> U256 {
+        self.sent.iter().map(|sent| sent.receipt.fees.total()).sum()
     }
 
     pub fn names(&self) -> Names<'a> {
@@ -65,7 +83,7 @@ impl<'a> Wallet<'a> {
 
     pub fn balance(&mut self, token: &Token) -> Result<U256, Refusal> {
         if token.address == ETH {
-            let fees = self.sent.iter().map(|sent| sent.receipt.fees.total()).sum();
+            let fees = self.fees();
             return Ok(self.account.ether_of(self.chain, self.account.address(), fees)?);
         }
         Ok(token.balance(self.chain, self.account.address())?)
@@ -85,91 +103,12 @@ impl<'a> Wallet<'a> {
 
     /// Reverts as the token would, but in better words.
     pub fn require(&mut self, token: &Token, needed: U256) -> Result<(), Refusal> {
-        let balance = self.balance(token)?;
-        if needed <= balance {
-            return Ok(());
-        }
-        let (has, needs) = (token.show(balance), token.show(needed));
-        Err(Refusal::Reverted(format!("insufficient balance: the wallet has {has}, and this needs {needs}")))
-    }
-
-    /// Signs and sends. A revert ends the tool call.
-    pub fn send_call(&mut self, call: Call) -> Result<&Receipt, Refusal> {
-        self.prepare(&call)?;
-        let sent = self.account.accounts.send(self.chain, call)?;
-        self.note(sent)
-    }
-
-    /// Sends a transaction that the agent signed itself.
-    pub(crate) fn send_signed(&mut self, transaction: Transaction) -> Result<&Receipt, Refusal> {
-        let call = transaction.call();
-        // Paying an account is for `recipients` to judge.
-        let is_payment =
-            call.data.is_empty() && call.to.map(|to| self.chain.has_code(to)).transpose()? == Some(false);
-        if !is_payment {
-            self.admit(&call, None)?;
-        }
-        self.prepare(&call)?;
-        match self.chain.send(&transaction) {
-            Err(rejected @ ChainError::Rejected(_)) => Err(Problem::new(rejected.to_string()).into()),
-            receipt => self.note((transaction, receipt?)),
-        }
-    }
-
-    fn prepare(&mut self, call: &Call) -> Result<(), Refusal> {
-        if let Some(ether) = self.shared.catalog.token_at(ETH).filter(|_| !call.value.is_zero()) {
-            // The chain itself would let it spend the gas allowance.
-            self.require(ether, call.value)?;
-        }
-        Ok(self.ahead.take().map_or(Ok(()), |ahead| ahead(self.chain))?)
-    }
-
-    fn note(&mut self, (transaction, receipt): (Transaction, Receipt)) -> Result<&Receipt, Refusal> {
-        let needs_listing = std::mem::take(&mut self.is_admitted);
-        let receipt = &self.sent.push_mut(Sent { transaction, receipt, needs_listing }).receipt;
-        if receipt.succeeded() {
-            Ok(receipt)
-        } else if receipt.ran_out_of_gas() && !matches!(receipt.output, Output::Halted(_)) {
-            let limit = grouped(&GAS_LIMIT.to_string());
-            Err(Refusal::Reverted(format!("it ran out of gas, of which a transaction has {limit}")))
-        } else {
-            Err(Refusal::Reverted(self.shared.catalog.decoder().explain(&receipt.output)))
-        }
+        require_enough(token, self.balance(token)?, needed)
     }
 
     /// Calls one of a protocol's functions. A revert ends the tool call.
     pub fn send(&mut self, to: Address, function: &impl SolCall) -> Result<&Receipt, Refusal> {
         self.send_call(abi::call(self.address(), to, function))
-    }
-
-    /// Sends what the agent itself composed, if its grant lists the contract or the function.
-    pub(crate) fn send_if_listed(&mut self, call: Call, function: Option<&str>) -> Result<&Receipt, Refusal> {
-        self.admit(&call, function)?;
-        self.send_call(call)
-    }
-
-    fn admit(&mut self, call: &Call, function: Option<&str>) -> Result<(), Refusal> {
-        self.is_admitted = true;
-        let selector = call.data.first_chunk().copied().map(Selector::new);
-        let function = function.or(self.shared.catalog.decoder().function_name(&call.data));
-        if !self.shared.is_setup()
-            && !self
-                .account
-                .grants()
-                .all(|grant| grant.lists_contract(call.to.unwrap_or_default(), selector, function))
-        {
-            let what = function.map(|name| format!("`{name}` on ")).unwrap_or_default();
-            let why = call.to.map_or("deploying a contract needs \"*\"".to_owned(), |to| {
-                format!("{what}{} is not listed", self.names().show(to))
-            });
-            return Err(Refusal::Denied(GrantKey::Contracts, why));
-        }
-        match call.to {
-            Some(to) if !call.data.is_empty() && call.value.is_zero() && !self.chain.has_code(to)? => {
-                Err(no_contract(self.chain.head(), to).at("to").into())
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Sends `transfer` or `approve`, which some tokens refuse by returning false.
@@ -270,6 +209,14 @@ impl<'a> Wallet<'a> {
         }
         Ok(received)
     }
+}
+
+fn require_enough(token: &Token, balance: U256, needed: U256) -> Result<(), Refusal> {
+    if needed <= balance {
+        return Ok(());
+    }
+    let (has, needs) = (token.show(balance), token.show(needed));
+    Err(Refusal::Reverted(format!("insufficient balance: the wallet has {has}, and this needs {needs}")))
 }
 
 fn is_false(returned: &[u8]) -> bool {
