@@ -1,7 +1,7 @@
 //! Gauntlet's own methods, for an agent's tools.
 
 use gauntlet_agents::Turn;
-use gauntlet_gate::{Declared, Tool, portfolio_json};
+use gauntlet_gate::{Declared, Tool, Toolset, portfolio_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -49,8 +49,14 @@ impl Request {
     }
 
     /// Whether it sends a transaction or a user operation.
-    pub(crate) fn writes(&self) -> bool {
+    pub(crate) fn sends(&self) -> bool {
         self.method.starts_with("eth_send")
+    }
+
+    /// Whether it sends one, or calls a tool that is not known to be a read.
+    pub(crate) fn may_write(&self, tools: &Toolset) -> bool {
+        let is_write = |tool: &str| tools.get(tool).is_none_or(Tool::writes);
+        self.sends() || (self.method == "gauntlet_call" && self.params[0].as_str().is_some_and(is_write))
     }
 
     /// Answers one that ended a turn, with the step that has begun if any has.

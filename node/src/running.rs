@@ -86,7 +86,7 @@ impl Running {
                     return Ok(None);
                 }
                 // It gave up on this between turns, and so learns nothing from it.
-                Ok(request) if request.reply.is_closed() && !request.writes() => {}
+                Ok(request) if request.reply.is_closed() && !request.may_write(turn.toolset()) => {}
                 Ok(request)
                     if request.method == models::METHOD
                         && let Some(relay) = &spec.models =>
@@ -98,7 +98,7 @@ impl Running {
                     if spec.daemon.is_some() {
                         node.note_if_late(turn, &request);
                     }
-                    if request.writes() || !node.attention.has_read {
+                    if request.may_write(turn.toolset()) || !node.attention.has_read {
                         clock.iter_mut().try_for_each(|clock| clock.keep_standing()).map_err(lost)?;
                     }
                     answer(turn, node, request)?;

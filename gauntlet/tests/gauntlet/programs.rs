@@ -71,6 +71,23 @@ fn a_long_lived_program_ends_its_turns_and_is_told_of_the_end() {
 }
 
 #[test]
+fn a_write_that_a_program_gave_up_on_between_turns_is_made_and_a_read_is_not() {
+    let impatient = "for (const tool of ['portfolio', 'swap']) {
+        const body = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'gauntlet_call', params: [tool, {}] });
+        const [headers, signal] = [{ 'content-type': 'application/json' }, AbortSignal.timeout(1000)];
+        await fetch(process.env.RPC_URL, { method: 'POST', headers, body, signal }).catch(() => {});
+    }";
+    let alice = "gauntlet exec end_turn &
+        until [ -e bobs-turn ]; do sleep 0.1; done
+        node impatient.mjs; sleep 1; touch gave-up
+        wait; gauntlet exec end_turn";
+    let bob = "touch bobs-turn; until [ -e gave-up ]; do sleep 0.1; done";
+    let project = with_script(alice).with("bots/impatient.mjs", impatient).with("bots/bob.sh", bob);
+    project.ok("run bots --set duration=1h --set order=listed --set agents.bob.command=['sh','bob.sh']");
+    assert_eq!(project.column("SELECT step || ' ' || tool FROM tool_calls"), ["1 swap"]);
+}
+
+#[test]
 fn a_crash_a_time_out_or_a_kill_ends_the_whole_process_group() {
     let has_ended = |project: &Project| {
         let pid = std::fs::read_to_string(project.path("bots/child")).ok()?;

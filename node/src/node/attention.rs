@@ -104,10 +104,10 @@ impl Attention {
         self.asked_at.truncate(BURST - 1);
         self.asked_at.push_front(Instant::now());
         let (method, habits) = (request.method.as_str(), &mut self.habits);
-        let looks = LOOKS.contains(&method) || request.writes();
+        let looks = LOOKS.contains(&method) || request.sends();
         habits.head_use = match habits.head_use {
             HeadUse::NeverAsked if method == HEAD => HeadUse::JustAsked,
-            HeadUse::JustAsked if request.writes() => HeadUse::NeverAsked,
+            HeadUse::JustAsked if request.sends() => HeadUse::NeverAsked,
             HeadUse::JustAsked | HeadUse::Asked if looks => HeadUse::ActedOn,
             HeadUse::JustAsked => HeadUse::Asked,
             unchanged => unchanged,

@@ -133,7 +133,7 @@ impl Node {
             && param(&request.params, 0).is_ok_and(is_from_earlier_turn);
         let why = if asks_again {
             "asked for the receipt of a transaction from an earlier step; if it waits for confirmations, set `daemon.confirmations`"
-        } else if request.writes() && self.attention.is_behind() {
+        } else if request.may_write(turn.toolset()) && self.attention.is_behind() {
             "wrote before it had seen the step's block, so its last turn may have ended too soon; raise `daemon.quiet`"
         } else {
             return;
