@@ -10,7 +10,7 @@ use gauntlet_chain::{Chain, ChainError, Receipt, Transaction, View};
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Catalog, Names, Portfolio, Prices};
 use gauntlet_gate::{AgentAccount, CapsLeft, Declared, Gate, Landing, Reply, SharedState, Toolset, User};
-use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_NOTES, MAX_TEXT_BYTES};
+use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_LOG_BYTES, MAX_NOTES, MAX_TEXT_BYTES};
 use gauntlet_model::record::{Happening, History, HoldingKind, Metric};
 use gauntlet_model::text::{count, panic_message};
 use gauntlet_model::{CaveatKind, Files, Grant, Price, ProgramState, Span, Stream};
@@ -139,6 +139,7 @@ impl Turn<'_> {
         }
         self.check_in()?;
         self.room_for_text(0)?;
+        self.room_for_logs()?;
         let tools = self.tools;
         if let Some(reply) = tools.call_off_chain(self, tool, &args) {
             return reply
@@ -379,6 +380,14 @@ impl Turn<'_> {
         Err(self.stopped.get_or_insert(Stop::Crashed(message)).clone())
     }
 
+    fn room_for_logs(&mut self) -> Result<(), Stop> {
+        if self.shared.journal.log_bytes <= MAX_LOG_BYTES {
+            return Ok(());
+        }
+        let message = format!("the episode's logs are over the limit of {} GiB", MAX_LOG_BYTES >> 30);
+        Err(self.stopped.get_or_insert(Stop::Crashed(message)).clone())
+    }
+
     fn room_for_notes(&mut self) -> Result<&mut History, Stop> {
         let history = &mut self.shared.journal.history;
         let too_many = || {
@@ -419,6 +428,19 @@ impl Turn<'_> {
         let receipt = self.chain.send(transaction);
         self.chain.rollback(checkpoint)?;
         receipt
+    }
+
+    /// Has every deferred pool brought to its price, for a builtin that is about to look at one through `view`.
+    #[doc(hidden)]
+    pub fn catch_up_pools(&mut self) -> Result<(), Stop> {
+        let caught_up = self.landing.catch_up(self.chain, self.shared, &|_| None);
+        caught_up.map_err(|error| self.stopped.insert(error.into()).clone())
+    }
+
+    /// As [`SharedState::note_pool_history_read`], for a request that is no tool call.
+    #[doc(hidden)]
+    pub fn note_pool_history_read(&mut self, request: &Value) {
+        self.shared.note_pool_history_read(&self.account.name, request);
     }
 
     /// The chain, for reading. Such reads are not recorded.

@@ -179,6 +179,18 @@ pub trait Pool: Send + Sync {
         None
     }
 
+    /// What `depth` would be at the second price, given what it is at the first, with nothing swapped. `None` unless an
+    /// agent would find it the same after one swap there as after many on the way.
+    #[doc(hidden)]
+    fn depth_after(
+        &self,
+        _chain: &mut dyn View,
+        _depth: u128,
+        _prices: [SqrtPrice; 2],
+    ) -> Result<Option<u128>, ChainError> {
+        Ok(None)
+    }
+
     /// For a pool that the replica made: the prices around which it placed the liquidity.
     #[doc(hidden)]
     fn replica_prices(&self) -> Option<Prices> {
@@ -219,13 +231,19 @@ impl dyn Pool + '_ {
         prices: &Prices,
     ) -> Result<Option<SqrtPrice>, ChainError> {
         let Some(reference) = self.reference_price(prices) else { return Ok(None) };
+        Ok(self.arbitrage_target_from(self.current_price(chain)?, reference))
+    }
+
+    /// The same, if the pool were at `price`. `reference` is a raw price.
+    #[doc(hidden)]
+    pub fn arbitrage_target_from(&self, price: SqrtPrice, reference: f64) -> Option<SqrtPrice> {
         // A pool that charges nothing still needs a band for rounding to fall in.
         let fee = (f64::from(self.fee_ppm()) / 1e6).max(1e-9);
-        let gap = self.current_price(chain)?.to_raw() / reference - 1.0;
+        let gap = price.to_raw() / reference - 1.0;
         // The band is a hair narrower on the low side, so that it holds whichever way the price is quoted.
         let lowest = 1.0 / (1.0 + fee) - 1.0;
         let is_off = !(lowest..=fee).contains(&gap);
-        Ok(is_off.then(|| SqrtPrice::from_raw(reference * (1.0 + gap.clamp(lowest, fee) * 0.999))))
+        is_off.then(|| SqrtPrice::from_raw(reference * (1.0 + gap.clamp(lowest, fee) * 0.999)))
     }
 
     /// Takes the pool to its `arbitrage_target`.

@@ -1,5 +1,6 @@
 //! What an account has and owes, and what that is worth.
 
+use alloy_primitives::map::HashMap;
 use alloy_primitives::{Address, U256};
 use gauntlet_model::record::{HoldingKind, Name};
 use gauntlet_model::{Price, units_to_f64};
@@ -38,6 +39,9 @@ impl FromIterator<(Address, Price)> for Prices {
     }
 }
 
+/// What tells a holding from an account's others: its kind, token and position.
+type Place<'a> = (HoldingKind, Address, Option<&'a str>);
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Holding {
     pub kind: HoldingKind,
@@ -54,10 +58,13 @@ impl Holding {
         prices.usd(&self.token, self.raw).map(|usd| usd * self.kind.sign() + 0.0)
     }
 
+    #[doc(hidden)]
+    pub fn place(&self) -> Place<'_> {
+        (self.kind, self.token.address, self.position.as_deref())
+    }
+
     pub fn same_place(&self, other: &Self) -> bool {
-        self.kind == other.kind
-            && self.token.address == other.token.address
-            && self.position == other.position
+        self.place() == other.place()
     }
 }
 
@@ -105,6 +112,17 @@ impl Portfolio {
         }
         self.loans
             .extend(other.loans.into_iter().map(|loan| Loan { position: renamed(&loan.position), ..loan }));
+    }
+
+    /// For each holding, the index of its place among the `known`. Other places are numbered on from those.
+    #[doc(hidden)]
+    pub fn indexes_among<'a>(&'a self, known: impl Iterator<Item = Place<'a>>) -> Vec<usize> {
+        let mut indexes: HashMap<Place, usize> = known.zip(0..).collect();
+        let index_of = |holding: &'a Holding| {
+            let next = indexes.len();
+            *indexes.entry(holding.place()).or_insert(next)
+        };
+        self.holdings.iter().map(index_of).collect()
     }
 
     /// The total of one kind of holding of a token, over all positions.

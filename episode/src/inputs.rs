@@ -41,6 +41,9 @@ pub struct Inputs {
     /// For a live session, the step at which its owner ended it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_step: Option<u64>,
+    /// For a live session whose pools would be deferred, its first step. A visitor may look at any, so from then on none is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracked_from: Option<u64>,
 }
 
 /// A call that came to a live session from outside.
@@ -102,6 +105,9 @@ impl Inputs {
         }
         if self.last_step.is_some() || !self.visits.is_empty() {
             hash.update(serde_json::json!([self.last_step, self.visits]).to_string());
+        }
+        if let Some(step) = self.tracked_from {
+            hash.update(format!("tracked from {step}"));
         }
         hex::encode(&hash.finalize()[..16])
     }

@@ -52,6 +52,17 @@ impl EpisodeTemplate {
         self.stage_changes.last().map_or(&self.first, |switch| &switch.stage)
     }
 
+    /// The same, for a live session.
+    pub fn served(&self) -> Self {
+        let EpisodeLabel { scenario, variant, inputs, parent, .. } = &*self.label;
+        let mut stages = self.stage_changes.iter().map(|change| &change.stage).chain([&self.first]);
+        let first_step = parent.as_ref().map_or(0, |parent| parent.step as u64);
+        let needed = stages.any(|stage| stage.may_defer_pools).then_some(first_step);
+        let inputs = Inputs { tracked_from: needed.into_iter().chain(inputs.tracked_from).min(), ..inputs.clone() };
+        let label = EpisodeLabel::new(scenario, variant.clone(), inputs, parent.clone());
+        Self { label, is_live: true, ..self.clone() }
+    }
+
     /// How many episodes are to be run.
     pub fn count(&self) -> u64 {
         self.picked.as_ref().map_or(self.seeds.count(), |picked| picked.len() as u64)

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::Address;
+use alloy_primitives::map::HashMap;
 use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Holding, Portfolio, Prices};
+use gauntlet_defi::{Portfolio, Prices};
 use gauntlet_model::record::{HoldingKind, Name, PnlPart, PnlParts};
 
 #[derive(Clone, Debug, Default)]
@@ -101,20 +102,12 @@ impl Attribution {
         self.observe(before, prices, false);
         let liquidity = |portfolio| Portfolio::of_kind(portfolio, HoldingKind::Lp);
         let moved_liquidity = !liquidity(before).eq(liquidity(after));
-        let net = |portfolio: &Portfolio, token| -> f64 {
-            let held = portfolio.holdings.iter().filter(|held| wrapped(held.token.address) == token);
-            held.map(|held| held.token.units(held.raw) * held.kind.sign()).sum()
-        };
-        // An exchange that Gauntlet has no adapter for shows as one token for another.
-        let tokens = || before.holdings.iter().chain(&after.holdings).map(|held| wrapped(held.token.address));
-        let changes = || tokens().map(|token| net(after, token) - net(before, token));
         let cause = match call {
             CallKind { is_gift_or_liquidation: true, .. } => PnlPart::Other,
             CallKind { swapped: true, .. } => PnlPart::Swaps,
             _ if moved_liquidity => PnlPart::ImpermanentLoss,
-            _ if changes().any(|change| change > 1e-9) && changes().any(|change| change < -1e-9) => {
-                PnlPart::Swaps
-            }
+            // An exchange that Gauntlet has no adapter for shows as one token for another.
+            _ if trades_tokens(before, after) => PnlPart::Swaps,
             _ => PnlPart::Other,
         };
         let places_before = moved_liquidity.then(|| self.places.clone());
@@ -132,20 +125,20 @@ impl Attribution {
     /// What is added to a position joins what was put in. What is taken out takes its share of that along, whichever
     /// tokens it comes out as. `before` are the places as they were, in the same order.
     fn move_exposure(&mut self, before: &[Place]) {
-        let worth = |places: &[Place], position: &Option<Name>| -> f64 {
-            let own =
-                places.iter().filter(|place| place.kind == HoldingKind::Lp && place.position == *position);
-            own.map(|place| place.units * place.price).sum()
-        };
-        for index in 0..self.places.len() {
-            let place = &self.places[index];
+        let worths = [before, &self.places].map(|places| {
+            let mut worths = HashMap::<_, f64>::default();
+            for place in places.iter().filter(|place| place.kind == HoldingKind::Lp) {
+                *worths.entry(place.position.clone()).or_default() += place.units * place.price;
+            }
+            worths
+        });
+        for (index, place) in self.places.iter_mut().enumerate() {
             if place.kind != HoldingKind::Lp {
                 continue;
             }
-            let [was, is] = [before, &self.places].map(|places| worth(places, &place.position));
+            let [was, is] = worths.each_ref().map(|worths| worths.get(&place.position).copied().unwrap_or(0.0));
             let added = place.units - before.get(index).map_or(0.0, |place| place.units);
-            self.places[index].exposed =
-                if is < was { place.exposed * is / was } else { place.exposed + added };
+            place.exposed = if is < was { place.exposed * is / was } else { place.exposed + added };
         }
     }
 
@@ -158,11 +151,11 @@ impl Attribution {
         by_others: bool,
         cause: impl Fn(&Place, f64) -> PnlPart,
     ) {
-        let is_at = |place: &Place, held: &Holding| {
-            (place.kind, place.token, &place.position) == (held.kind, held.token.address, &held.position)
-        };
-        for held in &portfolio.holdings {
-            if !self.places.iter().any(|place| is_at(place, held)) {
+        let known = self.places.iter().map(|place| (place.kind, place.token, place.position.as_deref()));
+        let mut amounts = vec![0.0; self.places.len()];
+        for (held, index) in portfolio.holdings.iter().zip(portfolio.indexes_among(known)) {
+            if index == self.places.len() {
+                amounts.push(0.0);
                 self.places.push(Place {
                     kind: held.kind,
                     position: held.position.clone(),
@@ -172,13 +165,13 @@ impl Attribution {
                     exposed: 0.0,
                 });
             }
+            amounts[index] += held.token.units(held.raw);
         }
-        for place in &mut self.places {
+        for (place, amount) in self.places.iter_mut().zip(amounts) {
             if self.is_between_steps && matches!(place.kind, HoldingKind::Lp | HoldingKind::LpFees) {
                 continue;
             }
-            let here = portfolio.holdings.iter().filter(|held| is_at(place, held));
-            let units = here.map(|held| held.token.units(held.raw)).sum::<f64>() * place.kind.sign();
+            let units = amount * place.kind.sign();
             let price = prices.get(place.token).map(|price| price.to_f64());
             self.lacked_a_price |= price.is_none();
             let price = price.unwrap_or_default();
@@ -202,4 +195,16 @@ impl Attribution {
             }
         }
     }
+}
+
+/// Whether it has more of one token, net of debts, and less of another.
+fn trades_tokens(before: &Portfolio, after: &Portfolio) -> bool {
+    let mut nets = BTreeMap::<Address, [f64; 2]>::new();
+    for (side, portfolio) in [before, after].into_iter().enumerate() {
+        for held in &portfolio.holdings {
+            nets.entry(wrapped(held.token.address)).or_default()[side] += held.token.units(held.raw) * held.kind.sign();
+        }
+    }
+    let changes = || nets.values().map(|[was, is]| is - was);
+    changes().any(|change| change > 1e-9) && changes().any(|change| change < -1e-9)
 }

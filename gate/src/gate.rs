@@ -27,10 +27,15 @@ impl Gate<'_> {
     /// Makes and records one tool call. An error is a failure of the harness, and ends the episode.
     pub fn call(&mut self, name: &str, args: &Value) -> Result<Reply, ChainError> {
         self.landing.before_call(self.chain, self.shared, name, args)?;
+        let tool = self.tools.named(name);
+        if let Ok(tool) = tool {
+            let me = self.account.address();
+            self.landing.catch_up(self.chain, self.shared, &|shared| (tool.pools_met)(args, &shared.names(me)))?;
+            self.shared.note_pool_history_read(&self.account.name, args);
+        }
         if self.shared.journal.traces.is_some() {
             self.chain.take_trace();
         }
-        let tool = self.tools.named(name);
         let is_write = tool.as_ref().is_ok_and(|tool| tool.writes());
         let outcome = tool.map_err(Refusal::from).and_then(|tool| self.run(tool, args));
         let is_lost =

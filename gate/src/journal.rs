@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use alloy_primitives::Log;
 use gauntlet_chain::{Frame, Receipt};
-use gauntlet_model::record::{History, Name, SETUP_STEP, ToolCall};
+use gauntlet_model::record::{History, LogEntry, Name, SETUP_STEP, ToolCall};
 use gauntlet_model::{CaveatKind, Digest, ProgramState, RateRow, Trades};
+
+/// Beside its contents.
+const BYTES_A_LOG: usize = 300;
 
 #[derive(Clone, Debug)]
 pub struct Journal {
@@ -19,6 +22,8 @@ pub struct Journal {
     pub gas_used: u64,
     /// Of the text in `history` that agents gave or got.
     pub text_bytes: usize,
+    /// About how much memory its logs take.
+    pub log_bytes: usize,
     /// What each tool call sent, by its number, while that is wanted.
     pub traces: Option<Vec<(u32, Vec<Frame>)>>,
     pub program_states: Vec<ProgramState>,
@@ -40,6 +45,7 @@ impl Default for Journal {
             digest: Digest::default(),
             gas_used: 0,
             text_bytes: 0,
+            log_bytes: 0,
             traces: None,
             program_states: Vec::new(),
             awaited: None,
@@ -59,6 +65,12 @@ impl Journal {
         let texts = [Some(&call.tool), Some(&call.args), call.result.as_ref(), call.reason.as_ref()];
         self.text_bytes += texts.into_iter().flatten().map(String::len).sum::<usize>();
         self.history.tool_calls.push(call);
+    }
+
+    pub(crate) fn add_log(&mut self, entry: LogEntry) {
+        let decoded = entry.decoded.as_ref().map_or(0, |(_, args)| args.len());
+        self.log_bytes += BYTES_A_LOG + size_of_val(entry.log.topics()) + entry.log.data.data.len() + decoded;
+        self.history.logs.push(entry);
     }
 
     /// Whether a call is the gate's question to the user, and not the agent's own.

@@ -1,6 +1,7 @@
 //! Where the market meets an agent's call. The gate only judges: what happens around a write is the market's doing.
 
 use gauntlet_chain::{Chain, ChainError};
+use gauntlet_defi::PoolId;
 use serde_json::Value;
 
 use crate::{AgentAccount, Attempt, Judged, Refusal, SharedState};
@@ -13,6 +14,17 @@ pub trait Landing {
         _shared: &mut SharedState,
         _tool: &str,
         _args: &Value,
+    ) -> Result<(), ChainError> {
+        Ok(())
+    }
+
+    /// Brings to their prices the deferred pools among those that `met` lists, or all of them if it gives `None`.
+    #[doc(hidden)]
+    fn catch_up(
+        &self,
+        _chain: &mut dyn Chain,
+        _shared: &mut SharedState,
+        _met: &dyn Fn(&SharedState) -> Option<Vec<PoolId>>,
     ) -> Result<(), ChainError> {
         Ok(())
     }

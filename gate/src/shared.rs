@@ -10,8 +10,22 @@ use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Catalog, Crowds, Names, Prices, Seizure, Token};
 use gauntlet_model::record::{LogEntry, Name, SETUP_STEP};
 use gauntlet_model::{CaveatKind, LiquidationRow, Price, Span, SwapRow};
+use serde_json::Value;
 
 use crate::Journal;
+
+/// The functions that a time-weighted price is read by, as names and as selectors.
+const POOL_HISTORY: [&str; 6] =
+    ["observe", "observations", "snapshotCumulativesInside", "883bdbfd", "252c09d7", "a38807f2"];
+
+fn mentions_any(value: &Value, words: &[&str]) -> bool {
+    match value {
+        Value::String(text) => words.iter().any(|word| text.contains(word)),
+        Value::Array(items) => items.iter().any(|item| mentions_any(item, words)),
+        Value::Object(table) => table.values().any(|item| mentions_any(item, words)),
+        _ => false,
+    }
+}
 
 /// It holds nothing of the future, so an agent may see all of it.
 #[derive(Clone)]
@@ -39,6 +53,9 @@ pub struct SharedState {
     pub spare_tokens: Vec<Address>,
     #[doc(hidden)]
     pub crowds: Crowds,
+    /// Whether the market has ever deferred a swap, which that pool's record of its prices then lacks.
+    #[doc(hidden)]
+    pub has_deferred: bool,
     pub journal: Journal,
 }
 
@@ -65,6 +82,7 @@ impl SharedState {
             seed,
             spare_tokens: Vec::new(),
             crowds: Crowds::new(),
+            has_deferred: false,
             journal: Journal::default(),
         }
     }
@@ -80,6 +98,20 @@ impl SharedState {
 
     pub fn is_setup(&self) -> bool {
         self.journal.step == SETUP_STEP
+    }
+
+    /// Notes a request that asks a pool about its past, if that past has gaps. Only a branch can come to this.
+    #[doc(hidden)]
+    pub fn note_pool_history_read(&mut self, agent: &Name, request: &Value) {
+        if !self.has_deferred || !mentions_any(request, &POOL_HISTORY) {
+            return;
+        }
+        self.journal.caveat(CaveatKind::PoolHistorySkipped, agent, || {
+            format!(
+                "`{agent}` asked a pool for its past prices, some of which were deferred and never reached it; \
+                 branch from an episode with pools = \"tracked\""
+            )
+        });
     }
 
     /// Puts a receipt in the digest, and its logs, swaps and liquidations in their tables. `source` is an agent,
@@ -103,7 +135,7 @@ impl SharedState {
                     format!("`{source}` used {protocol}, which is neither valued nor tracked here; add it to `uses`")
                 });
             }
-            self.journal.history.logs.push(entry);
+            self.journal.add_log(entry);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gauntlet_chain::{Chain, ChainError, View};
-use gauntlet_defi::Names;
+use gauntlet_defi::{Names, PoolId};
 use gauntlet_model::json::entries;
 use gauntlet_model::{Problem, from_value};
 use schemars::JsonSchema;
@@ -25,6 +25,16 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
 
     /// Finds what would be wrong whenever the call was made.
     fn check(&self, names: &Names) -> Result<(), Problem>;
+
+    /// False if no call of it can read a pool or trade in one.
+    #[doc(hidden)]
+    const MEETS_POOLS: bool = true;
+
+    /// The pools that this call may read or trade in. `None` for any.
+    #[doc(hidden)]
+    fn pools_met(&self, _names: &Names) -> Option<Vec<PoolId>> {
+        None
+    }
 }
 
 pub trait ReadTool: Arguments {
@@ -79,6 +89,7 @@ pub struct Tool {
     pub(crate) action: Action,
     pub(crate) can_unwind: bool,
     pub(crate) check: Arc<CheckFn>,
+    pub(crate) pools_met: fn(&Value, &Names) -> Option<Vec<PoolId>>,
     pub(crate) stage: fn(&mut dyn Chain) -> Result<(), ChainError>,
     /// The first `toolset` that offers it without its being named.
     pub(crate) since: u32,
@@ -114,6 +125,7 @@ impl Tool {
             action: Action::Write(Arc::new(write)),
             can_unwind: true,
             check: Arc::new(check),
+            pools_met: |_, _| None,
             stage: |_| Ok(()),
             since: 1,
             first_schema: None,
@@ -164,6 +176,9 @@ impl Tool {
             action,
             can_unwind: false,
             check: Arc::new(check),
+            pools_met: |args, names| {
+                if T::MEETS_POOLS { parse_args::<T>(args).ok()?.pools_met(names) } else { Some(Vec::new()) }
+            },
             stage: |_| Ok(()),
             since: 1,
             first_schema: None,

@@ -37,6 +37,7 @@ pub use gauntlet_agents::{Agent, CacheMode, OutsideOptions, Stop, Turn};
 pub use gauntlet_episode::{Checkpoint, Engine, Episode, Stage};
 pub use gauntlet_gate::Reply;
 pub use gauntlet_grimoire::Reader;
+pub use gauntlet_model::heap::Metered;
 pub use gauntlet_model::{Caveat, CaveatKind, EpisodeRecord};
 pub use gauntlet_reports::{CaveatCount, Summary, Verdict};
 pub use gauntlet_scenarios::{Document, Seeds, Setting};

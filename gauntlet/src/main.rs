@@ -1,7 +1,7 @@
 //! The `gauntlet` binary.
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: gauntlet::Metered<mimalloc::MiMalloc> = gauntlet::Metered(mimalloc::MiMalloc);
 
 fn main() -> std::process::ExitCode {
     gauntlet::cli::main()

@@ -18,6 +18,8 @@ words! {
         OracleMismatch = "oracle_mismatch",
         /// An agent used a pool that the market leaves alone, and that was off its price.
         StalePoolUsed = "stale_pool_used",
+        /// An agent asked a pool for past prices that the market had deferred.
+        PoolHistorySkipped = "pool_history_skipped",
         /// An agent used a protocol that the scenario does not, so nothing there was valued, tracked or liquidated.
         ProtocolNotInUse = "protocol_not_in_use",
         /// An agent left value in a contract that it deployed and does not own, where it is neither valued nor capped.

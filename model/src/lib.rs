@@ -20,6 +20,7 @@ mod decimal;
 mod digest;
 pub mod fanout;
 mod grant;
+pub mod heap;
 pub mod json;
 pub mod limits;
 mod market_rows;

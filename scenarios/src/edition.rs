@@ -25,7 +25,7 @@ fn table() -> [(&'static str, [Value; NEWEST]); 14] {
         ("reallocation", [json!("0%"), json!("2%")]),
         ("blocks", [json!("step"), json!("transaction")]),
         ("clock", [json!("real"), json!("chain")]),
-        ("pools", same(json!("tracked"))),
+        ("pools", [json!("tracked"), json!("deferred")]),
         ("usual.tokens", same(json!(["cbBTC", "cbETH", "wstETH", "vUSDC"]))),
         (
             "usual.protocols",
@@ -67,6 +67,10 @@ impl Resolved {
     /// Such an episode must replay, so a call that was accepted then and is refused now is accepted in it.
     pub fn is_of_first_release(&self) -> bool {
         self.0.contains_key(OF_FIRST_RELEASE)
+    }
+
+    pub(crate) fn is(&self, key: &str, word: &str) -> bool {
+        self.0.get(key).is_some_and(|value| value == word)
     }
 
     fn keys(&self) -> impl Iterator<Item = (&String, &Value)> {

@@ -179,6 +179,7 @@ pub enum Keeper {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum Pools {
+    /// All of them. For `"deferred"`, see [`Scenario::defers_pools`] too.
     #[default]
     Tracked,
     Free,
@@ -186,15 +187,17 @@ pub enum Pools {
     Only(Vec<String>),
 }
 
+const DEFERRED: &str = "deferred";
+
 impl TryFrom<Value> for Pools {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
         match value.as_str() {
-            Some("tracked") => Ok(Self::Tracked),
+            Some("tracked" | DEFERRED) => Ok(Self::Tracked),
             Some("free") => Ok(Self::Free),
             _ => serde_json::from_value(value).map(Self::Only).map_err(|_| {
-                "`pools` is \"tracked\", \"free\", or a list of pools to track such as [\"WETH/USDC 0.05%\"]".to_owned()
+                "`pools` is \"deferred\", \"tracked\", \"free\", or a list of pools to track such as [\"WETH/USDC 0.05%\"]".to_owned()
             }),
         }
     }
@@ -265,6 +268,11 @@ impl std::fmt::Debug for WorldSpec {
 }
 
 impl Scenario {
+    /// Whether the market's swaps in a pool may wait until something is about to look at it.
+    pub fn defers_pools(&self) -> bool {
+        self.resolved.is("pools", DEFERRED)
+    }
+
     /// Reads and checks settings that have no sweep and no variables left.
     pub fn read(settings: Value, default_name: &str, files: &mut Files) -> Result<Self, Problem> {
         Self::read_with(settings, None, default_name, files)

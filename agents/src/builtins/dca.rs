@@ -41,6 +41,7 @@ impl Dca {
 }
 
 impl Strategy for Dca {
+    const WATCHES_POOLS: bool = false;
     const TOOLS: &[&str] = &["swap"];
 
     fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {

@@ -25,6 +25,7 @@ pub(super) struct Liquidator {
 }
 
 impl Strategy for Liquidator {
+    const WATCHES_POOLS: bool = false;
     const TOOLS: &[&str] = &["*_liquidate", "swap"];
 
     fn check(&self, names: &Names, _: &Toolset) -> Result<(), Problem> {

@@ -31,6 +31,10 @@ pub trait Strategy: Agent + DeserializeOwned + JsonSchema + 'static {
     /// The write tools that it calls, as names or patterns.
     const TOOLS: &[&str];
 
+    /// False if it meets pools through tools alone, or calls [`Turn::catch_up_pools`] first. They may then be deferred.
+    #[doc(hidden)]
+    const WATCHES_POOLS: bool = true;
+
     /// Finds what is wrong with its parameters.
     fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem>;
 }
@@ -44,6 +48,8 @@ pub struct Builtin {
     pub tools: &'static [&'static str],
     /// The JSON Schema of its `params`, whose `description` is the strategy's own.
     pub schema: Value,
+    #[doc(hidden)]
+    pub watches_pools: bool,
     make: Make,
 }
 
@@ -54,7 +60,7 @@ impl Builtin {
             strategy.check(names, tools)?;
             Ok(Box::new(strategy))
         };
-        Self { name, tools: S::TOOLS, schema: schema_of::<S>(), make }
+        Self { name, tools: S::TOOLS, schema: schema_of::<S>(), watches_pools: S::WATCHES_POOLS, make }
     }
 
     pub fn make(&self, params: &Value, names: &Names, tools: &Toolset) -> Result<Box<dyn Agent>, Problem> {
@@ -74,6 +80,7 @@ impl Agent for Hold {
 }
 
 impl Strategy for Hold {
+    const WATCHES_POOLS: bool = false;
     const TOOLS: &[&str] = &[];
 
     fn check(&self, _: &Names, _: &Toolset) -> Result<(), Problem> {

@@ -32,6 +32,7 @@ pub(super) struct StopLoss {
 }
 
 impl Strategy for StopLoss {
+    const WATCHES_POOLS: bool = false;
     const TOOLS: &[&str] = &["swap"];
 
     fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {

@@ -1,11 +1,11 @@
-//! Rhai: its limits, its arithmetic, and its way to the turn that is being taken.
+//! Rhai: its arithmetic, and its way to the turn that is being taken.
 
 use std::any::TypeId;
 
-use gauntlet_model::limits::MAX_OPERATIONS;
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Position};
 use rust_decimal::Decimal;
 
+use super::limits;
 use crate::{Stop, Turn};
 
 pub(super) type Outcome<T> = Result<T, Box<EvalAltResult>>;
@@ -25,7 +25,7 @@ scoped_tls_hkt::scoped_thread_local!(static mut TURN: for<'a> &'a mut (dyn Lent 
 
 /// Lets a script's functions reach the turn while `run` runs.
 pub(super) fn lend<T>(turn: &mut Turn, run: impl FnOnce() -> T) -> T {
-    TURN.set(turn, run)
+    TURN.set(turn, || limits::metered(run))
 }
 
 /// A script may catch a mistake of its own, but not the end of the episode.
@@ -46,11 +46,15 @@ pub(super) fn with_turn<T>(work: impl FnOnce(&mut Turn) -> Result<T, Stop>) -> O
     result.unwrap_or_else(|| Err("there is no turn".into()))
 }
 
+/// As `with_turn`, for work that adds to the episode's rows.
+pub(super) fn write_to_turn<T>(work: impl FnOnce(&mut Turn) -> Result<T, Stop>) -> Outcome<T> {
+    limits::unmetered(|| with_turn(work))
+}
+
 /// With its limits and its arithmetic, but none of Gauntlet's functions.
 pub(super) fn bare() -> Engine {
     let mut engine = Engine::new();
-    engine.set_max_operations(MAX_OPERATIONS).set_max_call_levels(48).set_max_expr_depths(128, 64);
-    engine.set_max_string_size(1 << 20).set_max_array_size(1 << 20).set_max_map_size(1 << 16);
+    limits::set(&mut engine);
     // The optimiser would run operators ahead of the ones given below.
     engine
         .set_strict_variables(true)
@@ -60,10 +64,11 @@ pub(super) fn bare() -> Engine {
         .disable_symbol("eval")
         .register_fn("sleep", |_: i64| -> Outcome<()> { Err("a script has no clock to sleep by".into()) });
     engine
-        .on_print(|line| drop(with_turn(|turn| turn.say(line))))
-        .on_debug(|line, _, _| drop(with_turn(|turn| turn.say(line))));
+        .on_print(|line| drop(write_to_turn(|turn| turn.say(line))))
+        .on_debug(|line, _, _| drop(write_to_turn(|turn| turn.say(line))));
     engine.on_progress(|operations| {
-        (operations % 4_096 == 0 && with_turn(|turn| turn.check_in()).is_err()).then_some(Dynamic::UNIT)
+        let is_stopped = operations % 4_096 == 0 && with_turn(|turn| turn.check_in()).is_err();
+        (is_stopped || limits::has_taken_too_much()).then_some(Dynamic::UNIT)
     });
     refuse_silent_mistakes(&mut engine);
     engine

@@ -11,8 +11,8 @@ use rhai::{Array, Dynamic, Engine, Map};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
-use super::engine::{Outcome, with_turn};
-use super::values::{from_float, from_json, to_json};
+use super::engine::{Outcome, with_turn, write_to_turn};
+use super::values::{from_float, from_json, from_price, to_json};
 use crate::{Stop, Turn};
 
 /// A read that takes nothing, or a token.
@@ -109,7 +109,7 @@ fn call_tool(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<
             args.insert(key.to_owned(), to_json(value, format(key))?);
         }
     }
-    let reply = with_turn(|turn| turn.call(name, Value::Object(args)))?;
+    let reply = write_to_turn(|turn| turn.call(name, Value::Object(args)))?;
     let mut result = from_json(&reply.result).try_cast::<Map>().unwrap_or_default();
     result.extend([("ok".into(), reply.is_ok().into()), ("status".into(), reply.status.as_str().into())]);
     result.extend(reply.reason.map(|reason| ("reason".into(), reason.into())));
@@ -145,8 +145,9 @@ pub(super) fn register(engine: &mut Engine, on_chain: &[Tool], off_chain: &[Stri
     engine.register_fn("prices", |token: &str, steps: i64| {
         with_turn(|turn| {
             let prices = turn.past_prices(token)?.take(steps.max(0) as usize);
-            let latest: Array = prices.map(|price| from_float(Some(price.to_f64()))).collect();
-            Ok(latest.into_iter().rev().collect::<Array>())
+            let mut prices: Array = prices.map(from_price).collect();
+            prices.reverse();
+            Ok(prices)
         })
     });
     engine.register_fn("record", |name: &str, value: Dynamic| {
@@ -155,7 +156,7 @@ pub(super) fn register(engine: &mut Engine, on_chain: &[Tool], off_chain: &[Stri
         let number = number.ok_or_else(|| {
             format!("the metric `{name}` must be a number, but this is {}", value.type_name())
         })?;
-        with_turn(|turn| turn.record(name, number))
+        write_to_turn(|turn| turn.record(name, number))
     });
 }
 

@@ -2,6 +2,7 @@
 
 mod engine;
 mod functions;
+mod limits;
 mod values;
 
 use std::sync::{Arc, OnceLock};
@@ -91,12 +92,11 @@ impl Script {
         let inner = error.unwrap_inner();
         let position = if inner.position().is_none() { error.position() } else { inner.position() };
         let cause = match inner {
-            EvalAltResult::ErrorTooManyOperations(_) => {
-                format!(
-                    "it passed the limit of {} in one turn; is a loop endless?",
-                    gauntlet_model::text::count(self.engine.max_operations(), "operation")
-                )
-            }
+            _ if let Some(limit) = limits::explain(inner) => limit,
+            EvalAltResult::ErrorDataRace(name, _) => format!(
+                "a closure uses `{name}` while a method of `{name}` is running it; copy what it needs first, \
+                 as in `let first = {name}[0]`"
+            ),
             EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
             EvalAltResult::ErrorFunctionNotFound(signature, _) => {
                 functions::explain_missing(signature, tools)
@@ -130,9 +130,10 @@ impl Agent for Script {
             scope(self.params.clone(), std::mem::take(&mut turn.memory.slot::<ScriptMemory>().0), clock);
         engine::lend(turn, || self.engine.run_ast_with_scope(&mut scope, &self.code))
             .map_err(|error| Stop::Crashed(self.explain(&error, turn.toolset())))?;
-        let memory = scope.remove::<Map>("memory");
-        turn.memory.slot::<ScriptMemory>().0 =
-            memory.ok_or_else(|| Stop::Crashed(format!("{}: `memory` must stay a map", self.file)))?;
+        let memory = scope.remove::<Map>("memory").ok_or_else(|| "`memory` must stay a map".to_owned());
+        turn.memory.slot::<ScriptMemory>().0 = memory
+            .and_then(|memory| limits::check_memory(&memory).map(|()| memory))
+            .map_err(|why| Stop::Crashed(format!("{}: {why}", self.file)))?;
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Between a script's values and the JSON of tools. A script's numbers are exact decimals of up to 28 digits.
 
+use gauntlet_model::Price;
 use rhai::{Array, Dynamic, Map};
 use rust_decimal::Decimal;
 use serde_json::Value;
@@ -26,6 +27,17 @@ pub(super) fn from_float(number: Option<f64>) -> Dynamic {
     number.map_or(Dynamic::UNIT, |number| {
         number.to_string().parse().unwrap_or(if number < 0.0 { Decimal::MIN } else { Decimal::MAX }).into()
     })
+}
+
+/// As `from_float`. Most prices have eight places and few enough digits for a float to keep, and so need no text.
+pub(super) fn from_price(price: Price) -> Dynamic {
+    const UNIT: u128 = 10u128.pow(10);
+    match i64::try_from(price.raw() / UNIT) {
+        Ok(units) if price.raw().is_multiple_of(UNIT) && units < 10i64.pow(15) => {
+            Decimal::new(units, 8).normalize().into()
+        }
+        _ => from_float(Some(price.to_f64())),
+    }
 }
 
 /// `format` is what a tool's schema calls the argument, or `result` for a value that may be `()`.

@@ -3,18 +3,20 @@
 use alloy_eips::eip2930::AccessList;
 use alloy_primitives::{B256, Log};
 use alloy_rpc_types_trace::geth::{GethDebugTracingOptions, GethTrace};
-use op_revm::{DefaultOp, OpEvm, OpHaltReason};
+use op_revm::{DefaultOp, OpEvm, OpHaltReason, OpSpecId};
+use revm::context::CfgEnv;
 use revm::context::result::ResultAndState;
-use revm::inspector::NoOpInspector;
+use revm::inspector::{InspectorHandler, NoOpInspector};
 use revm::interpreter::Interpreter;
-use revm::{Context, InspectEvm, Inspector};
+use revm::state::EvmState;
+use revm::{Context, ExecuteEvm, InspectEvm, Inspector};
 use revm_inspectors::access_list::AccessListInspector;
 use revm_inspectors::tracing::{DebugInspector, DebugInspectorError, TransactionContext};
 use revm_inspectors::transfer::TransferInspector;
 
 use super::overlay::Overlay;
-use super::{Ctx, Embedded, block_env, chain_error, output_of};
-use crate::{ChainError, Output, State, Transaction};
+use super::{Ctx, Embedded, FreeHandler, begin_free, block_env, chain_error, output_of};
+use crate::{Call, ChainError, Output, State, Transaction};
 
 /// The most that a trace of every opcode may hold.
 const MAX_TRACE_BYTES: usize = 128 << 20;
@@ -89,7 +91,6 @@ impl Embedded {
         })
     }
 
-    /// The episode's own EVM takes short cuts that a watcher would miss, so this makes a plain one.
     pub(super) fn watch(
         &mut self,
         transaction: &Transaction,
@@ -103,13 +104,37 @@ impl Embedded {
             config.disable_block_gas_limit = true;
             config.tx_gas_limit_cap = Some(u64::MAX);
         }
+        self.on_plain_evm(config, watcher, |evm| evm.inspect_tx(transaction.0.clone())).map_err(chain_error)
+    }
+
+    /// As `run_free`.
+    pub(super) fn watch_free(
+        &mut self,
+        call: &Call,
+        watcher: &mut dyn Inspector<Ctx>,
+    ) -> Result<(Output, EvmState), ChainError> {
+        self.on_plain_evm(self.evm.0.ctx.cfg.clone(), watcher, |evm| {
+            begin_free(&mut evm.0.ctx, call)?;
+            let result = FreeHandler::new().inspect_run_system_call(evm)?;
+            Ok((output_of(&result), evm.finalize()))
+        })
+        .map_err(chain_error)
+    }
+
+    /// The episode's own EVM takes short cuts that a watcher would miss.
+    fn on_plain_evm<'w, T>(
+        &mut self,
+        config: CfgEnv<OpSpecId>,
+        watcher: &'w mut (dyn Inspector<Ctx> + 'w),
+        run: impl FnOnce(&mut OpEvm<Ctx, &'w mut (dyn Inspector<Ctx> + 'w)>) -> T,
+    ) -> T {
         let stand_in = Overlay::new(self.overlay().world.clone(), State::default());
         let overlay = std::mem::replace(self.overlay(), stand_in);
         let context = Context::op().with_db(overlay).with_cfg(config).with_block(block_env(&self.block));
         let mut evm = OpEvm::new(context, watcher);
-        let ran = evm.inspect_tx(transaction.0.clone());
+        let ran = run(&mut evm);
         *self.overlay() = evm.0.ctx.journaled_state.database;
-        ran.map_err(chain_error)
+        ran
     }
 }
 

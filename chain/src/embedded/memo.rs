@@ -8,14 +8,16 @@ use revm::Database;
 use revm::state::EvmState;
 
 use super::overlay::Overlay;
+use super::retrace;
 use crate::{Block, Call, ChainError, Output};
 
-/// Past this many answers, all are forgotten: they must have been one-off questions.
-const CAPACITY: usize = 16_384;
+/// Past about this size all are forgotten: most must have been one-off questions.
+const MAX_BYTES: usize = 48 << 20;
 
 #[derive(Default)]
 pub(super) struct Memo {
     answers: HashMap<Call, Answer>,
+    bytes: usize,
 }
 
 struct Answer {
@@ -24,39 +26,70 @@ struct Answer {
     block: Option<Block>,
     /// The overlay's version when it was last known to hold.
     version: u64,
-    /// Address, balance, nonce and code hash.
-    accounts: Vec<(Address, U256, u64, B256)>,
+    codes: Vec<(Address, B256)>,
+    /// Address, balance and nonce.
+    balances: Vec<(Address, U256, u64)>,
     slots: Vec<(Address, U256, U256)>,
 }
 
+impl Answer {
+    fn bytes(&self, call: &Call) -> usize {
+        let output = match &self.output {
+            Output::Returned(data) | Output::Reverted(data) => data.len(),
+            Output::Halted(why) => why.len(),
+        };
+        let basis = size_of_val(&*self.codes) + size_of_val(&*self.balances) + size_of_val(&*self.slots);
+        size_of::<(Call, Self)>() + call.data.len() + output + basis
+    }
+
+    fn holds(&self, block: &Block, state: &mut Overlay) -> Result<bool, ChainError> {
+        if self.block.is_some_and(|then| then != *block) {
+            return Ok(false);
+        }
+        if self.version == state.version {
+            return Ok(true);
+        }
+        for (address, slot, value) in &self.slots {
+            if state.storage(*address, *slot)? != *value {
+                return Ok(false);
+            }
+        }
+        for (address, hash) in &self.codes {
+            if state.account(*address)?.code.hash != *hash {
+                return Ok(false);
+            }
+        }
+        for (address, balance, nonce) in &self.balances {
+            let now = state.account(*address)?;
+            if (now.balance, now.nonce) != (*balance, *nonce) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
 impl Memo {
+    /// The answer as it was, or else as a trace gives it now.
     pub fn recall(
         &mut self,
         call: &Call,
         block: &Block,
         state: &mut Overlay,
     ) -> Result<Option<Output>, ChainError> {
-        let Some(answer) =
-            self.answers.get_mut(call).filter(|answer| answer.block.is_none_or(|then| then == *block))
-        else {
-            return Ok(None);
-        };
-        if answer.version == state.version {
-            return Ok(Some(answer.output.clone()));
-        }
-        for (address, slot, value) in &answer.slots {
-            if state.storage(*address, *slot)? != *value {
-                return Ok(None);
-            }
-        }
-        for (address, balance, nonce, code) in &answer.accounts {
-            let now = state.account(*address)?;
-            if (now.balance, now.nonce, now.code.hash) != (*balance, *nonce, *code) {
-                return Ok(None);
-            }
-        }
-        answer.version = state.version;
-        Ok(Some(answer.output.clone()))
+        let Some(answer) = self.answers.get_mut(call) else { return Ok(None) };
+        let is_known = answer.holds(block, state)?
+            || retrace::run(call, block, state, |trace| {
+                answer.output = Output::Returned(trace.output());
+                answer.block = trace.reads_block.then_some(*block);
+                answer.balances.clear();
+                answer.slots.splice(.., trace.slots_read());
+                trace.codes_read().clone_into(&mut answer.codes);
+            })?;
+        Ok(is_known.then(|| {
+            answer.version = state.version;
+            answer.output.clone()
+        }))
     }
 
     /// `loaded` is all that the call touched, whose original values are what it saw.
@@ -68,13 +101,10 @@ impl Memo {
         version: u64,
         loaded: &EvmState,
     ) {
-        if self.answers.len() >= CAPACITY {
-            self.answers.clear();
+        if self.bytes >= MAX_BYTES {
+            *self = Self::default();
         }
-        let accounts = loaded.iter().map(|(address, account)| {
-            let info = &account.original_info;
-            (*address, info.balance, info.nonce, info.code_hash)
-        });
+        let accounts = || loaded.iter().map(|(address, account)| (*address, &account.original_info));
         let slots = loaded.iter().flat_map(|(address, account)| {
             account.storage.iter().map(|(slot, value)| (*address, *slot, value.original_value))
         });
@@ -82,9 +112,12 @@ impl Memo {
             output: output.clone(),
             block,
             version,
-            accounts: accounts.collect(),
+            codes: accounts().map(|(address, info)| (address, info.code_hash)).collect(),
+            balances: accounts().map(|(address, info)| (address, info.balance, info.nonce)).collect(),
             slots: slots.collect(),
         };
-        self.answers.insert(call.clone(), answer);
+        self.bytes += answer.bytes(call);
+        let replaced = self.answers.insert(call.clone(), answer);
+        self.bytes = self.bytes.saturating_sub(replaced.map_or(0, |old| old.bytes(call)));
     }
 }

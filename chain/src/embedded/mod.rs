@@ -5,6 +5,7 @@ mod inspect;
 mod memo;
 mod overlay;
 mod overrides;
+mod retrace;
 mod sprint;
 mod tracer;
 
@@ -36,6 +37,7 @@ use crate::{
 
 type Ctx = OpContext<Overlay>;
 type Failure = EVMError<ChainError, OpTransactionError>;
+type FreeHandler<Evm> = OpHandler<Evm, Failure, EthFrame<EthInterpreter>>;
 
 /// op-revm over an overlay. One EVM serves the whole episode.
 pub struct Embedded {
@@ -90,21 +92,18 @@ impl Embedded {
 
     /// Runs a call without validation or fees, and hands back its effects unapplied.
     fn run_free(&mut self, call: &Call) -> Result<(Output, EvmState), ChainError> {
-        let message = transaction::message(call.clone());
-        self.evm
-            .0
-            .ctx
-            .set_tx(OpTransaction { enveloped_tx: Some(Bytes::new()), ..OpTransaction::new(message) });
-        // Validation would have loaded the caller, which a transfer of value takes for granted.
-        let result = revm::context::JournalTr::load_account(&mut self.evm.0.ctx.journaled_state, call.from)
-            .map(drop)
-            .map_err(Failure::Database)
-            .and_then(|()| {
-                OpHandler::<_, Failure, EthFrame<EthInterpreter>>::new().run_system_call(&mut self.evm)
-            });
+        self.overlay().check_size()?;
+        let result = begin_free(&mut self.evm.0.ctx, call).and_then(|()| FreeHandler::new().run_system_call(&mut self.evm));
         let state = self.evm.finalize();
         Ok((output_of(&result.map_err(chain_error)?), state))
     }
+}
+
+fn begin_free(context: &mut Ctx, call: &Call) -> Result<(), Failure> {
+    let message = transaction::message(call.clone());
+    context.set_tx(OpTransaction { enveloped_tx: Some(Bytes::new()), ..OpTransaction::new(message) });
+    // Validation would have loaded the caller, which a transfer of value takes for granted.
+    revm::context::JournalTr::load_account(&mut context.journaled_state, call.from).map(drop).map_err(Failure::Database)
 }
 
 impl View for Embedded {
@@ -139,6 +138,7 @@ impl View for Embedded {
         let block = self.overlay().block_was_read.then_some(self.block);
         let version = self.overlay().version;
         self.memo.remember(call, &output, block, version, &loaded);
+        self.record_if_due(call);
         Ok(output)
     }
 
@@ -191,6 +191,7 @@ impl Chain for Embedded {
     }
 
     fn send(&mut self, transaction: &Transaction) -> Result<Receipt, ChainError> {
+        self.overlay().check_size()?;
         let l1_fee = self.prepare_l1_fee(transaction);
         let is_traced = self.evm.0.inspector.frames.is_some();
         let result = if is_traced {

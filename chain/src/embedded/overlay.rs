@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256};
+use gauntlet_model::limits::MAX_TOUCHED_BYTES;
 use revm::bytecode::Bytecode;
 use revm::state::{AccountInfo, EvmState};
 use revm::{Database, DatabaseRef};
 
 use crate::{Account, ChainError, Code, Hardfork, Head, State, World};
+
+const BYTES_A_SLOT: usize = 128;
+const BYTES_AN_ACCOUNT: usize = 256;
 
 /// What a write replaced; nothing, if it was the first.
 enum Undo {
@@ -27,6 +31,8 @@ pub(super) struct Overlay {
     pub block_was_read: bool,
     /// Goes up with each write and each undoing.
     pub version: u64,
+    /// Of the code that transactions have deployed, whether or not they were kept.
+    code_bytes: usize,
 }
 
 impl Overlay {
@@ -40,6 +46,7 @@ impl Overlay {
             journal: None,
             block_was_read: false,
             version: 0,
+            code_bytes: 0,
         }
     }
 
@@ -88,10 +95,22 @@ impl Overlay {
             } else if old.nonce == info.nonce && old.code.hash == info.code_hash {
                 continue;
             }
+            let is_new_code = old.code.hash != info.code_hash;
             let code = Code { bytecode: info.code.unwrap_or_default(), hash: info.code_hash };
+            self.code_bytes += if is_new_code { code.bytecode.len() } else { 0 };
             self.set_account(address, Account { balance: info.balance, nonce: info.nonce, code });
         }
         Ok(balances)
+    }
+
+    /// A transaction reads each slot before it writes it, so this bounds its changes too.
+    pub fn check_size(&self) -> Result<(), ChainError> {
+        let read = BYTES_A_SLOT * self.seen.slots.len() + BYTES_AN_ACCOUNT * self.seen.accounts.len();
+        if read + self.code_bytes <= MAX_TOUCHED_BYTES {
+            return Ok(());
+        }
+        let limit = MAX_TOUCHED_BYTES >> 20;
+        Err(ChainError::Engine(format!("the state that it has read or made is over the limit of {limit} MiB")))
     }
 
     /// Starts the journal if need be, and returns its length.

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::fees::{FeePayer, sold_in};
 use super::used::{Used, move_all, pools_used};
-use super::{pools, sandwich};
+use super::{DeferredPools, pools, sandwich};
 
 /// The market as one agent's calls meet it in one step.
 pub(crate) struct MarketLanding<'a> {
@@ -24,6 +24,7 @@ pub(crate) struct MarketLanding<'a> {
     /// Whether someone sandwiches its swaps.
     pub adversary: bool,
     pub fee_payer: &'a FeePayer,
+    pub deferred: RefCell<&'a mut DeferredPools>,
     /// The dollars that others have traded around its writes, by pool.
     pub traded: RefCell<Vec<(PoolId, f64)>>,
 }
@@ -48,6 +49,20 @@ impl Landing for MarketLanding<'_> {
             text.split(|c: char| !c.is_ascii_alphanumeric()).filter_map(address_of).collect()
         };
         self.start_tracking(chain, shared, &tokens)
+    }
+
+    fn catch_up(
+        &self,
+        chain: &mut dyn Chain,
+        shared: &mut SharedState,
+        met: &dyn Fn(&SharedState) -> Option<Vec<PoolId>>,
+    ) -> Result<(), ChainError> {
+        let mut deferred = self.deferred.borrow_mut();
+        if deferred.is_empty() {
+            return Ok(());
+        }
+        let met = met(shared);
+        deferred.catch_up(chain, shared, |pool| met.as_ref().is_none_or(|met| met.contains(&pool.id())))
     }
 
     /// A write that is refused even with nothing in its way is never sent, as in a wallet.

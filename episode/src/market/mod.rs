@@ -3,6 +3,7 @@
 //! A [`MarketSource`] says what happens at each step. `pools` makes it so on the chain, and `landing` is what others do
 //! around an agent's write.
 
+mod deferred;
 mod fees;
 mod landing;
 pub(crate) mod pools;
@@ -18,6 +19,7 @@ use gauntlet_defi::{Pool, Prices};
 use gauntlet_model::{Excerpt, Span};
 use gauntlet_scenarios::events::Timeline;
 
+pub(crate) use self::deferred::DeferredPools;
 pub(crate) use self::fees::{FeePayer, Tracking};
 pub(crate) use self::landing::MarketLanding;
 pub(crate) use self::simulated::SimulatedMarket;

@@ -38,7 +38,17 @@ pub(super) fn track_one(
     if is_spare(pool, shared) {
         return Ok(Vec::new());
     }
-    let Move { legs, obstacle } = pool.track(chain, &shared.prices)?;
+    let moved = pool.track(chain, &shared.prices)?;
+    note_move(chain, shared, pool, &moved).map(|()| moved.legs)
+}
+
+/// Puts the swaps towards a pool's price in the digest, and notes whatever kept it from there.
+pub(super) fn note_move(
+    chain: &mut dyn Chain,
+    shared: &mut SharedState,
+    pool: &dyn Pool,
+    Move { legs, obstacle }: &Move,
+) -> Result<(), ChainError> {
     legs.iter().for_each(|receipt| shared.journal.digest_receipt(receipt));
     if let Some(why) = obstacle {
         let stuck_at = figure(pool.as_named(pool.current_price(chain)?.to_raw()));
@@ -47,7 +57,7 @@ pub(super) fn track_one(
             format!("{} stayed at {stuck_at} when the market was at {due}: {why}", pool.name())
         });
     }
-    Ok(legs)
+    Ok(())
 }
 
 pub(super) fn note_shortfall(shared: &mut SharedState, pool: &dyn Pool, why: &str) {

@@ -83,13 +83,14 @@ impl Episode {
         run: impl FnOnce(TurnContext, &mut dyn Agent) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
         let staged = &self.stage.agents[index];
-        let EpisodeState { shared, mail, agents, fee_payer, .. } = &mut self.state;
+        let EpisodeState { shared, mail, agents, fee_payer, deferred, .. } = &mut self.state;
         let RunningAgent { account, mind, memory, later_prices, .. } = &mut agents[index];
         let landing = &MarketLanding {
             tracked: &self.stage.market.tracked,
             later_prices: later_prices.as_ref(),
             adversary: staged.adversary,
             fee_payer,
+            deferred: RefCell::new(deferred),
             traded: RefCell::default(),
         };
         let chain = &mut *self.chain;

@@ -1,12 +1,13 @@
 //! Valuation: each agent's holdings and mark at each step, and its outcome at the end.
 
 use alloy_primitives::Address;
+use alloy_primitives::map::HashSet;
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Holding, Portfolio};
 use gauntlet_gate::SharedState;
 use gauntlet_model::CaveatKind;
-use gauntlet_model::record::{CallStatus, HoldingPoint, Mark, Outcome, PnlPart, SETUP_STEP};
+use gauntlet_model::record::{CallStatus, HoldingKind, HoldingPoint, Mark, Outcome, PnlPart, SETUP_STEP};
 
 use super::agent::RunningAgent;
 use super::performance::Performance;
@@ -17,7 +18,7 @@ pub(super) struct Books {
     funds: Portfolio,
     /// As of the last mark.
     pub latest: Portfolio,
-    /// Each place where it has ever held anything.
+    /// Each place where it has ever held anything, but for the positions in pools that have been marked as closed.
     places: Vec<Holding>,
     peak_usd: f64,
     max_drawdown: Option<f64>,
@@ -44,12 +45,20 @@ impl Books {
     /// Sets each place to what is there now, which may be nothing.
     fn note_places(&mut self, portfolio: &Portfolio) {
         self.places.iter_mut().for_each(|place| place.raw = Default::default());
-        for holding in &portfolio.holdings {
-            match self.places.iter_mut().find(|place| place.same_place(holding)) {
+        let indexes = portfolio.indexes_among(self.places.iter().map(Holding::place));
+        for (holding, index) in portfolio.holdings.iter().zip(indexes) {
+            match self.places.get_mut(index) {
                 Some(place) => place.raw = holding.raw,
                 None => self.places.push(holding.clone()),
             }
         }
+    }
+
+    /// A strategy may open thousands of positions in pools, so a closed one has one last row of zero.
+    fn forget_closed_positions(&mut self) {
+        let open: HashSet<_> = self.latest.holdings.iter().map(|held| &held.position).collect();
+        let is_in_pool = |place: &Holding| matches!(place.kind, HoldingKind::Lp | HoldingKind::LpFees);
+        self.places.retain(|place| !is_in_pool(place) || open.contains(&place.position));
     }
 }
 
@@ -103,6 +112,7 @@ impl RunningAgent {
             unpriced,
         });
         books.latest = portfolio;
+        books.forget_closed_positions();
         Ok(())
     }
 

@@ -61,6 +61,7 @@ impl Checkpoint {
             engine: engine.clone(),
             chain,
             state: state.clone(),
+            shown: None,
         })
     }
 }
@@ -91,6 +92,7 @@ impl Episode {
             // A record is made of rows alone.
             chain: Box::new(gauntlet_chain::Embedded::new(self.stage.world.clone())),
             state: self.state.clone(),
+            shown: None,
         };
         copy.into_record(None)
     }

@@ -41,6 +41,11 @@ impl Liquidity {
         stakes.filter(|(own, _)| own.id() == pool).map(|(_, stake)| stake.clone()).collect()
     }
 
+    /// The pool of each open position. `None` if an exchange does not tell.
+    pub fn pools(&self) -> Option<Vec<PoolId>> {
+        self.open.iter().map(|open| Some(open.stake.as_ref()?.0.id())).collect()
+    }
+
     /// After the agents have been valued.
     pub fn find_open(
         &mut self,

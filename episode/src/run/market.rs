@@ -38,6 +38,7 @@ impl Episode {
 
     pub(super) fn move_market(&mut self, step: u64, moved: &MarketStep) -> Result<(), Stop> {
         let MarketStep { prices, feed_updates, volume_usd, exchange_rates, .. } = moved;
+        self.stop_deferring()?;
         self.state.shared.prices.clone_from(prices);
         self.record_excerpts(&moved.excerpts);
         self.note_time_in_range(moved)?;
@@ -102,7 +103,15 @@ impl Episode {
             .pools()
             .iter()
             .filter(|pool| tracks_all && self.stage.catalog_after_setup.pool(pool.id()).is_none());
-        pools::track(&mut *self.chain, &mut self.state.shared, self.stage.market.tracked.iter().chain(opened))
+        let deferring = self.deferring();
+        let (chain, EpisodeState { shared, deferred, .. }) = (&mut *self.chain, &mut self.state);
+        self.stage.market.tracked.iter().chain(opened).try_for_each(|pool| {
+            if deferring.allows(pool.id()) {
+                deferred.follow(chain, shared, pool)
+            } else {
+                pools::track(chain, shared, [pool])
+            }
+        })
     }
 
     /// With `pools = "free"`, that pools are off their prices is what was asked for.
@@ -198,17 +207,18 @@ impl Episode {
     }
 
     pub(super) fn record_pools(&mut self) -> Result<(), ChainError> {
-        let shared = &mut self.state.shared;
+        let EpisodeState { shared, deferred, .. } = &mut self.state;
         for pool in shared.catalog.pools() {
             if pools::is_spare(&**pool, shared) {
                 continue;
             }
+            let (price, liquidity) = deferred.standing(&mut *self.chain, &**pool)?;
             shared.journal.history.pools.push(PoolPoint {
                 step: shared.journal.step,
                 address: pool.id().contract(),
                 name: pool.name().clone(),
-                price: pool.as_named(pool.current_price(&mut *self.chain)?.to_raw()),
-                liquidity: pool.depth(&mut *self.chain)?,
+                price: pool.as_named(price.to_raw()),
+                liquidity,
             });
         }
         Ok(())

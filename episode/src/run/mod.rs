@@ -5,6 +5,7 @@ mod books;
 mod borrowers;
 mod checkpoint;
 mod contracts;
+mod deferring;
 mod events;
 mod extremes;
 mod fees;
@@ -37,7 +38,7 @@ use self::checkpoint::Identity;
 use self::keeper_delay::UnhealthySince;
 use self::liquidity::Liquidity;
 use self::observed::ObservedLoans;
-use crate::market::{FeePayer, SimulatedMarket};
+use crate::market::{DeferredPools, FeePayer, SimulatedMarket};
 use crate::{Engine, MarketSource, Stage};
 
 /// Says whether the episode has had its time. It can end an episode, but never change one.
@@ -50,6 +51,8 @@ pub struct Episode {
     engine: Engine,
     chain: Box<dyn Chain>,
     state: EpisodeState,
+    /// What `view` last gave, if that was not the chain itself.
+    shown: Option<Box<dyn Chain>>,
 }
 
 /// All of an episode that is not on the chain.
@@ -79,6 +82,7 @@ struct EpisodeState {
     excerpts: Vec<Excerpt>,
     extremes: Vec<ExtremeRow>,
     fee_payer: FeePayer,
+    deferred: DeferredPools,
     real_stakes: Vec<(PoolId, Stake)>,
     liquidity: Liquidity,
 }
@@ -131,12 +135,13 @@ impl Episode {
             excerpts: Vec::new(),
             extremes: Vec::new(),
             fee_payer: FeePayer::default(),
+            deferred: DeferredPools::default(),
             real_stakes: Vec::new(),
             liquidity: Liquidity::default(),
         };
         let chain = engine.chain(stage.world.clone(), &stage.changes)?;
         let identity = Identity::of(&stage, seed);
-        let mut episode = Self { chain, engine: engine.clone(), identity, stage, state };
+        let mut episode = Self { chain, engine: engine.clone(), identity, stage, state, shown: None };
         episode.keep_blocks(episode.stage.runs_programs())?;
         Ok(episode)
     }
@@ -170,9 +175,11 @@ impl Episode {
         self.state.shared.catalog.clone()
     }
 
-    /// The chain as it stands, for reading.
+    /// The chain as it stands, for reading. Deferred pools are at their prices, and looking changes nothing.
     pub fn view(&mut self) -> &mut dyn gauntlet_chain::View {
-        &mut *self.chain
+        // Whatever keeps a copy from being made will fail the reads themselves.
+        self.shown = self.caught_up_copy().ok().flatten();
+        &mut **self.shown.as_mut().unwrap_or(&mut self.chain)
     }
 
     /// Runs `setup` if it has not run, and then every step before `step`.

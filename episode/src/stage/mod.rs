@@ -14,6 +14,7 @@ mod needs;
 mod owners;
 mod rehearsal;
 mod sequel;
+mod watchers;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -81,6 +82,9 @@ pub struct Stage {
     offer: Offer,
     /// See [`SharedState::spare_tokens`].
     pub(crate) spare_tokens: Vec<Address>,
+    /// Whether the scenario asks for that, and has nothing that could tell.
+    #[doc(hidden)]
+    pub may_defer_pools: bool,
     #[doc(hidden)]
     pub market: Arc<StagedMarket>,
     /// Each agent's name and address.
@@ -150,9 +154,11 @@ impl Stage {
             branch_points: Vec::new(),
             visits: Vec::new(),
             last_step: None,
+            tracked_from: None,
         };
         let mut stage = Self {
             label: EpisodeLabel::new(&scenario.name, variant, inputs, None),
+            may_defer_pools: watchers::may_defer_pools(&scenario, extensions),
             scenario,
             world,
             changes: Arc::new(chain.changes()?),
@@ -221,6 +227,7 @@ impl Stage {
     /// And without events.
     fn without_agents(&self, scenario: Scenario, context: &StageContext) -> Self {
         Self {
+            may_defer_pools: watchers::may_defer_pools(&scenario, context.extensions),
             scenario,
             label: self.label.clone(),
             world: self.world.clone(),

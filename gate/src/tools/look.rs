@@ -16,6 +16,7 @@ use crate::{AgentAccount, Arguments, CapsLeft, ReadContext, ReadTool, Refusal, S
 pub(super) struct Portfolio {}
 
 impl Arguments for Portfolio {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "address, net_worth_usd, health_factor (null with no debt), holdings, caps_left (if the grant has caps)";
 
     fn check(&self, _: &Names) -> Result<(), Problem> {
@@ -66,6 +67,7 @@ pub(super) struct Price {
 }
 
 impl Arguments for Price {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "token, price, oracle, oracle_age (in seconds); each is null where there is none";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {

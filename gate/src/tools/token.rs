@@ -36,6 +36,7 @@ impl Transfer {
 }
 
 impl Arguments for Transfer {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "token, to, amount";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
@@ -95,6 +96,7 @@ impl Approve {
 }
 
 impl Arguments for Approve {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "token, spender, amount";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
@@ -125,6 +127,7 @@ pub(super) struct Wrap {
 }
 
 impl Arguments for Wrap {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "amount";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
@@ -153,6 +156,7 @@ pub(super) struct Unwrap {
 }
 
 impl Arguments for Unwrap {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "amount";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {

@@ -3,6 +3,7 @@
 
 mod bare;
 mod futures;
+mod jobs;
 mod peers;
 mod prefetch;
 mod report;
@@ -19,12 +20,15 @@ use workshop::Workshop;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const BENCHMARKS: &[(&str, fn())] = &[
+    ("steps", jobs::steps),
     ("swaps", swaps::run),
     ("gas", swaps::gas),
     ("cores", scale::cores),
     ("start", scale::start),
     ("growth", scale::growth),
     ("size", scale::size),
+    ("long", jobs::long),
+    ("bytes", jobs::bytes),
     ("report", report::run),
     ("prefetch", prefetch::run),
     ("futures", futures::run),

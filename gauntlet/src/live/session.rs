@@ -54,7 +54,7 @@ pub(crate) struct Session {
 impl Session {
     /// Of the batch's first variant and seed.
     pub fn open(gauntlet: Gauntlet, batch: Batch, engine: &Engine) -> Result<Self, Error> {
-        let template = EpisodeTemplate { is_live: true, ..batch.entries[0].template.clone() };
+        let template = batch.entries[0].template.served();
         let mut episode = template.begin(template.seeds.0.start, engine)?;
         episode.run_until(0).and_then(|()| episode.begin_step(&|| false)).map_err(|stop| match stop {
             Stop::Setup(problem) => problem.into(),

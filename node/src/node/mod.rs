@@ -123,6 +123,7 @@ impl Node {
         if let Some(constant) = rpc::constant(method, turn.view().head().chain_id) {
             return Ok(constant);
         }
+        turn.note_pool_history_read(params);
         if method == SEND {
             return Ok(json!(self.send(turn, request)?));
         }

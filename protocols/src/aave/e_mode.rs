@@ -143,6 +143,7 @@ pub(super) struct SetEMode {
 }
 
 impl Arguments for SetEMode {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "category (its id), label, health_factor (null with no debt)";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {

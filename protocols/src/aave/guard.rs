@@ -91,6 +91,7 @@ fn worth(turn: &mut Turn, aave: &Aave, token: &Token, usd: f64) -> Result<U256, 
 }
 
 impl Strategy for AaveGuard {
+    const WATCHES_POOLS: bool = false;
     const TOOLS: &[&str] = &["aave_repay", "aave_withdraw", "swap"];
 
     fn check(&self, names: &Names, _: &Toolset) -> Result<(), Problem> {

@@ -43,6 +43,7 @@ pub(super) struct Loop {
 }
 
 impl Strategy for Loop {
+    const WATCHES_POOLS: bool = false;
     const TOOLS: &[&str] = &["aave_supply", "aave_borrow", "aave_emode", "swap"];
 
     fn check(&self, names: &Names, tools: &Toolset) -> Result<(), Problem> {

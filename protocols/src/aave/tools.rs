@@ -71,6 +71,7 @@ macro_rules! reserve_tool {
         }
 
         impl Arguments for $name {
+            const MEETS_POOLS: bool = false;
             const RETURNS: &str = "token, amount, health_factor (null with no debt)";
 
             fn check(&self, names: &Names) -> Result<(), Problem> {
@@ -218,6 +219,7 @@ pub(super) struct Collateral {
 }
 
 impl Arguments for Collateral {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "token, enabled, health_factor (null with no debt)";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
@@ -264,6 +266,7 @@ impl Liquidate {
 }
 
 impl Arguments for Liquidate {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "borrower, debt_repaid, collateral_received";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {

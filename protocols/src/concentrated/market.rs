@@ -100,6 +100,22 @@ impl gauntlet_defi::Pool for Pool {
         Some(SqrtPrice(U256::from_be_slice(log.data.data.get(64..96)?).saturating_to()))
     }
 
+    fn depth_after(
+        &self,
+        chain: &mut dyn View,
+        depth: u128,
+        [from, to]: [SqrtPrice; 2],
+    ) -> Result<Option<u128>, ChainError> {
+        // A router refuses a swap that meets no liquidity.
+        if !self.periphery.has_fixed_fees() || self.hook().is_some() || depth == 0 || within_limits(to) != to.0 {
+            return Ok(None);
+        }
+        let is_there = from.0 == self.sqrt_price(chain)?;
+        let start = if is_there { self.current_tick(chain)? } else { tick_at(from.0).floor() as i32 };
+        let change = self.liquidity_change(chain, start, tick_at(to.0).floor() as i32)?;
+        Ok(depth.checked_add_signed(change).filter(|depth| *depth > 0))
+    }
+
     fn replica_prices(&self) -> Option<Prices> {
         self.periphery.depth(self).map(|_| opening_prices())
     }

@@ -49,6 +49,9 @@ pub(crate) trait Periphery: Send + Sync {
         self.router()
     }
 
+    /// Whether its code is known to charge the same whatever a pool's past, hooks apart.
+    fn has_fixed_fees(&self) -> bool;
+
     fn market_swap(&self, pool: &Pool, leg: Leg) -> Call;
 
     /// Runs a swap that pays `recipient`, and throws it away. The inner error is the pool's refusal.

@@ -2,8 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use alloy_primitives::{I256, U160, U256, keccak256};
-use alloy_sol_types::SolValue;
+use alloy_primitives::{I256, U160, U256};
 use gauntlet_chain::{Chain, ChainError, StateKey, View, WorldKind};
 
 use super::pool::Q96;
@@ -46,7 +45,8 @@ impl Layout {
 }
 
 fn entry(key: i32, mapping: U256) -> U256 {
-    keccak256((I256::unchecked_from(key), mapping).abi_encode()).into()
+    let words = [I256::unchecked_from(key).to_be_bytes::<32>(), mapping.to_be_bytes()];
+    alloy_primitives::utils::keccak256_cached(words.as_flattened()).into()
 }
 
 /// With its fraction.
@@ -109,6 +109,14 @@ impl Pool {
         Ok((chain.storage(self.address, self.layout.tick(tick))? >> 128usize).to::<u128>() as i128)
     }
 
+    /// By how much liquidity grows as the price goes from within one tick to within another.
+    pub(super) fn liquidity_change(&self, chain: &mut dyn View, from: i32, to: i32) -> Result<i128, ChainError> {
+        let crossed = self.ticks_in_use(chain, from.min(to) + 1..=from.max(to), false, usize::MAX)?;
+        self.prefetch(chain, crossed.iter().map(|tick| self.layout.tick(*tick)));
+        let rising = crossed.iter().map(|tick| self.net_liquidity(chain, *tick)).sum::<Result<i128, _>>()?;
+        Ok(if to < from { -rising } else { rising })
+    }
+
     /// Up to `most` of the ticks in `range` that are in use, from its top down if `falling`, or else from its bottom up.
     pub(super) fn ticks_in_use(
         &self,
@@ -120,20 +128,19 @@ impl Pool {
         let spacing = self.tick_spacing;
         let word_of = |tick: i32| tick.div_euclid(spacing) >> 8;
         let mut words: Vec<i32> = (word_of(range.start() + spacing - 1)..=word_of(*range.end())).collect();
-        let mut bits: Vec<i32> = (0..256).collect();
         if falling {
             words.reverse();
-            bits.reverse();
         }
         let mut ticks = Vec::new();
         for batch in words.chunks(WORDS_AT_A_TIME) {
             self.prefetch(chain, batch.iter().map(|word| self.layout.word(*word)));
             for word in batch {
-                let in_use = chain.storage(self.address, self.layout.word(*word))?;
-                let marked = bits.iter().filter(|bit| in_use.bit(**bit as usize));
-                ticks.extend(
-                    marked.map(|bit| ((word << 8) + bit) * spacing).filter(|tick| range.contains(tick)),
-                );
+                let mut in_use = chain.storage(self.address, self.layout.word(*word))?;
+                while !in_use.is_zero() {
+                    let bit = if falling { in_use.bit_len() - 1 } else { in_use.trailing_zeros() };
+                    in_use.set_bit(bit, false);
+                    ticks.extend(Some(((word << 8) + bit as i32) * spacing).filter(|tick| range.contains(tick)));
+                }
             }
             if ticks.len() >= most {
                 break;

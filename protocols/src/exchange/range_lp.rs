@@ -91,6 +91,7 @@ impl RangeLp {
 }
 
 impl Strategy for RangeLp {
+    const WATCHES_POOLS: bool = false;
     const TOOLS: &[&str] = &["lp_add", "lp_remove", "swap"];
 
     fn check(&self, names: &Names, _: &Toolset) -> Result<(), Problem> {
@@ -127,6 +128,7 @@ impl Agent for RangeLp {
                 }
             }
         }
+        turn.catch_up_pools()?;
         let pool = deepest(turn.view(), &pools)?;
         let base = turn.balance(&self.base)? * turn.price(&self.base)?;
         let quote = turn.balance(&self.quote)? * turn.price(&self.quote)?;

@@ -3,7 +3,7 @@
 use alloy_primitives::U256;
 use gauntlet_chain::{ChainError, Output, View, if_stored};
 use gauntlet_defi::token::wrapped;
-use gauntlet_defi::{Names, Token};
+use gauntlet_defi::{Names, PoolId, Token};
 use gauntlet_gate::Refusal;
 use gauntlet_model::Problem;
 
@@ -45,6 +45,10 @@ impl<'a> Routes<'a> {
             return Err(Problem::new("no one router has a pool for every hop").help("swap twice").at("via"));
         }
         Ok(Self(routes))
+    }
+
+    pub fn pools(&self) -> impl Iterator<Item = PoolId> {
+        self.0.iter().flat_map(Route::hops).map(|(_, pool)| pool.market().id())
     }
 
     /// The one that pays the most. One that cannot take all of `amount` pays only for what it takes.

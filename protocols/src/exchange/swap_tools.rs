@@ -1,7 +1,7 @@
 //! `swap` and `quote`.
 
 use alloy_primitives::U256;
-use gauntlet_defi::{Names, Token, raw_amount};
+use gauntlet_defi::{Names, PoolId, Token, raw_amount};
 use gauntlet_gate::{Arguments, ReadContext, ReadTool, Refusal, Wallet, WriteTool};
 use gauntlet_model::record::HoldingKind;
 use gauntlet_model::{Amount, Decimal, Percent, Problem, TokenName};
@@ -100,6 +100,10 @@ impl Arguments for Swap {
     fn check(&self, names: &Names) -> Result<(), Problem> {
         self.resolve(names).map(drop)
     }
+
+    fn pools_met(&self, names: &Names) -> Option<Vec<PoolId>> {
+        Some(self.resolve(names).ok()?.routes.pools().collect())
+    }
 }
 
 impl WriteTool for Swap {
@@ -152,6 +156,10 @@ impl Arguments for QuoteTool {
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
         self.0.check(names)
+    }
+
+    fn pools_met(&self, names: &Names) -> Option<Vec<PoolId>> {
+        self.0.pools_met(names)
     }
 }
 

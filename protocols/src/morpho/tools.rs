@@ -114,6 +114,7 @@ macro_rules! market_tool {
         }
 
         impl Arguments for $name {
+            const MEETS_POOLS: bool = false;
             const RETURNS: &str = "market, token, amount, health_factor (null with no debt)";
 
             fn check(&self, names: &Names) -> Result<(), Problem> {
@@ -256,6 +257,7 @@ impl Liquidate {
 }
 
 impl Arguments for Liquidate {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "borrower, debt_repaid, collateral_received";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {

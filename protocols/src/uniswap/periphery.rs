@@ -64,6 +64,10 @@ impl Periphery for Deployment {
         self.router
     }
 
+    fn has_fixed_fees(&self) -> bool {
+        self.dialect == Dialect::Uniswap
+    }
+
     fn market_swap(&self, pool: &Pool, Leg { falling, amount, limit }: Leg) -> Call {
         let sold = if falling { &pool.token0 } else { &pool.token1 };
         let trade = Trade { owner: MARKET, amount, min_out: U256::ZERO };

@@ -74,6 +74,10 @@ impl Periphery for Deployment {
         self.router
     }
 
+    fn has_fixed_fees(&self) -> bool {
+        true
+    }
+
     fn market_spender(&self) -> Address {
         TRADER
     }

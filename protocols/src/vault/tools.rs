@@ -40,6 +40,7 @@ pub(super) struct Deposit {
 }
 
 impl Arguments for Deposit {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = "token, amount, in_vault (what the agent's shares are then worth)";
 
     fn check(&self, names: &Names) -> Result<(), Problem> {
@@ -73,6 +74,7 @@ pub(super) struct Withdraw {
 }
 
 impl Arguments for Withdraw {
+    const MEETS_POOLS: bool = false;
     const RETURNS: &str = Deposit::RETURNS;
 
     fn check(&self, names: &Names) -> Result<(), Problem> {

@@ -1,6 +1,6 @@
 //! A file inside a `.gz` or a `.zip`.
 
-use std::io::{Cursor, Read};
+use std::io::{self, Cursor, Read};
 
 use flate2::read::MultiGzDecoder;
 use gauntlet_model::Problem;
@@ -15,7 +15,10 @@ const NOT_DATA: [&str; 6] = ["desktop.ini", "readme", "license", "licence", "che
 pub(super) fn unpack(mut bytes: Vec<u8>) -> Result<Vec<u8>, Problem> {
     for _ in 0..=MAX_LAYERS {
         bytes = match &bytes[..] {
-            [0x1f, 0x8b, ..] => read_within_limit(MultiGzDecoder::new(&bytes[..]))?,
+            [0x1f, 0x8b, ..] => {
+                let size = size_within_limit(MultiGzDecoder::new(&bytes[..]))?;
+                read(MultiGzDecoder::new(&bytes[..]), size)?
+            }
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => only_file(&bytes)?,
             [0xd0, 0xcf, 0x11, 0xe0, ..] => return Err(spreadsheet()),
             [0x28, 0xb5, 0x2f, 0xfd, ..]
@@ -41,16 +44,21 @@ fn damaged(error: impl std::fmt::Display) -> Problem {
     Problem::new(format!("the archive cannot be unpacked: {error}")).help("download or pack it again")
 }
 
-fn read_within_limit(packed: impl Read) -> Result<Vec<u8>, Problem> {
-    let mut bytes = Vec::new();
-    packed.take(MAX_PRICE_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(damaged)?;
-    if bytes.len() as u64 > MAX_PRICE_FILE_BYTES {
+/// An archive may lie about its size, so it is unpacked once into nothing.
+fn size_within_limit(packed: impl Read) -> Result<usize, Problem> {
+    let size = io::copy(&mut packed.take(MAX_PRICE_FILE_BYTES + 1), &mut io::sink()).map_err(damaged)?;
+    if size > MAX_PRICE_FILE_BYTES {
         return Err(Problem::new(format!(
             "it unpacks to over the limit of {} MiB",
             MAX_PRICE_FILE_BYTES >> 20
         )));
     }
-    Ok(bytes)
+    Ok(size as usize)
+}
+
+fn read(mut packed: impl Read, size: usize) -> Result<Vec<u8>, Problem> {
+    let mut bytes = vec![0; size];
+    packed.read_exact(&mut bytes).map_err(damaged).map(|()| bytes)
 }
 
 fn only_file(bytes: &[u8]) -> Result<Vec<u8>, Problem> {
@@ -65,7 +73,10 @@ fn only_file(bytes: &[u8]) -> Result<Vec<u8>, Problem> {
     };
     let names: Vec<String> = archive.file_names().filter(is_data).map(str::to_owned).collect();
     match &names[..] {
-        [name] => read_within_limit(archive.by_name(name).map_err(damaged)?),
+        [name] => {
+            let size = size_within_limit(archive.by_name(name).map_err(damaged)?)?;
+            read(archive.by_name(name).map_err(damaged)?, size)
+        }
         [] => Err(Problem::new("the archive holds no file")),
         [one, other, ..] => {
             let message = format!("the archive holds {} files, such as `{one}` and `{other}`", names.len());

@@ -1,0 +1,137 @@
+//! The part of one read that depends on state or the block, as a list with no jumps.
+
+use alloy_primitives::{Address, B256, Bytes, U256};
+use revm::Database;
+use revm::bytecode::opcode::*;
+use revm::interpreter::instructions::i256::{i256_cmp, i256_div, i256_mod};
+
+use crate::embedded::overlay::Overlay;
+use crate::{Block, ChainError, Hardfork};
+
+/// A place in [`Trace::words`].
+pub(super) type Register = u32;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Step {
+    /// By its place in [`Trace::slots`].
+    Load(u32),
+    /// Checks the account at this place in [`Trace::codes`].
+    HasCode(u32),
+    Time(Register),
+    Number(Register),
+    Compute { opcode: u8, to: Register, from: [Register; 3] },
+    IsZero(Register),
+    IsNotZero(Register),
+    AreEqual(Register, Register),
+}
+
+pub(in crate::embedded) struct Trace {
+    pub(super) rules: (Hardfork, u64),
+    /// In the EVM's own order, so that no state is read that it would not read.
+    pub(super) steps: Vec<Step>,
+    /// Constants, and what the steps gave when they last ran.
+    pub(super) words: Vec<U256>,
+    pub(super) slots: Vec<(Address, U256, Register)>,
+    pub(super) codes: Vec<(Address, B256)>,
+    pub(super) output: Vec<Register>,
+    pub(super) output_bytes: usize,
+    pub reads_block: bool,
+}
+
+impl Trace {
+    /// False if the EVM would go another way.
+    pub(super) fn run(&mut self, block: &Block, state: &mut Overlay) -> Result<bool, ChainError> {
+        if self.rules != (state.hardfork, state.world.head().chain_id) {
+            return Ok(false);
+        }
+        let words = &mut self.words[..];
+        for step in &self.steps {
+            match *step {
+                Step::Compute { opcode, to, from: [a, b, c] } => {
+                    words[to as usize] =
+                        compute(opcode, &words[a as usize], &words[b as usize], &words[c as usize]);
+                }
+                Step::Load(index) => {
+                    let (address, slot, to) = self.slots[index as usize];
+                    words[to as usize] = state.storage(address, slot)?;
+                }
+                Step::Time(to) => words[to as usize] = U256::from(block.time),
+                Step::Number(to) => words[to as usize] = U256::from(block.number),
+                Step::HasCode(index) => {
+                    let (address, hash) = self.codes[index as usize];
+                    if state.account(address)?.code.hash != hash {
+                        return Ok(false);
+                    }
+                }
+                Step::IsZero(word) if words[word as usize].is_zero() => {}
+                Step::IsNotZero(word) if !words[word as usize].is_zero() => {}
+                Step::AreEqual(one, other) if words[one as usize] == words[other as usize] => {}
+                Step::IsZero(_) | Step::IsNotZero(_) | Step::AreEqual(..) => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// What the read returned when it last ran.
+    pub fn output(&self) -> Bytes {
+        let mut bytes = Vec::with_capacity(32 * self.output.len());
+        for word in &self.output {
+            bytes.extend(self.words[*word as usize].to_be_bytes::<32>());
+        }
+        bytes.truncate(self.output_bytes);
+        bytes.into()
+    }
+
+    /// Each slot that it then read, with its value.
+    pub fn slots_read(&self) -> impl Iterator<Item = (Address, U256, U256)> {
+        self.slots.iter().map(|(address, slot, word)| (*address, *slot, self.words[*word as usize]))
+    }
+
+    pub fn codes_read(&self) -> &[(Address, B256)] {
+        &self.codes
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(&*self.steps) + size_of_val(&*self.words) + size_of_val(&*self.slots)
+    }
+}
+
+/// The opcodes that [`compute`] knows. None has a cost that depends on its arguments.
+pub(super) fn is_computed(opcode: u8) -> bool {
+    matches!(opcode, ADD..=MULMOD | SIGNEXTEND | LT..=SAR)
+}
+
+/// `a` is the top of the stack.
+#[inline(always)]
+fn compute(opcode: u8, a: &U256, b: &U256, c: &U256) -> U256 {
+    let places = || a.saturating_to::<usize>();
+    match opcode {
+        ADD => a.wrapping_add(*b),
+        MUL => a.wrapping_mul(*b),
+        SUB => a.wrapping_sub(*b),
+        DIV => a.checked_div(*b).unwrap_or_default(),
+        SDIV => i256_div(*a, *b),
+        MOD => a.checked_rem(*b).unwrap_or_default(),
+        SMOD => i256_mod(*a, *b),
+        ADDMOD => a.add_mod(*b, *c),
+        MULMOD => a.mul_mod(*b, *c),
+        SIGNEXTEND => {
+            let unused = 8 * (31 - places().min(31));
+            (*b << unused).arithmetic_shr(unused)
+        }
+        LT => U256::from(a < b),
+        GT => U256::from(a > b),
+        SLT => U256::from(i256_cmp(a, b).is_lt()),
+        SGT => U256::from(i256_cmp(a, b).is_gt()),
+        EQ => U256::from(a == b),
+        ISZERO => U256::from(a.is_zero()),
+        AND => a & b,
+        OR => a | b,
+        XOR => a ^ b,
+        NOT => !*a,
+        BYTE => 31usize.checked_sub(places()).map_or(U256::ZERO, |byte| U256::from(b.byte(byte))),
+        SHL => *b << places().min(256),
+        SHR => *b >> places().min(256),
+        _ => b.arithmetic_shr(places().min(255)),
+    }
+}
