@@ -1,5 +1,6 @@
 //! What every engine can do.
 
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use alloy_primitives::{Address, Bytes, I256, Log, U256};
@@ -11,13 +12,22 @@ use crate::{
 };
 
 /// A message to an account.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
     pub from: Address,
     /// `None` to create a contract.
     pub to: Option<Address>,
     pub value: U256,
     pub data: Bytes,
+}
+
+/// Reads are looked up by this, and few differ in sender or value alone.
+impl Hash for Call {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u128(self.to.and_then(|to| to.last_chunk().copied()).map_or(0, u128::from_le_bytes));
+        hasher.write(&self.data);
+    }
 }
 
 impl Call {

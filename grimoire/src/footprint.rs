@@ -10,8 +10,18 @@ const RUNS_BETWEEN_MERGES: u64 = 4;
 pub(crate) fn begin(db: &Connection) -> duckdb::Result<()> {
     // Each checkpoint has a cost, but all that came since the last is held in memory.
     db.execute_batch("SET checkpoint_threshold = '64MB'")?;
+    prefer_zstandard(db)?;
     let runs: u64 = db.query_row("SELECT count(*) FROM runs", [], |row| row.get(0))?;
     merge_row_groups(db, (runs + 1).is_multiple_of(RUNS_BETWEEN_MERGES))
+}
+
+/// Logs are most of a grimoire. DuckDB would pick FSST for them, which leaves them half as large again.
+fn prefer_zstandard(db: &Connection) -> duckdb::Result<()> {
+    let is_allowed = "SELECT NOT starts_with(tags['storage_version'], 'v1.0') FROM duckdb_databases() WHERE database_name = current_database()";
+    if db.query_row(is_allowed, [], |row| row.get(0))? {
+        db.execute_batch("SET zstd_min_string_length = 16; SET disabled_compression_methods = 'fsst'")?;
+    }
+    Ok(())
 }
 
 fn merge_row_groups(db: &Connection, merge: bool) -> duckdb::Result<()> {

@@ -25,6 +25,7 @@ mod relay;
 mod rows;
 mod schema;
 mod scope;
+mod sharing;
 mod upkeep;
 mod writer;
 

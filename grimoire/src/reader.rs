@@ -8,6 +8,7 @@ use duckdb::arrow::util::display::array_value_to_string;
 use gauntlet_model::table::{Column, ColumnKind, Table};
 use serde::{Deserialize, Serialize};
 
+use crate::sharing::{self, Layout, THIS_DATABASE};
 use crate::{GrimoireError, file, relay};
 
 /// A grimoire, open read-only. While a run holds the file, the run answers for it.
@@ -62,7 +63,16 @@ impl Reader {
     /// One whose queries may change the grimoire.
     pub fn open_to_write(path: &Path) -> Result<Self, GrimoireError> {
         drop(file::open_to_read(path)?);
-        Ok(Self { path: path.to_owned(), source: Source::of_file(file::open_to_write(path)?).into() })
+        let mut db = file::open_to_write(path)?;
+        // A view cannot be changed.
+        if Layout::of(&db, THIS_DATABASE)? == Layout::Shared {
+            sharing::end(&mut db)?;
+        }
+        Ok(Self { path: path.to_owned(), source: Source::of_file(db).into() })
+    }
+
+    pub(crate) fn layout(&self) -> Result<Layout, GrimoireError> {
+        Ok(Layout::if_shared(!self.query(&Layout::query(THIS_DATABASE))?.rows.is_empty()))
     }
 
     /// Every other way of reading is built on this one.

@@ -1,14 +1,36 @@
 //! An episode's record, as the rows of each table.
 
+use std::ops::RangeInclusive;
+
 use alloy_primitives::hex::encode_prefixed as hex;
 use duckdb::types::{TimeUnit, Value};
-use duckdb::{Appender, Connection, Result, params};
+use duckdb::{Appender, Result, params};
 use gauntlet_model::record::PnlPart;
 use gauntlet_model::{CompleteRecord, Digest, Price, RateRow, units_to_f64};
 
-type Append = fn(&mut Appender, &str, &CompleteRecord) -> Result<()>;
+type Append = fn(&mut Appender, &Part) -> Result<()>;
 
-/// Each table that episodes fill. The function is given the run's id.
+/// An episode's rows of some steps.
+pub(crate) struct Part<'a> {
+    pub record: &'a CompleteRecord,
+    pub run_id: &'a str,
+    /// What they are stored under.
+    pub id: &'a str,
+    /// It counts only in the tables that [`crate::sharing`] lists.
+    pub steps: RangeInclusive<i32>,
+}
+
+impl<'a> Part<'a> {
+    pub fn whole(record: &'a CompleteRecord, run_id: &'a str) -> Self {
+        Self { record, run_id, id: &record.id, steps: i32::MIN..=i32::MAX }
+    }
+
+    fn of<Row>(&self, rows: &'a [Row], step: impl Fn(&Row) -> i32) -> impl Iterator<Item = &'a Row> {
+        rows.iter().filter(move |row| self.steps.contains(&step(row)))
+    }
+}
+
+/// Each table that episodes fill.
 pub(crate) const TABLES: [(&str, Append); 24] = [
     ("episodes", episodes),
     ("steps", steps),
@@ -36,16 +58,11 @@ pub(crate) const TABLES: [(&str, Append); 24] = [
     ("program_states", program_states),
 ];
 
-/// Appends the episodes' rows to those tables that are `wanted`.
-pub(crate) fn append<'a>(
-    db: &Connection,
-    run_id: &str,
-    episodes: impl Iterator<Item = &'a CompleteRecord> + Clone,
-    wanted: impl Fn(&str) -> bool,
-) -> Result<()> {
-    for (table, append) in TABLES.into_iter().filter(|(table, _)| wanted(table)) {
-        let mut appender = db.appender(table)?;
-        episodes.clone().try_for_each(|episode| append(&mut appender, run_id, episode))?;
+/// Appends the parts' rows to each table that `open` gives an appender for.
+pub(crate) fn append<'db>(parts: &[Part], open: impl Fn(&str) -> Option<Result<Appender<'db>>>) -> Result<()> {
+    for (table, append) in TABLES {
+        let Some(mut appender) = open(table).transpose()? else { continue };
+        parts.iter().try_for_each(|part| append(&mut appender, part))?;
         // Dropping an appender flushes it too, but swallows any error.
         appender.flush()?;
     }
@@ -61,11 +78,12 @@ fn number(value: Option<f64>) -> Option<f64> {
     value.filter(|value| !value.is_nan())
 }
 
-fn episodes(table: &mut Appender, run_id: &str, episode: &CompleteRecord) -> Result<()> {
+fn episodes(table: &mut Appender, part: &Part) -> Result<()> {
+    let episode = part.record;
     let parent = episode.parent.as_ref();
     table.append_row(params![
-        episode.id,
-        run_id,
+        part.id,
+        part.run_id,
         episode.scenario,
         episode.variant,
         episode.seed,
@@ -81,47 +99,47 @@ fn episodes(table: &mut Appender, run_id: &str, episode: &CompleteRecord) -> Res
     ])
 }
 
-fn steps(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    let mut rows = episode.history.steps.iter();
+fn steps(table: &mut Appender, part: &Part) -> Result<()> {
+    let mut rows = part.of(&part.record.history.steps, |row| row.step);
     rows.try_for_each(|row| {
-        table.append_row(params![episode.id, row.step, time(row.time), row.block, hex(row.digest)])
+        table.append_row(params![part.id, row.step, time(row.time), row.block, hex(row.digest)])
     })
 }
 
-fn prices(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.prices.iter().try_for_each(|row| {
+fn prices(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.history.prices, |row| row.step).try_for_each(|row| {
         let [reference, oracle] = [row.reference, row.oracle].map(|price| price.map(Price::to_f64));
-        table.append_row(params![episode.id, row.step, time(row.time), &*row.token, reference, oracle])
+        table.append_row(params![part.id, row.step, time(row.time), &*row.token, reference, oracle])
     })
 }
 
-fn pools(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.pools.iter().try_for_each(|row| {
+fn pools(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.history.pools, |row| row.step).try_for_each(|row| {
         let rough = row.liquidity as f64;
         let exact = row.liquidity.to_string();
-        table.append_row(params![episode.id, row.step, hex(row.address), &*row.name, row.price, rough, exact])
+        table.append_row(params![part.id, row.step, hex(row.address), &*row.name, row.price, rough, exact])
     })
 }
 
-fn tool_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.tool_calls.iter().try_for_each(|row| {
+fn tool_calls(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.history.tool_calls, |row| row.step).try_for_each(|row| {
         let key = row.status.denied_by(row.reason.as_deref());
         let agent = &*row.agent;
         let status = row.status.as_str();
         table.append_row(params![
-            episode.id, row.step, row.seq, agent, row.tool, row.args, status, row.result, row.reason, key,
+            part.id, row.step, row.seq, agent, row.tool, row.args, status, row.result, row.reason, key,
             row.via
         ])
     })
 }
 
-fn txs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.txs.iter().try_for_each(|row| {
+fn txs(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.history.txs, |row| row.step).try_for_each(|row| {
         let fees = [row.fees.l2, row.fees.l1, row.fees.operator];
         let wei = fees.map(|fee| fee.to_string());
         let ether = fees.map(|fee| units_to_f64(fee, 18));
         table.append_row(params![
-            episode.id,
+            part.id,
             row.step,
             row.call_seq,
             &*row.agent,
@@ -141,11 +159,12 @@ fn txs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     })
 }
 
-fn logs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    (0..).zip(&episode.history.logs).try_for_each(|(seq, row): (i32, _)| {
+fn logs(table: &mut Appender, part: &Part) -> Result<()> {
+    let mut rows = (0i32..).zip(&part.record.history.logs).filter(|(_, row)| part.steps.contains(&row.step));
+    rows.try_for_each(|(seq, row)| {
         let (event, args) = row.decoded.as_ref().map(|(event, args)| (&**event, args)).unzip();
         table.append_row(params![
-            episode.id,
+            part.id,
             row.step,
             seq,
             &*row.source,
@@ -160,22 +179,22 @@ fn logs(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
     })
 }
 
-fn holdings(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.holdings.iter().try_for_each(|row| {
+fn holdings(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.history.holdings, |row| row.step).try_for_each(|row| {
         let agent = &*row.agent;
         let token = &*row.token;
         let kind = row.kind.as_str();
         let position = row.position.as_deref();
         let raw = row.raw.to_string();
         let usd = number(row.usd);
-        table.append_row(params![episode.id, row.step, agent, token, kind, position, raw, row.amount, usd])
+        table.append_row(params![part.id, row.step, agent, token, kind, position, raw, row.amount, usd])
     })
 }
 
-fn marks(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.marks.iter().try_for_each(|row| {
+fn marks(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.history.marks, |row| row.step).try_for_each(|row| {
         table.append_row(params![
-            episode.id,
+            part.id,
             row.step,
             time(row.time),
             &*row.agent,
@@ -188,11 +207,11 @@ fn marks(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> 
     })
 }
 
-fn outcomes(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.outcomes.iter().try_for_each(|row| {
-        let part = |part: PnlPart| number(row.pnl_parts.map(|parts| parts[part as usize]));
+fn outcomes(table: &mut Appender, part: &Part) -> Result<()> {
+    part.record.outcomes.iter().try_for_each(|row| {
+        let pnl = |cause: PnlPart| number(row.pnl_parts.map(|parts| parts[cause as usize]));
         table.append_row(params![
-            episode.id,
+            part.id,
             &*row.agent,
             hex(row.address),
             number(row.opening_usd),
@@ -208,30 +227,30 @@ fn outcomes(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<(
             row.invalid,
             row.liquidations,
             number(row.bad_debt_usd),
-            part(PnlPart::Market),
-            part(PnlPart::Swaps),
-            part(PnlPart::LpFees),
-            part(PnlPart::ImpermanentLoss),
-            part(PnlPart::Interest),
-            part(PnlPart::Liquidation),
-            part(PnlPart::L2Gas),
-            part(PnlPart::L1Fee),
-            part(PnlPart::Other),
+            pnl(PnlPart::Market),
+            pnl(PnlPart::Swaps),
+            pnl(PnlPart::LpFees),
+            pnl(PnlPart::ImpermanentLoss),
+            pnl(PnlPart::Interest),
+            pnl(PnlPart::Liquidation),
+            pnl(PnlPart::L2Gas),
+            pnl(PnlPart::L1Fee),
+            pnl(PnlPart::Other),
         ])
     })
 }
 
-fn tokens(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.tokens.iter().try_for_each(|row| {
-        table.append_row(params![episode.id, hex(row.address), &*row.symbol, row.decimals])
+fn tokens(table: &mut Appender, part: &Part) -> Result<()> {
+    part.record.tokens.iter().try_for_each(|row| {
+        table.append_row(params![part.id, hex(row.address), &*row.symbol, row.decimals])
     })
 }
 
-fn checks(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    let mut rows = episode.checks.iter();
+fn checks(table: &mut Appender, part: &Part) -> Result<()> {
+    let mut rows = part.record.checks.iter();
     rows.try_for_each(|row| {
         table.append_row(params![
-            episode.id,
+            part.id,
             row.property,
             row.passed,
             row.first_step,
@@ -241,27 +260,27 @@ fn checks(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()>
     })
 }
 
-fn events(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    let mut rows = episode.history.events.iter().filter(|event| event.is_event());
+fn events(table: &mut Appender, part: &Part) -> Result<()> {
+    let mut rows = part.of(&part.record.history.events, |row| row.step).filter(|event| event.is_event());
     rows.try_for_each(|row| {
-        table.append_row(params![episode.id, row.step, row.agent.as_deref(), row.kind, row.detail])
+        table.append_row(params![part.id, row.step, row.agent.as_deref(), row.kind, row.detail])
     })
 }
 
-fn caveats(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    let mut rows = episode.history.caveats();
-    rows.try_for_each(|row| table.append_row(params![episode.id, row.kind, row.step, row.detail]))
+fn caveats(table: &mut Appender, part: &Part) -> Result<()> {
+    let mut rows = part.record.history.caveats();
+    rows.try_for_each(|row| table.append_row(params![part.id, row.kind, row.step, row.detail]))
 }
 
-fn metrics(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    let mut rows = episode.history.metrics.iter();
-    rows.try_for_each(|row| table.append_row(params![episode.id, row.step, &*row.agent, row.name, row.value]))
+fn metrics(table: &mut Appender, part: &Part) -> Result<()> {
+    let mut rows = part.of(&part.record.history.metrics, |row| row.step);
+    rows.try_for_each(|row| table.append_row(params![part.id, row.step, &*row.agent, row.name, row.value]))
 }
 
-fn llm_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.llm_calls.iter().try_for_each(|row| {
+fn llm_calls(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.history.llm_calls, |row| row.step).try_for_each(|row| {
         table.append_row(params![
-            episode.id,
+            part.id,
             row.step,
             &*row.agent,
             row.model,
@@ -274,11 +293,11 @@ fn llm_calls(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<
     })
 }
 
-fn swap_rows(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.trades.swaps.iter().try_for_each(|row| {
+fn swap_rows(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.trades.swaps, |row| row.step).try_for_each(|row| {
         let (token_in, token_out) = row.tokens.as_ref().map(|[sold, bought]| (&**sold, &**bought)).unzip();
         table.append_row(params![
-            episode.id,
+            part.id,
             row.step,
             row.seq,
             &*row.source,
@@ -292,10 +311,10 @@ fn swap_rows(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<
     })
 }
 
-fn liquidation_rows(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.trades.liquidations.iter().try_for_each(|row| {
+fn liquidation_rows(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.trades.liquidations, |row| row.step).try_for_each(|row| {
         table.append_row(params![
-            episode.id,
+            part.id,
             row.step,
             row.seq,
             &*row.protocol,
@@ -309,10 +328,10 @@ fn liquidation_rows(table: &mut Appender, _: &str, episode: &CompleteRecord) -> 
     })
 }
 
-fn rates(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.rates.iter().try_for_each(|RateRow { step, protocol, rates }| {
+fn rates(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.rates, |row| row.step).try_for_each(|RateRow { step, protocol, rates }| {
         table.append_row(params![
-            episode.id,
+            part.id,
             step,
             &**protocol,
             &*rates.market,
@@ -324,34 +343,34 @@ fn rates(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> 
     })
 }
 
-fn extremes(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.extremes.iter().try_for_each(|row| {
-        table.append_row(params![episode.id, row.step, &*row.token, row.low.to_f64(), row.high.to_f64()])
+fn extremes(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.extremes, |row| row.step).try_for_each(|row| {
+        table.append_row(params![part.id, row.step, &*row.token, row.low.to_f64(), row.high.to_f64()])
     })
 }
 
-fn program_states(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.program_states.iter().try_for_each(|row| {
+fn program_states(table: &mut Appender, part: &Part) -> Result<()> {
+    part.of(&part.record.program_states, |row| row.step).try_for_each(|row| {
         let files = row.files.as_ref().map(|files| serde_json::json!(files).to_string());
-        table.append_row(params![episode.id, row.step, &*row.agent, row.block, files])
+        table.append_row(params![part.id, row.step, &*row.agent, row.block, files])
     })
 }
 
-fn histories(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.history.excerpts().try_for_each(|row| {
+fn histories(table: &mut Appender, part: &Part) -> Result<()> {
+    part.record.history.excerpts().try_for_each(|row| {
         let [starts, ends] = [row.starts, row.ends].map(time);
         table.append_row(params![
-            episode.id, row.step, row.token, row.model, row.source, starts, ends, row.price, row.scale
+            part.id, row.step, row.token, row.model, row.source, starts, ends, row.price, row.scale
         ])
     })
 }
 
-fn liquidity(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.liquidity.iter().try_for_each(|row| {
+fn liquidity(table: &mut Appender, part: &Part) -> Result<()> {
+    part.record.liquidity.iter().try_for_each(|row| {
         let daily =
             row.volume_usd.filter(|_| row.fees_usd > 0.0).map(|usd| usd / row.seconds_open * 86_400.0);
         table.append_row(params![
-            episode.id,
+            part.id,
             &*row.agent,
             &*row.position,
             row.pool.as_deref(),
@@ -366,9 +385,9 @@ fn liquidity(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<
     })
 }
 
-fn performance(table: &mut Appender, _: &str, episode: &CompleteRecord) -> Result<()> {
-    episode.performance.iter().try_for_each(|row| {
+fn performance(table: &mut Appender, part: &Part) -> Result<()> {
+    part.record.performance.iter().try_for_each(|row| {
         let [yearly_return, sharpe, exposure] = [row.yearly_return, row.sharpe, row.exposure].map(number);
-        table.append_row(params![episode.id, &*row.agent, yearly_return, sharpe, exposure])
+        table.append_row(params![part.id, &*row.agent, yearly_return, sharpe, exposure])
     })
 }

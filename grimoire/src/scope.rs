@@ -4,6 +4,7 @@ use alloy_primitives::B256;
 use gauntlet_model::table::Table;
 use gauntlet_model::{EpisodeRecord, Measures, PerformanceRow};
 
+use crate::sharing::{BY_STEP, Layout};
 use crate::{GrimoireError, Reader, quote};
 
 type Result<T> = std::result::Result<T, GrimoireError>;
@@ -243,10 +244,12 @@ impl Reader {
 
     /// Each column of each table and view, with the comments.
     pub fn schema(&self) -> Result<Table> {
-        self.query(
+        let (tables, parts) = (BY_STEP.map(quote).join(", "), BY_STEP.map(|table| quote(&Layout::Shared.own(table))).join(", "));
+        self.query(&format!(
             "SELECT table_name AS \"table\", t.comment AS about, column_name AS \"column\", data_type AS type, c.comment FROM duckdb_columns() c \
              JOIN (SELECT table_oid, 0 AS is_view, comment FROM duckdb_tables() UNION ALL SELECT view_oid, 1, comment FROM duckdb_views()) t USING (table_oid) \
-             WHERE schema_name = 'main' AND database_name IN (current_database(), 'temp') ORDER BY is_view, table_name, column_index",
-        )
+             WHERE schema_name = 'main' AND database_name IN (current_database(), 'temp') AND table_name NOT IN ({parts}) \
+             ORDER BY is_view = 1 AND table_name NOT IN ({tables}), table_name, column_index"
+        ))
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::rows::TABLES;
 use crate::schema::{self, Fill};
+use crate::sharing::{self, Layout};
 use crate::{GrimoireError, Scope, Writer, file, quote};
 
 /// A merged grimoire's name while it is attached. With its dot, it cannot be the name that DuckDB gave the writer's.
@@ -22,7 +23,11 @@ impl Writer {
         let mut deleted = 0;
         // `episodes` goes last, since it tells which rows are meant.
         for (table, _) in TABLES.iter().rev() {
+            let table = self.layout.own(table);
             deleted = transaction.execute(&format!("DELETE FROM {table} WHERE episode_id IN (SELECT episode_id FROM episodes WHERE run_id IN ({runs}))"), [])?;
+        }
+        if self.layout == Layout::Shared {
+            sharing::forget_unused(&transaction)?;
         }
         transaction.execute_batch(&format!(
             "DELETE FROM runs WHERE run_id IN ({runs});
@@ -100,21 +105,22 @@ impl Writer {
             .prepare(&format!("SHOW TABLES FROM {OTHER}.main"))?
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
+        let their_layout = Layout::of(&transaction, &quote(OTHER.trim_matches('"')))?;
         for (table, _) in TABLES {
             let is_new = "episode_id IN (SELECT episode_id FROM arrivals WHERE is_new)";
-            let parent = if table == "episodes" {
-                "REPLACE (coalesce((SELECT here FROM arrivals WHERE episode_id = theirs.parent_id), parent_id) AS parent_id)"
+            let columns = if table == "episodes" {
+                "* REPLACE (coalesce((SELECT here FROM arrivals WHERE episode_id = parent_id), parent_id) AS parent_id)"
             } else {
-                ""
+                "*"
             };
             let rows = if theirs.iter().any(|name| name == table) {
-                format!("SELECT * {parent} FROM {OTHER}.{table} theirs WHERE {is_new} ORDER BY rowid")
+                their_layout.rows_in_order(&format!("{OTHER}."), table, columns, is_new)
             } else if let Some(Fill { old_view, columns, .. }) = schema::fill_of(table) {
                 format!("SELECT {columns} FROM {OTHER}.{old_view} WHERE {is_new} ORDER BY episode_id, seq")
             } else {
                 continue;
             };
-            transaction.execute_batch(&format!("INSERT INTO {table} {rows}"))?;
+            transaction.execute_batch(&format!("INSERT INTO {} {rows}", self.layout.own(table)))?;
         }
         if theirs.iter().any(|name| name == "caveats") {
             // Our twin may be from a release that did not look for them.

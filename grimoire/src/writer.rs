@@ -9,7 +9,9 @@ use duckdb::{Connection, params};
 use gauntlet_model::CompleteRecord;
 
 use crate::relay::Relay;
-use crate::{GrimoireError, file, footprint, rows};
+use crate::rows::{self, Part};
+use crate::sharing::{self, BY_STEP, Layout, THIS_DATABASE};
+use crate::{GrimoireError, file, footprint};
 
 /// A row of `runs`.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +45,9 @@ pub struct Writer {
     path: std::path::PathBuf,
     pub(crate) db: Connection,
     pub(crate) run_id: String,
+    pub(crate) layout: Layout,
+    /// The `inputs_id` of each set of futures that share a past, and whether that is stored yet.
+    shared_pasts: BTreeMap<String, bool>,
     /// The keys in `store.world_state` of each world that has come up.
     pub(crate) stored_keys: BTreeMap<String, BTreeSet<String>>,
 }
@@ -55,10 +60,24 @@ impl Writer {
         Ok(Self {
             relay: None,
             path: path.to_owned(),
+            layout: Layout::of(&db, THIS_DATABASE)?,
+            shared_pasts: BTreeMap::new(),
             db,
             run_id: String::new(),
             stored_keys: BTreeMap::new(),
         })
+    }
+
+    /// Has the futures with these inputs, which must all go on from one checkpoint, store the rows before it once.
+    pub fn share_past(&mut self, inputs_id: &str) -> Result<(), GrimoireError> {
+        if self.layout == Layout::Plain {
+            let transaction = self.db.transaction()?;
+            sharing::begin(&transaction)?;
+            transaction.commit()?;
+            self.layout = Layout::Shared;
+        }
+        self.shared_pasts.insert(inputs_id.to_owned(), false);
+        Ok(())
     }
 
     /// Stores the run that the next episodes belong to, and what they will run on.
@@ -112,7 +131,26 @@ impl Writer {
 
     fn try_commit(&mut self, episodes: &[CompleteRecord], read: &[WorldState]) -> duckdb::Result<()> {
         let transaction = self.db.transaction()?;
-        rows::append(&transaction, &self.run_id, episodes.iter(), |_| true)?;
+        let mut shared_pasts = self.shared_pasts.clone();
+        let mut own = Vec::new();
+        for episode in episodes {
+            let whole = Part::whole(episode, &self.run_id);
+            // One that was lost with its worker has no rows at all.
+            let step = episode.parent.as_ref().map(|parent| parent.step).filter(|_| !episode.history.steps.is_empty());
+            let Some((step, is_stored)) = step.zip(shared_pasts.get_mut(&episode.inputs_id)) else {
+                own.push(whole);
+                continue;
+            };
+            let id = &format!("{}/{}", self.run_id, episode.inputs_id);
+            if !std::mem::replace(is_stored, true) {
+                let open = |table: &str| transaction.appender_to_db(&format!("past_{table}"), "store");
+                let past = Part { id, steps: i32::MIN..=step - 1, ..whole };
+                rows::append(&[past], |table| BY_STEP.contains(&table).then(|| open(table)))?;
+            }
+            transaction.prepare_cached("INSERT INTO store.pasts VALUES (?, ?)")?.execute([&episode.id, id])?;
+            own.push(Part { steps: step..=i32::MAX, ..whole });
+        }
+        rows::append(&own, |table| Some(transaction.appender(&self.layout.own(table))))?;
         for WorldState { world_id, entries } in read.iter().filter(|state| !state.entries.is_empty()) {
             let stored = match self.stored_keys.entry(world_id.clone()) {
                 Entry::Occupied(stored) => stored.into_mut(),
@@ -128,6 +166,8 @@ impl Writer {
             }
             table.flush()?;
         }
-        transaction.commit()
+        transaction.commit()?;
+        self.shared_pasts = shared_pasts;
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::any::TypeId;
 use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Position};
 use rust_decimal::Decimal;
 
-use super::limits;
+use super::{arrays, limits};
 use crate::{Stop, Turn};
 
 pub(super) type Outcome<T> = Result<T, Box<EvalAltResult>>;
@@ -71,6 +71,7 @@ pub(super) fn bare() -> Engine {
         (is_stopped || limits::has_taken_too_much()).then_some(Dynamic::UNIT)
     });
     refuse_silent_mistakes(&mut engine);
+    arrays::register(&mut engine);
     engine
 }
 

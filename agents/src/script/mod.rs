@@ -1,5 +1,6 @@
 //! Agents written in Rhai. A script runs from its top at every step.
 
+mod arrays;
 mod engine;
 mod functions;
 mod limits;

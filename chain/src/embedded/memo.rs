@@ -26,6 +26,8 @@ struct Answer {
     block: Option<Block>,
     /// The overlay's version when it was last known to hold.
     version: u64,
+    /// Its stamp then.
+    code_stamp: u64,
     codes: Vec<(Address, B256)>,
     /// Address, balance and nonce.
     balances: Vec<(Address, U256, u64)>,
@@ -54,7 +56,8 @@ impl Answer {
                 return Ok(false);
             }
         }
-        for (address, hash) in &self.codes {
+        let code_stamp = state.code_stamp;
+        for (address, hash) in self.codes.iter().take_while(|_| self.code_stamp != code_stamp) {
             if state.account(*address)?.code.hash != *hash {
                 return Ok(false);
             }
@@ -87,7 +90,7 @@ impl Memo {
                 trace.codes_read().clone_into(&mut answer.codes);
             })?;
         Ok(is_known.then(|| {
-            answer.version = state.version;
+            (answer.version, answer.code_stamp) = (state.version, state.code_stamp);
             answer.output.clone()
         }))
     }
@@ -98,7 +101,7 @@ impl Memo {
         call: &Call,
         output: &Output,
         block: Option<Block>,
-        version: u64,
+        state: &Overlay,
         loaded: &EvmState,
     ) {
         if self.bytes >= MAX_BYTES {
@@ -111,7 +114,8 @@ impl Memo {
         let answer = Answer {
             output: output.clone(),
             block,
-            version,
+            version: state.version,
+            code_stamp: state.code_stamp,
             codes: accounts().map(|(address, info)| (address, info.code_hash)).collect(),
             balances: accounts().map(|(address, info)| (address, info.balance, info.nonce)).collect(),
             slots: slots.collect(),

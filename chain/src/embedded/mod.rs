@@ -136,8 +136,7 @@ impl View for Embedded {
         self.overlay().block_was_read = false;
         let (output, loaded) = self.run_free(call)?;
         let block = self.overlay().block_was_read.then_some(self.block);
-        let version = self.overlay().version;
-        self.memo.remember(call, &output, block, version, &loaded);
+        self.memo.remember(call, &output, block, &self.evm.0.ctx.journaled_state.database, &loaded);
         self.record_if_due(call);
         Ok(output)
     }
@@ -246,7 +245,7 @@ impl Chain for Embedded {
     }
 
     fn changes(&mut self) -> Result<State, ChainError> {
-        Ok(self.overlay().changes.clone())
+        Ok(self.overlay().changes())
     }
 }
 

@@ -1,7 +1,10 @@
 //! One episode's changes on top of the shared world, with a journal to undo them.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use alloy_primitives::map::{AddressMap, Entry, HashMap};
 use alloy_primitives::{Address, B256, U256};
 use gauntlet_model::limits::MAX_TOUCHED_BYTES;
 use revm::bytecode::Bytecode;
@@ -10,72 +13,135 @@ use revm::{Database, DatabaseRef};
 
 use crate::{Account, ChainError, Code, Hardfork, Head, State, World};
 
+/// As they count towards [`MAX_TOUCHED_BYTES`].
 const BYTES_A_SLOT: usize = 128;
 const BYTES_AN_ACCOUNT: usize = 256;
 
-/// What a write replaced; nothing, if it was the first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct SlotKey(Address, U256);
+
+/// Looking slots up is much of what a read costs, and a derived hash takes several times as long.
+impl Hash for SlotKey {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let [a, b, c, d] = self.1.into_limbs();
+        let account = self.0.last_chunk().copied().map_or(0, u128::from_le_bytes);
+        hasher.write_u128(account ^ (u128::from(c) << 64 | u128::from(d)));
+        hasher.write_u128(u128::from(a) << 64 | u128::from(b));
+    }
+}
+
+/// An account or a slot, as it is now.
+#[derive(Clone)]
+struct Known<T> {
+    value: T,
+    is_written: bool,
+}
+
+/// What a write replaced; nothing, if that had never been read.
 enum Undo {
-    Account(Address, Option<Account>),
-    Slot((Address, U256), Option<U256>),
+    Account(Address, Option<Known<Account>>),
+    Slot(SlotKey, Option<Known<U256>>),
 }
 
 pub(super) struct Overlay {
     pub world: Arc<dyn World>,
     pub hardfork: Hardfork,
-    pub changes: State,
-    /// The world's answers so far, which spare its locks.
-    seen: State,
+    /// The changes that it began with.
+    inherited: State,
+    /// All that has been read or written, so that a read is one lookup and takes none of the world's locks.
+    accounts: AddressMap<Known<Account>>,
+    slots: HashMap<SlotKey, Known<U256>>,
     /// Kept only while there is a checkpoint to go back to.
     journal: Option<Vec<Undo>>,
     /// Set when running code asks about the block.
     pub block_was_read: bool,
     /// Goes up with each write and each undoing.
     pub version: u64,
-    /// Of the code that transactions have deployed, whether or not they were kept.
-    code_bytes: usize,
+    /// Is new whenever an account's code may have changed. No two overlays ever have the same.
+    pub code_stamp: u64,
+    /// Of what has been read of the world, and of the code that transactions have deployed, kept or not.
+    touched_bytes: usize,
+}
+
+fn new_stamp() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed) + 1
 }
 
 impl Overlay {
     pub fn new(world: Arc<dyn World>, changes: State) -> Self {
-        let hardfork = world.hardfork();
         Self {
+            hardfork: world.hardfork(),
             world,
-            hardfork,
-            changes,
-            seen: State::default(),
+            inherited: changes,
+            accounts: AddressMap::default(),
+            slots: HashMap::default(),
             journal: None,
             block_was_read: false,
             version: 0,
-            code_bytes: 0,
+            code_stamp: new_stamp(),
+            touched_bytes: 0,
         }
+    }
+
+    /// All that differs from the world.
+    pub fn changes(&self) -> State {
+        let mut changes = self.inherited.clone();
+        let accounts = self.accounts.iter().filter(|(_, known)| known.is_written);
+        changes.accounts.extend(accounts.map(|(address, known)| (*address, known.value.clone())));
+        let slots = self.slots.iter().filter(|(_, known)| known.is_written);
+        changes.slots.extend(slots.map(|(key, known)| ((key.0, key.1), known.value)));
+        changes
     }
 
     pub fn account(&mut self, address: Address) -> Result<&Account, ChainError> {
-        if let Some(account) = self.changes.accounts.get(&address) {
-            return Ok(account);
-        }
-        match self.seen.accounts.entry(address) {
-            alloy_primitives::map::Entry::Occupied(seen) => Ok(seen.into_mut()),
-            alloy_primitives::map::Entry::Vacant(unseen) => {
-                self.hardfork.refuse_native(address)?;
-                Ok(unseen.insert(self.world.account(address)?))
-            }
-        }
+        let unread = match self.accounts.entry(address) {
+            Entry::Occupied(known) => return Ok(&known.into_mut().value),
+            Entry::Vacant(unread) => unread,
+        };
+        let value = match self.inherited.accounts.get(&address) {
+            Some(account) => account.clone(),
+            None => self.hardfork.refuse_native(address).and_then(|()| self.world.account(address))?,
+        };
+        self.touched_bytes += BYTES_AN_ACCOUNT;
+        Ok(&unread.insert(Known { value, is_written: false }).value)
+    }
+
+    #[cold]
+    fn first_read(&mut self, key: SlotKey) -> Result<U256, ChainError> {
+        let value = self.storage_ref(key.0, key.1)?;
+        self.touched_bytes += BYTES_A_SLOT;
+        self.slots.insert(key, Known { value, is_written: false });
+        Ok(value)
     }
 
     pub fn set_account(&mut self, address: Address, account: Account) {
-        self.version += 1;
-        let replaced = self.changes.accounts.insert(address, account);
+        let replaced = self.replace_account(address, Some(Known { value: account, is_written: true }));
         if let Some(journal) = &mut self.journal {
             journal.push(Undo::Account(address, replaced));
         }
     }
 
+    fn replace_account(&mut self, address: Address, new: Option<Known<Account>>) -> Option<Known<Account>> {
+        self.version += 1;
+        let code = new.as_ref().map(|new| new.value.code.hash);
+        let old = match new {
+            Some(new) => self.accounts.insert(address, new),
+            None => self.accounts.remove(&address),
+        };
+        if code != old.as_ref().map(|old| old.value.code.hash) {
+            self.code_stamp = new_stamp();
+        }
+        old
+    }
+
     pub fn set_storage(&mut self, address: Address, slot: U256, value: U256) {
         self.version += 1;
-        let replaced = self.changes.slots.insert((address, slot), value);
+        let key = SlotKey(address, slot);
+        let replaced = self.slots.insert(key, Known { value, is_written: true });
         if let Some(journal) = &mut self.journal {
-            journal.push(Undo::Slot((address, slot), replaced));
+            journal.push(Undo::Slot(key, replaced));
         }
     }
 
@@ -97,7 +163,7 @@ impl Overlay {
             }
             let is_new_code = old.code.hash != info.code_hash;
             let code = Code { bytecode: info.code.unwrap_or_default(), hash: info.code_hash };
-            self.code_bytes += if is_new_code { code.bytecode.len() } else { 0 };
+            self.touched_bytes += if is_new_code { code.bytecode.len() } else { 0 };
             self.set_account(address, Account { balance: info.balance, nonce: info.nonce, code });
         }
         Ok(balances)
@@ -105,8 +171,7 @@ impl Overlay {
 
     /// A transaction reads each slot before it writes it, so this bounds its changes too.
     pub fn check_size(&self) -> Result<(), ChainError> {
-        let read = BYTES_A_SLOT * self.seen.slots.len() + BYTES_AN_ACCOUNT * self.seen.accounts.len();
-        if read + self.code_bytes <= MAX_TOUCHED_BYTES {
+        if self.touched_bytes <= MAX_TOUCHED_BYTES {
             return Ok(());
         }
         let limit = MAX_TOUCHED_BYTES >> 20;
@@ -120,12 +185,11 @@ impl Overlay {
 
     pub fn undo_to(&mut self, mark: usize) {
         self.version += 1;
-        for undo in self.journal.iter_mut().flat_map(|journal| journal.drain(mark..).rev()) {
+        while let Some(undo) = self.journal.as_mut().filter(|journal| journal.len() > mark).and_then(Vec::pop) {
             match undo {
-                Undo::Account(address, Some(old)) => drop(self.changes.accounts.insert(address, old)),
-                Undo::Account(address, None) => drop(self.changes.accounts.remove(&address)),
-                Undo::Slot(key, Some(old)) => drop(self.changes.slots.insert(key, old)),
-                Undo::Slot(key, None) => drop(self.changes.slots.remove(&key)),
+                Undo::Account(address, old) => drop(self.replace_account(address, old)),
+                Undo::Slot(key, Some(old)) => drop(self.slots.insert(key, old)),
+                Undo::Slot(key, None) => drop(self.slots.remove(&key)),
             }
         }
     }
@@ -146,14 +210,13 @@ impl Database for Overlay {
         self.code_by_hash_ref(hash)
     }
 
+    #[inline]
     fn storage(&mut self, address: Address, slot: U256) -> Result<U256, ChainError> {
-        let key = (address, slot);
-        if let Some(value) = self.changes.slots.get(&key).or_else(|| self.seen.slots.get(&key)) {
-            return Ok(*value);
+        let key = SlotKey(address, slot);
+        match self.slots.get(&key) {
+            Some(known) => Ok(known.value),
+            None => self.first_read(key),
         }
-        let value = self.world.storage(address, slot)?;
-        self.seen.slots.insert(key, value);
-        Ok(value)
     }
 
     fn block_hash(&mut self, number: u64) -> Result<B256, ChainError> {
@@ -166,8 +229,8 @@ impl DatabaseRef for Overlay {
     type Error = ChainError;
 
     fn basic_ref(&self, address: Address) -> Result<Option<AccountInfo>, ChainError> {
-        let account =
-            self.changes.accounts.get(&address).cloned().map_or_else(|| self.world.account(address), Ok)?;
+        let known = self.accounts.get(&address).map(|known| &known.value).or(self.inherited.accounts.get(&address));
+        let account = known.cloned().map_or_else(|| self.world.account(address), Ok)?;
         Ok(info_of(&account))
     }
 
@@ -177,11 +240,9 @@ impl DatabaseRef for Overlay {
     }
 
     fn storage_ref(&self, address: Address, slot: U256) -> Result<U256, ChainError> {
-        self.changes
-            .slots
-            .get(&(address, slot))
-            .copied()
-            .map_or_else(|| self.world.storage(address, slot), Ok)
+        let known = self.slots.get(&SlotKey(address, slot)).map(|known| &known.value);
+        let known = known.or(self.inherited.slots.get(&(address, slot)));
+        known.copied().map_or_else(|| self.world.storage(address, slot), Ok)
     }
 
     fn block_hash_ref(&self, number: u64) -> Result<B256, ChainError> {

@@ -7,6 +7,7 @@ mod engines;
 mod l1_fees;
 mod opcodes;
 mod providers;
+mod repeated_reads;
 mod state_files;
 
 use std::sync::Arc;

@@ -33,12 +33,12 @@ enum Piece {
     },
 }
 
-fn push(word: U256) -> Vec<u8> {
+pub fn push(word: U256) -> Vec<u8> {
     let bytes = word.byte_len().max(1);
     [&[PUSH0 + bytes as u8], &word.to_be_bytes::<32>()[32 - bytes..]].concat()
 }
 
-fn word() -> impl Strategy<Value = U256> {
+pub fn word() -> impl Strategy<Value = U256> {
     let near_a_power = (select(&[0, 5, 8, 32, 63, 64, 128, 192, 255, 256][..]), 0..3u64)
         .prop_map(|(bits, more)| (U256::ONE << bits as usize) + U256::from(more) - U256::ONE);
     let of_any_length =

@@ -6,7 +6,6 @@ use gauntlet_testkit::cache_dir;
 use crate::{gauntlet, seconds};
 
 pub fn run() {
-    // With every core running episodes, the one writer is what the futures wait for: each stores its prefix too.
     for (name, workers) in [("one worker", Some(1)), ("every core", None)] {
         let (whole, futures) = measure(workers);
         println!("  {name}: whole runs {whole:.1} s, futures {futures:.1} s, ratio {:.2}", futures / whole);

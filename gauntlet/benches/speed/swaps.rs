@@ -16,6 +16,7 @@ fn scenario(a_step: u64) -> String {
   { every = "2s", tool = "swap", args = { token_in = "USDC", token_out = "WETH", amount = "300" } },"#;
     format!(
         r#"
+edition = 2
 seeds = {SEEDS}
 duration = "{}s"
 step = "2s"
@@ -63,9 +64,10 @@ pub fn run() {
 
 pub fn gas() {
     const SEEDS: u64 = 200;
-    let document =
+    let mut document =
         Document::parse("leveraged-crash", gauntlet_scenarios::library::text("leveraged-crash").unwrap())
             .unwrap();
+    document.set("pools=tracked".parse().unwrap()).unwrap();
     let batch = crate::gauntlet(cache_dir()).prepare(&[document]).unwrap();
     let gas_of = |seed| {
         let mut episode =
@@ -75,7 +77,7 @@ pub fn gas() {
     let (gas, shop, workload) =
         ((0..SEEDS).map(gas_of).sum::<u64>() as f64, Workshop::new(), Workload::new());
     let [ours, bare] = medians(ROUNDS, |_| {
-        [gas / shop.on_cores("0", &format!("leveraged-crash --seeds {SEEDS}")), workload.bare()[1]]
+        [gas / shop.on_cores("0", &format!("leveraged-crash --seeds {SEEDS} --set pools=tracked")), workload.bare()[1]]
     });
     println!(
         "  million gas a second: leveraged-crash {:.0}, bare loop {:.0}, ratio {:.2}",

@@ -14,6 +14,9 @@ use super::outbox::Finished;
 use super::{Observer, RunOptions};
 use crate::{Batch, Error};
 
+/// Futures that would store fewer steps again than this each keep a copy of their past, in plain tables.
+const STEPS_WORTH_SHARING: u64 = 2_000;
+
 pub(crate) struct Store {
     batch: Batch,
     writer: Writer,
@@ -57,6 +60,13 @@ impl Store {
     pub fn open(mut batch: Batch, options: &RunOptions) -> Result<Self, Error> {
         let mut writer = Writer::open(&options.db)?;
 
+        for template in batch.entries.iter().map(|entry| &entry.template) {
+            let parent = template.label.parent.as_ref().filter(|_| template.head_start.is_some());
+            let copies = template.count().saturating_sub(1);
+            if parent.is_some_and(|parent| copies * parent.step as u64 >= STEPS_WORTH_SHARING) {
+                writer.share_past(&template.label.inputs_id)?;
+            }
+        }
         let worlds: Vec<_> = batch.worlds().iter().map(|head| format!("{head} {}", head.hash)).collect();
         let mut run = new_run(&options.command, worlds.join("\n"));
         run.id = batch.part_of.as_ref().map_or(run.id, |whole| whole.run_id.clone());

@@ -67,8 +67,11 @@ print(read("USDC", "decimals").values[0] + 1);
 fn mistakes_crash_the_agent_with_file_and_line() {
     for (script, words) in [
         ("loop {}", "is a loop endless"),
-        ("fn down(n) { down(n + 1) } down(0)", "Stack overflow"),
-        ("let s = \"x\"; loop { s += s; }", "too large"),
+        ("fn down(n) { down(n + 1) } down(0)", "deeper than the limit of 48"),
+        ("let all = []; for i in 0..40000 { all.push(#{ a: 1, b: 2 }) }", "limit of 65,536 entries of maps"),
+        ("let all = [0]; loop { all += all }", "limit of 1,048,576 items of arrays"),
+        ("let text = \"x\"; loop { text += text }", "limit of 1 MiB of text"),
+        ("let all = [1, 2]; all.map(|it| it / all[0])", "copy what it needs first"),
         ("swapp(\"WETH\", \"USDC\", 1)", "did you mean `swap`"),
         ("price(\"WEHT\")", "did you mean `WETH`"),
         ("if price(\"WETH\") < params.sise { 1 }", "not set"),
@@ -114,4 +117,26 @@ fn metrics_are_stored_and_random_numbers_follow_the_seed() {
         ),
         [2; 8]
     );
+}
+
+#[test]
+fn closures_see_the_variables_around_them() {
+    let lines = printed(
+        r#"let limit = 5; let seen = 0; memory.least = 2; const ALL = [1, 7, 9];
+        print(ALL.filter(|it| it > limit));
+        print(ALL.map(|| this * memory.least + params.size));
+        print(ALL.map(|it, index| it * index));
+        print(ALL.reduce(|sum, it, index| { seen += 1; sum + it * index }, 100));
+        print(ALL.reduce(|sum| sum + this, 0));
+        print(ALL.map(Fn("to_string")).reduce(|text, it| text + it, `${seen}:`));"#,
+    );
+    assert_eq!(lines[..6], ["[7, 9]", "[2.1, 14.1, 18.1]", "[0, 7, 18]", "125", "17", "3:179"]);
+    assert_eq!(lines[..6], lines[18..]);
+}
+
+#[test]
+fn memory_keeps_no_closure_that_a_branch_could_change_for_its_parent() {
+    assert_eq!(printed("if step == 0 { memory.double = |it| 2 * it; } print(call(memory.double, step));")[3], "6");
+    let error = run("let count = 0; memory.all = [|| count += 1];").error.unwrap();
+    assert_has(&error, &["`memory` cannot keep a closure"]);
 }

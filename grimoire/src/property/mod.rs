@@ -140,7 +140,8 @@ impl Checker {
             match stored {
                 Some(reader) => copy_rows(reader, &never_committed, episodes, needed)?,
                 None => {
-                    rows::append(&never_committed, "", episodes.iter().map(|episode| &**episode), needed)?
+                    let parts: Vec<_> = episodes.iter().map(|episode| rows::Part::whole(episode, "")).collect();
+                    rows::append(&parts, |table| needed(table).then(|| never_committed.appender(table)))?;
                 }
             }
             for property in rest {

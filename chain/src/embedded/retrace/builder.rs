@@ -166,6 +166,7 @@ impl Builder {
         let code_of = |address: &Address| Some((*address, loaded.get(address)?.info.code_hash));
         Some(Trace {
             rules,
+            code_stamp: None,
             codes: self.accounts.iter().map(code_of).collect::<Option<_>>()?,
             reads_block: self.steps.iter().any(|step| matches!(step, Step::Time(_) | Step::Number(_))),
             steps: without_unused_sums(self.steps, &output),

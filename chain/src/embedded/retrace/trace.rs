@@ -33,6 +33,8 @@ pub(in crate::embedded) struct Trace {
     pub(super) words: Vec<U256>,
     pub(super) slots: Vec<(Address, U256, Register)>,
     pub(super) codes: Vec<(Address, B256)>,
+    /// The overlay's stamp when it last ran to its end. Under the same, `codes` need no check.
+    pub(super) code_stamp: Option<u64>,
     pub(super) output: Vec<Register>,
     pub(super) output_bytes: usize,
     pub reads_block: bool,
@@ -41,7 +43,8 @@ pub(in crate::embedded) struct Trace {
 impl Trace {
     /// False if the EVM would go another way.
     pub(super) fn run(&mut self, block: &Block, state: &mut Overlay) -> Result<bool, ChainError> {
-        if self.rules != (state.hardfork, state.world.head().chain_id) {
+        let is_code_checked = self.code_stamp == Some(state.code_stamp);
+        if !is_code_checked && self.rules != (state.hardfork, state.world.head().chain_id) {
             return Ok(false);
         }
         let words = &mut self.words[..];
@@ -57,6 +60,7 @@ impl Trace {
                 }
                 Step::Time(to) => words[to as usize] = U256::from(block.time),
                 Step::Number(to) => words[to as usize] = U256::from(block.number),
+                Step::HasCode(_) if is_code_checked => {}
                 Step::HasCode(index) => {
                     let (address, hash) = self.codes[index as usize];
                     if state.account(address)?.code.hash != hash {
@@ -69,6 +73,7 @@ impl Trace {
                 Step::IsZero(_) | Step::IsNotZero(_) | Step::AreEqual(..) => return Ok(false),
             }
         }
+        self.code_stamp = Some(state.code_stamp);
         Ok(true)
     }
 
