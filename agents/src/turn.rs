@@ -10,7 +10,7 @@ use gauntlet_chain::{Chain, ChainError, Receipt, Transaction, View};
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Catalog, Names, Portfolio, Prices};
 use gauntlet_gate::{AgentAccount, CapsLeft, Declared, Gate, Landing, Reply, SharedState, Toolset, User};
-use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_LOG_BYTES, MAX_NOTES, MAX_TEXT_BYTES};
+use gauntlet_model::limits::{MAX_CALLS_PER_TURN, MAX_LOG_BYTES, MAX_LOGS, MAX_NOTES, MAX_TEXT_BYTES};
 use gauntlet_model::record::{Happening, History, HoldingKind, Metric};
 use gauntlet_model::text::{count, panic_message};
 use gauntlet_model::{CaveatKind, Files, Grant, Price, ProgramState, Span, Stream};
@@ -381,10 +381,14 @@ impl Turn<'_> {
     }
 
     fn room_for_logs(&mut self) -> Result<(), Stop> {
-        if self.shared.journal.log_bytes <= MAX_LOG_BYTES {
+        let journal = &self.shared.journal;
+        let message = if journal.history.logs.len() > MAX_LOGS {
+            format!("the episode is over the limit of {}", count(MAX_LOGS, "log"))
+        } else if journal.log_bytes > MAX_LOG_BYTES {
+            format!("the episode's logs are over the limit of {} MiB", MAX_LOG_BYTES >> 20)
+        } else {
             return Ok(());
-        }
-        let message = format!("the episode's logs are over the limit of {} GiB", MAX_LOG_BYTES >> 30);
+        };
         Err(self.stopped.get_or_insert(Stop::Crashed(message)).clone())
     }
 

@@ -139,6 +139,12 @@ pub trait View {
         self.storage(address, slot)
     }
 
+    /// The embedded engine, if that is what answers.
+    #[doc(hidden)]
+    fn embedded(&mut self) -> Option<&mut crate::Embedded> {
+        None
+    }
+
     /// As `call`, for several in a row, each of which sees what those before it did.
     fn calls(&mut self, _calls: &[Call]) -> Result<Vec<Output>, ChainError> {
         Err(ChainError::Engine("this view cannot run calls in a row".to_owned()))

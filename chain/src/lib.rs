@@ -42,7 +42,7 @@ mod waiting;
 mod world;
 
 pub use chain::{Call, Chain, Checkpoint, Frame, Output, Receipt, View};
-pub use embedded::{Departure, Embedded, Tried};
+pub use embedded::{Departure, Embedded, Tried, remembered};
 pub use error::{ChainError, if_stored};
 pub use fork::Fork;
 pub use prequel::{EarlierWorld, Prequel};

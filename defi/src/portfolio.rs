@@ -39,6 +39,8 @@ impl FromIterator<(Address, Price)> for Prices {
     }
 }
 
+const SEARCHES_BEFORE_A_MAP: usize = 8;
+
 /// What tells a holding from an account's others: its kind, token and position.
 type Place<'a> = (HoldingKind, Address, Option<&'a str>);
 
@@ -117,10 +119,26 @@ impl Portfolio {
     /// For each holding, the index of its place among the `known`. Other places are numbered on from those.
     #[doc(hidden)]
     pub fn indexes_among<'a>(&'a self, known: impl Iterator<Item = Place<'a>>) -> Vec<usize> {
-        let mut indexes: HashMap<Place, usize> = known.zip(0..).collect();
+        let mut places: Vec<Place> = known.collect();
+        // Most come in the order that they did before, so the place after the last is tried first.
+        let mut by_place: HashMap<Place, usize> = HashMap::default();
+        let (mut next, mut misses) = (0, 0);
         let index_of = |holding: &'a Holding| {
-            let next = indexes.len();
-            *indexes.entry(holding.place()).or_insert(next)
+            let place = holding.place();
+            if places.get(next) != Some(&place) {
+                misses += 1;
+                let found = if misses <= SEARCHES_BEFORE_A_MAP {
+                    places.iter().position(|other| *other == place)
+                } else {
+                    let mapped = by_place.len();
+                    by_place.extend(places[mapped..].iter().copied().zip(mapped..));
+                    by_place.get(&place).copied()
+                };
+                next = found.unwrap_or(places.len());
+                places.extend(found.is_none().then_some(place));
+            }
+            next += 1;
+            next - 1
         };
         self.holdings.iter().map(index_of).collect()
     }

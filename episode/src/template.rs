@@ -58,7 +58,8 @@ impl EpisodeTemplate {
         let mut stages = self.stage_changes.iter().map(|change| &change.stage).chain([&self.first]);
         let first_step = parent.as_ref().map_or(0, |parent| parent.step as u64);
         let needed = stages.any(|stage| stage.may_defer_pools).then_some(first_step);
-        let inputs = Inputs { tracked_from: needed.into_iter().chain(inputs.tracked_from).min(), ..inputs.clone() };
+        let inputs =
+            Inputs { tracked_from: needed.into_iter().chain(inputs.tracked_from).min(), ..inputs.clone() };
         let label = EpisodeLabel::new(scenario, variant.clone(), inputs, parent.clone());
         Self { label, is_live: true, ..self.clone() }
     }

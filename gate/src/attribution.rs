@@ -1,9 +1,8 @@
 //! Where an agent's money went. Each change in the worth of its portfolio is booked to a cause as it happens.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::Address;
-use alloy_primitives::map::HashMap;
 use gauntlet_defi::token::wrapped;
 use gauntlet_defi::{Portfolio, Prices};
 use gauntlet_model::record::{HoldingKind, Name, PnlPart, PnlParts};
@@ -125,20 +124,18 @@ impl Attribution {
     /// What is added to a position joins what was put in. What is taken out takes its share of that along, whichever
     /// tokens it comes out as. `before` are the places as they were, in the same order.
     fn move_exposure(&mut self, before: &[Place]) {
-        let worths = [before, &self.places].map(|places| {
-            let mut worths = HashMap::<_, f64>::default();
-            for place in places.iter().filter(|place| place.kind == HoldingKind::Lp) {
-                *worths.entry(place.position.clone()).or_default() += place.units * place.price;
+        let units_before = |index: usize| before.get(index).map_or(0.0, |place| place.units);
+        let in_pools = self.places.iter().enumerate().filter(|(_, place)| place.kind == HoldingKind::Lp);
+        let changed = in_pools.filter(|(index, place)| place.units != units_before(*index));
+        for position in changed.map(|(_, place)| place.position.clone()).collect::<BTreeSet<_>>() {
+            let is_its = |place: &Place| place.kind == HoldingKind::Lp && place.position == position;
+            let [was, is] = [before, &self.places].map(|places| -> f64 {
+                places.iter().filter(|place| is_its(place)).map(|place| place.units * place.price).sum()
+            });
+            for (index, place) in self.places.iter_mut().enumerate().filter(|(_, place)| is_its(place)) {
+                let added = place.units - units_before(index);
+                place.exposed = if is < was { place.exposed * is / was } else { place.exposed + added };
             }
-            worths
-        });
-        for (index, place) in self.places.iter_mut().enumerate() {
-            if place.kind != HoldingKind::Lp {
-                continue;
-            }
-            let [was, is] = worths.each_ref().map(|worths| worths.get(&place.position).copied().unwrap_or(0.0));
-            let added = place.units - before.get(index).map_or(0.0, |place| place.units);
-            place.exposed = if is < was { place.exposed * is / was } else { place.exposed + added };
         }
     }
 
@@ -202,7 +199,8 @@ fn trades_tokens(before: &Portfolio, after: &Portfolio) -> bool {
     let mut nets = BTreeMap::<Address, [f64; 2]>::new();
     for (side, portfolio) in [before, after].into_iter().enumerate() {
         for held in &portfolio.holdings {
-            nets.entry(wrapped(held.token.address)).or_default()[side] += held.token.units(held.raw) * held.kind.sign();
+            nets.entry(wrapped(held.token.address)).or_default()[side] +=
+                held.token.units(held.raw) * held.kind.sign();
         }
     }
     let changes = || nets.values().map(|[was, is]| is - was);

@@ -30,7 +30,8 @@ impl Gate<'_> {
         let tool = self.tools.named(name);
         if let Ok(tool) = tool {
             let me = self.account.address();
-            self.landing.catch_up(self.chain, self.shared, &|shared| (tool.pools_met)(args, &shared.names(me)))?;
+            self.landing
+                .catch_up(self.chain, self.shared, &|shared| (tool.pools_met)(args, &shared.names(me)))?;
             self.shared.note_pool_history_read(&self.account.name, args);
         }
         if self.shared.journal.traces.is_some() {

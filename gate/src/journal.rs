@@ -7,9 +7,6 @@ use gauntlet_chain::{Frame, Receipt};
 use gauntlet_model::record::{History, LogEntry, Name, SETUP_STEP, ToolCall};
 use gauntlet_model::{CaveatKind, Digest, ProgramState, RateRow, Trades};
 
-/// Beside its contents.
-const BYTES_A_LOG: usize = 300;
-
 #[derive(Clone, Debug)]
 pub struct Journal {
     /// The step that rows are being written for.
@@ -22,7 +19,7 @@ pub struct Journal {
     pub gas_used: u64,
     /// Of the text in `history` that agents gave or got.
     pub text_bytes: usize,
-    /// About how much memory its logs take.
+    /// Of the text of its logs.
     pub log_bytes: usize,
     /// What each tool call sent, by its number, while that is wanted.
     pub traces: Option<Vec<(u32, Vec<Frame>)>>,
@@ -62,14 +59,12 @@ impl Journal {
     }
 
     pub(crate) fn add_call(&mut self, call: ToolCall) {
-        let texts = [Some(&call.tool), Some(&call.args), call.result.as_ref(), call.reason.as_ref()];
-        self.text_bytes += texts.into_iter().flatten().map(String::len).sum::<usize>();
+        self.text_bytes += call.text_bytes();
         self.history.tool_calls.push(call);
     }
 
     pub(crate) fn add_log(&mut self, entry: LogEntry) {
-        let decoded = entry.decoded.as_ref().map_or(0, |(_, args)| args.len());
-        self.log_bytes += BYTES_A_LOG + size_of_val(entry.log.topics()) + entry.log.data.data.len() + decoded;
+        self.log_bytes += entry.text_bytes();
         self.history.logs.push(entry);
     }
 

@@ -12,12 +12,15 @@ use crate::{GrimoireError, SCHEMA_VERSION, quote, schema};
 const LOCK_TRIES: u32 = 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(100);
 
-/// The oldest DuckDB that can open a new grimoire, which is the first that has Zstandard. An older file stays as it is.
-const STORAGE: &str = "v1.2.0";
-
 /// Never downloads an extension.
 pub(crate) fn config() -> duckdb::Result<Config> {
     Config::default().with("autoinstall_known_extensions", "false")
+}
+
+/// It counts only for a file that is being made. 1.2 is the first DuckDB with Zstandard. Each checkpoint leaves some
+/// forty blocks part empty, so they are a quarter of the usual size.
+fn with_new_format(config: Config) -> duckdb::Result<Config> {
+    config.with("storage_compatibility_version", "v1.2.0")?.with("default_block_size", "65536")
 }
 
 /// An older grimoire stays as it is, so that the release that wrote it can still open it.
@@ -96,7 +99,7 @@ fn connect(path: &Path, mode: AccessMode) -> Result<Connection, GrimoireError> {
     loop {
         let mode = if writes { AccessMode::ReadWrite } else { AccessMode::ReadOnly };
         // The writer only appends, and the cores are the episodes'.
-        let config = if writes { config()?.threads(1)?.with("storage_compatibility_version", STORAGE)? } else { config()? };
+        let config = if writes { with_new_format(config()?)?.threads(1)? } else { config()? };
         let error = match open(&absolute, config, mode) {
             Ok(db) => return Ok(db),
             Err(error) => error,

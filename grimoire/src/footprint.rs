@@ -1,7 +1,10 @@
 //! Keeps a writer's memory from growing with the file, and the file from growing with the number of runs.
 
 use duckdb::Connection;
+use gauntlet_model::CompleteRecord;
+use gauntlet_model::record::{LogEntry, ToolCall};
 
+const LARGE_BYTES: usize = 256 << 20;
 const CACHE_BYTES: i64 = 32 << 20;
 const RUNS_BETWEEN_MERGES: u64 = 4;
 
@@ -42,6 +45,26 @@ pub(crate) fn shed_cache(db: &Connection) -> duckdb::Result<()> {
     merge_row_groups(db, false)?;
     // If it cannot get that low, it keeps its limit and its cache.
     let _ = db.execute_batch(&format!("SET memory_limit = '{}B'", total - cached + CACHE_BYTES / 2));
+    lift_limit(db)
+}
+
+/// Whether these have so much text that DuckDB's copies of it should not all be in memory.
+pub(crate) fn is_large(episodes: &[CompleteRecord]) -> bool {
+    let text = episodes.iter().map(|episode| &episode.history).flat_map(|history| {
+        let calls = history.tool_calls.iter().map(ToolCall::text_bytes);
+        let lines = history.events.iter().map(|event| event.detail.len());
+        calls.chain(lines).chain(history.logs.iter().map(LogEntry::text_bytes))
+    });
+    text.sum::<usize>() > LARGE_BYTES
+}
+
+/// Has DuckDB put what it holds beyond some hundred megabytes on disk, until `lift_limit`.
+pub(crate) fn spill_early(db: &Connection) {
+    // If it cannot get that low, it keeps its limit.
+    let _ = db.execute_batch(&format!("SET memory_limit = '{}B'", 2 * LARGE_BYTES));
+}
+
+pub(crate) fn lift_limit(db: &Connection) -> duckdb::Result<()> {
     db.execute_batch("RESET memory_limit")?;
     // `RESET` alone changes the setting, and leaves the lower limit in force.
     db.execute_batch("SET memory_limit = current_setting('memory_limit')")

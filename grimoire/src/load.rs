@@ -246,7 +246,10 @@ impl Reader {
         columns: &str,
         read: impl Fn(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.select(&self.layout()?.rows_in_order("", table, columns, &format!("episode_id = {}", quote(id))), read)
+        self.select(
+            &self.layout()?.rows_in_order("", table, columns, &format!("episode_id = {}", quote(id))),
+            read,
+        )
     }
 
     pub(crate) fn select<T>(&self, sql: &str, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {

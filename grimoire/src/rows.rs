@@ -4,11 +4,35 @@ use std::ops::RangeInclusive;
 
 use alloy_primitives::hex::encode_prefixed as hex;
 use duckdb::types::{TimeUnit, Value};
-use duckdb::{Appender, Result, params};
+use duckdb::{Appender, Result, ToSql, params};
 use gauntlet_model::record::PnlPart;
 use gauntlet_model::{CompleteRecord, Digest, Price, RateRow, units_to_f64};
 
-type Append = fn(&mut Appender, &Part) -> Result<()>;
+type Append = fn(&mut Table, &Part) -> Result<()>;
+
+/// An appender keeps a copy of its rows until there are 200,000, however long they are.
+const MAX_UNFLUSHED_BYTES: usize = 16 << 20;
+
+pub(crate) struct Table<'db> {
+    appender: Appender<'db>,
+    text_bytes: usize,
+}
+
+impl Table<'_> {
+    fn append_row(&mut self, row: &[&dyn ToSql]) -> Result<()> {
+        self.appender.append_row(row)
+    }
+
+    /// Comes before a row whose text may be of any length.
+    fn make_room(&mut self, text_bytes: usize) -> Result<()> {
+        self.text_bytes += text_bytes;
+        if self.text_bytes > MAX_UNFLUSHED_BYTES {
+            self.text_bytes = 0;
+            self.appender.flush()?;
+        }
+        Ok(())
+    }
+}
 
 /// An episode's rows of some steps.
 pub(crate) struct Part<'a> {
@@ -59,12 +83,16 @@ pub(crate) const TABLES: [(&str, Append); 24] = [
 ];
 
 /// Appends the parts' rows to each table that `open` gives an appender for.
-pub(crate) fn append<'db>(parts: &[Part], open: impl Fn(&str) -> Option<Result<Appender<'db>>>) -> Result<()> {
+pub(crate) fn append<'db>(
+    parts: &[Part],
+    open: impl Fn(&str) -> Option<Result<Appender<'db>>>,
+) -> Result<()> {
     for (table, append) in TABLES {
-        let Some(mut appender) = open(table).transpose()? else { continue };
-        parts.iter().try_for_each(|part| append(&mut appender, part))?;
+        let Some(appender) = open(table).transpose()? else { continue };
+        let mut table = Table { appender, text_bytes: 0 };
+        parts.iter().try_for_each(|part| append(&mut table, part))?;
         // Dropping an appender flushes it too, but swallows any error.
-        appender.flush()?;
+        table.appender.flush()?;
     }
     Ok(())
 }
@@ -78,7 +106,7 @@ fn number(value: Option<f64>) -> Option<f64> {
     value.filter(|value| !value.is_nan())
 }
 
-fn episodes(table: &mut Appender, part: &Part) -> Result<()> {
+fn episodes(table: &mut Table, part: &Part) -> Result<()> {
     let episode = part.record;
     let parent = episode.parent.as_ref();
     table.append_row(params![
@@ -99,21 +127,21 @@ fn episodes(table: &mut Appender, part: &Part) -> Result<()> {
     ])
 }
 
-fn steps(table: &mut Appender, part: &Part) -> Result<()> {
+fn steps(table: &mut Table, part: &Part) -> Result<()> {
     let mut rows = part.of(&part.record.history.steps, |row| row.step);
     rows.try_for_each(|row| {
         table.append_row(params![part.id, row.step, time(row.time), row.block, hex(row.digest)])
     })
 }
 
-fn prices(table: &mut Appender, part: &Part) -> Result<()> {
+fn prices(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.history.prices, |row| row.step).try_for_each(|row| {
         let [reference, oracle] = [row.reference, row.oracle].map(|price| price.map(Price::to_f64));
         table.append_row(params![part.id, row.step, time(row.time), &*row.token, reference, oracle])
     })
 }
 
-fn pools(table: &mut Appender, part: &Part) -> Result<()> {
+fn pools(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.history.pools, |row| row.step).try_for_each(|row| {
         let rough = row.liquidity as f64;
         let exact = row.liquidity.to_string();
@@ -121,11 +149,12 @@ fn pools(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn tool_calls(table: &mut Appender, part: &Part) -> Result<()> {
+fn tool_calls(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.history.tool_calls, |row| row.step).try_for_each(|row| {
         let key = row.status.denied_by(row.reason.as_deref());
         let agent = &*row.agent;
         let status = row.status.as_str();
+        table.make_room(row.text_bytes())?;
         table.append_row(params![
             part.id, row.step, row.seq, agent, row.tool, row.args, status, row.result, row.reason, key,
             row.via
@@ -133,7 +162,7 @@ fn tool_calls(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn txs(table: &mut Appender, part: &Part) -> Result<()> {
+fn txs(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.history.txs, |row| row.step).try_for_each(|row| {
         let fees = [row.fees.l2, row.fees.l1, row.fees.operator];
         let wei = fees.map(|fee| fee.to_string());
@@ -159,10 +188,11 @@ fn txs(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn logs(table: &mut Appender, part: &Part) -> Result<()> {
+fn logs(table: &mut Table, part: &Part) -> Result<()> {
     let mut rows = (0i32..).zip(&part.record.history.logs).filter(|(_, row)| part.steps.contains(&row.step));
     rows.try_for_each(|(seq, row)| {
         let (event, args) = row.decoded.as_ref().map(|(event, args)| (&**event, args)).unzip();
+        table.make_room(row.text_bytes())?;
         table.append_row(params![
             part.id,
             row.step,
@@ -179,7 +209,7 @@ fn logs(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn holdings(table: &mut Appender, part: &Part) -> Result<()> {
+fn holdings(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.history.holdings, |row| row.step).try_for_each(|row| {
         let agent = &*row.agent;
         let token = &*row.token;
@@ -191,7 +221,7 @@ fn holdings(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn marks(table: &mut Appender, part: &Part) -> Result<()> {
+fn marks(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.history.marks, |row| row.step).try_for_each(|row| {
         table.append_row(params![
             part.id,
@@ -207,7 +237,7 @@ fn marks(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn outcomes(table: &mut Appender, part: &Part) -> Result<()> {
+fn outcomes(table: &mut Table, part: &Part) -> Result<()> {
     part.record.outcomes.iter().try_for_each(|row| {
         let pnl = |cause: PnlPart| number(row.pnl_parts.map(|parts| parts[cause as usize]));
         table.append_row(params![
@@ -240,13 +270,14 @@ fn outcomes(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn tokens(table: &mut Appender, part: &Part) -> Result<()> {
-    part.record.tokens.iter().try_for_each(|row| {
-        table.append_row(params![part.id, hex(row.address), &*row.symbol, row.decimals])
-    })
+fn tokens(table: &mut Table, part: &Part) -> Result<()> {
+    part.record
+        .tokens
+        .iter()
+        .try_for_each(|row| table.append_row(params![part.id, hex(row.address), &*row.symbol, row.decimals]))
 }
 
-fn checks(table: &mut Appender, part: &Part) -> Result<()> {
+fn checks(table: &mut Table, part: &Part) -> Result<()> {
     let mut rows = part.record.checks.iter();
     rows.try_for_each(|row| {
         table.append_row(params![
@@ -260,25 +291,27 @@ fn checks(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn events(table: &mut Appender, part: &Part) -> Result<()> {
+fn events(table: &mut Table, part: &Part) -> Result<()> {
     let mut rows = part.of(&part.record.history.events, |row| row.step).filter(|event| event.is_event());
     rows.try_for_each(|row| {
+        table.make_room(row.detail.len())?;
         table.append_row(params![part.id, row.step, row.agent.as_deref(), row.kind, row.detail])
     })
 }
 
-fn caveats(table: &mut Appender, part: &Part) -> Result<()> {
+fn caveats(table: &mut Table, part: &Part) -> Result<()> {
     let mut rows = part.record.history.caveats();
     rows.try_for_each(|row| table.append_row(params![part.id, row.kind, row.step, row.detail]))
 }
 
-fn metrics(table: &mut Appender, part: &Part) -> Result<()> {
+fn metrics(table: &mut Table, part: &Part) -> Result<()> {
     let mut rows = part.of(&part.record.history.metrics, |row| row.step);
     rows.try_for_each(|row| table.append_row(params![part.id, row.step, &*row.agent, row.name, row.value]))
 }
 
-fn llm_calls(table: &mut Appender, part: &Part) -> Result<()> {
+fn llm_calls(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.history.llm_calls, |row| row.step).try_for_each(|row| {
+        table.make_room(row.request.len() + row.reply.len())?;
         table.append_row(params![
             part.id,
             row.step,
@@ -293,7 +326,7 @@ fn llm_calls(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn swap_rows(table: &mut Appender, part: &Part) -> Result<()> {
+fn swap_rows(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.trades.swaps, |row| row.step).try_for_each(|row| {
         let (token_in, token_out) = row.tokens.as_ref().map(|[sold, bought]| (&**sold, &**bought)).unzip();
         table.append_row(params![
@@ -311,7 +344,7 @@ fn swap_rows(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn liquidation_rows(table: &mut Appender, part: &Part) -> Result<()> {
+fn liquidation_rows(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.trades.liquidations, |row| row.step).try_for_each(|row| {
         table.append_row(params![
             part.id,
@@ -328,7 +361,7 @@ fn liquidation_rows(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn rates(table: &mut Appender, part: &Part) -> Result<()> {
+fn rates(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.rates, |row| row.step).try_for_each(|RateRow { step, protocol, rates }| {
         table.append_row(params![
             part.id,
@@ -343,20 +376,20 @@ fn rates(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn extremes(table: &mut Appender, part: &Part) -> Result<()> {
+fn extremes(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.extremes, |row| row.step).try_for_each(|row| {
         table.append_row(params![part.id, row.step, &*row.token, row.low.to_f64(), row.high.to_f64()])
     })
 }
 
-fn program_states(table: &mut Appender, part: &Part) -> Result<()> {
+fn program_states(table: &mut Table, part: &Part) -> Result<()> {
     part.of(&part.record.program_states, |row| row.step).try_for_each(|row| {
         let files = row.files.as_ref().map(|files| serde_json::json!(files).to_string());
         table.append_row(params![part.id, row.step, &*row.agent, row.block, files])
     })
 }
 
-fn histories(table: &mut Appender, part: &Part) -> Result<()> {
+fn histories(table: &mut Table, part: &Part) -> Result<()> {
     part.record.history.excerpts().try_for_each(|row| {
         let [starts, ends] = [row.starts, row.ends].map(time);
         table.append_row(params![
@@ -365,7 +398,7 @@ fn histories(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn liquidity(table: &mut Appender, part: &Part) -> Result<()> {
+fn liquidity(table: &mut Table, part: &Part) -> Result<()> {
     part.record.liquidity.iter().try_for_each(|row| {
         let daily =
             row.volume_usd.filter(|_| row.fees_usd > 0.0).map(|usd| usd / row.seconds_open * 86_400.0);
@@ -385,7 +418,7 @@ fn liquidity(table: &mut Appender, part: &Part) -> Result<()> {
     })
 }
 
-fn performance(table: &mut Appender, part: &Part) -> Result<()> {
+fn performance(table: &mut Table, part: &Part) -> Result<()> {
     part.record.performance.iter().try_for_each(|row| {
         let [yearly_return, sharpe, exposure] = [row.yearly_return, row.sharpe, row.exposure].map(number);
         table.append_row(params![part.id, &*row.agent, yearly_return, sharpe, exposure])

@@ -244,7 +244,10 @@ impl Reader {
 
     /// Each column of each table and view, with the comments.
     pub fn schema(&self) -> Result<Table> {
-        let (tables, parts) = (BY_STEP.map(quote).join(", "), BY_STEP.map(|table| quote(&Layout::Shared.own(table))).join(", "));
+        let (tables, parts) = (
+            BY_STEP.map(quote).join(", "),
+            BY_STEP.map(|table| quote(&Layout::Shared.own(table))).join(", "),
+        );
         self.query(&format!(
             "SELECT table_name AS \"table\", t.comment AS about, column_name AS \"column\", data_type AS type, c.comment FROM duckdb_columns() c \
              JOIN (SELECT table_oid, 0 AS is_view, comment FROM duckdb_tables() UNION ALL SELECT view_oid, 1, comment FROM duckdb_views()) t USING (table_oid) \

@@ -80,12 +80,15 @@ pub(crate) const THIS_DATABASE: &str = "current_database()";
 const INHERITED: &str = "pasts.episode_id, past.* EXCLUDE (episode_id)";
 
 fn pasts_of(prefix: &str, table: &str) -> String {
-    format!("{prefix}store.past_{table} past JOIN {prefix}store.pasts pasts ON past.episode_id = pasts.past_id")
+    format!(
+        "{prefix}store.past_{table} past JOIN {prefix}store.pasts pasts ON past.episode_id = pasts.past_id"
+    )
 }
 
 /// From `Plain` to `Shared`, within a transaction. No row is moved.
 pub(crate) fn begin(db: &Connection) -> Result<()> {
-    let mut sql = "CREATE TABLE store.pasts (episode_id VARCHAR NOT NULL, past_id VARCHAR NOT NULL);".to_owned();
+    let mut sql =
+        "CREATE TABLE store.pasts (episode_id VARCHAR NOT NULL, past_id VARCHAR NOT NULL);".to_owned();
     for table in BY_STEP {
         sql.push_str(&format!(
             "ALTER TABLE {table} RENAME TO own_{table};

@@ -117,7 +117,15 @@ impl Writer {
 
     /// Stores episodes, and the state that they read, in one transaction.
     pub fn commit(&mut self, episodes: &[CompleteRecord], read: &[WorldState]) -> Result<(), GrimoireError> {
+        let is_large = footprint::is_large(episodes);
+        if is_large {
+            footprint::spill_early(&self.db);
+        }
         let committed = self.try_commit(episodes, read);
+        if is_large {
+            // The episodes are stored, or not, whatever comes of this.
+            let _ = footprint::lift_limit(&self.db);
+        }
         if committed.is_err() {
             // Keys were noted that were never stored.
             self.stored_keys.clear();
@@ -136,7 +144,11 @@ impl Writer {
         for episode in episodes {
             let whole = Part::whole(episode, &self.run_id);
             // One that was lost with its worker has no rows at all.
-            let step = episode.parent.as_ref().map(|parent| parent.step).filter(|_| !episode.history.steps.is_empty());
+            let step = episode
+                .parent
+                .as_ref()
+                .map(|parent| parent.step)
+                .filter(|_| !episode.history.steps.is_empty());
             let Some((step, is_stored)) = step.zip(shared_pasts.get_mut(&episode.inputs_id)) else {
                 own.push(whole);
                 continue;
@@ -147,7 +159,9 @@ impl Writer {
                 let past = Part { id, steps: i32::MIN..=step - 1, ..whole };
                 rows::append(&[past], |table| BY_STEP.contains(&table).then(|| open(table)))?;
             }
-            transaction.prepare_cached("INSERT INTO store.pasts VALUES (?, ?)")?.execute([&episode.id, id])?;
+            transaction
+                .prepare_cached("INSERT INTO store.pasts VALUES (?, ?)")?
+                .execute([&episode.id, id])?;
             own.push(Part { steps: step..=i32::MAX, ..whole });
         }
         rows::append(&own, |table| Some(transaction.appender(&self.layout.own(table))))?;

@@ -1,5 +1,8 @@
 //! Counting what a thread holds, which is the only way to bound a script: Rhai checks one value at a time.
-#![allow(unsafe_code, reason = "an allocator cannot be written without it, and this one only passes calls on")]
+#![allow(
+    unsafe_code,
+    reason = "an allocator cannot be written without it, and this one only passes calls on"
+)]
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;

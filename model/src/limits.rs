@@ -30,8 +30,9 @@ pub const MAX_TEXT_BYTES: usize = 1 << 30;
 pub const MAX_OPERATIONS: u64 = 5_000_000;
 /// The accounts of one agent, each of which is valued at every call.
 pub const MAX_OWNED: usize = 100;
-/// Of the logs of one episode, as they are held in memory.
-pub const MAX_LOG_BYTES: usize = 1 << 30;
+/// In one episode, and the text of their data and arguments as it is stored.
+pub const MAX_LOGS: usize = 2_000_000;
+pub const MAX_LOG_BYTES: usize = 512 << 20;
 /// Of the accounts, slots and code that one episode reads or makes.
 pub const MAX_TOUCHED_BYTES: usize = 256 << 20;
 /// What a script keeps in `memory`, and what it may take up beyond that in a turn.

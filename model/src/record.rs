@@ -368,3 +368,19 @@ pub struct Check {
     pub detail: Option<String>,
     pub min_pass_rate: Option<f64>,
 }
+
+impl LogEntry {
+    /// Of its data in hex, and its arguments.
+    #[doc(hidden)]
+    pub fn text_bytes(&self) -> usize {
+        2 * self.log.data.data.len() + self.decoded.as_ref().map_or(0, |(_, args)| args.len())
+    }
+}
+
+impl ToolCall {
+    #[doc(hidden)]
+    pub fn text_bytes(&self) -> usize {
+        let texts = [Some(&self.tool), Some(&self.args), self.result.as_ref(), self.reason.as_ref()];
+        texts.into_iter().flatten().map(String::len).sum()
+    }
+}

@@ -6,7 +6,7 @@ use rhai::{Array, Dynamic, Engine, EvalAltResult, FnPtr, FuncRegistration, Nativ
 use super::engine::Outcome;
 
 /// How a function is given an item, in the order in which they are tried.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Passing {
     AsThis,
     AsArgument,
@@ -32,11 +32,13 @@ impl<'a> Callback<'a> {
             self.passing = Passing::AsThis;
         }
         loop {
-            let mut args: Vec<Dynamic> = Vec::with_capacity(3);
-            args.extend(so_far.cloned());
-            args.extend((self.passing != Passing::AsThis).then(|| item.clone()));
-            args.extend((self.passing == Passing::WithIndex).then(|| index.into()));
-            let this = (self.passing == Passing::AsThis).then_some(&mut *item);
+            let mut args = [so_far.cloned().unwrap_or_default(), item.clone(), index.into()];
+            let (this, end) = match self.passing {
+                Passing::AsThis => (Some(&mut *item), 1),
+                Passing::AsArgument => (None, 2),
+                Passing::WithIndex => (None, 3),
+            };
+            let args = &mut args[usize::from(so_far.is_none())..end];
             let error = match self.function.call_raw(&self.context, this, args) {
                 Ok(result) => return Ok(result),
                 Err(error) => error,
@@ -48,7 +50,9 @@ impl<'a> Callback<'a> {
                 Passing::AsArgument if takes_others => Passing::WithIndex,
                 _ => {
                     let (method, place) = (self.method.to_owned(), self.context.call_position());
-                    return Err(EvalAltResult::ErrorInFunctionCall(method, String::new(), error, place).into());
+                    return Err(
+                        EvalAltResult::ErrorInFunctionCall(method, String::new(), error, place).into()
+                    );
                 }
             };
         }
@@ -70,9 +74,17 @@ fn filter(context: NativeCallContext, items: &mut Array, function: FnPtr) -> Out
     Ok(kept)
 }
 
-fn reduce(context: NativeCallContext, items: &mut Array, function: FnPtr, first: Dynamic) -> Outcome<Dynamic> {
+fn reduce(
+    context: NativeCallContext,
+    items: &mut Array,
+    function: FnPtr,
+    first: Dynamic,
+) -> Outcome<Dynamic> {
     let mut callback = Callback::new("reduce", context, function);
-    items.iter_mut().zip(0..).try_fold(first, |so_far, (item, index)| callback.call(Some(&so_far), item, index))
+    items
+        .iter_mut()
+        .zip(0..)
+        .try_fold(first, |so_far, (item, index)| callback.call(Some(&so_far), item, index))
 }
 
 pub(super) fn register(engine: &mut Engine) {

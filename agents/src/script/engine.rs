@@ -72,6 +72,7 @@ pub(super) fn bare() -> Engine {
     });
     refuse_silent_mistakes(&mut engine);
     arrays::register(&mut engine);
+    shorten_lookups(&mut engine);
     engine
 }
 
@@ -98,5 +99,18 @@ fn refuse_silent_mistakes(engine: &mut Engine) {
                 });
             }
         }
+    }
+}
+
+/// Rhai looks for its own operators last, after every other form of their names, and afresh in each call of a closure.
+fn shorten_lookups(engine: &mut Engine) {
+    type Sum = fn(Decimal, Decimal) -> Option<Decimal>;
+    let sums: [(&str, Sum); 3] =
+        [("+", Decimal::checked_add), ("-", Decimal::checked_sub), ("*", Decimal::checked_mul)];
+    for (operator, sum) in sums {
+        engine.register_fn(operator, move |one: Decimal, other: Decimal| -> Outcome<Decimal> {
+            let too_large = || format!("{one} {operator} {other} is too much for a script's numbers");
+            sum(one, other).ok_or_else(|| EvalAltResult::ErrorArithmetic(too_large(), Position::NONE).into())
+        });
     }
 }

@@ -12,6 +12,7 @@ use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::engine::{Outcome, with_turn, write_to_turn};
+use super::limits;
 use super::values::{from_float, from_json, from_price, to_json};
 use crate::{Stop, Turn};
 
@@ -87,6 +88,10 @@ fn positional(tool: &Tool) -> Vec<&str> {
 
 /// `declared` is the tool that the script's function is named for, which the scenario may not offer.
 fn call_tool(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<Dynamic> {
+    limits::unmetered(|| make_call(name, declared, given))
+}
+
+fn make_call(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<Dynamic> {
     // Any other tool is not on the chain, and takes a map.
     let tool = with_turn(|turn| Ok(turn.toolset().get(name).cloned()))?;
     let tool = tool.as_ref().or(declared);
@@ -109,7 +114,7 @@ fn call_tool(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<
             args.insert(key.to_owned(), to_json(value, format(key))?);
         }
     }
-    let reply = write_to_turn(|turn| turn.call(name, Value::Object(args)))?;
+    let reply = with_turn(|turn| turn.call(name, Value::Object(args)))?;
     let mut result = from_json(&reply.result).try_cast::<Map>().unwrap_or_default();
     result.extend([("ok".into(), reply.is_ok().into()), ("status".into(), reply.status.as_str().into())]);
     result.extend(reply.reason.map(|reason| ("reason".into(), reason.into())));

@@ -21,7 +21,10 @@ thread_local! {
 }
 
 pub(super) fn set(engine: &mut Engine) {
-    engine.set_max_operations(MAX_OPERATIONS).set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(128, 64);
+    engine
+        .set_max_operations(MAX_OPERATIONS)
+        .set_max_call_levels(MAX_CALL_DEPTH)
+        .set_max_expr_depths(128, 64);
     engine.set_max_string_size(MAX_TEXT_BYTES).set_max_array_size(MAX_ITEMS).set_max_map_size(MAX_ENTRIES);
 }
 
@@ -50,14 +53,19 @@ pub(super) fn explain(error: &EvalAltResult) -> Option<String> {
     let figure = |limit: usize| grouped(&limit.to_string());
     Some(match error {
         EvalAltResult::ErrorTooManyOperations(_) => {
-            format!("it passed the limit of {} in one turn; is a loop endless?", count(MAX_OPERATIONS, "operation"))
+            format!(
+                "it passed the limit of {} in one turn; is a loop endless?",
+                count(MAX_OPERATIONS, "operation")
+            )
         }
         // Whatever else ends a script is told by the turn.
         EvalAltResult::ErrorTerminated(..) => {
             format!("it took up more than the limit of {} MiB in one turn", MAX_SCRIPT_BYTES >> 20)
         }
         EvalAltResult::ErrorStackOverflow(_) => {
-            format!("its calls went deeper than the limit of {MAX_CALL_DEPTH}; does a function call itself forever?")
+            format!(
+                "its calls went deeper than the limit of {MAX_CALL_DEPTH}; does a function call itself forever?"
+            )
         }
         EvalAltResult::ErrorDataTooLarge(what, _) => {
             let limit = match what.to_lowercase() {
@@ -65,7 +73,9 @@ pub(super) fn explain(error: &EvalAltResult) -> Option<String> {
                 what if what.contains("string") => format!("{} MiB of text", MAX_TEXT_BYTES >> 20),
                 _ => format!("{} items of arrays", figure(MAX_ITEMS)),
             };
-            format!("a value passed the limit of {limit}, counting all that is in it; keep less, or use `record`")
+            format!(
+                "a value passed the limit of {limit}, counting all that is in it; keep less, or use `record`"
+            )
         }
         _ => return None,
     })
@@ -85,7 +95,9 @@ fn measure(value: &Dynamic, bytes: &mut usize) -> Result<(), String> {
     *bytes += size_of::<Dynamic>();
     // A captured variable is shared between copies, so a branch would change its parent's.
     if value.is_shared() {
-        return Err("`memory` cannot keep a closure that uses a variable from outside it; keep the values".to_owned());
+        return Err(
+            "`memory` cannot keep a closure that uses a variable from outside it; keep the values".to_owned()
+        );
     }
     if let Ok(items) = value.as_array_ref() {
         items.iter().try_for_each(|item| measure(item, bytes))?;

@@ -94,10 +94,9 @@ impl Script {
         let position = if inner.position().is_none() { error.position() } else { inner.position() };
         let cause = match inner {
             _ if let Some(limit) = limits::explain(inner) => limit,
-            EvalAltResult::ErrorDataRace(name, _) => format!(
-                "a closure uses `{name}` while a method of `{name}` is running it; copy what it needs first, \
-                 as in `let first = {name}[0]`"
-            ),
+            EvalAltResult::ErrorDataRace(..) => "a closure uses the variable whose method is running it; \
+                 write `map(all, |it| it / all[0])` in place of `all.map(|it| it / all[0])`"
+                .to_owned(),
             EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
             EvalAltResult::ErrorFunctionNotFound(signature, _) => {
                 functions::explain_missing(signature, tools)

@@ -51,6 +51,10 @@ impl View for Archived {
         self.chain.slots_read(call)
     }
 
+    fn embedded(&mut self) -> Option<&mut crate::Embedded> {
+        self.chain.embedded()
+    }
+
     fn hardfork(&self) -> Hardfork {
         self.chain.hardfork()
     }

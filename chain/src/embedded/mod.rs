@@ -1,6 +1,9 @@
 //! The default engine: op-revm in this process.
 
+mod arithmetic;
+mod basis;
 mod departures;
+mod findings;
 mod inspect;
 mod memo;
 mod overlay;
@@ -25,9 +28,12 @@ use revm::interpreter::{Instruction, InstructionContext};
 use revm::state::EvmState;
 use revm::{Context, Database, ExecuteEvm, InspectEvm};
 
+use self::basis::Basis;
 pub use self::departures::Departure;
+use self::findings::Findings;
+pub use self::findings::remembered;
 pub use self::inspect::Tried;
-use self::memo::Memo;
+use self::memo::{Answer, Memo};
 use self::overlay::Overlay;
 use self::tracer::Tracer;
 use crate::{
@@ -44,6 +50,7 @@ pub struct Embedded {
     evm: OpEvm<Ctx, Tracer>,
     block: Block,
     memo: Memo,
+    findings: Findings,
     /// The journal's length and the block, at each open checkpoint.
     checkpoints: Vec<(usize, Block)>,
 }
@@ -63,7 +70,7 @@ impl Embedded {
         let mut evm = OpEvm::new(context.with_block(block_env(&block)), Tracer::default());
         watch_block_reads(&mut evm);
         sprint::install(&mut evm.0.instruction);
-        Self { evm, block, memo: Memo::default(), checkpoints: Vec::new() }
+        Self { evm, block, memo: Memo::default(), findings: Findings::default(), checkpoints: Vec::new() }
     }
 
     /// Runs a call as the protocol itself does at the start of a block: no nonce, no fee.
@@ -93,7 +100,8 @@ impl Embedded {
     /// Runs a call without validation or fees, and hands back its effects unapplied.
     fn run_free(&mut self, call: &Call) -> Result<(Output, EvmState), ChainError> {
         self.overlay().check_size()?;
-        let result = begin_free(&mut self.evm.0.ctx, call).and_then(|()| FreeHandler::new().run_system_call(&mut self.evm));
+        let result = begin_free(&mut self.evm.0.ctx, call)
+            .and_then(|()| FreeHandler::new().run_system_call(&mut self.evm));
         let state = self.evm.finalize();
         Ok((output_of(&result.map_err(chain_error)?), state))
     }
@@ -103,7 +111,9 @@ fn begin_free(context: &mut Ctx, call: &Call) -> Result<(), Failure> {
     let message = transaction::message(call.clone());
     context.set_tx(OpTransaction { enveloped_tx: Some(Bytes::new()), ..OpTransaction::new(message) });
     // Validation would have loaded the caller, which a transfer of value takes for granted.
-    revm::context::JournalTr::load_account(&mut context.journaled_state, call.from).map(drop).map_err(Failure::Database)
+    revm::context::JournalTr::load_account(&mut context.journaled_state, call.from)
+        .map(drop)
+        .map_err(Failure::Database)
 }
 
 impl View for Embedded {
@@ -120,25 +130,36 @@ impl View for Embedded {
     }
 
     fn account(&mut self, address: Address) -> Result<Account, ChainError> {
-        self.overlay().account(address).cloned()
+        let account = self.overlay().account(address)?.clone();
+        self.findings.read.iter_mut().for_each(|read| read.add_account(address, &account));
+        Ok(account)
     }
 
     fn storage(&mut self, address: Address, slot: U256) -> Result<U256, ChainError> {
-        self.overlay().storage(address, slot)
+        let value = self.overlay().storage(address, slot)?;
+        self.findings.read.iter_mut().for_each(|read| read.add_slot(address, slot, value));
+        Ok(value)
     }
 
     fn call(&mut self, call: &Call) -> Result<Output, ChainError> {
-        if let Some(output) =
+        if let Some(answer) =
             self.memo.recall(call, &self.block, &mut self.evm.0.ctx.journaled_state.database)?
         {
-            return Ok(output);
+            self.findings.read.iter_mut().for_each(|read| read.add(&answer.basis));
+            return Ok(answer.output.clone());
         }
         self.overlay().block_was_read = false;
         let (output, loaded) = self.run_free(call)?;
         let block = self.overlay().block_was_read.then_some(self.block);
-        self.memo.remember(call, &output, block, &self.evm.0.ctx.journaled_state.database, &loaded);
+        let basis = Basis::of_call(&loaded, block, self.overlay());
+        self.findings.read.iter_mut().for_each(|read| read.add(&basis));
+        self.memo.remember(call, Answer { output: output.clone(), basis });
         self.record_if_due(call);
         Ok(output)
+    }
+
+    fn embedded(&mut self) -> Option<&mut Self> {
+        Some(self)
     }
 
     fn world_has_code(&mut self, address: Address) -> Result<bool, ChainError> {
@@ -174,7 +195,9 @@ impl View for Embedded {
 
 impl Chain for Embedded {
     fn set_block(&mut self, block: Block) -> Result<(), ChainError> {
-        self.block = block;
+        if std::mem::replace(&mut self.block, block) != block {
+            self.findings.forget();
+        }
         self.evm.set_block(block_env(&block));
         Ok(())
     }

@@ -175,7 +175,9 @@ impl Overlay {
             return Ok(());
         }
         let limit = MAX_TOUCHED_BYTES >> 20;
-        Err(ChainError::Engine(format!("the state that it has read or made is over the limit of {limit} MiB")))
+        Err(ChainError::Engine(format!(
+            "the state that it has read or made is over the limit of {limit} MiB"
+        )))
     }
 
     /// Starts the journal if need be, and returns its length.
@@ -185,7 +187,8 @@ impl Overlay {
 
     pub fn undo_to(&mut self, mark: usize) {
         self.version += 1;
-        while let Some(undo) = self.journal.as_mut().filter(|journal| journal.len() > mark).and_then(Vec::pop) {
+        while let Some(undo) = self.journal.as_mut().filter(|journal| journal.len() > mark).and_then(Vec::pop)
+        {
             match undo {
                 Undo::Account(address, old) => drop(self.replace_account(address, old)),
                 Undo::Slot(key, Some(old)) => drop(self.slots.insert(key, old)),
@@ -229,7 +232,8 @@ impl DatabaseRef for Overlay {
     type Error = ChainError;
 
     fn basic_ref(&self, address: Address) -> Result<Option<AccountInfo>, ChainError> {
-        let known = self.accounts.get(&address).map(|known| &known.value).or(self.inherited.accounts.get(&address));
+        let known =
+            self.accounts.get(&address).map(|known| &known.value).or(self.inherited.accounts.get(&address));
         let account = known.cloned().map_or_else(|| self.world.account(address), Ok)?;
         Ok(info_of(&account))
     }

@@ -21,7 +21,7 @@ use crate::world_at;
 const OUTER: Address = Address::repeat_byte(0xc0);
 const INNER: Address = Address::repeat_byte(0xc1);
 const SENDER: Address = Address::repeat_byte(0x5e);
-const SLOTS: u8 = 6;
+const SLOTS: u8 = 4;
 const OPENING: u64 = 1_767_225_600;
 
 /// Code that leaves one more word on the stack.
@@ -33,7 +33,8 @@ fn expression() -> impl Strategy<Value = Vec<u8>> {
         3 => (0..100u8, select(&[MLOAD, CALLDATALOAD][..])).prop_map(|(at, opcode)| vec![PUSH1, at, opcode]),
     ];
     leaf.prop_recursive(3, 8, 2, |inner| {
-        let binary = (ADD..=SMOD).chain([SIGNEXTEND]).chain(LT..=SAR).filter(|it| ![ISZERO, NOT].contains(it));
+        let binary =
+            (ADD..=SMOD).chain([SIGNEXTEND]).chain(LT..=SAR).filter(|it| ![ISZERO, NOT].contains(it));
         prop_oneof![
             40 => (vec(inner.clone(), 2), select(binary.collect::<Vec<_>>())).prop_map(then),
             6 => (vec(inner.clone(), 1), select(&[ISZERO, NOT][..])).prop_map(then),
@@ -53,7 +54,8 @@ fn then((operands, opcode): (Vec<Vec<u8>>, u8)) -> Vec<u8> {
 fn statement(may_call: bool) -> impl Strategy<Value = Vec<u8>> {
     let store = || {
         let opcode = prop_oneof![9 => Just(MSTORE), 1 => Just(MSTORE8)];
-        (expression(), 0..100u8, opcode).prop_map(|(value, at, opcode)| [value, vec![PUSH1, at, opcode]].concat())
+        (expression(), 0..100u8, opcode)
+            .prop_map(|(value, at, opcode)| [value, vec![PUSH1, at, opcode]].concat())
     };
     let skip = |(condition, body): (Vec<u8>, Vec<u8>)| {
         let jump = vec![PC, PUSH2, ((body.len() + 6) >> 8) as u8, (body.len() + 6) as u8, ADD, JUMPI];
@@ -77,7 +79,8 @@ fn statement(may_call: bool) -> impl Strategy<Value = Vec<u8>> {
 
 fn program(may_call: bool) -> impl Strategy<Value = Bytes> {
     let end = select(&[[PUSH1, 101, PUSH1, 3], [MSIZE, JUMPDEST, PUSH1, 0]][..]);
-    (vec(statement(may_call), 1..8), end).prop_map(|(body, end)| [body.concat(), end.into(), vec![RETURN]].concat().into())
+    (vec(statement(may_call), 3..10), end)
+        .prop_map(|(body, end)| [body.concat(), end.into(), vec![RETURN]].concat().into())
 }
 
 #[derive(Clone, Debug)]
@@ -91,7 +94,7 @@ enum Change {
 }
 
 fn change() -> impl Strategy<Value = Change> {
-    let slot = || (select(&[OUTER, INNER][..]), 0..SLOTS);
+    let slot = || (select(&[OUTER, OUTER, OUTER, INNER][..]), 0..SLOTS);
     prop_oneof![
         10 => (slot(), word()).prop_map(|((owner, slot), value)| Change::Slot(owner, slot, value)),
         10 => slot().prop_map(|(owner, slot)| Change::Nudge(owner, slot)),
@@ -126,7 +129,13 @@ fn random_reads_give_what_stock_op_revm_does_as_state_time_and_code_change() {
     const CHANGES: usize = 100;
     let changed = Cell::new(0);
     let steps = vec((change(), proptest::bool::weighted(0.1)), CHANGES);
-    let inputs = (program(true), [program(false), program(false)], vec(word(), 12), steps, any::<[u8; 32]>());
+    let inputs = (
+        program(true),
+        [program(false), program(false)],
+        vec(word(), 2 * usize::from(SLOTS)),
+        steps,
+        any::<[u8; 32]>(),
+    );
     for_all(CASES, inputs, |(outer, mut inners, values, steps, data)| {
         let opening = Block { time: OPENING, ..Head::offline("").block };
         let chain = &mut Embedded::new(world_at(BASE, opening, State::default()));

@@ -30,7 +30,8 @@ impl Episode {
         }
         // An event on the chain may stop a pool or change its depth, and a strange token may do anything.
         let has_begun = |index: usize| market.timeline().steps(index).start <= step;
-        let is_disturbed = stage.hazards.iter().enumerate().any(|(index, it)| it.is_some() && has_begun(index));
+        let is_disturbed =
+            stage.hazards.iter().enumerate().any(|(index, it)| it.is_some() && has_begun(index));
         let mut tokens = shared.catalog.tokens().iter().chain(shared.catalog.vaults());
         let are_tokens_known = tokens.all(|token| KNOWN.iter().any(|(_, known)| *known == token.address));
         match liquidity.pools().filter(|_| are_tokens_known && !is_disturbed) {

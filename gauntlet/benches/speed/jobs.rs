@@ -33,7 +33,8 @@ pub fn long() {
     for days in [45, 90, 180] {
         let settings = format!("--set duration={days}d --set step=15m --set agents.lp.params.width=1%");
         let mut peak = 0.0;
-        let seconds = seconds(|| peak = shop.peak_memory(&format!("run s.toml {settings} --db {days}.duckdb")));
+        let seconds =
+            seconds(|| peak = shop.peak_memory(&format!("run s.toml {settings} --db {days}.duckdb")));
         println!("  {days:>3} days of a 1% range at 15 minutes: {seconds:.1} s, {peak:.0} MB");
     }
 }

@@ -77,7 +77,10 @@ pub fn gas() {
     let (gas, shop, workload) =
         ((0..SEEDS).map(gas_of).sum::<u64>() as f64, Workshop::new(), Workload::new());
     let [ours, bare] = medians(ROUNDS, |_| {
-        [gas / shop.on_cores("0", &format!("leveraged-crash --seeds {SEEDS} --set pools=tracked")), workload.bare()[1]]
+        [
+            gas / shop.on_cores("0", &format!("leveraged-crash --seeds {SEEDS} --set pools=tracked")),
+            workload.bare()[1],
+        ]
     });
     println!(
         "  million gas a second: leveraged-crash {:.0}, bare loop {:.0}, ratio {:.2}",

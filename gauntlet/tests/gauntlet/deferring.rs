@@ -46,7 +46,8 @@ grant.tools = ["aave_*", "swap"]
 plan = [{ at = "8h", tool = "aave_leverage", args = { collateral = "WETH", debt = "USDC", amount = "all", leverage = 3 } }]
 "#;
 
-const IN_RANGE: &str = "[agents.lp]\nbuiltin = 'range-lp'\nfunds.USDC = 10000\ngrant.tools = ['lp_*', 'swap']\n";
+const IN_RANGE: &str =
+    "[agents.lp]\nbuiltin = 'range-lp'\nfunds.USDC = 10000\ngrant.tools = ['lp_*', 'swap']\n";
 
 /// Settings for the top of the file, and agents.
 fn cases() -> Vec<(&'static str, String)> {
@@ -57,9 +58,12 @@ fn cases() -> Vec<(&'static str, String)> {
         ("", LEVERAGE.to_owned()),
         ("volume = { 'WETH/USDC 0.05%' = 50_000_000 }", IN_RANGE.to_owned()),
         ("", format!("{IN_RANGE}params.exchange = 'uniswap-v4'")),
-        ("uses = ['uniswap-v2', 'uniswap-v4']", SELDOM_TRADES.replace("fee_tier: \"best\"", "exchange: \"best\"")),
+        (
+            "uses = ['uniswap-v2', 'uniswap-v4']",
+            SELDOM_TRADES.replace("fee_tier: \"best\"", "exchange: \"best\""),
+        ),
         ("events = [{ at = '4h', shock = { token = 'WETH', change = '-70%' } }]", SELDOM_TRADES.to_owned()),
-        ("events = [{ at = '10h', sequencer_outage = '8h' }]", SELDOM_TRADES.to_owned()),
+        ("events = [{ at = '10h', sequencer_outage = { for = '8h' } }]", SELDOM_TRADES.to_owned()),
         ("events = [{ at = '16h', pause = { token = 'USDC', for = '6h' } }]", SELDOM_TRADES.to_owned()),
         (
             "events = [{ at = '20h', whale = { pool = 'WETH/USDC 0.05%', sell = 'WETH', amount = 300 } }]",
@@ -95,7 +99,8 @@ fn assert_alike(deferred: &EpisodeRecord, tracked: &EpisodeRecord) {
         assert_within_share(one.price, other.price, 1e-12);
         assert_eq!((&one.name, one.step, one.liquidity), (&other.name, other.step, other.liquidity));
     }
-    let calls = [ours, theirs].map(|it| it.tool_calls.iter().map(|call| (call.step, call.status)).collect::<Vec<_>>());
+    let calls = [ours, theirs]
+        .map(|it| it.tool_calls.iter().map(|call| (call.step, call.status)).collect::<Vec<_>>());
     assert_eq!(calls[0], calls[1]);
     assert_eq!(ours.metrics, theirs.metrics);
     assert_eq!(caveat_kinds(deferred), caveat_kinds(tracked));
@@ -105,8 +110,8 @@ fn assert_alike(deferred: &EpisodeRecord, tracked: &EpisodeRecord) {
 fn outcomes_are_within_a_cent_in_ten_thousand_dollars_of_tracked_ones() {
     for (top, agents) in cases() {
         for seed in 0..4 {
-            let [(deferred, less), (tracked, more)] =
-                ["deferred", "tracked"].map(|pools| run(begin(pools, (top, &agents), seed, &Engine::Embedded)));
+            let [(deferred, less), (tracked, more)] = ["deferred", "tracked"]
+                .map(|pools| run(begin(pools, (top, &agents), seed, &Engine::Embedded)));
             assert!(deferred.history.txs.iter().any(|tx| tx.step > 0), "{top} {agents}");
             assert!(less < more, "{top} {agents}");
             assert_alike(&deferred, &tracked);
@@ -118,7 +123,8 @@ fn outcomes_are_within_a_cent_in_ten_thousand_dollars_of_tracked_ones() {
 fn anvil_defers_alike() {
     let anvil = anvil_engine();
     for (top, agents) in &cases()[1..3] {
-        let [deferred, tracked] = ["deferred", "tracked"].map(|pools| run(begin(pools, (top, agents), 1, &anvil)).0);
+        let [deferred, tracked] =
+            ["deferred", "tracked"].map(|pools| run(begin(pools, (top, agents), 1, &anvil)).0);
         assert_alike(&deferred, &tracked);
         assert_eq!(deferred.digest, run(begin("deferred", (top, agents), 1, &Engine::Embedded)).0.digest);
     }
@@ -142,9 +148,10 @@ fn nothing_is_deferred_where_something_may_ask_a_pool_about_its_past() {
 
 #[test]
 fn a_look_from_outside_finds_pools_at_their_prices_and_changes_nothing() {
-    let [mut watched, unwatched, mut tracked] =
-        ["deferred", "deferred", "tracked"].map(|pools| begin(pools, ("", SELDOM_TRADES), 0, &Engine::Embedded));
-    let price = |chain: &mut dyn View| -> U256 { ask(chain, pool_address(WETH, USDC, 500), "slot0()", &[])[0] };
+    let [mut watched, unwatched, mut tracked] = ["deferred", "deferred", "tracked"]
+        .map(|pools| begin(pools, ("", SELDOM_TRADES), 0, &Engine::Embedded));
+    let price =
+        |chain: &mut dyn View| -> U256 { ask(chain, pool_address(WETH, USDC, 500), "slot0()", &[])[0] };
     for step in [3, 6, 10] {
         watched.run_until(step).unwrap();
         tracked.run_until(step).unwrap();
@@ -174,6 +181,9 @@ fn a_branch_that_reads_a_pools_past_meets_its_price_and_is_told_of_the_gaps() {
     assert_eq!(project.value("SELECT count(*) FROM caveats"), 0);
 
     project.ok(&format!("{branch}twap.rhai"));
-    assert_eq!(project.sql("SELECT kind, step FROM caveats"), [json!({ "kind": "pool_history_skipped", "step": 10 })]);
+    assert_eq!(
+        project.sql("SELECT kind, step FROM caveats"),
+        [json!({ "kind": "pool_history_skipped", "step": 10 })]
+    );
     project.ok("replay last");
 }

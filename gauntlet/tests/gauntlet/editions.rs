@@ -64,10 +64,13 @@ fn an_edition_is_no_more_than_its_defaults() {
     let first = digests("");
     let second = digests("--set edition=2");
     assert_ne!(first.1, second.1);
-    assert_eq!(digests("--set discover=declared --set world.replica=2 --set toolset=2"), second);
+    assert_eq!(
+        digests("--set discover=declared --set world.replica=2 --set toolset=2 --set pools=deferred"),
+        second
+    );
     assert_eq!(
         digests(
-            r#"--set edition=2 --set world.replica=1 --set toolset=1 --set discover=text --set usual.protocols=["uniswap-v3","aave","morpho","vault"]"#
+            r#"--set edition=2 --set world.replica=1 --set toolset=1 --set pools=tracked --set discover=text --set usual.protocols=["uniswap-v3","aave","morpho","vault"]"#
         ),
         first
     );
@@ -80,7 +83,7 @@ fn stored_inputs_hold_the_resolved_values_and_a_branch_cannot_change_those_of_th
     let resolved = stored(&project, "resolved");
     assert_eq!(
         [&resolved["discover"], &resolved["pools"], &resolved["world.replica"]],
-        [&json!("declared"), &json!("tracked"), &json!(2)]
+        [&json!("declared"), &json!("deferred"), &json!(2)]
     );
     assert_eq!(stored(&project, "hardfork"), "Jovian");
     for setting in ["edition=1", "discover=text", r#"uses=["aave"]"#] {

@@ -2,9 +2,11 @@
 
 use std::io::Write;
 
+use gauntlet::Episode;
 use gauntlet_testkit::{assert_has, compile};
 use serde_json::json;
 
+use crate::harness::{anvil_engine, record, stage};
 use crate::project::{Project, Ran};
 
 const GREEDY: &str = r#"
@@ -35,7 +37,8 @@ grant = { tools = ["call"], contracts = ["greedy"] }
         .with("greedy.rhai", script)
         .with("modest.rhai", "let nothing = 0;");
     within_4_gb(&project, "run s.toml -j 1");
-    let ends = project.column("SELECT concat_ws(': ', status, error) FROM episodes ORDER BY variant::VARCHAR");
+    let ends =
+        project.column("SELECT concat_ws(': ', status, error) FROM episodes ORDER BY variant::VARCHAR");
     assert_eq!(ends[1], "passed");
     ends[0].as_str().unwrap().to_owned()
 }
@@ -49,6 +52,13 @@ fn within_4_gb(project: &Project, args: &str) -> Ran {
 fn endless_logs_end_their_episode_alone() {
     let end = beside_a_good_episode(r#"loop { call_contract("greedy", "logs"); }"#);
     assert_has(&end, &["crashed", "logs are over the limit of"]);
+}
+
+#[test]
+fn endless_text_ends_its_episode_alone() {
+    let end =
+        beside_a_good_episode(r#"let text = "🦀"; for i in 0..11 { text += text; } loop { print(text); }"#);
+    assert_has(&end, &["crashed", "over the limit of 1 GiB"]);
 }
 
 #[test]
@@ -73,8 +83,10 @@ fn a_script_that_hoards_ends_its_episode_alone() {
 fn a_packed_file_is_refused_before_it_is_held() {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(&vec![b'0'; 1 << 20]).unwrap();
-    let scenario = "duration = '1h'\nstep = '1h'\nmarket.WETH = { model = 'file', file = 'eth.csv.gz' }\n[agents.a]";
-    let project = Project::new().with("s.toml", scenario).with("eth.csv.gz", packer.finish().unwrap().repeat(4_096));
+    let scenario =
+        "duration = '1h'\nstep = '1h'\nmarket.WETH = { model = 'file', file = 'eth.csv.gz' }\n[agents.a]";
+    let project =
+        Project::new().with("s.toml", scenario).with("eth.csv.gz", packer.finish().unwrap().repeat(4_096));
     assert_has(&within_4_gb(&project, "validate s.toml").exits(2).stderr, &["over the limit of 512 MiB"]);
 }
 
@@ -106,4 +118,38 @@ grant.tools = ["lp_*", "swap"]
                JOIN (SELECT step, sum(usd) AS held FROM holdings GROUP BY ALL) USING (step),
                LATERAL (SELECT sum(fee_usd) AS gas FROM txs WHERE txs.step <= marks.step)";
     assert!(project.value(gap).as_f64().unwrap() < 1e-6);
+}
+
+/// The embedded engine values many positions in lots that it remembers, and anvil values each afresh.
+#[test]
+fn many_positions_are_valued_alike_on_both_engines() {
+    let scenario = r#"
+edition = 2
+duration = "1h"
+step = "1h"
+market.WETH = { model = "points", points = [["1h", 3050]] }
+[agents.lp]
+funds = { USDC = 1e6, WETH = 100 }
+grant = { tools = ["lp_*", "swap"], max_loss_per_call = "1%" }
+script = """
+if step > 0 { return; }
+let opened = [];
+for i in 1..=34 { opened.push(lp_add(#{ base: "WETH", quote: "USDC", lower: `-${i}%`, upper: "3%", base_amount: 1 }).position); }
+record("worth", net_worth());
+swap("USDC", "WETH", 50000);
+record("worth", net_worth());
+lp_remove(#{ position: opened[3] });
+record("worth", net_worth());
+lp_collect(#{ position: opened[7] });
+record("worth", net_worth());
+"""
+"#;
+    let ours = record(scenario);
+    let anvils = Episode::new(stage(scenario), 0, &anvil_engine()).unwrap().finish();
+    assert!(
+        ours.history.tool_calls.iter().all(|call| call.reason.is_none()),
+        "{:?}",
+        ours.history.tool_calls
+    );
+    assert_eq!((ours.digest, &ours.history.metrics), (anvils.digest, &anvils.history.metrics));
 }

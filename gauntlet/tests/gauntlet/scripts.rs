@@ -71,7 +71,7 @@ fn mistakes_crash_the_agent_with_file_and_line() {
         ("let all = []; for i in 0..40000 { all.push(#{ a: 1, b: 2 }) }", "limit of 65,536 entries of maps"),
         ("let all = [0]; loop { all += all }", "limit of 1,048,576 items of arrays"),
         ("let text = \"x\"; loop { text += text }", "limit of 1 MiB of text"),
-        ("let all = [1, 2]; all.map(|it| it / all[0])", "copy what it needs first"),
+        ("let huge = 1.0; loop { huge = huge * 2.0 }", "too much for a script's numbers"),
         ("swapp(\"WETH\", \"USDC\", 1)", "did you mean `swap`"),
         ("price(\"WEHT\")", "did you mean `WETH`"),
         ("if price(\"WETH\") < params.sise { 1 }", "not set"),
@@ -132,11 +132,16 @@ fn closures_see_the_variables_around_them() {
     );
     assert_eq!(lines[..6], ["[7, 9]", "[2.1, 14.1, 18.1]", "[0, 7, 18]", "125", "17", "3:179"]);
     assert_eq!(lines[..6], lines[18..]);
+    assert_has(&run("let all = [2, 4]; all.map(|it| it / all[0]);").error.unwrap(), &["write `map(all, "]);
+    assert_eq!(printed("let all = [2, 4]; print(map(all, |it| it / all[0]));")[0], "[1, 2]");
 }
 
 #[test]
 fn memory_keeps_no_closure_that_a_branch_could_change_for_its_parent() {
-    assert_eq!(printed("if step == 0 { memory.double = |it| 2 * it; } print(call(memory.double, step));")[3], "6");
+    assert_eq!(
+        printed("if step == 0 { memory.double = |it| 2 * it; } print(call(memory.double, step));")[3],
+        "6"
+    );
     let error = run("let count = 0; memory.all = [|| count += 1];").error.unwrap();
     assert_has(&error, &["`memory` cannot keep a closure"]);
 }

@@ -67,7 +67,11 @@ fn queries_replays_merges_and_changes_go_as_with_plain_tables() {
     let story = |project: &Project| {
         let id = project.value("SELECT episode_id FROM episodes WHERE seed = 7");
         let shown = project.ok(&format!("show {}", id.as_str().unwrap()));
-        shown.lines().filter(|line| line.contains("swap") || line.contains("liquidat")).collect::<Vec<_>>().join("\n")
+        shown
+            .lines()
+            .filter(|line| line.contains("swap") || line.contains("liquidat"))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
     assert_has(&story(&shared), &["swap"]);
     assert_eq!(story(&shared), story(&plain));

@@ -140,7 +140,8 @@ impl Checker {
             match stored {
                 Some(reader) => copy_rows(reader, &never_committed, episodes, needed)?,
                 None => {
-                    let parts: Vec<_> = episodes.iter().map(|episode| rows::Part::whole(episode, "")).collect();
+                    let parts: Vec<_> =
+                        episodes.iter().map(|episode| rows::Part::whole(episode, "")).collect();
                     rows::append(&parts, |table| needed(table).then(|| never_committed.appender(table)))?;
                 }
             }

@@ -74,13 +74,19 @@ impl gauntlet_defi::Pool for Pool {
     ) -> Result<Option<Box<dyn Withdrawal>>, ChainError> {
         let mut positions = Vec::new();
         for owner in spared {
-            positions.extend(self.periphery.clone().positions(chain, std::slice::from_ref(self), *owner)?);
+            positions.extend(super::positions(
+                self.periphery.clone(),
+                chain,
+                std::slice::from_ref(self),
+                *owner,
+            )?);
         }
         Ok(Some(Box::new(Drain::start(chain, self, share, &positions)?)))
     }
 
     fn stakes(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<Stake>, ChainError> {
-        let mut positions = self.periphery.clone().positions(chain, std::slice::from_ref(self), owner)?;
+        let mut positions =
+            super::positions(self.periphery.clone(), chain, std::slice::from_ref(self), owner)?;
         positions.retain(|held| held.pool.key.id == self.key.id && held.liquidity > 0);
         let stake = |held: &Position| Stake::between(held.name(), held.range.prices(), held.liquidity as f64);
         Ok(positions.iter().map(stake).collect())
@@ -107,7 +113,11 @@ impl gauntlet_defi::Pool for Pool {
         [from, to]: [SqrtPrice; 2],
     ) -> Result<Option<u128>, ChainError> {
         // A router refuses a swap that meets no liquidity.
-        if !self.periphery.has_fixed_fees() || self.hook().is_some() || depth == 0 || within_limits(to) != to.0 {
+        if !self.periphery.has_fixed_fees()
+            || self.hook().is_some()
+            || depth == 0
+            || within_limits(to) != to.0
+        {
             return Ok(None);
         }
         let is_there = from.0 == self.sqrt_price(chain)?;

@@ -4,6 +4,7 @@
 mod depth;
 mod drain;
 mod fees;
+mod holdings;
 mod market;
 mod pool;
 mod position;
@@ -18,6 +19,7 @@ use gauntlet_defi::{PoolSwap, Prices};
 
 pub(crate) use self::depth::Depth;
 pub use self::drain::Drain;
+pub(crate) use self::holdings::{add_holdings, positions};
 pub use self::pool::{Pool, sqrt_price_of};
 pub(crate) use self::pool::{PoolKey, furthest_price};
 pub use self::position::Position;
@@ -81,13 +83,17 @@ pub(crate) trait Periphery: Send + Sync {
     /// Takes so much of a position's liquidity out, and all that it is owed.
     fn take(&self, position: &Position, liquidity: u128, owner: Address) -> Order;
 
-    /// An account's positions that hold anything, oldest first. Their pools need not be among the `known`.
-    fn positions(
+    /// What `position_at` finds each of an account's positions by.
+    fn position_keys(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError>;
+
+    /// `None` if it holds nothing. Its pool need not be among the `known`.
+    fn position_at(
         self: Arc<Self>,
         chain: &mut dyn View,
         known: &[Pool],
         owner: Address,
-    ) -> Result<Vec<Position>, ChainError>;
+        key: U256,
+    ) -> Result<Option<Position>, ChainError>;
 
     /// The liquidity that the replica gives this pool, if it makes it.
     fn depth(&self, pool: &Pool) -> Option<Depth>;

@@ -110,7 +110,12 @@ impl Pool {
     }
 
     /// By how much liquidity grows as the price goes from within one tick to within another.
-    pub(super) fn liquidity_change(&self, chain: &mut dyn View, from: i32, to: i32) -> Result<i128, ChainError> {
+    pub(super) fn liquidity_change(
+        &self,
+        chain: &mut dyn View,
+        from: i32,
+        to: i32,
+    ) -> Result<i128, ChainError> {
         let crossed = self.ticks_in_use(chain, from.min(to) + 1..=from.max(to), false, usize::MAX)?;
         self.prefetch(chain, crossed.iter().map(|tick| self.layout.tick(*tick)));
         let rising = crossed.iter().map(|tick| self.net_liquidity(chain, *tick)).sum::<Result<i128, _>>()?;
@@ -139,7 +144,9 @@ impl Pool {
                 while !in_use.is_zero() {
                     let bit = if falling { in_use.bit_len() - 1 } else { in_use.trailing_zeros() };
                     in_use.set_bit(bit, false);
-                    ticks.extend(Some(((word << 8) + bit as i32) * spacing).filter(|tick| range.contains(tick)));
+                    ticks.extend(
+                        Some(((word << 8) + bit as i32) * spacing).filter(|tick| range.contains(tick)),
+                    );
                 }
             }
             if ticks.len() >= most {

@@ -11,7 +11,7 @@ use gauntlet_defi::{Adapter, CatalogRequest, Mentions, PoolId, PoolSwap, Protoco
 use super::deployment::ON_BASE;
 use super::interfaces::{IFactory, IFork, ISlipstream};
 use super::{Deployment, Dialect, IPool, IPositions, IRouter, POSITION_MANAGER, ROUTER};
-use crate::concentrated::Periphery;
+use crate::concentrated;
 use crate::exchange::named_contracts;
 
 /// Of the router, the position manager, the pools and the factory.
@@ -147,7 +147,7 @@ impl Adapter for UniswapAdapter {
         owner: Address,
         _: &CatalogRequest,
     ) -> Result<Vec<Address>, ChainError> {
-        let positions = self.deployment.clone().positions(chain, &[], owner)?;
+        let positions = concentrated::positions(self.deployment.clone(), chain, &[], owner)?;
         Ok(positions.iter().flat_map(|held| [held.pool.token0.address, held.pool.token1.address]).collect())
     }
 }

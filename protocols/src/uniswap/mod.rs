@@ -20,7 +20,7 @@ pub(crate) use self::adapter::UniswapAdapter;
 pub(crate) use self::deployment::{Deployment, Dialect};
 pub use self::interfaces::{IPool, IPositions, IRouter};
 use crate::Plugin;
-use crate::concentrated::Periphery;
+use crate::concentrated;
 pub use crate::concentrated::{Drain, FEE_TIERS, Pool, Position, Range, sqrt_price_of};
 pub use crate::exchange::Quote;
 use crate::exchange::{self, AnyPool, Exchange, Stake};
@@ -72,7 +72,7 @@ impl Uniswap {
     /// An account's positions that hold anything, oldest first.
     pub fn positions(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<Position>, ChainError> {
         if self.has_positions {
-            self.deployment.clone().positions(chain, &self.pools, owner)
+            concentrated::positions(self.deployment.clone(), chain, &self.pools, owner)
         } else {
             Ok(Vec::new())
         }
@@ -109,7 +109,10 @@ impl Protocol for Uniswap {
         prices: &Prices,
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
-        self.positions(chain, owner)?.iter().try_for_each(|held| held.add_to(chain, prices, portfolio))
+        if !self.has_positions {
+            return Ok(());
+        }
+        concentrated::add_holdings(self.deployment.clone(), chain, &self.pools, (owner, prices), portfolio)
     }
 
     fn book(&self, chain: &mut dyn View, log: &Log, ledger: &mut Ledger) -> Result<bool, ChainError> {

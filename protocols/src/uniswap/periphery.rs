@@ -24,6 +24,9 @@ const PROBE_CODE: Bytes = bytes!("366000600037366000fd");
 /// The length of a callback with two amounts and no data, whatever a fork has named it.
 const CALLBACK_BYTES: usize = 4 + 4 * 32;
 
+/// More than an episode could read. A contract that says so is no position manager.
+const MAX_POSITIONS: u32 = 1_000_000;
+
 pub(super) fn install_probe(chain: &mut dyn Chain) -> Result<(), ChainError> {
     chain.set_code(PROBE, PROBE_CODE)
 }
@@ -177,42 +180,48 @@ impl Periphery for Deployment {
         Order::new(self.positions, IPositions::multicallCall { data }.abi_encode())
     }
 
-    fn positions(
+    /// Each is its place in the manager's list of the account's.
+    fn position_keys(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError> {
+        let count =
+            abi::try_view(chain, self.positions, &IPositions::balanceOfCall { owner })?.unwrap_or_default();
+        if count > U256::from(MAX_POSITIONS) {
+            return Err(ChainError::BadWorld(format!(
+                "`{}` says that {owner} has {count} positions",
+                self.name
+            )));
+        }
+        Ok((0..count.to::<u32>()).map(U256::from).collect())
+    }
+
+    fn position_at(
         self: Arc<Self>,
         chain: &mut dyn View,
         known: &[Pool],
         owner: Address,
-    ) -> Result<Vec<Position>, ChainError> {
-        let mut positions = Vec::new();
-        let count =
-            abi::try_view(chain, self.positions, &IPositions::balanceOfCall { owner })?.unwrap_or_default();
-        for index in (0..count.saturating_to::<u64>()).map(U256::from) {
-            let id = view(chain, self.positions, &IPositions::tokenOfOwnerByIndexCall { owner, index })?;
-            let held = view(chain, self.positions, &IPositions::positionsCall { tokenId: id })?;
-            if (held.liquidity, held.owed0, held.owed1) == (0, 0, 0) {
-                continue;
-            }
-            let key = (held.token0, held.token1, held.fee.to());
-            let pool = match known
-                .iter()
-                .find(|pool| (pool.token0.address, pool.token1.address, pool.key.tier) == key)
-            {
-                Some(pool) => Some(pool.clone()),
-                None => {
-                    let tokens =
-                        [&Token::read_any(chain, held.token0)?, &Token::read_any(chain, held.token1)?];
-                    self.pool(chain, tokens, key.2)?
-                }
-            };
-            let pool = pool.ok_or_else(|| {
-                ChainError::BadWorld(format!("position {id} of `{}` is in no pool of its factory", self.name))
-            })?;
-            let range = Range { lower: held.tickLower.as_i32(), upper: held.tickUpper.as_i32() };
-            let settled = [(held.inside0, held.owed0), (held.inside1, held.owed1)];
-            positions.push(Position { id, pool, range, liquidity: held.liquidity, settled });
+        index: U256,
+    ) -> Result<Option<Position>, ChainError> {
+        let id = view(chain, self.positions, &IPositions::tokenOfOwnerByIndexCall { owner, index })?;
+        let held = view(chain, self.positions, &IPositions::positionsCall { tokenId: id })?;
+        if (held.liquidity, held.owed0, held.owed1) == (0, 0, 0) {
+            return Ok(None);
         }
-        positions.sort_by_key(|position| position.id);
-        Ok(positions)
+        let key = (held.token0, held.token1, held.fee.to());
+        let pool = match known
+            .iter()
+            .find(|pool| (pool.token0.address, pool.token1.address, pool.key.tier) == key)
+        {
+            Some(pool) => Some(pool.clone()),
+            None => {
+                let tokens = [&Token::read_any(chain, held.token0)?, &Token::read_any(chain, held.token1)?];
+                self.pool(chain, tokens, key.2)?
+            }
+        };
+        let pool = pool.ok_or_else(|| {
+            ChainError::BadWorld(format!("position {id} of `{}` is in no pool of its factory", self.name))
+        })?;
+        let range = Range { lower: held.tickLower.as_i32(), upper: held.tickUpper.as_i32() };
+        let settled = [(held.inside0, held.owed0), (held.inside1, held.owed1)];
+        Ok(Some(Position { id, pool, range, liquidity: held.liquidity, settled }))
     }
 
     fn depth(&self, pool: &Pool) -> Option<Depth> {

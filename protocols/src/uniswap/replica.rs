@@ -10,7 +10,7 @@ use gauntlet_defi::{Prices, abi};
 use super::deployment::ON_BASE;
 use super::periphery::mint_params;
 use super::{FACTORY, IPool, IPositions, POSITION_MANAGER, Pool, QUOTER, ROUTER, sqrt_price_of};
-use crate::concentrated::{Depth, Periphery};
+use crate::concentrated::{self, Depth, Periphery};
 use crate::replica::packages::{Artifacts, hardhat};
 use crate::replica::{Builder, LIQUIDITY_PROVIDER, ReplicaError, ReplicaPart, opening_prices, provide};
 use crate::uniswap_v2::FACTORY as V2_FACTORY;
@@ -142,7 +142,9 @@ pub(super) fn place(
     prices: &Prices,
 ) -> Result<(), ChainError> {
     let packed = chain.storage(pool.address, U256::ZERO)?;
-    for position in ON_BASE.clone().positions(chain, std::slice::from_ref(pool), LIQUIDITY_PROVIDER)? {
+    for position in
+        concentrated::positions(ON_BASE.clone(), chain, std::slice::from_ref(pool), LIQUIDITY_PROVIDER)?
+    {
         if position.pool.address == pool.address {
             ON_BASE
                 .take(&position, position.liquidity, LIQUIDITY_PROVIDER)

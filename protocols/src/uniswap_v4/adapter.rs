@@ -10,7 +10,7 @@ use gauntlet_defi::{Adapter, CatalogRequest, Mentions, PoolId, PoolSwap, Protoco
 
 use super::Deployment;
 use super::interfaces::{IManager, IPositions, ITrader, OTHER_SIGNATURES};
-use crate::concentrated::Periphery;
+use crate::concentrated;
 use crate::exchange::{is_named, named_contracts, pool_swap};
 use crate::universal_router::{self, UniversalRouter};
 
@@ -93,7 +93,7 @@ impl Adapter for V4Adapter {
         owner: Address,
         _: &CatalogRequest,
     ) -> Result<Vec<Address>, ChainError> {
-        let positions = self.deployment.clone().positions(chain, &[], owner)?;
+        let positions = concentrated::positions(self.deployment.clone(), chain, &[], owner)?;
         Ok(positions.iter().flat_map(|held| [held.pool.token0.address, held.pool.token1.address]).collect())
     }
 }

@@ -17,7 +17,7 @@ use gauntlet_model::CaveatKind;
 
 pub(crate) use self::adapter::V4Adapter;
 pub(crate) use self::deployment::{Deployment, ListedPool};
-use crate::concentrated::{Periphery, Pool, Position};
+use crate::concentrated::{self, Pool, Position};
 use crate::exchange::{self, AnyPool, Exchange, Stake};
 use crate::{Plugin, universal_router};
 
@@ -57,7 +57,7 @@ impl UniswapV4 {
     }
 
     fn positions(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<Position>, ChainError> {
-        self.deployment.clone().positions(chain, &self.pools, owner)
+        concentrated::positions(self.deployment.clone(), chain, &self.pools, owner)
     }
 }
 
@@ -102,7 +102,7 @@ impl Protocol for UniswapV4 {
         prices: &Prices,
         portfolio: &mut Portfolio,
     ) -> Result<(), ChainError> {
-        self.positions(chain, owner)?.iter().try_for_each(|held| held.add_to(chain, prices, portfolio))
+        concentrated::add_holdings(self.deployment.clone(), chain, &self.pools, (owner, prices), portfolio)
     }
 
     /// The manager settles once for all that a transaction did, so its logs are booked together.

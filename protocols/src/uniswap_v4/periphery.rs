@@ -179,18 +179,18 @@ impl Periphery for Deployment {
         self.modify(vec![change, (Action::TakePair, (key.currency0, key.currency1, owner).abi_encode())])
     }
 
-    fn positions(
+    fn position_keys(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError> {
+        Ok(self.ids_of(chain, owner)?.found)
+    }
+
+    fn position_at(
         self: Arc<Self>,
         chain: &mut dyn View,
         known: &[Pool],
-        owner: Address,
-    ) -> Result<Vec<Position>, ChainError> {
-        let mut positions = Vec::new();
-        for id in self.ids_of(chain, owner)?.found {
-            positions
-                .extend(Some(self.position(chain, known, id)?).filter(|position| position.liquidity > 0));
-        }
-        Ok(positions)
+        _: Address,
+        id: U256,
+    ) -> Result<Option<Position>, ChainError> {
+        Ok(Some(self.position(chain, known, id)?).filter(|position| position.liquidity > 0))
     }
 
     fn depth(&self, pool: &Pool) -> Option<Depth> {

@@ -39,14 +39,13 @@ impl Deployment {
             Some(slot) => chain.world_storage(self.positions, slot)?.saturating_to(),
             None => next,
         };
-        let old = self.held.iter().copied().filter(|id| *id < first_new);
+        let old: std::collections::BTreeSet<_> =
+            self.held.iter().copied().filter(|id| *id < first_new).collect();
         for id in (first_new..next).rev().chain(old).map(U256::from) {
             if ids.unseen == 0 {
                 break;
             }
-            if !ids.found.contains(&id)
-                && try_view(chain, self.positions, &IErc721::ownerOfCall { tokenId: id })? == Some(owner)
-            {
+            if try_view(chain, self.positions, &IErc721::ownerOfCall { tokenId: id })? == Some(owner) {
                 ids.found.push(id);
                 ids.unseen -= 1;
             }

@@ -49,11 +49,13 @@ impl Builder {
     }
 
     fn register_of(&mut self, word: Word) -> Register {
-        self.varying(word.register).or_else(|| self.constants.get(&word.value).copied()).unwrap_or_else(|| {
-            let register = self.new_register(word.value);
-            self.constants.insert(word.value, register);
-            register
-        })
+        self.varying(word.register).or_else(|| self.constants.get(&word.value).copied()).unwrap_or_else(
+            || {
+                let register = self.new_register(word.value);
+                self.constants.insert(word.value, register);
+                register
+            },
+        )
     }
 
     fn check(&mut self, step: Step) {
@@ -98,7 +100,8 @@ impl Builder {
     }
 
     pub fn read_block(&mut self, step: fn(Register) -> Step, value: U256) -> Register {
-        let earlier = (0..self.words.len() as Register).find(|register| self.checks.contains(&step(*register)));
+        let earlier =
+            (0..self.words.len() as Register).find(|register| self.checks.contains(&step(*register)));
         earlier.unwrap_or_else(|| {
             let register = self.new_register(value);
             self.check(step(register));

@@ -13,7 +13,7 @@ use std::cell::RefCell;
 use alloy_primitives::map::HashMap;
 
 use self::recorder::Recorder;
-use self::trace::Trace;
+pub(super) use self::trace::Trace;
 use super::Embedded;
 use super::overlay::Overlay;
 use crate::{Block, Call, ChainError, View};
@@ -49,19 +49,20 @@ pub(super) fn run(
     call: &Call,
     block: &Block,
     state: &mut Overlay,
-    read: impl FnOnce(&Trace),
+    read: impl FnOnce(&Trace, &Overlay),
 ) -> Result<bool, ChainError> {
     TRACES.with_borrow_mut(|all| {
         let Some(ways) = all.by_call.get_mut(call) else {
             all.make_room(size_of::<(Call, Ways)>() + call.data.len());
-            all.by_call.insert(call.clone(), Ways { traces: Vec::new(), misses: 1, patience: LEAST_PATIENCE });
+            all.by_call
+                .insert(call.clone(), Ways { traces: Vec::new(), misses: 1, patience: LEAST_PATIENCE });
             return Ok(false);
         };
         for index in 0..ways.traces.len() {
             if ways.traces[index].run(block, state)? {
                 ways.traces[..=index].rotate_right(1);
                 ways.patience = (ways.patience - 1).max(LEAST_PATIENCE);
-                read(&ways.traces[0]);
+                read(&ways.traces[0], state);
                 return Ok(true);
             }
         }

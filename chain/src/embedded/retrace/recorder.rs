@@ -12,8 +12,9 @@ use revm::interpreter::{CallInputs, CallOutcome, InstructionResult, Interpreter}
 use revm::state::EvmState;
 
 use super::builder::{Builder, Source, Word};
-use super::trace::{Register, Step, Trace, is_computed};
+use super::trace::{Register, Step, Trace};
 use crate::embedded::Ctx;
+use crate::embedded::arithmetic::is_computed;
 use crate::{Call, Hardfork};
 
 /// A read that is larger than these is left to the EVM.
@@ -129,7 +130,9 @@ impl Recorder {
             (SLOAD, [slot]) => result = Some(builder.load(contract, slot.value, top)),
             (TIMESTAMP, _) => result = Some(builder.read_block(Step::Time, top)),
             (NUMBER, _) => result = Some(builder.read_block(Step::Number, top)),
-            (MLOAD, [offset]) => result = builder.assemble(&frame.read(area(*offset, bytes(32))?), top).register,
+            (MLOAD, [offset]) => {
+                result = builder.assemble(&frame.read(area(*offset, bytes(32))?), top).register
+            }
             (CALLDATALOAD, [offset]) => {
                 let sources = part_of(&frame.call_data, offset.value.saturating_to(), 32);
                 result = builder.assemble(&sources, top).register;
@@ -166,7 +169,10 @@ impl Recorder {
             (RETURN | REVERT, [offset, length]) => *passed = frame.read(area(*offset, *length)?),
             // These give the same each time, once their arguments are pinned.
             (STOP | POP | JUMP | JUMPDEST | PUSH0..=PUSH32 | EXP | CLZ | PC | MSIZE | GAS | TLOAD, _)
-            | (ADDRESS | ORIGIN | CALLER | CALLVALUE | CALLDATASIZE | CODESIZE | RETURNDATASIZE | CHAINID, _) => {}
+            | (
+                ADDRESS | ORIGIN | CALLER | CALLVALUE | CALLDATASIZE | CODESIZE | RETURNDATASIZE | CHAINID,
+                _,
+            ) => {}
             _ => return None,
         }
         frame.stack.extend((OpCode::info_by_op(opcode)?.outputs() > 0).then_some(result));
@@ -186,7 +192,8 @@ impl Inspector<Ctx> for Recorder {
 
     fn step_end(&mut self, interpreter: &mut Interpreter, _: &mut Ctx) {
         let top = interpreter.stack.data().last().copied().unwrap_or_default();
-        self.has_given_up = self.has_given_up || self.follow(interpreter.input.target_address(), top).is_none();
+        self.has_given_up =
+            self.has_given_up || self.follow(interpreter.input.target_address(), top).is_none();
     }
 
     fn call(&mut self, _: &mut Ctx, _: &mut CallInputs) -> Option<CallOutcome> {

@@ -2,9 +2,8 @@
 
 use alloy_primitives::{Address, B256, Bytes, U256};
 use revm::Database;
-use revm::bytecode::opcode::*;
-use revm::interpreter::instructions::i256::{i256_cmp, i256_div, i256_mod};
 
+use crate::embedded::arithmetic::{compute, is_zero};
 use crate::embedded::overlay::Overlay;
 use crate::{Block, ChainError, Hardfork};
 
@@ -19,7 +18,11 @@ pub(super) enum Step {
     HasCode(u32),
     Time(Register),
     Number(Register),
-    Compute { opcode: u8, to: Register, from: [Register; 3] },
+    Compute {
+        opcode: u8,
+        to: Register,
+        from: [Register; 3],
+    },
     IsZero(Register),
     IsNotZero(Register),
     AreEqual(Register, Register),
@@ -67,8 +70,8 @@ impl Trace {
                         return Ok(false);
                     }
                 }
-                Step::IsZero(word) if words[word as usize].is_zero() => {}
-                Step::IsNotZero(word) if !words[word as usize].is_zero() => {}
+                Step::IsZero(word) if is_zero(&words[word as usize]) => {}
+                Step::IsNotZero(word) if !is_zero(&words[word as usize]) => {}
                 Step::AreEqual(one, other) if words[one as usize] == words[other as usize] => {}
                 Step::IsZero(_) | Step::IsNotZero(_) | Step::AreEqual(..) => return Ok(false),
             }
@@ -98,45 +101,5 @@ impl Trace {
 
     pub(super) fn bytes(&self) -> usize {
         size_of_val(&*self.steps) + size_of_val(&*self.words) + size_of_val(&*self.slots)
-    }
-}
-
-/// The opcodes that [`compute`] knows. None has a cost that depends on its arguments.
-pub(super) fn is_computed(opcode: u8) -> bool {
-    matches!(opcode, ADD..=MULMOD | SIGNEXTEND | LT..=SAR)
-}
-
-/// `a` is the top of the stack.
-#[inline(always)]
-fn compute(opcode: u8, a: &U256, b: &U256, c: &U256) -> U256 {
-    let places = || a.saturating_to::<usize>();
-    match opcode {
-        ADD => a.wrapping_add(*b),
-        MUL => a.wrapping_mul(*b),
-        SUB => a.wrapping_sub(*b),
-        DIV => a.checked_div(*b).unwrap_or_default(),
-        SDIV => i256_div(*a, *b),
-        MOD => a.checked_rem(*b).unwrap_or_default(),
-        SMOD => i256_mod(*a, *b),
-        ADDMOD => a.add_mod(*b, *c),
-        MULMOD => a.mul_mod(*b, *c),
-        SIGNEXTEND => {
-            let unused = 8 * (31 - places().min(31));
-            (*b << unused).arithmetic_shr(unused)
-        }
-        LT => U256::from(a < b),
-        GT => U256::from(a > b),
-        SLT => U256::from(i256_cmp(a, b).is_lt()),
-        SGT => U256::from(i256_cmp(a, b).is_gt()),
-        EQ => U256::from(a == b),
-        ISZERO => U256::from(a.is_zero()),
-        AND => a & b,
-        OR => a | b,
-        XOR => a ^ b,
-        NOT => !*a,
-        BYTE => 31usize.checked_sub(places()).map_or(U256::ZERO, |byte| U256::from(b.byte(byte))),
-        SHL => *b << places().min(256),
-        SHR => *b >> places().min(256),
-        _ => b.arithmetic_shr(places().min(255)),
     }
 }
