@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use alloy_primitives::Log;
 use gauntlet_chain::{Frame, Receipt};
+use gauntlet_model::limits::weight_of_text;
 use gauntlet_model::record::{History, LogEntry, Name, SETUP_STEP, ToolCall};
 use gauntlet_model::{CaveatKind, Digest, ProgramState, RateRow, Trades};
 
@@ -59,12 +60,12 @@ impl Journal {
     }
 
     pub(crate) fn add_call(&mut self, call: ToolCall) {
-        self.text_bytes += call.text_bytes();
+        self.text_bytes += weight_of_text(call.text_bytes());
         self.history.tool_calls.push(call);
     }
 
     pub(crate) fn add_log(&mut self, entry: LogEntry) {
-        self.log_bytes += entry.text_bytes();
+        self.log_bytes += weight_of_text(entry.text_bytes());
         self.history.logs.push(entry);
     }
 

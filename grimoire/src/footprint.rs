@@ -4,7 +4,7 @@ use duckdb::Connection;
 use gauntlet_model::CompleteRecord;
 use gauntlet_model::record::{LogEntry, ToolCall};
 
-const LARGE_BYTES: usize = 256 << 20;
+const LARGE_BYTES: usize = 192 << 20;
 const CACHE_BYTES: i64 = 32 << 20;
 const RUNS_BETWEEN_MERGES: u64 = 4;
 
@@ -59,9 +59,8 @@ pub(crate) fn is_large(episodes: &[CompleteRecord]) -> bool {
 }
 
 /// Has DuckDB put what it holds beyond some hundred megabytes on disk, until `lift_limit`.
-pub(crate) fn spill_early(db: &Connection) {
-    // If it cannot get that low, it keeps its limit.
-    let _ = db.execute_batch(&format!("SET memory_limit = '{}B'", 2 * LARGE_BYTES));
+pub(crate) fn spill_early(db: &Connection) -> duckdb::Result<()> {
+    db.execute_batch(&format!("SET memory_limit = '{}B'", 4 * LARGE_BYTES))
 }
 
 pub(crate) fn lift_limit(db: &Connection) -> duckdb::Result<()> {

@@ -117,20 +117,15 @@ impl Writer {
 
     /// Stores episodes, and the state that they read, in one transaction.
     pub fn commit(&mut self, episodes: &[CompleteRecord], read: &[WorldState]) -> Result<(), GrimoireError> {
-        let is_large = footprint::is_large(episodes);
-        if is_large {
-            footprint::spill_early(&self.db);
-        }
-        let committed = self.try_commit(episodes, read);
-        if is_large {
-            // The episodes are stored, or not, whatever comes of this.
+        let mut is_stored = false;
+        if footprint::is_large(episodes) {
+            is_stored = footprint::spill_early(&self.db).is_ok() && self.try_commit(episodes, read).is_ok();
+            // If this fails, so will the next commit that needs the room.
             let _ = footprint::lift_limit(&self.db);
         }
-        if committed.is_err() {
-            // Keys were noted that were never stored.
-            self.stored_keys.clear();
+        if !is_stored {
+            self.try_commit(episodes, read)?;
         }
-        committed?;
         // The episodes are stored whatever comes of this.
         let shed = || drop(footprint::shed_cache(&self.db));
         self.relay.as_ref().map_or_else(shed, |relay| relay.between_queries(shed));
@@ -138,6 +133,8 @@ impl Writer {
     }
 
     fn try_commit(&mut self, episodes: &[CompleteRecord], read: &[WorldState]) -> duckdb::Result<()> {
+        // Keys that are noted here count only once they are stored.
+        let mut stored_keys = std::mem::take(&mut self.stored_keys);
         let transaction = self.db.transaction()?;
         let mut shared_pasts = self.shared_pasts.clone();
         let mut own = Vec::new();
@@ -166,7 +163,7 @@ impl Writer {
         }
         rows::append(&own, |table| Some(transaction.appender(&self.layout.own(table))))?;
         for WorldState { world_id, entries } in read.iter().filter(|state| !state.entries.is_empty()) {
-            let stored = match self.stored_keys.entry(world_id.clone()) {
+            let stored = match stored_keys.entry(world_id.clone()) {
                 Entry::Occupied(stored) => stored.into_mut(),
                 Entry::Vacant(unread) => {
                     let mut keys =
@@ -181,7 +178,7 @@ impl Writer {
             table.flush()?;
         }
         transaction.commit()?;
-        self.shared_pasts = shared_pasts;
+        (self.shared_pasts, self.stored_keys) = (shared_pasts, stored_keys);
         Ok(())
     }
 }

@@ -37,3 +37,8 @@ pub const MAX_LOG_BYTES: usize = 512 << 20;
 pub const MAX_TOUCHED_BYTES: usize = 256 << 20;
 /// What a script keeps in `memory`, and what it may take up beyond that in a turn.
 pub const MAX_SCRIPT_BYTES: usize = 256 << 20;
+
+/// What one row's text counts for towards a limit. DuckDB stores 2,048 rows at a time, so long ones take far more memory.
+pub fn weight_of_text(bytes: usize) -> usize {
+    if bytes > 64 << 10 { 4 * bytes } else { bytes }
+}

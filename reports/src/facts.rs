@@ -1,7 +1,7 @@
 //! One step of an episode.
 
 use gauntlet_model::EpisodeRecord;
-use gauntlet_model::record::History;
+use gauntlet_model::record::{History, HoldingKind};
 use gauntlet_model::text::printable;
 
 use crate::grid::{grid, indented, price, usd};
@@ -61,4 +61,12 @@ pub fn facts(history: &History, step: i32) -> Vec<String> {
         format!("holding of {}: {} raw {} as {}", row.agent, row.raw, row.token, row.kind.as_str())
     }));
     facts
+}
+
+/// Whether a fact is of nothing in a pool. Release 1 had one for each closed position at every later step.
+pub fn is_of_empty_position(fact: &str) -> bool {
+    let kind = fact.rsplit(' ').next().and_then(|word| word.parse().ok());
+    fact.starts_with("holding of ")
+        && fact.contains(": 0 raw ")
+        && matches!(kind, Some(HoldingKind::Lp | HoldingKind::LpFees))
 }

@@ -9,14 +9,34 @@ pub(super) fn is_computed(opcode: u8) -> bool {
     matches!(opcode, ADD..=MULMOD | SIGNEXTEND | LT..=SAR)
 }
 
-/// `a` is the top of the stack.
+/// Sets the word at `to` from those at `from`, of which the first was the top of the stack.
+///
+/// Each arm stores its own result. One that they shared would pass through memory, which stalls the processor.
 #[inline(always)]
-pub(super) fn compute(opcode: u8, a: &U256, b: &U256, c: &U256) -> U256 {
-    let places = || small(a).unwrap_or(usize::MAX);
+pub(super) fn compute(opcode: u8, words: &mut [U256], to: usize, [a, b, c]: [usize; 3]) {
     match opcode {
-        ADD => a.wrapping_add(*b),
-        MUL => a.wrapping_mul(*b),
-        SUB => a.wrapping_sub(*b),
+        ADD => words[to] = words[a].wrapping_add(words[b]),
+        SUB => words[to] = words[a].wrapping_sub(words[b]),
+        MUL => words[to] = words[a].wrapping_mul(words[b]),
+        LT => words[to] = U256::from(words[a].overflowing_sub(words[b]).1),
+        GT => words[to] = U256::from(words[b].overflowing_sub(words[a]).1),
+        EQ => words[to] = U256::from(is_zero(&(words[a] ^ words[b]))),
+        ISZERO => words[to] = U256::from(is_zero(&words[a])),
+        AND => words[to] = words[a] & words[b],
+        OR => words[to] = words[a] | words[b],
+        XOR => words[to] = words[a] ^ words[b],
+        NOT => words[to] = !words[a],
+        SHL => words[to] = words[b] << small(&words[a]).unwrap_or(256),
+        SHR => words[to] = words[b] >> small(&words[a]).unwrap_or(256),
+        _ => compute_rarer(opcode, words, to, [a, b, c]),
+    }
+}
+
+#[inline(never)]
+fn compute_rarer(opcode: u8, words: &mut [U256], to: usize, from: [usize; 3]) {
+    let [a, b, c] = from.map(|place| &words[place]);
+    let places = || small(a).unwrap_or(usize::MAX);
+    words[to] = match opcode {
         DIV => a.checked_div(*b).unwrap_or_default(),
         SDIV => i256_div(*a, *b),
         MOD => a.checked_rem(*b).unwrap_or_default(),
@@ -27,21 +47,11 @@ pub(super) fn compute(opcode: u8, a: &U256, b: &U256, c: &U256) -> U256 {
             let unused = 8 * (31 - places().min(31));
             (*b << unused).arithmetic_shr(unused)
         }
-        LT => U256::from(a < b),
-        GT => U256::from(a > b),
         SLT => U256::from(i256_cmp(a, b).is_lt()),
         SGT => U256::from(i256_cmp(a, b).is_gt()),
-        EQ => U256::from(is_zero(&(a ^ b))),
-        ISZERO => U256::from(is_zero(a)),
-        AND => a & b,
-        OR => a | b,
-        XOR => a ^ b,
-        NOT => !*a,
         BYTE => 31usize.checked_sub(places()).map_or(U256::ZERO, |byte| U256::from(b.byte(byte))),
-        SHL => *b << places().min(256),
-        SHR => *b >> places().min(256),
         _ => b.arithmetic_shr(places().min(255)),
-    }
+    };
 }
 
 #[inline(always)]

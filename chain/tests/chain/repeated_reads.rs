@@ -27,7 +27,7 @@ const OPENING: u64 = 1_767_225_600;
 /// Code that leaves one more word on the stack.
 fn expression() -> impl Strategy<Value = Vec<u8>> {
     let leaf = prop_oneof![
-        6 => (0..SLOTS).prop_map(|slot| vec![PUSH1, slot, SLOAD]),
+        10 => (0..SLOTS).prop_map(|slot| vec![PUSH1, slot, SLOAD]),
         3 => word().prop_map(push),
         1 => select(&[TIMESTAMP, NUMBER, RETURNDATASIZE, CALLER][..]).prop_map(|opcode| vec![opcode]),
         3 => (0..100u8, select(&[MLOAD, CALLDATALOAD][..])).prop_map(|(at, opcode)| vec![PUSH1, at, opcode]),

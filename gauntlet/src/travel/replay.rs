@@ -5,7 +5,7 @@ use std::fmt;
 use gauntlet_agents::Stop;
 use gauntlet_episode::EpisodeTemplate;
 use gauntlet_model::record::SETUP_STEP;
-use gauntlet_reports::facts::facts;
+use gauntlet_reports::facts::{facts, is_of_empty_position};
 use serde::Serialize;
 
 use super::Past;
@@ -156,7 +156,9 @@ impl Past {
                 other => other.err(),
             };
             let with_setup = |setup: Vec<String>, facts: Vec<String>| {
-                if step == 0 { [setup, facts].concat() } else { facts }
+                let mut facts = if step == 0 { [setup, facts].concat() } else { facts };
+                facts.retain(|fact| !is_of_empty_position(fact));
+                facts
             };
             let was = with_setup(self.setup_facts.clone(), stored.facts.clone());
             let is = with_setup(facts(episode.history(), SETUP_STEP), facts(episode.history(), step as i32));

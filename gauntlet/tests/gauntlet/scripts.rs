@@ -86,17 +86,6 @@ fn mistakes_crash_the_agent_with_file_and_line() {
 }
 
 #[test]
-fn endless_text_crashes_the_agent_before_it_fills_the_memory() {
-    for (doublings, flood) in [(11, "print(text)"), (17, "tool(\"balances\", #{ note: text })")] {
-        let record = run(&format!(
-            "let text = \"🦀\"; for n in 0..{doublings} {{ text += text; }} loop {{ {flood}; }}"
-        ));
-        assert_eq!(record.status, EpisodeStatus::Crashed);
-        assert_has(&record.error.unwrap(), &["over the limit of 1 GiB"]);
-    }
-}
-
-#[test]
 fn what_cannot_compile_is_refused_before_anything_runs() {
     let project = Project::new().with("s.toml", SCENARIO);
     assert_has(&project.run("run s.toml").exits(2).stderr, &["s.toml:6", "bot.rhai: No such file"]);

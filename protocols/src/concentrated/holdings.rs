@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alloy_primitives::{Address, U256};
 use gauntlet_chain::{ChainError, View, remembered};
-use gauntlet_defi::{Holding, Portfolio, Prices};
+use gauntlet_defi::{Portfolio, Prices};
 
 use super::{Periphery, Pool, Position};
 
@@ -19,10 +19,9 @@ pub(crate) fn positions(
     owner: Address,
 ) -> Result<Vec<Position>, ChainError> {
     let mut positions = Vec::new();
-    for key in periphery.position_keys(chain, owner)? {
-        positions.extend(periphery.clone().position_at(chain, known, owner, key)?);
+    for id in periphery.position_ids(chain, owner)? {
+        positions.extend(periphery.clone().open_position(chain, known, id)?);
     }
-    positions.sort_by_key(|position| position.id);
     Ok(positions)
 }
 
@@ -34,30 +33,26 @@ pub(crate) fn add_holdings(
     (owner, prices): (Address, &Prices),
     portfolio: &mut Portfolio,
 ) -> Result<(), ChainError> {
-    let value = |chain: &mut dyn View, keys: &[U256]| -> Result<Vec<(U256, Holding)>, ChainError> {
-        let (mut valued, mut own) = (Vec::new(), Portfolio::default());
-        for key in keys {
-            let Some(position) = periphery.clone().position_at(chain, known, owner, *key)? else { continue };
-            position.add_to(chain, prices, &mut own)?;
-            valued.extend(own.holdings.drain(..).map(|holding| (position.id, holding)));
-        }
-        Ok(valued)
+    let add = |chain: &mut dyn View, ids: &[U256], portfolio: &mut Portfolio| {
+        ids.iter().try_for_each(|id| match periphery.clone().open_position(chain, known, *id)? {
+            Some(position) => position.add_to(chain, prices, portfolio),
+            None => Ok(()),
+        })
     };
-    let keys = periphery.position_keys(chain, owner)?;
-    let (whole_lots, rest) = keys.as_chunks::<LOT>();
-    let mut lots = Vec::new();
-    for lot in whole_lots {
-        let mut key = [periphery.name().as_bytes(), owner.as_slice()].concat();
-        lot.iter().for_each(|position| key.extend(position.to_le_bytes::<32>()));
+    let ids = periphery.position_ids(chain, owner)?;
+    let (lots, rest) = ids.as_chunks::<LOT>();
+    for lot in lots {
+        let mut key = periphery.name().as_bytes().to_vec();
+        lot.iter().for_each(|id| key.extend(id.to_le_bytes::<32>()));
         known.iter().for_each(|pool| key.extend(pool.name.bytes()));
-        for (token, price) in prices.iter() {
-            key.extend(token.into_iter().chain(price.raw().to_le_bytes()));
-        }
-        lots.push(remembered(chain, key, |chain| value(chain, lot))?);
+        prices
+            .iter()
+            .for_each(|(token, price)| key.extend(token.into_iter().chain(price.raw().to_le_bytes())));
+        let valued = remembered(chain, key, |chain| {
+            let mut valued = Portfolio::default();
+            add(chain, lot, &mut valued).map(|()| valued)
+        })?;
+        portfolio.holdings.extend_from_slice(&valued.holdings);
     }
-    let rest = value(chain, rest)?;
-    let mut all: Vec<_> = lots.iter().flat_map(|lot| lot.iter()).chain(&rest).collect();
-    all.sort_by(|(one, _), (other, _)| one.cmp(other));
-    portfolio.holdings.extend(all.into_iter().map(|(_, holding)| holding.clone()));
-    Ok(())
+    add(chain, rest, portfolio)
 }

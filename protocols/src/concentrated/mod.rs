@@ -83,16 +83,15 @@ pub(crate) trait Periphery: Send + Sync {
     /// Takes so much of a position's liquidity out, and all that it is owed.
     fn take(&self, position: &Position, liquidity: u128, owner: Address) -> Order;
 
-    /// What `position_at` finds each of an account's positions by.
-    fn position_keys(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError>;
+    /// Those of an account's positions, oldest first.
+    fn position_ids(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError>;
 
     /// `None` if it holds nothing. Its pool need not be among the `known`.
-    fn position_at(
+    fn open_position(
         self: Arc<Self>,
         chain: &mut dyn View,
         known: &[Pool],
-        owner: Address,
-        key: U256,
+        id: U256,
     ) -> Result<Option<Position>, ChainError>;
 
     /// The liquidity that the replica gives this pool, if it makes it.

@@ -24,9 +24,6 @@ const PROBE_CODE: Bytes = bytes!("366000600037366000fd");
 /// The length of a callback with two amounts and no data, whatever a fork has named it.
 const CALLBACK_BYTES: usize = 4 + 4 * 32;
 
-/// More than an episode could read. A contract that says so is no position manager.
-const MAX_POSITIONS: u32 = 1_000_000;
-
 pub(super) fn install_probe(chain: &mut dyn Chain) -> Result<(), ChainError> {
     chain.set_code(PROBE, PROBE_CODE)
 }
@@ -180,27 +177,23 @@ impl Periphery for Deployment {
         Order::new(self.positions, IPositions::multicallCall { data }.abi_encode())
     }
 
-    /// Each is its place in the manager's list of the account's.
-    fn position_keys(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError> {
+    fn position_ids(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError> {
         let count =
             abi::try_view(chain, self.positions, &IPositions::balanceOfCall { owner })?.unwrap_or_default();
-        if count > U256::from(MAX_POSITIONS) {
-            return Err(ChainError::BadWorld(format!(
-                "`{}` says that {owner} has {count} positions",
-                self.name
-            )));
+        let mut ids = Vec::new();
+        for index in (0..count.saturating_to::<u64>()).map(U256::from) {
+            ids.push(view(chain, self.positions, &IPositions::tokenOfOwnerByIndexCall { owner, index })?);
         }
-        Ok((0..count.to::<u32>()).map(U256::from).collect())
+        ids.sort_unstable();
+        Ok(ids)
     }
 
-    fn position_at(
+    fn open_position(
         self: Arc<Self>,
         chain: &mut dyn View,
         known: &[Pool],
-        owner: Address,
-        index: U256,
+        id: U256,
     ) -> Result<Option<Position>, ChainError> {
-        let id = view(chain, self.positions, &IPositions::tokenOfOwnerByIndexCall { owner, index })?;
         let held = view(chain, self.positions, &IPositions::positionsCall { tokenId: id })?;
         if (held.liquidity, held.owed0, held.owed1) == (0, 0, 0) {
             return Ok(None);

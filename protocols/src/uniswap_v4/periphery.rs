@@ -179,15 +179,14 @@ impl Periphery for Deployment {
         self.modify(vec![change, (Action::TakePair, (key.currency0, key.currency1, owner).abi_encode())])
     }
 
-    fn position_keys(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError> {
+    fn position_ids(&self, chain: &mut dyn View, owner: Address) -> Result<Vec<U256>, ChainError> {
         Ok(self.ids_of(chain, owner)?.found)
     }
 
-    fn position_at(
+    fn open_position(
         self: Arc<Self>,
         chain: &mut dyn View,
         known: &[Pool],
-        _: Address,
         id: U256,
     ) -> Result<Option<Position>, ChainError> {
         Ok(Some(self.position(chain, known, id)?).filter(|position| position.liquidity > 0))

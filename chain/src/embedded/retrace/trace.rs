@@ -53,9 +53,8 @@ impl Trace {
         let words = &mut self.words[..];
         for step in &self.steps {
             match *step {
-                Step::Compute { opcode, to, from: [a, b, c] } => {
-                    words[to as usize] =
-                        compute(opcode, &words[a as usize], &words[b as usize], &words[c as usize]);
+                Step::Compute { opcode, to, from } => {
+                    compute(opcode, words, to as usize, from.map(|it| it as usize))
                 }
                 Step::Load(index) => {
                     let (address, slot, to) = self.slots[index as usize];

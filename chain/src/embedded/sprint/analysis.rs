@@ -77,6 +77,8 @@ struct Analysis<'a> {
     exits: Vec<Exit>,
 }
 
+#[cold]
+#[inline(never)]
 pub(super) fn analyse(code: &[u8], destinations: &JumpTable, counter: usize, words: &mut Words) -> Stretch {
     let (found, stack, origins, steps, exits) = Default::default();
     let mut analysis = Analysis {
@@ -198,7 +200,8 @@ impl Analysis<'_> {
             *constant = *value;
         }
         self.stack.truncate(first);
-        self.stack.push_back(Word::Constant(compute(opcode, &constants[0], &constants[1], &constants[2])));
+        compute(opcode, &mut constants, 0, [0, 1, 2]);
+        self.stack.push_back(Word::Constant(constants[0]));
     }
 
     fn add_step(&mut self, opcode: u8, exit: u8, first: usize) {

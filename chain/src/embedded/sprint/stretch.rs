@@ -84,25 +84,24 @@ impl Stretch {
     /// Gives the exit at which it left early, if it did.
     #[inline(always)]
     fn run_steps(&self, stack: &[U256], memory: &mut [u8], words: &mut [U256]) -> Option<usize> {
-        for Step { opcode, exit, to, from: [a, b, c] } in &self.steps {
-            let word = |register: &Register| &words[usize::from(*register)];
+        for Step { opcode, exit, to, from } in &self.steps {
+            let (to, [a, b, c]) = (usize::from(*to), from.map(usize::from));
             let leave = Some(usize::from(*exit));
-            words[usize::from(*to)] = match *opcode {
-                FROM_STACK => stack[stack.len() - usize::from(*a)],
-                LEAVE_IF_ZERO if is_zero(word(a)) => return leave,
-                LEAVE_UNLESS_ZERO if !is_zero(word(a)) => return leave,
-                LEAVE_IF_ZERO | LEAVE_UNLESS_ZERO => continue,
-                MLOAD => match bytes_at(memory, word(a)) {
-                    Some(bytes) => U256::from_be_bytes(*bytes),
+            match *opcode {
+                FROM_STACK => words[to] = stack[stack.len() - a],
+                LEAVE_IF_ZERO if is_zero(&words[a]) => return leave,
+                LEAVE_UNLESS_ZERO if !is_zero(&words[a]) => return leave,
+                LEAVE_IF_ZERO | LEAVE_UNLESS_ZERO => {}
+                MLOAD => match bytes_at(memory, &words[a]) {
+                    Some(bytes) => words[to] = U256::from_be_bytes(*bytes),
                     None => return leave,
                 },
-                MSTORE => {
-                    let Some(bytes) = bytes_at(memory, word(a)) else { return leave };
-                    *bytes = word(b).to_be_bytes();
-                    continue;
-                }
-                opcode => compute(opcode, word(a), word(b), word(c)),
-            };
+                MSTORE => match bytes_at(memory, &words[a]) {
+                    Some(bytes) => *bytes = words[b].to_be_bytes(),
+                    None => return leave,
+                },
+                opcode => compute(opcode, words, to, [a, b, c]),
+            }
         }
         None
     }
