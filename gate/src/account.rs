@@ -212,14 +212,18 @@ impl AgentAccount {
             seq: journal.next_seq(),
             agent: self.name.clone(),
             tool: tool.to_owned(),
-            args: serde_json::to_string(args).unwrap_or_default(),
+            args: text_to_keep(args),
             status: reply.status,
-            result: (!reply.result.is_null())
-                .then(|| serde_json::to_string(&reply.result).unwrap_or_default()),
+            result: (!reply.result.is_null()).then(|| text_to_keep(&reply.result)),
             reason: reply.reason.clone(),
             via: (!self.via.is_empty()).then(|| self.via.join("/")),
         });
     }
+}
+
+/// A buffer that has grown may be twice as large as its text, so the text is copied out.
+fn text_to_keep(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default().as_str().to_owned()
 }
 
 fn reply_luck(agent: &str, seed: u64) -> Stream {

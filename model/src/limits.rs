@@ -40,5 +40,5 @@ pub const MAX_SCRIPT_BYTES: usize = 256 << 20;
 
 /// What one row's text counts for towards a limit. DuckDB stores 2,048 rows at a time, so long ones take far more memory.
 pub fn weight_of_text(bytes: usize) -> usize {
-    if bytes > 64 << 10 { 4 * bytes } else { bytes }
+    if bytes > 8 << 10 { 4 * bytes } else { bytes }
 }

@@ -1,6 +1,5 @@
 //! The default engine: op-revm in this process.
 
-mod arithmetic;
 mod basis;
 mod departures;
 mod findings;

@@ -56,9 +56,11 @@ fn endless_logs_end_their_episode_alone() {
 
 #[test]
 fn endless_text_ends_its_episode_alone() {
-    let end =
-        beside_a_good_episode(r#"let text = "🦀"; for i in 0..11 { text += text; } loop { print(text); }"#);
-    assert_has(&end, &["crashed", "over the limit of 1 GiB"]);
+    for (doublings, flood) in [(11, "print(text)"), (17, "tool(\"price\", #{ note: text })")] {
+        let script =
+            format!("let text = \"🦀\"; for i in 0..{doublings} {{ text += text; }} loop {{ {flood}; }}");
+        assert_has(&beside_a_good_episode(&script), &["crashed", "over the limit of 1 GiB"]);
+    }
 }
 
 #[test]

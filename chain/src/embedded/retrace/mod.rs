@@ -4,6 +4,7 @@
 //! those, and a check wherever the code chose its way by one of their results. While every check holds, the EVM would
 //! take the same way, read the same state and give the same answer. When one fails, the EVM runs.
 
+mod arithmetic;
 mod builder;
 mod recorder;
 mod trace;

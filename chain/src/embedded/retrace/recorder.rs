@@ -11,10 +11,10 @@ use revm::interpreter::interpreter_types::{InputsTr, Jumps};
 use revm::interpreter::{CallInputs, CallOutcome, InstructionResult, Interpreter};
 use revm::state::EvmState;
 
+use super::arithmetic::is_computed;
 use super::builder::{Builder, Source, Word};
 use super::trace::{Register, Step, Trace};
 use crate::embedded::Ctx;
-use crate::embedded::arithmetic::is_computed;
 use crate::{Call, Hardfork};
 
 /// A read that is larger than these is left to the EVM.

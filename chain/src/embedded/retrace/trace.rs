@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256, Bytes, U256};
 use revm::Database;
 
-use crate::embedded::arithmetic::{compute, is_zero};
+use super::arithmetic::{compute, is_zero};
 use crate::embedded::overlay::Overlay;
 use crate::{Block, ChainError, Hardfork};
 

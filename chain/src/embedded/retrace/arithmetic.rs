@@ -60,7 +60,7 @@ pub(super) fn is_zero(word: &U256) -> bool {
 }
 
 #[inline(always)]
-pub(super) fn small(word: &U256) -> Option<usize> {
+fn small(word: &U256) -> Option<usize> {
     let [low, a, b, c] = word.into_limbs();
     usize::try_from(low).ok().filter(|_| a | b | c == 0)
 }
