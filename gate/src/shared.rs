@@ -100,7 +100,7 @@ impl SharedState {
         self.journal.step == SETUP_STEP
     }
 
-    /// Notes a request that asks a pool about its past, if that past has gaps. Only a branch can come to this.
+    /// Notes a request that asks a pool about its past, if that past has gaps. An agent that is known to do so from the start meets none.
     #[doc(hidden)]
     pub fn note_pool_history_read(&mut self, agent: &Name, request: &Value) {
         if !self.has_deferred || !mentions_any(request, &POOL_HISTORY) {
@@ -109,7 +109,7 @@ impl SharedState {
         self.journal.caveat(CaveatKind::PoolHistorySkipped, agent, || {
             format!(
                 "`{agent}` asked a pool for its past prices, some of which were deferred and never reached it; \
-                 branch from an episode with pools = \"tracked\""
+                 run the episode, or the one that it is a branch of, with pools = \"tracked\""
             )
         });
     }

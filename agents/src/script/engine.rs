@@ -2,10 +2,10 @@
 
 use std::any::TypeId;
 
-use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, Position};
+use rhai::{Dynamic, Engine, EvalAltResult, ImmutableString, NativeCallContext, Position};
 use rust_decimal::Decimal;
 
-use super::{arrays, limits};
+use super::{arrays, limits, sorting};
 use crate::{Stop, Turn};
 
 pub(super) type Outcome<T> = Result<T, Box<EvalAltResult>>;
@@ -72,7 +72,14 @@ pub(super) fn bare() -> Engine {
     });
     refuse_silent_mistakes(&mut engine);
     arrays::register(&mut engine);
+    sorting::register(&mut engine);
     shorten_lookups(&mut engine);
+    // Rhai has these for decimals alone.
+    for name in ["sqrt", "exp", "ln", "log"] {
+        engine.register_fn(name, move |context: NativeCallContext, whole: i64| {
+            context.call_native_fn::<Decimal>(name, (Decimal::from(whole),))
+        });
+    }
     engine
 }
 

@@ -12,6 +12,8 @@ const MAX_CALL_DEPTH: usize = 48;
 const MAX_TEXT_BYTES: usize = 1 << 20;
 const MAX_ITEMS: usize = 1 << 20;
 const MAX_ENTRIES: usize = 1 << 16;
+/// In `memory`, which is copied and freed on ordinary stacks.
+const MAX_NESTING: usize = 1_000;
 /// About what an entry of a map takes, with its key.
 const BYTES_AN_ENTRY: usize = 80;
 
@@ -84,14 +86,17 @@ pub(super) fn explain(error: &EvalAltResult) -> Option<String> {
 /// Finds what keeps a script's `memory` from being carried into the next step.
 pub(super) fn check_memory(memory: &Map) -> Result<(), String> {
     let mut bytes = 0;
-    memory.values().try_for_each(|value| measure(value, &mut bytes))?;
+    memory.values().try_for_each(|value| measure(value, 1, &mut bytes))?;
     if bytes + memory.len() * BYTES_AN_ENTRY > MAX_SCRIPT_BYTES {
         return Err(format!("`memory` is over the limit of {} MiB", MAX_SCRIPT_BYTES >> 20));
     }
     Ok(())
 }
 
-fn measure(value: &Dynamic, bytes: &mut usize) -> Result<(), String> {
+fn measure(value: &Dynamic, depth: usize, bytes: &mut usize) -> Result<(), String> {
+    if depth > MAX_NESTING {
+        return Err(format!("`memory` is nested deeper than the limit of {}", count(MAX_NESTING, "level")));
+    }
     *bytes += size_of::<Dynamic>();
     // A captured variable is shared between copies, so a branch would change its parent's.
     if value.is_shared() {
@@ -100,16 +105,16 @@ fn measure(value: &Dynamic, bytes: &mut usize) -> Result<(), String> {
         );
     }
     if let Ok(items) = value.as_array_ref() {
-        items.iter().try_for_each(|item| measure(item, bytes))?;
+        items.iter().try_for_each(|item| measure(item, depth + 1, bytes))?;
     } else if let Ok(table) = value.as_map_ref() {
         *bytes += table.keys().map(|key| key.len() + BYTES_AN_ENTRY).sum::<usize>();
-        table.values().try_for_each(|item| measure(item, bytes))?;
+        table.values().try_for_each(|item| measure(item, depth + 1, bytes))?;
     } else if let Ok(text) = value.as_immutable_string_ref() {
         *bytes += text.len();
     } else if let Ok(blob) = value.as_blob_ref() {
         *bytes += blob.len();
     } else if let Some(function) = value.is_fnptr().then(|| value.read_lock::<FnPtr>()).flatten() {
-        function.curry().iter().try_for_each(|given| measure(given, bytes))?;
+        function.curry().iter().try_for_each(|given| measure(given, depth + 1, bytes))?;
     }
     Ok(())
 }

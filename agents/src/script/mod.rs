@@ -4,6 +4,8 @@ mod arrays;
 mod engine;
 mod functions;
 mod limits;
+mod sorting;
+mod stack;
 mod values;
 
 use std::sync::{Arc, OnceLock};
@@ -67,6 +69,10 @@ impl Script {
 
     /// Runs one function as a tool. What it throws makes the call invalid; any other mistake is a crash.
     pub(crate) fn call_function(&self, turn: &mut Turn, name: &str, args: &Value) -> Result<Reply, Stop> {
+        stack::on_large_stack(|| self.run_function(turn, name, args))
+    }
+
+    fn run_function(&self, turn: &mut Turn, name: &str, args: &Value) -> Result<Reply, Stop> {
         let options = rhai::CallFnOptions::new().eval_ast(false);
         let args = (values::from_json(args),);
         let returned = engine::lend(turn, || {
@@ -89,14 +95,29 @@ impl Script {
         }
     }
 
+    fn run_from_top(&self, turn: &mut Turn) -> Result<(), Stop> {
+        let clock = [turn.step(), turn.elapsed().0, turn.view().block().time];
+        let mut scope =
+            scope(self.params.clone(), std::mem::take(&mut turn.memory.slot::<ScriptMemory>().0), clock);
+        engine::lend(turn, || self.engine.run_ast_with_scope(&mut scope, &self.code))
+            .map_err(|error| Stop::Crashed(self.explain(&error, turn.toolset())))?;
+        let memory = scope.remove::<Map>("memory").ok_or_else(|| "`memory` must stay a map".to_owned());
+        turn.memory.slot::<ScriptMemory>().0 = memory
+            .and_then(|memory| limits::check_memory(&memory).map(|()| memory))
+            .map_err(|why| Stop::Crashed(format!("{}: {why}", self.file)))?;
+        Ok(())
+    }
+
     fn explain(&self, error: &EvalAltResult, tools: &Toolset) -> String {
         let inner = error.unwrap_inner();
         let position = if inner.position().is_none() { error.position() } else { inner.position() };
         let cause = match inner {
             _ if let Some(limit) = limits::explain(inner) => limit,
-            EvalAltResult::ErrorDataRace(..) => "a closure uses the variable whose method is running it; \
-                 write `map(all, |it| it / all[0])` in place of `all.map(|it| it / all[0])`"
-                .to_owned(),
+            EvalAltResult::ErrorDataRace(..) => {
+                "a closure uses itself, or the variable whose method is running it; \
+                 write `map(memory.all, |it| it / memory.first)` in place of `memory.all.map(...)`"
+                    .to_owned()
+            }
             EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
             EvalAltResult::ErrorFunctionNotFound(signature, _) => {
                 functions::explain_missing(signature, tools)
@@ -125,15 +146,6 @@ fn scope(params: Dynamic, memory: Map, [step, elapsed, time]: [u64; 3]) -> Scope
 
 impl Agent for Script {
     fn act(&mut self, turn: &mut Turn) -> Result<(), Stop> {
-        let clock = [turn.step(), turn.elapsed().0, turn.view().block().time];
-        let mut scope =
-            scope(self.params.clone(), std::mem::take(&mut turn.memory.slot::<ScriptMemory>().0), clock);
-        engine::lend(turn, || self.engine.run_ast_with_scope(&mut scope, &self.code))
-            .map_err(|error| Stop::Crashed(self.explain(&error, turn.toolset())))?;
-        let memory = scope.remove::<Map>("memory").ok_or_else(|| "`memory` must stay a map".to_owned());
-        turn.memory.slot::<ScriptMemory>().0 = memory
-            .and_then(|memory| limits::check_memory(&memory).map(|()| memory))
-            .map_err(|why| Stop::Crashed(format!("{}: {why}", self.file)))?;
-        Ok(())
+        stack::on_large_stack(|| self.run_from_top(turn))
     }
 }

@@ -65,3 +65,9 @@ pub(super) fn to_json(value: &Dynamic, format: Option<&str>) -> Outcome<Value> {
     let kind = || if value.is_unit() { "a value that is not set" } else { value.type_name() };
     simple.or(text).ok_or_else(|| format!("a tool cannot take {}", kind()).into())
 }
+
+/// What a closure that tests an item has answered. Rhai takes any other value for false. An `if` with no `else` gives `()`.
+pub(super) fn truth(answer: &Dynamic) -> Outcome<bool> {
+    let flag = answer.as_bool().or_else(|kind| if answer.is_unit() { Ok(false) } else { Err(kind) });
+    flag.map_err(|kind| format!("a closure that tests items must give true or false, but gave {kind}").into())
+}

@@ -3,6 +3,7 @@
 use gauntlet_chain::{Chain, ChainError, Embedded};
 use gauntlet_defi::PoolId;
 use gauntlet_defi::token::KNOWN;
+use gauntlet_scenarios::events::Effect;
 
 use super::EpisodeState;
 use crate::Episode;
@@ -28,10 +29,15 @@ impl Episode {
         if !stage.may_defer_pools || step == 0 || is_served {
             return Deferring::Nothing;
         }
-        // An event on the chain may stop a pool or change its depth, and a strange token may do anything.
-        let has_begun = |index: usize| market.timeline().steps(index).start <= step;
+        // An event on the chain may stop a pool or change its depth. In a spike of fees a little gas is much money, so
+        // pools are caught up a step before. A strange token may do anything.
+        let timeline = market.timeline();
         let is_disturbed =
-            stage.hazards.iter().enumerate().any(|(index, it)| it.is_some() && has_begun(index));
+            timeline.events().iter().zip(&stage.hazards).enumerate().any(|(index, (event, hazard))| {
+                let start = timeline.steps(index).start;
+                (hazard.is_some() && start <= step)
+                    || (matches!(event.effect, Effect::FeeSpike(_)) && start <= step + 1)
+            });
         let mut tokens = shared.catalog.tokens().iter().chain(shared.catalog.vaults());
         let are_tokens_known = tokens.all(|token| KNOWN.iter().any(|(_, known)| *known == token.address));
         match liquidity.pools().filter(|_| are_tokens_known && !is_disturbed) {

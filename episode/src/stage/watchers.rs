@@ -35,11 +35,11 @@ fn may_watch(agent: &AgentSpec, scenario: &Scenario, extensions: &Extensions) ->
         }
 }
 
-/// It errs towards yes: the call may be in a comment.
+/// By name or as text. It errs towards yes: the call may be in a comment.
 fn calls(script: &str, function: &str) -> bool {
     script.match_indices(function).any(|(start, _)| {
         let is_whole_word =
             !script[..start].ends_with(|letter: char| letter.is_alphanumeric() || letter == '_');
-        is_whole_word && script[start + function.len()..].trim_start().starts_with(['(', '!', '/'])
+        is_whole_word && script[start + function.len()..].trim_start().starts_with(['(', '!', '/', '"', '`'])
     })
 }

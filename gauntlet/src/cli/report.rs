@@ -47,6 +47,12 @@ impl Which {
     pub fn episodes(&self, reader: &Reader, otherwise: Scope) -> Result<(Scope, Vec<EpisodeRecord>), Error> {
         let scope =
             self.run.as_ref().map(|run| reader.find_run(run)).transpose()?.map_or(otherwise, Scope::Run);
+        if let (Some("last"), Scope::Run(id)) = (self.run.as_deref(), &scope)
+            && let (newest, _) = reader.find_listed_run("last")?
+            && newest != *id
+        {
+            eprintln!("note: this is of run {id}, since `last` passes over branches; the newest is {newest}");
+        }
         let mut episodes = reader.results(&scope)?;
         if let Some(name) = &self.scenario {
             if episodes.iter().all(|episode| episode.scenario != *name) {

@@ -55,6 +55,17 @@ fn cases() -> Vec<(&'static str, String)> {
         ("", SELDOM_TRADES.to_owned()),
         ("", format!("{SELDOM_TRADES}latency = '30s'\nadversary = true")),
         ("", format!("{SELDOM_TRADES}{LATE_LIQUIDITY}")),
+        (
+            "",
+            LATE_LIQUIDITY
+                .replace("5000", "300")
+                .replace("WETH = 2", "WETH = 0.1")
+                .replace("amount = 1", "amount = 0.05"),
+        ),
+        (
+            "events = [{ at = '28h', fee_spike = { l2 = 2000, l1 = 100, for = '8h' } }]",
+            format!("{SELDOM_TRADES}{}", LATE_LIQUIDITY.replace("30h", "34h").replace("10h", "28h")),
+        ),
         ("", LEVERAGE.to_owned()),
         ("volume = { 'WETH/USDC 0.05%' = 50_000_000 }", IN_RANGE.to_owned()),
         ("", format!("{IN_RANGE}params.exchange = 'uniswap-v4'")),
@@ -137,6 +148,7 @@ fn nothing_is_deferred_where_something_may_ask_a_pool_about_its_past() {
     for mind in [
         format!("script = \'\'\'\nif step == 20 {{ {twap} }}\n\'\'\'"),
         "plan = [{ at = '1d', tool = 'read', args = { to = 'USDC', function = 'decimals' } }]".to_owned(),
+        "script = \"\"\"\nif step == 20 { [#{ to: \"USDC\", function: \"decimals\" }].map(\"read\"); }\n\"\"\"".to_owned(),
         "builtin = 'arbitrageur'".to_owned(),
         "fuzz = {}".to_owned(),
     ] {

@@ -82,6 +82,14 @@ fn a_script_that_hoards_ends_its_episode_alone() {
 }
 
 #[test]
+fn values_nested_as_deep_as_a_script_can_go_end_no_more_than_its_episode() {
+    let closures = "let chain = |x| x; loop { let last = chain; chain = |x| last; }";
+    assert_has(&beside_a_good_episode(closures), &["crashed", "the limit of"]);
+    let arrays = "for i in 0..100 { memory.all = [memory.all]; }";
+    assert_has(&beside_a_good_episode(arrays), &["crashed", "nested deeper than the limit of 1,000"]);
+}
+
+#[test]
 fn a_packed_file_is_refused_before_it_is_held() {
     let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packer.write_all(&vec![b'0'; 1 << 20]).unwrap();

@@ -72,6 +72,13 @@ fn mistakes_crash_the_agent_with_file_and_line() {
         ("let all = [0]; loop { all += all }", "limit of 1,048,576 items of arrays"),
         ("let text = \"x\"; loop { text += text }", "limit of 1 MiB of text"),
         ("let huge = 1.0; loop { huge = huge * 2.0 }", "too much for a script's numbers"),
+        ("[2, 1].sort(|one, other| one - other + params.sise)", "not set"),
+        ("[2, 1].sort(|one, other| { throw \"no order\" })", "no order"),
+        ("[2, 1].sort(|one, other| \"less\")", "must give a number"),
+        ("[2, \"1\"].sort()", "have no order"),
+        ("[2, 1].dedup(|one, other| one > memory.unset)", "not set"),
+        ("[2, 1].filter(|it| it)", "must give true or false"),
+        ("[2, 1].all(|it| it)", "must give true or false"),
         ("swapp(\"WETH\", \"USDC\", 1)", "did you mean `swap`"),
         ("price(\"WEHT\")", "did you mean `WETH`"),
         ("if price(\"WETH\") < params.sise { 1 }", "not set"),
@@ -121,8 +128,11 @@ fn closures_see_the_variables_around_them() {
     );
     assert_eq!(lines[..6], ["[7, 9]", "[2.1, 14.1, 18.1]", "[0, 7, 18]", "125", "17", "3:179"]);
     assert_eq!(lines[..6], lines[18..]);
-    assert_has(&run("let all = [2, 4]; all.map(|it| it / all[0]);").error.unwrap(), &["write `map(all, "]);
-    assert_eq!(printed("let all = [2, 4]; print(map(all, |it| it / all[0]));")[0], "[1, 2]");
+    assert_has(
+        &run("let all = [2, 4]; all.map(|it| it / all[0]);").error.unwrap(),
+        &["write `map(memory.all, "],
+    );
+    assert_eq!(printed("memory.all = [2, 4]; print(map(memory.all, |it| it / memory.all[0]));")[0], "[1, 2]");
 }
 
 #[test]
@@ -133,4 +143,31 @@ fn memory_keeps_no_closure_that_a_branch_could_change_for_its_parent() {
     );
     let error = run("let count = 0; memory.all = [|| count += 1];").error.unwrap();
     assert_has(&error, &["`memory` cannot keep a closure"]);
+}
+
+#[test]
+fn arrays_are_sorted_and_searched_by_any_numbers() {
+    for (expression, expected) in [
+        ("all.sort(|one, other| one - other); all", "[1, 1.25, 1.5, 1.5, 3.5]"),
+        ("all.sort(|one, other| one > other); all", "[3.5, 1.5, 1.5, 1.25, 1]"),
+        ("all.sort(); all.dedup(|last, next| next - last < 0.3); all", "[1, 1.5, 3.5]"),
+        ("all.order_desc() + all[0]", "[3.5, 1.5, 1.5, 1.25, 1, 1.5]"),
+        ("[\"b\", \"B\", \"a\"].order()", "[\"B\", \"a\", \"b\"]"),
+        ("[all.retain(|it| it > 1.3), all]", "[[1, 1.25], [1.5, 3.5, 1.5]]"),
+        ("[all.drain(|it, index| index > 2), all]", "[[1.25, 1.5], [1.5, 3.5, 1]]"),
+        (
+            "[all.some(|it| it > 3), all.some(|it| it > 4), all.all(|it| it > 1), all.all(|it| it > 0)]",
+            "[true, false, false, true]",
+        ),
+        (
+            "[all.find(|it| it < 1.3), all.find(|it| it > 4), all.index_of(|it| it > 2), all.index_of(|it| it > 4)]",
+            "[1, (), 1, -1]",
+        ),
+        ("[round(sqrt(365), 6), round(ln(2), 6)]", "[19.104973, 0.693147]"),
+    ] {
+        assert_eq!(
+            printed(&format!("let all = [1.5, 3.5, 1, 1.25, 1.5]; print({{ {expression} }});"))[0],
+            expected
+        );
+    }
 }

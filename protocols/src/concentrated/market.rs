@@ -123,7 +123,7 @@ impl gauntlet_defi::Pool for Pool {
         let is_there = from.0 == self.sqrt_price(chain)?;
         let start = if is_there { self.current_tick(chain)? } else { tick_at(from.0).floor() as i32 };
         let change = self.liquidity_change(chain, start, tick_at(to.0).floor() as i32)?;
-        Ok(depth.checked_add_signed(change).filter(|depth| *depth > 0))
+        Ok(change.and_then(|change| depth.checked_add_signed(change)).filter(|depth| *depth > 0))
     }
 
     fn replica_prices(&self) -> Option<Prices> {

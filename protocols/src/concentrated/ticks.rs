@@ -109,17 +109,29 @@ impl Pool {
         Ok((chain.storage(self.address, self.layout.tick(tick))? >> 128usize).to::<u128>() as i128)
     }
 
-    /// By how much liquidity grows as the price goes from within one tick to within another.
+    /// By how much liquidity grows as the price goes from within one tick to within another. `None` if a swap there may be
+    /// the first to write one of the pool's accounts of fees, which would change the gas of those that come after it.
     pub(super) fn liquidity_change(
         &self,
         chain: &mut dyn View,
         from: i32,
         to: i32,
-    ) -> Result<i128, ChainError> {
+    ) -> Result<Option<i128>, ChainError> {
         let crossed = self.ticks_in_use(chain, from.min(to) + 1..=from.max(to), false, usize::MAX)?;
-        self.prefetch(chain, crossed.iter().map(|tick| self.layout.tick(*tick)));
+        let outside = crossed.iter().map(|tick| self.layout.fee_growth_outside(*tick));
+        let accounts: Vec<_> =
+            outside.chain([self.layout.fee_growth]).flat_map(|slot| [slot, slot + U256::ONE]).collect();
+        self.prefetch(
+            chain,
+            crossed.iter().map(|tick| self.layout.tick(*tick)).chain(accounts.iter().copied()),
+        );
+        for slot in accounts {
+            if chain.storage(self.address, slot)?.is_zero() {
+                return Ok(None);
+            }
+        }
         let rising = crossed.iter().map(|tick| self.net_liquidity(chain, *tick)).sum::<Result<i128, _>>()?;
-        Ok(if to < from { -rising } else { rising })
+        Ok(Some(if to < from { -rising } else { rising }))
     }
 
     /// Up to `most` of the ticks in `range` that are in use, from its top down if `falling`, or else from its bottom up.
