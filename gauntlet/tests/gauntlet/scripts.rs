@@ -151,7 +151,7 @@ fn arrays_are_sorted_and_searched_by_any_numbers() {
         ("all.sort(|one, other| one - other); all", "[1, 1.25, 1.5, 1.5, 3.5]"),
         ("all.sort(|one, other| one > other); all", "[3.5, 1.5, 1.5, 1.25, 1]"),
         ("all.sort(); all.dedup(|last, next| next - last < 0.3); all", "[1, 1.5, 3.5]"),
-        ("all.order_desc() + all[0]", "[3.5, 1.5, 1.5, 1.25, 1, 1.5]"),
+        ("all.order_desc() + [all[0]]", "[3.5, 1.5, 1.5, 1.25, 1, 1.5]"),
         ("[\"b\", \"B\", \"a\"].order()", "[\"B\", \"a\", \"b\"]"),
         ("[all.retain(|it| it > 1.3), all]", "[[1, 1.25], [1.5, 3.5, 1.5]]"),
         ("[all.drain(|it, index| index > 2), all]", "[[1.25, 1.5], [1.5, 3.5, 1]]"),
