@@ -2,7 +2,6 @@
 
 use duckdb::Connection;
 use gauntlet_model::CompleteRecord;
-use gauntlet_model::record::{LogEntry, ToolCall};
 
 const LARGE_BYTES: usize = 192 << 20;
 const CACHE_BYTES: i64 = 32 << 20;
@@ -50,12 +49,7 @@ pub(crate) fn shed_cache(db: &Connection) -> duckdb::Result<()> {
 
 /// Whether these have so much text that DuckDB's copies of it should not all be in memory.
 pub(crate) fn is_large(episodes: &[CompleteRecord]) -> bool {
-    let text = episodes.iter().map(|episode| &episode.history).flat_map(|history| {
-        let calls = history.tool_calls.iter().map(ToolCall::text_bytes);
-        let lines = history.events.iter().map(|event| event.detail.len());
-        calls.chain(lines).chain(history.logs.iter().map(LogEntry::text_bytes))
-    });
-    text.sum::<usize>() > LARGE_BYTES
+    episodes.iter().map(|episode| episode.history.text_bytes()).sum::<usize>() > LARGE_BYTES
 }
 
 /// Has DuckDB put what it holds beyond some hundred megabytes on disk, until `lift_limit`.

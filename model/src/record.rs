@@ -384,3 +384,13 @@ impl ToolCall {
         texts.into_iter().flatten().map(String::len).sum()
     }
 }
+
+impl History {
+    /// Of its calls, logs and printed lines.
+    #[doc(hidden)]
+    pub fn text_bytes(&self) -> usize {
+        let calls = self.tool_calls.iter().map(ToolCall::text_bytes);
+        let lines = self.events.iter().map(|event| event.detail.len());
+        calls.chain(lines).chain(self.logs.iter().map(LogEntry::text_bytes)).sum()
+    }
+}

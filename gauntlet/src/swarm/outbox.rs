@@ -7,6 +7,10 @@ use parking_lot::{Condvar, Mutex};
 
 /// Past this many rows workers wait for the writer, which bounds memory however fast they are.
 const MAX_ROWS: usize = 400_000;
+/// While the writer has more than this in hand, which takes a very large episode, no other is begun.
+const MAX_ROWS_IN_HAND: usize = 4 * MAX_ROWS;
+/// So much text counts as a row.
+const BYTES_A_ROW: usize = 400;
 
 /// An episode, with the index of its stage.
 pub(super) type Finished = (usize, CompleteRecord);
@@ -22,12 +26,18 @@ pub(super) struct Outbox {
 struct Waiting {
     episodes: Vec<Finished>,
     rows: usize,
+    /// Those that the writer last took, until it comes for more.
+    rows_in_hand: usize,
     /// The writer is woken once there are this many episodes.
     awaited: usize,
     closed: bool,
 }
 
 impl Waiting {
+    fn is_full(&self) -> bool {
+        self.rows >= MAX_ROWS || self.rows_in_hand >= MAX_ROWS_IN_HAND
+    }
+
     fn is_ready(&self) -> bool {
         self.episodes.len() >= self.awaited || self.rows >= MAX_ROWS / 2
     }
@@ -37,7 +47,9 @@ impl Outbox {
     /// Never waits.
     pub fn put(&self, finished: Finished) {
         let history = &finished.1.history;
+        let of_text = history.text_bytes() / BYTES_A_ROW;
         let mut waiting = self.waiting.lock();
+        waiting.rows += of_text;
         waiting.rows +=
             10 + history.prices.len() + history.pools.len() + history.holdings.len() + 3 * history.logs.len();
         waiting.rows +=
@@ -52,16 +64,17 @@ impl Outbox {
     /// Waits until there is room for more. False if no more are wanted.
     pub fn has_room(&self) -> bool {
         let mut waiting = self.waiting.lock();
-        self.emptied.wait_while(&mut waiting, |waiting| waiting.rows >= MAX_ROWS && !waiting.closed);
+        self.emptied.wait_while(&mut waiting, |waiting| waiting.is_full() && !waiting.closed);
         !waiting.closed
     }
 
     /// Takes all that there is after `patience`, or sooner if `awaited` episodes or many rows are there.
     pub fn collect(&self, patience: Duration, awaited: usize) -> Vec<Finished> {
         let mut waiting = self.waiting.lock();
-        waiting.awaited = awaited;
+        (waiting.awaited, waiting.rows_in_hand) = (awaited, 0);
+        self.emptied.notify_all();
         self.filled.wait_while_for(&mut waiting, |waiting| !waiting.is_ready(), patience);
-        waiting.rows = 0;
+        waiting.rows_in_hand = std::mem::take(&mut waiting.rows);
         self.emptied.notify_all();
         std::mem::take(&mut waiting.episodes)
     }
