@@ -9,6 +9,7 @@ use gauntlet_model::record::{
 };
 use gauntlet_model::{EpisodeRecord, Excerpt, Price};
 
+use crate::sharing::Layout;
 use crate::{GrimoireError, Reader, quote};
 
 type Result<T> = std::result::Result<T, GrimoireError>;
@@ -71,10 +72,11 @@ impl Reader {
         let found = self.results_of(&format!("FROM episodes WHERE episode_id = {}", quote(id)))?.pop();
         let record =
             found.ok_or_else(|| GrimoireError::Query(format!("the grimoire has no episode {id}")))?;
-        let tokens = self.rows(id, "tokens", "address, symbol, decimals", |row| {
+        let layout = self.layout()?;
+        let tokens = self.rows(layout, id, "tokens", "address, symbol, decimals", |row| {
             Ok(TokenRow { address: row.get()?, symbol: row.name()?, decimals: row.get()? })
         })?;
-        let mut history = self.history(id)?;
+        let mut history = self.history(layout, id)?;
         for caveat in record.history.caveats() {
             history.add_caveat(caveat.kind, caveat.step, caveat.detail.to_owned());
         }
@@ -167,18 +169,24 @@ impl Reader {
         )
     }
 
-    fn history(&self, id: &str) -> Result<History> {
+    fn history(&self, layout: Layout, id: &str) -> Result<History> {
         Ok(History {
-            steps: self.rows(id, "steps", &format!("step, {TIME}, block, digest"), |row| {
+            steps: self.rows(layout, id, "steps", &format!("step, {TIME}, block, digest"), |row| {
                 Ok(Step { step: row.get()?, time: row.get()?, block: row.get()?, digest: row.get()? })
             })?,
-            prices: self.rows(id, "prices", &format!("step, {TIME}, token, reference, oracle"), |row| {
-                let (step, time, token) = (row.get()?, row.get()?, row.name()?);
-                let [reference, oracle] =
-                    [row.optional()?, row.optional()?].map(|usd| usd.map(Price::from_f64));
-                Ok(PricePoint { step, time, token, reference, oracle })
-            })?,
-            pools: self.rows(id, "pools", "step, address, name, price, liquidity_raw", |row| {
+            prices: self.rows(
+                layout,
+                id,
+                "prices",
+                &format!("step, {TIME}, token, reference, oracle"),
+                |row| {
+                    let (step, time, token) = (row.get()?, row.get()?, row.name()?);
+                    let [reference, oracle] =
+                        [row.optional()?, row.optional()?].map(|usd| usd.map(Price::from_f64));
+                    Ok(PricePoint { step, time, token, reference, oracle })
+                },
+            )?,
+            pools: self.rows(layout, id, "pools", "step, address, name, price, liquidity_raw", |row| {
                 Ok(PoolPoint {
                     step: row.get()?,
                     address: row.get()?,
@@ -188,25 +196,28 @@ impl Reader {
                 })
             })?,
             tool_calls: self.rows(
+                layout,
                 id,
                 "tool_calls",
                 "step, seq, agent, tool, args, status, grant_key, result, reason, via",
                 tool_call,
             )?,
-            txs: self.rows(id, "txs", TX_COLUMNS, tx)?,
+            txs: self.rows(layout, id, "txs", TX_COLUMNS, tx)?,
             logs: self.rows(
+                layout,
                 id,
                 "logs",
                 "step, source, call_seq, tx_hash, address, topics, data, event, args",
                 log,
             )?,
             holdings: self.rows(
+                layout,
                 id,
                 "holdings",
                 "step, agent, token, kind, position, amount_raw, amount, usd",
                 holding,
             )?,
-            events: self.rows(id, "events", "step, agent, kind, detail", |row| {
+            events: self.rows(layout, id, "events", "step, agent, kind, detail", |row| {
                 Ok(Happening {
                     step: row.get()?,
                     agent: row.optional::<String>()?.map(Name::from),
@@ -214,10 +225,10 @@ impl Reader {
                     detail: row.get()?,
                 })
             })?,
-            metrics: self.rows(id, "metrics", "step, agent, name, value", |row| {
+            metrics: self.rows(layout, id, "metrics", "step, agent, name, value", |row| {
                 Ok(Metric { step: row.get()?, agent: row.name()?, name: row.get()?, value: row.get()? })
             })?,
-            llm_calls: self.rows(id, "llm_calls", "* EXCLUDE (episode_id)", |row| {
+            llm_calls: self.rows(layout, id, "llm_calls", "* EXCLUDE (episode_id)", |row| {
                 Ok(gauntlet_model::record::LlmCall {
                     step: row.get()?,
                     agent: row.name()?,
@@ -230,6 +241,7 @@ impl Reader {
                 })
             })?,
             marks: self.rows(
+                layout,
                 id,
                 "marks",
                 &format!("step, {TIME}, * EXCLUDE (episode_id, step, time)"),
@@ -241,15 +253,13 @@ impl Reader {
     /// An episode's rows in a table, in the order in which they were written.
     fn rows<T>(
         &self,
+        layout: Layout,
         id: &str,
         table: &str,
         columns: &str,
         read: impl Fn(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.select(
-            &self.layout()?.rows_in_order("", table, columns, &format!("episode_id = {}", quote(id))),
-            read,
-        )
+        self.select(&layout.rows_in_order("", table, columns, &format!("episode_id = {}", quote(id))), read)
     }
 
     pub(crate) fn select<T>(&self, sql: &str, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {

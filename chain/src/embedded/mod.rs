@@ -10,6 +10,7 @@ mod overrides;
 mod retrace;
 mod sprint;
 mod tracer;
+mod words;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -14,6 +14,8 @@ use revm::interpreter::interpreter_types::{Jumps, LoopControl, RuntimeFlag};
 use revm::interpreter::{Host, Instruction, InstructionContext, Interpreter, STACK_LIMIT};
 use revm::primitives::hardfork::SpecId;
 
+use super::words::{is_zero, small};
+
 /// Has the opcodes that most stretches begin with go on into the loop.
 pub(super) fn install<H: Host>(table: &mut EthInstructions<EthInterpreter, H>) {
     macro_rules! begin_at {
@@ -101,37 +103,37 @@ impl Sprint<'_> {
             GT => self.binary(3, |a, b| U256::from(a > b)),
             SLT => self.binary(3, |a, b| U256::from(i256_cmp(&a, &b).is_lt())),
             SGT => self.binary(3, |a, b| U256::from(i256_cmp(&a, &b).is_gt())),
-            EQ => self.binary(3, |a, b| U256::from(is_zero(a ^ b))),
+            EQ => self.binary(3, |a, b| U256::from(is_zero(&(a ^ b)))),
             AND => self.binary(3, |a, b| a & b),
             OR => self.binary(3, |a, b| a | b),
             XOR => self.binary(3, |a, b| a ^ b),
-            SHL => self.binary(3, |bits, a| small(bits).map_or(U256::ZERO, |bits| a << bits)),
-            SHR => self.binary(3, |bits, a| small(bits).map_or(U256::ZERO, |bits| a >> bits)),
-            ISZERO => self.unary(|a| U256::from(is_zero(a))),
+            SHL => self.binary(3, |bits, a| small(&bits).map_or(U256::ZERO, |bits| a << bits)),
+            SHR => self.binary(3, |bits, a| small(&bits).map_or(U256::ZERO, |bits| a >> bits)),
+            ISZERO => self.unary(|a| U256::from(is_zero(&a))),
             NOT => self.unary(|a| !a),
             POP => self.stack.pop().and_then(|_| self.advance(1, 2)),
             MLOAD => {
                 let top = self.stack.last_mut()?;
-                *top = U256::from_be_bytes::<32>(*self.memory.get(small(*top)?..)?.first_chunk()?);
+                *top = U256::from_be_bytes::<32>(*self.memory.get(small(top)?..)?.first_chunk()?);
                 self.advance(1, 3)
             }
             MSTORE => {
                 let [value, offset] = *self.stack.last_chunk()?;
-                *self.memory.get_mut(small(offset)?..)?.first_chunk_mut()? = value.to_be_bytes::<32>();
+                *self.memory.get_mut(small(&offset)?..)?.first_chunk_mut()? = value.to_be_bytes::<32>();
                 self.drop(2);
                 self.advance(1, 3)
             }
             JUMP => {
-                self.jump(small(*self.stack.last()?)?, 8)?;
+                self.jump(small(self.stack.last()?)?, 8)?;
                 self.drop(1);
                 Some(())
             }
             JUMPI => {
                 let [condition, target] = *self.stack.last_chunk()?;
-                if is_zero(condition) {
+                if is_zero(&condition) {
                     self.advance(1, 10)?
                 } else {
-                    self.jump(small(target)?, 10)?
+                    self.jump(small(&target)?, 10)?
                 }
                 self.drop(2);
                 Some(())
@@ -208,7 +210,7 @@ impl Sprint<'_> {
             _ if self.stack.len() >= STACK_LIMIT => None,
             JUMP => self.jump(value.into(), 3 + 8),
             JUMPI => {
-                if is_zero(*self.stack.last()?) {
+                if is_zero(self.stack.last()?) {
                     self.advance(4, 3 + 10)?
                 } else {
                     self.jump(value.into(), 3 + 10)?
@@ -219,15 +221,4 @@ impl Sprint<'_> {
             _ => self.push(U256::from(value), 3, 3),
         }
     }
-}
-
-#[inline(always)]
-fn is_zero(word: U256) -> bool {
-    word.as_limbs().iter().fold(0, |bits, limb| bits | limb) == 0
-}
-
-#[inline(always)]
-fn small(word: U256) -> Option<usize> {
-    let [low, a, b, c] = word.into_limbs();
-    usize::try_from(low).ok().filter(|_| a | b | c == 0)
 }

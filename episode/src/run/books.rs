@@ -56,8 +56,11 @@ impl Books {
 
     /// A strategy may open thousands of positions in pools, so a closed one has one last row of zero.
     fn forget_closed_positions(&mut self) {
-        let open: HashSet<_> = self.latest.holdings.iter().map(|held| &held.position).collect();
         let is_in_pool = |place: &Holding| matches!(place.kind, HoldingKind::Lp | HoldingKind::LpFees);
+        if !self.places.iter().any(is_in_pool) {
+            return;
+        }
+        let open: HashSet<_> = self.latest.holdings.iter().map(|held| &held.position).collect();
         self.places.retain(|place| !is_in_pool(place) || open.contains(&place.position));
     }
 }

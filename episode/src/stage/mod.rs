@@ -83,8 +83,7 @@ pub struct Stage {
     /// See [`SharedState::spare_tokens`].
     pub(crate) spare_tokens: Vec<Address>,
     /// Whether the scenario asks for that, and has nothing that could tell.
-    #[doc(hidden)]
-    pub may_defer_pools: bool,
+    pub(crate) may_defer_pools: bool,
     #[doc(hidden)]
     pub market: Arc<StagedMarket>,
     /// Each agent's name and address.

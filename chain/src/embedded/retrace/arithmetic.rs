@@ -4,6 +4,8 @@ use alloy_primitives::U256;
 use revm::bytecode::opcode::*;
 use revm::interpreter::instructions::i256::{i256_cmp, i256_div, i256_mod};
 
+use crate::embedded::words::{is_zero, small};
+
 /// The opcodes that [`compute`] knows. None has a cost that depends on its arguments.
 pub(super) fn is_computed(opcode: u8) -> bool {
     matches!(opcode, ADD..=MULMOD | SIGNEXTEND | LT..=SAR)
@@ -52,15 +54,4 @@ fn compute_rarer(opcode: u8, words: &mut [U256], to: usize, from: [usize; 3]) {
         BYTE => 31usize.checked_sub(places()).map_or(U256::ZERO, |byte| U256::from(b.byte(byte))),
         _ => b.arithmetic_shr(places().min(255)),
     };
-}
-
-#[inline(always)]
-pub(super) fn is_zero(word: &U256) -> bool {
-    word.as_limbs().iter().fold(0, |bits, limb| bits | limb) == 0
-}
-
-#[inline(always)]
-fn small(word: &U256) -> Option<usize> {
-    let [low, a, b, c] = word.into_limbs();
-    usize::try_from(low).ok().filter(|_| a | b | c == 0)
 }

@@ -3,8 +3,9 @@
 use alloy_primitives::{Address, B256, Bytes, U256};
 use revm::Database;
 
-use super::arithmetic::{compute, is_zero};
+use super::arithmetic::compute;
 use crate::embedded::overlay::Overlay;
+use crate::embedded::words::is_zero;
 use crate::{Block, ChainError, Hardfork};
 
 /// A place in [`Trace::words`].
