@@ -7,6 +7,7 @@ use alloy_primitives::{B256, Keccak256, hex, keccak256};
 use gauntlet_chain::{Hardfork, Head};
 use gauntlet_model::Problem;
 use gauntlet_model::record::Parent;
+use gauntlet_scenarios::market::Steering;
 use gauntlet_scenarios::{Resolved, Scenario};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -44,6 +45,9 @@ pub struct Inputs {
     /// For a live session whose pools would be deferred, its first step. A visitor may look at any, so from then on none is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tracked_from: Option<u64>,
+    /// For an episode whose future a search chose, what it chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steering: Option<Arc<Steering>>,
 }
 
 /// A call that came to a live session from outside.
@@ -108,6 +112,9 @@ impl Inputs {
         }
         if let Some(step) = self.tracked_from {
             hash.update(format!("tracked from {step}"));
+        }
+        if let Some(steering) = &self.steering {
+            hash.update(serde_json::json!(steering).to_string());
         }
         hex::encode(&hash.finalize()[..16])
     }

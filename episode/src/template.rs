@@ -5,7 +5,9 @@ use std::sync::Arc;
 use gauntlet_chain::ChainError;
 use gauntlet_model::EpisodeRecord;
 use gauntlet_scenarios::Seeds;
+use gauntlet_scenarios::market::Steering;
 
+use crate::market::SimulatedMarket;
 use crate::{Checkpoint, Engine, Episode, EpisodeLabel, Inputs, Randomness, Stage};
 
 /// With a seed, it makes an episode.
@@ -17,7 +19,8 @@ pub struct EpisodeTemplate {
     pub stage_changes: Arc<[StageChange]>,
     /// The end of a prefix that has been run once for all seeds.
     pub head_start: Option<Checkpoint>,
-
+    /// It stands in for that of the label's inputs, since a label for each of many futures would be costly.
+    pub steering: Option<Arc<Steering>>,
     pub seeds: Seeds,
     /// Those of the seeds that are to be run, if not all.
     pub picked: Option<Arc<[u64]>>,
@@ -41,7 +44,7 @@ impl EpisodeTemplate {
             first: stage,
             stage_changes: Arc::default(),
             head_start: None,
-
+            steering: None,
             picked: None,
             is_live: false,
         }
@@ -77,7 +80,12 @@ impl EpisodeTemplate {
     pub fn begin(&self, seed: u64, engine: &Engine) -> Result<Episode, ChainError> {
         let mut episode = match &self.head_start {
             Some(checkpoint) => checkpoint.resume(engine)?,
-            None => Episode::new(self.first.clone(), self.label.inputs.root_seed.unwrap_or(seed), engine)?,
+            None => {
+                let seed = self.label.inputs.root_seed.unwrap_or(seed);
+                let steering = self.steering.clone().or_else(|| self.label.inputs.steering.clone());
+                let market = SimulatedMarket::new(&self.first, seed, steering);
+                Episode::with_market(self.first.clone(), seed, engine, Box::new(market))?
+            }
         };
         episode.follow_template(self, seed)?;
         Ok(episode)

@@ -95,6 +95,7 @@ pub(crate) struct Whole {
 pub(crate) type Readings = BTreeMap<(String, B256), (Arc<Recording>, Option<Hints>)>;
 
 /// One variant of one scenario.
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub template: EpisodeTemplate,
     pub properties: Arc<[Compiled]>,

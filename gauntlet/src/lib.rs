@@ -25,6 +25,7 @@ mod error;
 mod extensions;
 mod live;
 pub mod protocol;
+mod search;
 mod swarm;
 mod travel;
 mod trial;
@@ -42,7 +43,7 @@ pub use gauntlet_model::{Caveat, CaveatKind, EpisodeRecord};
 pub use gauntlet_reports::{CaveatCount, Summary, Verdict};
 pub use gauntlet_scenarios::{Document, Seeds, Setting};
 pub use swarm::{Observer, Resume, RunOptions};
-pub use travel::{Mismatch, Past, Shrunk};
+pub use travel::{Mismatch, Past, ShrinkOptions, Shrunk};
 pub use trial::Trial;
 pub use types::*;
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use gauntlet_agents::Outside;
-use gauntlet_episode::{Extensions, StageContext};
+use gauntlet_episode::{EpisodeTemplate, Extensions, StageContext};
 use gauntlet_grimoire::Checker;
 use gauntlet_model::{CompleteRecord, Problem};
 use gauntlet_scenarios::Resolved;
@@ -13,7 +13,7 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::batch::Compilations;
+use crate::batch::{Compilations, Entry};
 use crate::swarm::worker_pool;
 use crate::{Engine, Episode, EpisodeRecord, Error, Gauntlet, Seeds, Setting, Stage};
 
@@ -72,16 +72,7 @@ impl<'a> Trial<'a> {
 
     /// An episode for each seed, in order, with `settings` applied as `--set` would apply them.
     pub fn run(&self, settings: &[Setting], seeds: Seeds) -> Result<Vec<EpisodeRecord>, Error> {
-        let is_fixed =
-            |key: &str| ["world", "seeds", "sweep"].contains(&key) || Resolved::is_fixed_at_opening(key);
-        if let Some(Setting { path, .. }) = settings.iter().find(|setting| is_fixed(&setting.path.0[0])) {
-            let problem = Problem::new(format!("a trial cannot change `{}`", path.0[0]));
-            return Err(problem
-                .help("prepare a batch with that setting, and try its stage")
-                .under(path)
-                .into());
-        }
-        let stage = self.stage(&applied(&self.original.scenario().settings, settings)?)?;
+        let stage = self.stage(&self.revised(settings)?, json!({}))?;
         let episodes = self
             .pool
             .install(|| seeds.0.into_par_iter().map(|seed| finish(&stage, seed)).collect::<Result<_, _>>())?;
@@ -91,14 +82,35 @@ impl<'a> Trial<'a> {
     /// One episode for each whole set of settings, in order. An error is that set's alone.
     pub(crate) fn run_each(&self, revisions: &[Value], seed: u64) -> Vec<Result<Tried, Error>> {
         let try_one = |settings: &Value| {
-            let stage = self.stage(settings)?;
+            let stage = self.stage(settings, json!({}))?;
             let record = self.check(&stage, vec![finish(&stage, seed)?])?.remove(0);
             Ok(Tried { settings: stage.scenario().settings.clone(), record })
         };
         self.pool.install(|| revisions.par_iter().map(try_one).collect())
     }
 
-    fn stage(&self, settings: &Value) -> Result<Arc<Stage>, Error> {
+    /// The whole of its stage's settings, with these changes.
+    pub(crate) fn revised(&self, settings: &[Setting]) -> Result<Value, Problem> {
+        let is_fixed =
+            |key: &str| ["world", "seeds", "sweep"].contains(&key) || Resolved::is_fixed_at_opening(key);
+        if let Some(Setting { path, .. }) = settings.iter().find(|setting| is_fixed(&setting.path.0[0])) {
+            let problem = Problem::new(format!("a trial cannot change `{}`", path.0[0]));
+            return Err(problem.help("prepare a batch with that setting, and try its stage").under(path));
+        }
+        applied(&self.original.scenario().settings, settings)
+    }
+
+    /// Whole settings, ready to be run elsewhere.
+    pub(crate) fn entry(&self, settings: &Value, variant: Value) -> Result<Entry, Error> {
+        let stage = self.stage(settings, variant)?;
+        let (checker, compilations) = &mut *self.checker.lock();
+        Ok(Entry {
+            properties: compilations.of(checker, stage.scenario())?,
+            template: EpisodeTemplate::of(stage),
+        })
+    }
+
+    pub(crate) fn stage(&self, settings: &Value, variant: Value) -> Result<Arc<Stage>, Error> {
         let scenario = self.original.label.inputs.read_scenario(settings)?;
         let context = StageContext {
             extensions: self.extensions,
@@ -106,7 +118,7 @@ impl<'a> Trial<'a> {
             folder: &self.folder,
             stored: None,
         };
-        Ok(Arc::new(Stage::new(scenario, json!({}), self.original.world.clone(), &context)?))
+        Ok(Arc::new(Stage::new(scenario, variant, self.original.world.clone(), &context)?))
     }
 
     fn check(&self, stage: &Stage, mut episodes: Vec<CompleteRecord>) -> Result<Vec<EpisodeRecord>, Error> {

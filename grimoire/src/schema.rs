@@ -18,7 +18,7 @@ pub(crate) struct Fill {
 }
 
 /// Entry N takes a grimoire from version N to N + 1. To change the schema, add a file and an entry.
-const MIGRATIONS: [Migration; 6] = [
+const MIGRATIONS: [Migration; 7] = [
     Migration {
         new_tables: include_str!("../schema/1.sql"),
         fills: &[],
@@ -40,6 +40,7 @@ const MIGRATIONS: [Migration; 6] = [
     Migration { new_tables: include_str!("../schema/4.sql"), fills: &[], new_views: "" },
     Migration { new_tables: include_str!("../schema/5.sql"), fills: &[], new_views: "" },
     Migration { new_tables: include_str!("../schema/6.sql"), fills: &[], new_views: "" },
+    Migration { new_tables: include_str!("../schema/7.sql"), fills: &[], new_views: "" },
 ];
 
 /// Each view, with the tables that it reads.

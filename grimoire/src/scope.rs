@@ -4,6 +4,7 @@ use alloy_primitives::B256;
 use gauntlet_model::table::Table;
 use gauntlet_model::{EpisodeRecord, Measures, PerformanceRow};
 
+use crate::searches::IS_FAIR;
 use crate::sharing::{BY_STEP, Layout};
 use crate::{GrimoireError, Reader, quote};
 
@@ -13,7 +14,7 @@ type Result<T> = std::result::Result<T, GrimoireError>;
 pub enum Scope {
     /// A run's own episodes, and those that it resumed from or merged.
     Run(String),
-    /// All but branches.
+    /// All but branches, and the evidence of searches.
     All,
 }
 
@@ -25,7 +26,7 @@ impl Scope {
                 "run_id = {0} OR episode_id IN (SELECT episode_id FROM store.adopted WHERE run_id = {0})",
                 quote(id)
             ),
-            Self::All => "parent_id IS NULL".to_owned(),
+            Self::All => IS_FAIR.to_owned(),
         };
         format!(
             "FROM episodes WHERE {chosen} QUALIFY row_number() OVER (PARTITION BY input_key, digest ORDER BY status = 'error', run_id DESC) = 1 \
@@ -57,10 +58,10 @@ pub struct Spread {
 }
 
 impl Reader {
-    /// Each run's id and command, the newest first. Runs of branches, and those that stored nothing, are left out.
+    /// Each run's id and command, the newest first. Branches, searches and runs that stored nothing, are left out.
     pub fn batches(&self) -> Result<Vec<(String, String)>> {
         let has_episodes =
-            "SELECT run_id FROM episodes WHERE parent_id IS NULL UNION SELECT run_id FROM store.adopted";
+            format!("SELECT run_id FROM episodes WHERE {IS_FAIR} UNION SELECT run_id FROM store.adopted");
         self.select(
             &format!(
                 "SELECT run_id, command FROM runs WHERE run_id IN ({has_episodes}) ORDER BY run_id DESC"
@@ -132,7 +133,7 @@ impl Reader {
     ) -> Result<Vec<EpisodeRecord>> {
         self.results_of(&format!(
             "FROM episodes WHERE inputs_id IN ({}) AND status <> 'error' AND engine = {} \
-             AND run_id IN (SELECT run_id FROM runs WHERE version = {}) \
+             AND run_id IN (SELECT run_id FROM runs WHERE version = {} EXCEPT SELECT run_id FROM searches) \
              QUALIFY row_number() OVER (PARTITION BY input_key ORDER BY run_id DESC) = 1 AND status <> 'timeout'",
             listed(inputs_ids),
             engine.map_or("engine".to_owned(), quote),
@@ -140,12 +141,13 @@ impl Reader {
         ))
     }
 
-    /// The `input_key` of each episode with these inputs, other than errors.
+    /// The `input_key` of each episode with these inputs, other than errors and the evidence of searches.
     pub fn keys_on(&self, inputs_ids: &[&str]) -> Result<Vec<B256>> {
         let ids = listed(inputs_ids);
         self.select(
             &format!(
-                "SELECT DISTINCT input_key FROM episodes WHERE inputs_id IN ({ids}) AND status <> 'error'"
+                "SELECT DISTINCT input_key FROM episodes WHERE inputs_id IN ({ids}) AND status <> 'error' \
+                 AND run_id NOT IN (SELECT run_id FROM searches)"
             ),
             |row| row.get(),
         )

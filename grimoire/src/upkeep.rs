@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::rows::TABLES;
 use crate::schema::{self, Fill};
+use crate::searches::IS_FAIR;
 use crate::sharing::{self, Layout};
 use crate::{GrimoireError, Scope, Writer, file, quote};
 
@@ -32,6 +33,7 @@ impl Writer {
         transaction.execute_batch(&format!(
             "DELETE FROM runs WHERE run_id IN ({runs});
              DELETE FROM plans WHERE run_id IN ({runs});
+             DELETE FROM searches WHERE run_id IN ({runs});
              DELETE FROM store.inputs WHERE inputs_id NOT IN (SELECT inputs_id FROM episodes);
              DELETE FROM store.world_state WHERE world_id NOT IN (SELECT world_id FROM store.inputs);"
         ))?;
@@ -94,17 +96,24 @@ impl Writer {
     fn copy_from_other(&mut self, is_twin: &str) -> duckdb::Result<[usize; 2]> {
         let transaction = self.db.transaction()?;
         let run = quote(&self.run_id);
-        // The same inputs may have been run twice, under two ids. `here` is the id that it has, or will have, in this grimoire.
-        transaction.execute_batch(&format!(
-            "CREATE OR REPLACE TEMP TABLE arrivals AS SELECT theirs.episode_id, coalesce(min(ours.episode_id), theirs.episode_id) AS here, count(ours.episode_id) = 0 AS is_new
-             FROM {OTHER}.episodes theirs LEFT JOIN episodes ours ON {is_twin}
-             GROUP BY theirs.episode_id"
-        ))?;
         // An older grimoire lacks some.
         let theirs: Vec<String> = transaction
             .prepare(&format!("SHOW TABLES FROM {OTHER}.main"))?
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
+        if theirs.iter().any(|name| name == "searches") {
+            transaction.execute_batch(&format!(
+                "INSERT INTO searches FROM {OTHER}.searches WHERE run_id NOT IN (SELECT run_id FROM runs)"
+            ))?;
+        }
+        // A search names its evidence by id, and that is no stand-in for an episode of a run.
+        let marked = "SELECT *, if(run_id IN (SELECT run_id FROM searches), run_id, '') AS search";
+        // The same inputs may have been run twice, under two ids. `here` is the id that it has, or will have, in this grimoire.
+        transaction.execute_batch(&format!(
+            "CREATE OR REPLACE TEMP TABLE arrivals AS SELECT theirs.episode_id, coalesce(min(ours.episode_id), theirs.episode_id) AS here, count(ours.episode_id) = 0 AS is_new
+             FROM ({marked} FROM {OTHER}.episodes) theirs LEFT JOIN ({marked} FROM episodes) ours ON {is_twin} AND ours.search = theirs.search
+             GROUP BY theirs.episode_id"
+        ))?;
         let their_layout = Layout::of(&transaction, &quote(OTHER.trim_matches('"')))?;
         for (table, _) in TABLES {
             let is_new = "episode_id IN (SELECT episode_id FROM arrivals WHERE is_new)";
@@ -133,11 +142,11 @@ impl Writer {
             ))?;
         }
         transaction.execute_batch(&format!(
-            "INSERT INTO runs FROM {OTHER}.runs WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes);
+            "INSERT INTO runs FROM {OTHER}.runs WHERE run_id NOT IN (SELECT run_id FROM runs) AND run_id IN (SELECT run_id FROM episodes UNION SELECT run_id FROM searches);
              INSERT INTO store.inputs FROM {OTHER}.store.inputs WHERE inputs_id NOT IN (SELECT inputs_id FROM store.inputs);
              INSERT INTO store.world_state FROM {OTHER}.store.world_state ANTI JOIN store.world_state ours USING (world_id, key);
              INSERT INTO store.adopted (SELECT run_id, here FROM {OTHER}.store.adopted JOIN arrivals USING (episode_id) WHERE run_id IN (SELECT run_id FROM runs)
-                 UNION SELECT {run}, here FROM arrivals JOIN {OTHER}.episodes USING (episode_id) WHERE parent_id IS NULL AND run_id <> {run}) EXCEPT FROM store.adopted;"
+                 UNION SELECT {run}, here FROM arrivals JOIN {OTHER}.episodes USING (episode_id) WHERE {IS_FAIR} AND run_id <> {run}) EXCEPT FROM store.adopted;"
         ))?;
         let counts = transaction.query_row(
             "SELECT count(*) FILTER (is_new), count(*) FILTER (NOT is_new) FROM arrivals",

@@ -88,16 +88,7 @@ impl Writer {
             "INSERT INTO runs VALUES (?, ?, ?, ?, ?)",
             params![run.id, started, run.command, run.version, run.world],
         )?;
-        let mut stored: BTreeSet<String> = transaction
-            .prepare("SELECT inputs_id FROM store.inputs")?
-            .query_map([], |row| row.get(0))?
-            .collect::<Result<_, _>>()?;
-        let mut table = transaction.appender_to_db("inputs", "store")?;
-        for new in inputs.iter().filter(|inputs| stored.insert(inputs.id.clone())) {
-            table.append_row([&new.id, &new.world_id, &new.json])?;
-        }
-        table.flush()?;
-        drop(table);
+        add_inputs(&transaction, inputs)?;
         transaction.commit()?;
         self.run_id = run.id.clone();
         // Where no socket can be made, readers wait for the run to end.
@@ -106,6 +97,11 @@ impl Writer {
             .take()
             .or_else(|| Relay::open(&self.path, file::clone_connection(&self.db).ok()?).ok());
         Ok(())
+    }
+
+    /// Stores what more of its episodes will run on.
+    pub fn add_inputs(&mut self, inputs: &[StoredInputs]) -> Result<(), GrimoireError> {
+        Ok(add_inputs(&self.db, inputs)?)
     }
 
     /// Has the run count episodes that are stored already as its own.
@@ -181,4 +177,16 @@ impl Writer {
         (self.shared_pasts, self.stored_keys) = (shared_pasts, stored_keys);
         Ok(())
     }
+}
+
+fn add_inputs(db: &Connection, inputs: &[StoredInputs]) -> duckdb::Result<()> {
+    let mut stored: BTreeSet<String> = db
+        .prepare("SELECT inputs_id FROM store.inputs")?
+        .query_map([], |row| row.get(0))?
+        .collect::<Result<_, _>>()?;
+    let mut table = db.appender_to_db("inputs", "store")?;
+    for new in inputs.iter().filter(|inputs| stored.insert(inputs.id.clone())) {
+        table.append_row([&new.id, &new.world_id, &new.json])?;
+    }
+    table.flush()
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::grid::{grid, indented, percent, rate, usd};
 use crate::histories::Overlap;
+pub use crate::pass_rates::PassRates;
 use crate::stats::{Estimate, Sample};
 
 const WORST_SHOWN: usize = 3;
@@ -78,6 +79,9 @@ pub struct Comparison {
     /// Of A and of B, on the seeds that both have: those that passed, and those that crashed or timed out.
     pub passed: [usize; 2],
     pub unfinished: [usize; 2],
+    pub pass_rate: Option<PassRates>,
+    /// By the metric alone.
+    pub metric_verdict: Verdict,
     /// Shared seeds on which either could not be run or valued.
     pub errors: usize,
     /// Seeds that only one of them has.
@@ -143,7 +147,7 @@ impl Comparison {
             [1.0, -1.0].map(|sign| pairs.iter().filter(|pair| gain(pair) * sign > 0.0).count());
         let ends =
             difference.and_then(|estimate| estimate.interval).map(|ends| ends.map(|end| end * metric.sign()));
-        let verdict = match ends {
+        let metric_verdict = match ends {
             // The seeds on which it crashed may be its worst, so the rest cannot clear it.
             _ if unfinished[1] > unfinished[0] => Verdict::Worse,
             _ if wins + losses == 0 && !pairs.is_empty() && pairs.len() == shared.len() => Verdict::Same,
@@ -151,6 +155,15 @@ impl Comparison {
             Some(ends) if ends.iter().all(|end| *end < 0.0) => Verdict::Worse,
             _ => Verdict::CannotTellYet,
         };
+        let pass_rate = PassRates::new(&shared, overlap.worth / shared.len() as f64, risk);
+        // No gain makes up for breaking a property more often.
+        let verdict = match (metric_verdict, pass_rate.as_ref().map(|rates| rates.verdict)) {
+            (Verdict::Worse, _) | (_, Some(Verdict::Worse)) => Verdict::Worse,
+            (_, Some(Verdict::Better)) => Verdict::Better,
+            (Verdict::Same, Some(Verdict::CannotTellYet)) => Verdict::CannotTellYet,
+            _ => metric_verdict,
+        };
+        let fails_there = pass_rate.as_ref().is_some_and(|rates| rates.only_a > 0 && rates.only_b == 0);
         Self {
             a: a.label.clone(),
             b: b.label.clone(),
@@ -166,6 +179,8 @@ impl Comparison {
             ties: pairs.len() - wins - losses,
             passed: tally(&|episode| episode.status == EpisodeStatus::Passed),
             unfinished,
+            pass_rate,
+            metric_verdict,
             errors: shared
                 .iter()
                 .filter(|both| pair(both).is_none() && !both.iter().any(|episode| is_unfinished(episode)))
@@ -174,7 +189,8 @@ impl Comparison {
             worst: pairs.iter().take(losses.min(WORST_SHOWN)).cloned().collect(),
             independent_seeds: overlap.worth.min(pairs.len() as f64),
             one_history: overlap.is_one_history,
-            regression: verdict == Verdict::Worse || (overlap.is_one_history && is_worse_there),
+            regression: verdict == Verdict::Worse
+                || (overlap.is_one_history && (is_worse_there || fails_there)),
             note: overlap.note,
         }
     }
@@ -186,6 +202,12 @@ impl Comparison {
                 "B is worse than A: it crashed or timed out on {}, and A on {crashed_a}.",
                 count(crashed_b, "seed")
             ),
+            (Verdict::Worse, _) if self.metric_verdict != Verdict::Worse => {
+                "B is worse than A: it passes less often.".to_owned()
+            }
+            (Verdict::Better, _) if self.metric_verdict != Verdict::Better => {
+                "B is better than A: it passes more often.".to_owned()
+            }
             (Verdict::Better, _) => "B is better than A.".to_owned(),
             (Verdict::Worse, _) => "B is worse than A.".to_owned(),
             (Verdict::Same, _) => "No difference: they are equal on every seed.".to_owned(),
@@ -231,6 +253,7 @@ impl fmt::Display for Comparison {
             (self.passed[0] != self.passed[1])
                 .then(|| format!("Episodes passed: A {}, B {}", self.passed[0], self.passed[1])),
         );
+        lines.extend(self.pass_rate.as_ref().and_then(PassRates::in_words));
         lines.extend(self.note.clone());
         let left_out = [
             (self.unfinished[0], "on which A did not finish"),

@@ -3,7 +3,7 @@
 //! - [`Format`] renders the answer to a query.
 //! - [`Summary`] adds up a run as its episodes come in, and a [`Verdict`] puts its caveats beside that.
 //! - [`report`] and [`compare`] judge many, by the [`stats`].
-//! - [`story`] tells what happened in one episode.
+//! - [`story`] tells what happened in one episode, and [`search`] what a search found.
 //!
 //! Text from users, agents and contracts stays text: it cannot drive a terminal or become a formula.
 //!
@@ -22,7 +22,9 @@ pub mod facts;
 mod format;
 pub mod grid;
 pub mod histories;
+mod pass_rates;
 pub mod report;
+pub mod search;
 pub mod stats;
 pub mod story;
 mod summary;

@@ -5,8 +5,8 @@ use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
 /// The 97.5th percentile of the standard normal.
 const Z: f64 = 1.959_963_984_540_054;
-/// The share of outcomes that VaR and CVaR are about.
-const TAIL: f64 = 0.05;
+/// The share of outcomes that VaR and CVaR are about, unless another is asked for.
+pub const TAIL: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
@@ -87,10 +87,11 @@ impl Sample {
         }
     }
 
-    /// VaR and CVaR of gains: the loss at the 5th percentile, and the mean loss of the worst 5%, rounded up to whole values.
-    pub fn tail_losses(&self) -> [f64; 2] {
-        let worst = &self.values[..self.values.len().div_ceil((1.0 / TAIL) as usize)];
-        [0.0 - self.quantile(TAIL), 0.0 - mean(worst)]
+    /// VaR and CVaR of gains: the loss that this share are under, and the mean loss of that share, rounded up to whole
+    /// values.
+    pub fn tail_losses(&self, share: f64) -> [f64; 2] {
+        let worst = ((self.values.len() as f64 * share - 1e-9).ceil() as usize).max(1);
+        [0.0 - self.quantile(share), 0.0 - mean(&self.values[..worst])]
     }
 }
 
@@ -114,6 +115,12 @@ pub fn rate_worth(hits: u64, tries: u64, worth: f64) -> Option<Estimate> {
     let interval =
         [((middle - reach) / scale).max(0.0).min(share), ((middle + reach) / scale).min(1.0).max(share)];
     (tries > 0).then_some(Estimate { value: share, interval: Some(interval) })
+}
+
+/// The chance that a fair coin would split its tosses as unevenly as this: McNemar's exact test, of the seeds on which
+/// only one side passed and only the other.
+pub fn chance_of_split(one: u64, other: u64) -> f64 {
+    Binomial::new(0.5, one + other).map_or(1.0, |coin| (2.0 * coin.cdf(one.min(other))).min(1.0))
 }
 
 /// pass^k: the chance that `k` different episodes of these all pass.

@@ -16,6 +16,8 @@ pub(crate) struct PropertySpec {
     finally: Option<String>,
     sql: Option<String>,
     min_pass_rate: Option<Value>,
+    /// SQL for how far an episode stayed from failing, by which `gauntlet tail` finds its way.
+    pub margin: Option<String>,
 }
 
 impl PropertySpec {

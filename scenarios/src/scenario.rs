@@ -123,6 +123,9 @@ pub struct Scenario {
     pub events: Vec<Event>,
     #[serde(skip)]
     pub properties: Vec<Property>,
+    /// The `margin` of each property that has one.
+    #[serde(skip)]
+    pub margins: IndexMap<String, String>,
     /// The settings that it was read from, less `world` and `seeds`: all that is stored of it.
     #[serde(skip)]
     pub settings: Value,
@@ -335,6 +338,7 @@ impl Scenario {
             scenario.events.push(event);
         }
         for (name, written) in std::mem::take(&mut scenario.written_properties) {
+            scenario.margins.extend(written.margin.clone().map(|margin| (name.clone(), margin)));
             let property = written
                 .read(&name, Some(&scenario.agents))
                 .map_err(|problem| problem.at(&name).at("properties"))?;

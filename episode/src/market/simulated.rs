@@ -6,7 +6,7 @@ use alloy_primitives::Address;
 use gauntlet_defi::{Pool, Prices};
 use gauntlet_model::Span;
 use gauntlet_scenarios::events::Timeline;
-use gauntlet_scenarios::market::Extreme;
+use gauntlet_scenarios::market::{Extreme, Steering};
 use gauntlet_scenarios::{Market, WithinStep};
 
 use super::volume::{PoolVolume, raw_at_par};
@@ -24,8 +24,9 @@ pub(crate) struct SimulatedMarket {
 }
 
 impl SimulatedMarket {
-    pub fn new(stage: &Stage, seed: u64) -> Self {
-        Self::on(stage, Market::new(stage.market.plan.clone(), &stage.scenario, seed), Prices::default())
+    pub fn new(stage: &Stage, seed: u64, steering: Option<Arc<Steering>>) -> Self {
+        let paths = Market::steered(stage.market.plan.clone(), &stage.scenario, seed, steering);
+        Self::on(stage, paths, Prices::default())
     }
 
     fn on(stage: &Stage, paths: Market, prices: Prices) -> Self {

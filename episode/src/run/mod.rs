@@ -90,7 +90,7 @@ struct EpisodeState {
 impl Episode {
     /// An episode whose agents are funded, and which has done nothing else yet.
     pub fn new(stage: Arc<Stage>, seed: u64, engine: &Engine) -> Result<Self, ChainError> {
-        let market = Box::new(SimulatedMarket::new(&stage, seed));
+        let market = Box::new(SimulatedMarket::new(&stage, seed, None));
         Self::with_market(stage, seed, engine, market)
     }
 

@@ -154,6 +154,7 @@ impl Stage {
             visits: Vec::new(),
             last_step: None,
             tracked_from: None,
+            steering: None,
         };
         let mut stage = Self {
             label: EpisodeLabel::new(&scenario.name, variant, inputs, None),

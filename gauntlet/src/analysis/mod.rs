@@ -8,15 +8,16 @@ pub mod verify;
 use std::collections::BTreeMap;
 
 use gauntlet_episode::Inputs;
-use gauntlet_grimoire::{Reader, Scope};
+use gauntlet_grimoire::{Reader, Scope, StoredSearch};
 use gauntlet_model::EpisodeRecord;
 use gauntlet_reports::by_variant;
-use gauntlet_reports::report::{Denials, Exhibits, Form, Report};
+use gauntlet_reports::report::{Denials, Exhibits, Form, Report, Search};
 
 pub(crate) use self::least_grant::LeastGrant;
 use crate::Error;
 
 const FAN_POINTS: usize = 100;
+const SEARCHES_SHOWN: usize = 20;
 
 /// What each set of episodes ran on, by its id.
 fn inputs_of(reader: &Reader, episodes: &[EpisodeRecord]) -> Result<BTreeMap<String, Inputs>, Error> {
@@ -31,15 +32,33 @@ fn inputs_of(reader: &Reader, episodes: &[EpisodeRecord]) -> Result<BTreeMap<Str
     reader.inputs_by_id(&ids)?.into_iter().map(parse).collect()
 }
 
+/// What a report is to be like.
+pub struct ReportOptions {
+    pub form: Form,
+    /// What a command needs to find the grimoire.
+    pub db_flag: String,
+    pub not_run: u64,
+    pub strict: bool,
+    pub var_level: f64,
+    pub searches: Vec<Search>,
+}
+
+/// Those that ended with a result and are `wanted`, the newest first.
+pub fn searches(reader: &Reader, wanted: impl Fn(&StoredSearch) -> bool) -> Result<Vec<Search>, Error> {
+    let read = |StoredSearch { command, result, .. }: StoredSearch| {
+        Some(serde_json::from_str(&result?).map(|search| Search { command, ..search }))
+    };
+    let all = reader.searches()?.into_iter().filter(wanted).filter_map(read).take(SEARCHES_SHOWN);
+    all.collect::<Result<_, _>>()
+        .map_err(|error| Error::BadInput(format!("a stored search is damaged: {error}")))
+}
+
 /// `episodes` are of the `scope`, perhaps not all.
 pub fn report(
     reader: &Reader,
     scope: &Scope,
     episodes: &[EpisodeRecord],
-    form: Form,
-    db_flag: String,
-    not_run: u64,
-    strict: bool,
+    ReportOptions { form, db_flag, not_run, strict, var_level, searches }: ReportOptions,
 ) -> Result<(Report, String), Error> {
     let denials = reader.denials(scope)?.rows.into_iter().filter_map(|row| {
         let [scenario, agent, grant_key, calls, episodes, example] =
@@ -56,7 +75,8 @@ pub fn report(
     let variants: Vec<_> = by_variant(episodes).map(|alike| &alike[0]).collect();
     let denials = denials.filter(|row| variants.iter().any(|one| one.scenario == row.scenario)).collect();
     let about = if let Scope::Run(id) = scope { format!("run {id}") } else { "all runs".to_owned() };
-    let mut report = Report::new(about, episodes, denials, not_run, strict);
+    let mut report = Report::new(about, episodes, denials, not_run, strict, var_level);
+    report.add_searches(searches);
     let inputs = inputs_of(reader, episodes)?;
     for (figures, inputs) in report
         .scenarios

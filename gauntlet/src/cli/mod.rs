@@ -23,6 +23,7 @@ mod rerun;
 mod run;
 mod runs;
 mod schema;
+mod search;
 mod select;
 mod serve;
 mod sessions;
@@ -32,7 +33,10 @@ mod shrink;
 mod sql;
 mod stored;
 mod strict;
+mod tail;
+mod threshold;
 mod tools;
+mod tune;
 mod validate;
 mod verify;
 
@@ -70,6 +74,9 @@ enum Command {
     Sql(sql::Sql),
     Report(report::Report),
     Compare(compare::Compare),
+    Threshold(threshold::Threshold),
+    Tail(tail::Tail),
+    Tune(tune::Tune),
     Verify(verify::Verify),
     Runs(runs::Runs),
     Merge(merge::Merge),
@@ -134,6 +141,9 @@ pub fn main_with(cluster: Option<&'static dyn Cluster>) -> ExitCode {
         Command::Sql(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Compare(command) => command.run(),
+        Command::Threshold(command) => command.run(),
+        Command::Tail(command) => command.run(),
+        Command::Tune(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Runs(command) => command.run(),
         Command::Merge(command) => command.run(),

@@ -1,14 +1,17 @@
 //! `gauntlet report`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::Args;
 use gauntlet_grimoire::Scope;
 use gauntlet_model::text::printable;
 use gauntlet_model::{EpisodeRecord, Problem};
-use gauntlet_reports::report::Form;
+use gauntlet_reports::report::{Form, Search};
+use gauntlet_search::Unit;
 
 use super::{Db, Exit, Strict, deliver, print, quoted};
+use crate::analysis::ReportOptions;
 use crate::{Error, Reader, analysis};
 
 /// Write a run's verdict, statistics and charts as one HTML file, or in another format
@@ -23,10 +26,28 @@ pub(super) struct Report {
     /// Every run, and not just the last
     #[arg(long, conflicts_with = "run")]
     all: bool,
+    /// The share of episodes that VaR and CVaR are about. 99% means the same as 1%
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = var_level)]
+    var_level: f64,
     #[command(flatten)]
     strict: Strict,
     #[command(flatten)]
     which: Which,
+}
+
+fn var_level(text: &str) -> Result<f64, String> {
+    let percent = match Unit::read(text) {
+        Some((Unit::Number, share)) if share < 1.0 => share * 100.0,
+        Some((Unit::Percent, percent)) | Some((Unit::Number, percent @ 50.0..)) => percent,
+        _ => f64::NAN,
+    };
+    // Rounded, so that 99.9% is exactly a thousandth.
+    let share = (percent.min(100.0 - percent) * 1e7).round() / 1e9;
+    if share > 0.0 {
+        Ok(share)
+    } else {
+        Err("it is a share between 0% and 100%, such as 1% or 99%".to_owned())
+    }
 }
 
 /// Which stored episodes a command is about.
@@ -51,7 +72,9 @@ impl Which {
             && let (newest, _) = reader.find_listed_run("last")?
             && newest != *id
         {
-            eprintln!("note: this is of run {id}, since `last` passes over branches; the newest is {newest}");
+            eprintln!(
+                "note: this is of run {id}, since `last` passes over branches and searches; the newest is {newest}"
+            );
         }
         let mut episodes = reader.results(&scope)?;
         if let Some(name) = &self.scenario {
@@ -59,10 +82,7 @@ impl Which {
                 return Err(Problem::unknown(
                     "scenario",
                     name,
-                    episodes
-                        .iter()
-                        .map(|episode| &episode.scenario)
-                        .collect::<std::collections::BTreeSet<_>>(),
+                    episodes.iter().map(|episode| &episode.scenario).collect::<BTreeSet<_>>(),
                 )
                 .into());
             }
@@ -82,6 +102,34 @@ impl Which {
 }
 
 impl Report {
+    /// A run that was a search stands alone. Beside any other are the searches of its scenarios and, unless it was
+    /// named, those that came after it.
+    fn subject(
+        &self,
+        reader: &Reader,
+        otherwise: Scope,
+    ) -> Result<(Scope, Vec<EpisodeRecord>, Vec<Search>), Error> {
+        let named = self.which.run.as_ref().map(|run| reader.find_run(run)).transpose()?;
+        let all = reader.searches()?;
+        if let Some(run) = named.as_ref().filter(|run| all.iter().any(|search| search.run_id == **run)) {
+            let searches = analysis::searches(reader, |search| search.run_id == *run)?;
+            return Ok((Scope::Run(run.clone()), Vec::new(), searches));
+        }
+        let only = self.which.scenario.as_ref();
+        let (scope, episodes) = match self.which.episodes(reader, otherwise.clone()) {
+            Err(Error::Problem(_)) if all.iter().any(|search| Some(&search.scenario) == only) => {
+                (otherwise, Vec::new())
+            }
+            found => found?,
+        };
+        let scenarios: BTreeSet<_> = episodes.iter().map(|episode| &episode.scenario).chain(only).collect();
+        let searches = analysis::searches(reader, |search| {
+            let is_later = !matches!(&scope, Scope::Run(id) if *id > search.run_id);
+            scenarios.contains(&search.scenario) || (is_later && named.is_none() && only.is_none())
+        })?;
+        Ok((scope, episodes, searches))
+    }
+
     pub fn run(self) -> Exit {
         let ending = self.out.as_ref().and_then(|out| out.extension()?.to_str()).map(str::to_lowercase);
         let named = Form::NAMED.iter().find(|(_, name, usual)| {
@@ -90,13 +138,14 @@ impl Report {
         let form = named.map_or(Form::Html, |(form, ..)| *form);
         let reader = Reader::open(&self.which.db.path)?;
         let last = reader.runs_named("last")?.pop().filter(|_| !self.all).map_or(Scope::All, Scope::Run);
-        let (scope, mut episodes) = self.which.episodes(&reader, last)?;
+        let (scope, mut episodes, searches) = self.subject(&reader, last)?;
         self.strict.mark_unchecked(&reader, &mut episodes)?;
         let not_run = self.which.not_run(&reader, &scope)?;
         let db = self.which.db.path.to_string_lossy();
         let db_flag = if db == "grimoire.duckdb" { String::new() } else { format!(" --db {}", quoted(&db)) };
-        let (report, text) =
-            analysis::report(&reader, &scope, &episodes, form, db_flag, not_run, self.strict.is_set)?;
+        let (strict, var_level) = (self.strict.is_set, self.var_level);
+        let options = ReportOptions { form, db_flag, not_run, strict, var_level, searches };
+        let (report, text) = analysis::report(&reader, &scope, &episodes, options)?;
         let out = self.out.or((form == Form::Html).then(|| "report.html".into()));
         deliver(out.as_deref(), &text)?;
         if let Some(out) = out.filter(|out| out.is_file()) {

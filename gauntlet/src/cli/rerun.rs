@@ -8,6 +8,7 @@ use gauntlet_model::EpisodeRecord;
 use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::text::count;
 
+use super::select::Overrides;
 use super::select::{Selection, exported_fork_url};
 use super::{Cli, Command};
 use crate::{Error, Reader};
@@ -34,16 +35,17 @@ pub(super) fn failures(db: &Path, selection: &mut Selection) -> Result<Vec<Episo
         else {
             continue;
         };
-        let (was_rerun, Selection { targets, mut settings, world, .. }) = (earlier.failed, earlier.selection);
+        let was_rerun = earlier.failed;
+        let Selection { targets, overrides: Overrides { mut settings, world, .. } } = earlier.selection;
         // A URL is stored without its key.
         let had_secret = world.fork_url.is_some()
             || settings.iter().any(|setting| setting.value.to_string().contains("***"));
         settings.retain(|setting| !setting.value.to_string().contains("***"));
-        if had_secret && selection.world.fork_url.is_none() && exported_fork_url().is_none() {
+        if had_secret && selection.overrides.world.fork_url.is_none() && exported_fork_url().is_none() {
             return Err(Error::BadInput("the last run was given a URL, which is not stored; give --fork-url again, or its scenarios and flags".to_owned()));
         }
-        selection.settings.splice(0..0, settings);
-        let own = &mut selection.world;
+        selection.overrides.settings.splice(0..0, settings);
+        let own = &mut selection.overrides.world;
         if own.state.is_none() {
             own.block = own.block.or(world.block);
             own.state = world.state.filter(|_| own.fork_url.is_none());

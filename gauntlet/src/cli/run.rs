@@ -86,13 +86,8 @@ impl EngineFlag {
 }
 
 impl SwarmFlags {
-    /// Runs a batch with a progress bar. Also gives the id of the first episode to be stored.
-    pub fn run(
-        &self,
-        batch: Batch,
-        engine: Engine,
-        runner: impl FnOnce(Batch, &RunOptions, &mut dyn Observer) -> Result<Verdict, Error>,
-    ) -> Result<(Verdict, String), Error> {
+    /// From now on, an interrupt sets their `stop`.
+    pub fn options(&self, engine: Engine) -> Result<RunOptions, Error> {
         let options = RunOptions {
             db: self.db.path.clone(),
             workers: if self.sequential { Some(1) } else { self.workers },
@@ -103,6 +98,17 @@ impl SwarmFlags {
         };
         let stop = options.stop.clone();
         crate::live::on_interrupt(move || stop.store(true, std::sync::atomic::Ordering::Relaxed))?;
+        Ok(options)
+    }
+
+    /// Runs a batch with a progress bar. Also gives the id of the first episode to be stored.
+    pub fn run(
+        &self,
+        batch: Batch,
+        engine: Engine,
+        runner: impl FnOnce(Batch, &RunOptions, &mut dyn Observer) -> Result<Verdict, Error>,
+    ) -> Result<(Verdict, String), Error> {
+        let options = self.options(engine)?;
         let mut worlds: Vec<_> = batch.worlds().iter().map(ToString::to_string).collect();
         // The replica is one world to its user, with Morpho or without.
         worlds.dedup();
@@ -145,7 +151,7 @@ impl Run {
         if documents.is_empty() {
             return self.nothing("no scenario is of that kind");
         }
-        let options = self.selection.world.network.options();
+        let options = self.selection.overrides.world.network.options();
         let outside = self.models.options(options.offline);
         if self.cluster.temporal.is_some() && (outside.interactive || outside.token_budget.is_some()) {
             return Err(Error::BadInput(

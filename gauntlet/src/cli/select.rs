@@ -22,6 +22,12 @@ pub(super) struct Selection {
     /// Files, folders or names from the library [default: ./scenarios if it holds any, else the library]
     #[arg(value_name = "SCENARIO")]
     pub targets: Vec<PathBuf>,
+    #[command(flatten)]
+    pub overrides: Overrides,
+}
+
+#[derive(Args)]
+pub(super) struct Overrides {
     /// Seeds 0 to N-1, or from A to before B
     #[arg(long, value_name = "N|A..B")]
     seeds: Option<Seeds>,
@@ -63,7 +69,7 @@ pub(super) struct NetworkFlags {
 
 impl Selection {
     pub fn documents(&self) -> Result<Vec<Document>, Error> {
-        let mut documents = match self.targets.as_slice() {
+        let documents = match self.targets.as_slice() {
             [] => match own_scenarios()? {
                 own if own.is_empty() => {
                     eprintln!("There is no scenario in ./{FOLDER}, so this is the built-in library");
@@ -73,6 +79,20 @@ impl Selection {
             },
             targets => targets.iter().map(|target| load(target)).collect::<Result<Vec<_>, _>>()?.concat(),
         };
+        self.overrides.applied(documents)
+    }
+}
+
+impl Overrides {
+    /// The one scenario that a search is about.
+    pub fn document(&self, target: &Path) -> Result<Document, Error> {
+        let several = |all: Vec<Document>| {
+            Error::BadInput(format!("{} holds {} scenarios; name one", target.display(), all.len()))
+        };
+        <[Document; 1]>::try_from(self.applied(load(target)?)?).map(|[only]| only).map_err(several)
+    }
+
+    fn applied(&self, mut documents: Vec<Document>) -> Result<Vec<Document>, Error> {
         for document in &mut documents {
             self.settings.iter().try_for_each(|setting| document.set(setting.clone()))?;
             if let Some(Seeds(seeds)) = &self.seeds {

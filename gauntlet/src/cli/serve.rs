@@ -84,7 +84,7 @@ impl Start {
 
     /// From here on, Ctrl-C ends the session in good order.
     pub fn open(&self) -> Result<Session, Error> {
-        let world = &self.selection.world;
+        let world = &self.selection.overrides.world;
         let options = world.network.options();
         let fork_url = world.fork_url.clone().or_else(exported_fork_url);
         let mut gauntlet =
@@ -98,7 +98,7 @@ impl Start {
                 .transpose()?;
             let engine = self.engine.open(&[past.world()])?;
             let step = step.unwrap_or(past.step_count().saturating_sub(1));
-            (gauntlet.live_branch(&past, step, &self.selection.settings, &engine)?, engine)
+            (gauntlet.live_branch(&past, step, &self.selection.overrides.settings, &engine)?, engine)
         } else {
             let batch = gauntlet.prepare(&self.selection.documents()?)?;
             if batch.entries.len() > 1 {

@@ -8,6 +8,7 @@ use gauntlet_reports::grid::{grid, indented};
 
 use super::stored::Stored;
 use super::{Db, Exit, deliver, print};
+use crate::ShrinkOptions;
 
 /// Cut a failed episode down to a small scenario that fails the same way
 #[derive(Args)]
@@ -18,6 +19,9 @@ pub(super) struct Shrink {
     /// Let this agent keep its strategy, and not freeze it into a plan of the calls that it made
     #[arg(long, value_name = "AGENT")]
     keep: Vec<String>,
+    /// Let the property fail in any way at all, even without the position that it failed with
+    #[arg(long)]
+    any_way: bool,
     #[command(flatten)]
     db: Db,
     #[command(flatten)]
@@ -27,7 +31,8 @@ pub(super) struct Shrink {
 impl Shrink {
     pub fn run(self) -> Exit {
         let past = self.stored.load_or_import(&self.db.path)?;
-        let shrunk = self.stored.gauntlet()?.shrink(&past, &self.keep)?;
+        let options = ShrinkOptions::default().keeping(&self.keep).any_way(self.any_way);
+        let shrunk = self.stored.gauntlet()?.shrink_with(&past, &options)?;
         deliver(self.out.as_deref(), &shrunk.scenario)?;
         let kinds = ["steps", "agents", "calls", "events"].into_iter().enumerate();
         let rows = kinds.map(|(index, kind)| {

@@ -16,7 +16,7 @@ pub(super) struct Validate {
 
 impl Validate {
     pub fn run(self) -> Exit {
-        let mut gauntlet = Gauntlet::new(self.selection.world.network.options())?;
+        let mut gauntlet = Gauntlet::new(self.selection.overrides.world.network.options())?;
         let mut exit = 0;
         for document in self.selection.documents()? {
             match describe(&mut gauntlet, &document) {

@@ -15,12 +15,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use gauntlet_episode::EpisodeTemplate;
 use gauntlet_model::limits::MAX_WORKERS;
 use gauntlet_model::{CompleteRecord, EpisodeRecord};
 use gauntlet_reports::{Summary, Verdict};
 
+pub(crate) use self::outbox::Finished;
 pub use self::picking::Resume;
-pub(crate) use self::store::{Store, episode_id, new_run, stored_inputs};
+pub(crate) use self::store::{Store, check, episode_id, new_reads, new_run, stored_inputs};
 use self::workers::Workers;
 pub(crate) use self::workers::worker_pool;
 use crate::{Batch, Engine, Error};
@@ -92,34 +94,47 @@ impl Batch {
     /// Runs every seed of every variant into the grimoire.
     pub fn judge(mut self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Verdict, Error> {
         self.give_up_other_engines(&options.engine);
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let wanted = options.workers.unwrap_or(cores);
-        if !(1..=MAX_WORKERS).contains(&wanted) {
-            return Err(Error::BadInput(format!(
-                "the number of workers is from 1 to the limit of {MAX_WORKERS}"
-            )));
-        }
+        options.worker_count()?;
         let templates = self.entries.iter().map(|entry| entry.template.clone()).collect();
-        let mut left = self.episode_count();
         let mut store = Store::open(self, options)?;
-        let mut is_stopping = false;
-        let workers = Arc::new(Workers::new(templates, options));
-        let stored = workers.spawn(wanted.min(left as usize)).and_then(|()| {
-            while left > 0 && !is_stopping {
-                is_stopping = options.stop.load(Ordering::Relaxed);
-                let group = workers
-                    .outbox
-                    .collect(if is_stopping { Duration::ZERO } else { COMMIT_EVERY }, left as usize);
-                left -= group.len() as u64;
-                store.keep(group, observer)?;
-                workers.replace_stuck()?;
-            }
-            Ok(())
-        });
-        workers.stop();
+        let stored = run_all(templates, options, |group| store.keep(group, observer));
         let rest = |error| {
             Error::CouldNotRun(format!("{error}. Earlier episodes are stored, and --resume runs the rest"))
         };
-        stored.map(|()| store.close(left)).map_err(rest)
+        stored.map(|left| store.close(left)).map_err(rest)
     }
+}
+
+impl RunOptions {
+    pub(crate) fn worker_count(&self) -> Result<usize, Error> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let wanted = Some(self.workers.unwrap_or(cores)).filter(|wanted| (1..=MAX_WORKERS).contains(wanted));
+        wanted.ok_or_else(|| {
+            Error::BadInput(format!("the number of workers is from 1 to the limit of {MAX_WORKERS}"))
+        })
+    }
+}
+
+/// Gives `take` the templates' episodes in groups, as they finish. Tells how many were not run, if it was stopped.
+pub(crate) fn run_all(
+    templates: Vec<EpisodeTemplate>,
+    options: &RunOptions,
+    mut take: impl FnMut(Vec<Finished>) -> Result<(), Error>,
+) -> Result<u64, Error> {
+    let mut left: u64 = templates.iter().map(EpisodeTemplate::count).sum();
+    let mut is_stopping = false;
+    let workers = Arc::new(Workers::new(templates, options));
+    let taken = workers.spawn(options.worker_count()?.min(left as usize)).and_then(|()| {
+        while left > 0 && !is_stopping {
+            is_stopping = options.stop.load(Ordering::Relaxed);
+            let patience = if is_stopping { Duration::ZERO } else { COMMIT_EVERY };
+            let group = workers.outbox.collect(patience, left as usize);
+            left -= group.len() as u64;
+            take(group)?;
+            workers.replace_stuck()?;
+        }
+        Ok(left)
+    });
+    workers.stop();
+    taken
 }

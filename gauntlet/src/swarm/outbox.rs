@@ -13,7 +13,7 @@ const MAX_ROWS_IN_HAND: usize = 4 * MAX_ROWS;
 const BYTES_A_ROW: usize = 400;
 
 /// An episode, with the index of its stage.
-pub(super) type Finished = (usize, CompleteRecord);
+pub(crate) type Finished = (usize, CompleteRecord);
 
 #[derive(Default)]
 pub(super) struct Outbox {

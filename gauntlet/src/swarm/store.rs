@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use alloy_primitives::{hex, keccak256};
 use gauntlet_episode::EpisodeLabel;
-use gauntlet_grimoire::{Plan, Run, StoredInputs, WorldState, Writer};
+use gauntlet_grimoire::{Checker, Plan, Run, StoredInputs, WorldState, Writer};
 use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::redact_urls;
 use gauntlet_reports::Verdict;
@@ -12,7 +12,8 @@ use gauntlet_reports::Verdict;
 use super::logs::Logs;
 use super::outbox::Finished;
 use super::{Observer, RunOptions};
-use crate::{Batch, Error};
+use crate::batch::Entry;
+use crate::{Batch, Error, Stage};
 
 /// Futures that would store fewer steps again than this each keep a copy of their past, in plain tables.
 const STEPS_WORTH_SHARING: u64 = 2_000;
@@ -43,6 +44,23 @@ pub(crate) fn episode_id(run_id: &str, entry: usize, seed: u64) -> String {
 pub(crate) fn stored_inputs(label: &EpisodeLabel) -> StoredInputs {
     let json = serde_json::to_string(&label.inputs).unwrap_or_default();
     StoredInputs { id: label.inputs_id.clone(), world_id: label.inputs.world.hash.to_string(), json }
+}
+
+/// What has been read of a stage's world since this was last asked.
+pub(crate) fn new_reads(stage: &Stage) -> WorldState {
+    WorldState { world_id: stage.head().hash.to_string(), entries: stage.world.take_new().to_entries() }
+}
+
+/// Episodes of one variant are checked together. One that did not reach its end has no verdict to give.
+pub(crate) fn check(checker: &mut Checker, entries: &[Entry], group: &mut [Finished]) -> Result<(), Error> {
+    let same_rules =
+        |(one, _): &Finished, (other, _): &Finished| entries[*one].properties == entries[*other].properties;
+    for alike in group.chunk_by_mut(same_rules) {
+        let properties = &entries[alike[0].0].properties;
+        let ended = alike.iter_mut().map(|(_, episode)| episode).filter(|episode| episode.digest.is_some());
+        checker.check(properties, &mut ended.collect::<Vec<_>>())?;
+    }
+    Ok(())
 }
 
 fn plans(batch: &Batch) -> impl Iterator<Item = Plan<'_>> {
@@ -108,16 +126,12 @@ impl Store {
             let index = *index + self.batch.part_of.as_ref().map_or(0, |whole| whole.first_entry);
             episode.id = episode_id(&self.verdict.summary.run_id, index, episode.seed);
         }
-        self.check(&mut group)?;
+        check(&mut self.batch.checker, &self.batch.entries, &mut group)?;
 
         let (indexes, episodes): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         let worlds: BTreeMap<_, _> =
             indexes.iter().map(|index| (index, &self.batch.entries[*index].template.first)).collect();
-        let read = worlds.values().map(|stage| WorldState {
-            world_id: stage.head().hash.to_string(),
-            entries: stage.world.take_new().to_entries(),
-        });
-        self.writer.commit(&episodes, &read.collect::<Vec<_>>())?;
+        self.writer.commit(&episodes, &worlds.values().map(|stage| new_reads(stage)).collect::<Vec<_>>())?;
 
         for (index, episode) in indexes.into_iter().zip(&episodes) {
             let log = (episode.status != EpisodeStatus::Passed).then(|| self.logs.write(episode)).flatten();
@@ -152,21 +166,6 @@ impl Store {
         }
         self.verdict.summary.llm.add(reader.model_use()?);
         Ok(episodes.len() as u64)
-    }
-
-    /// Episodes of one variant are checked together. One that did not reach its end has no verdict to give.
-    fn check(&mut self, group: &mut [Finished]) -> Result<(), Error> {
-        let Batch { entries, checker, .. } = &mut self.batch;
-        let same_rules = |(one, _): &Finished, (other, _): &Finished| {
-            entries[*one].properties == entries[*other].properties
-        };
-        for alike in group.chunk_by_mut(same_rules) {
-            let properties = &entries[alike[0].0].properties;
-            let ended =
-                alike.iter_mut().map(|(_, episode)| episode).filter(|episode| episode.digest.is_some());
-            checker.check(properties, &mut ended.collect::<Vec<_>>())?;
-        }
-        Ok(())
     }
 
     /// Notes what each scenario read, for the next run to prefetch.

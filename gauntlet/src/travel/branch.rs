@@ -99,6 +99,7 @@ impl Gauntlet {
             label,
             stage_changes: stage_changes.into(),
             head_start: Some(episode.checkpoint()?),
+            steering: None,
             seeds: futures.unwrap_or(parent.seeds),
             first: parent.first,
             picked: None,

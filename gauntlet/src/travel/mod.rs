@@ -5,7 +5,9 @@ mod evidence;
 mod past;
 mod replay;
 mod restage;
+pub(crate) mod scenario_file;
 mod shrink;
+pub(crate) mod smooth;
 mod trace;
 mod world;
 
@@ -13,5 +15,5 @@ pub use self::past::Past;
 pub use self::replay::Mismatch;
 pub(crate) use self::replay::Replayed;
 pub(crate) use self::restage::stand_in_notice;
-pub use self::shrink::Shrunk;
+pub use self::shrink::{ShrinkOptions, Shrunk};
 pub(crate) use self::world::StoredWorld;

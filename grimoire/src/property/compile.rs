@@ -148,7 +148,7 @@ impl Checker {
         Ok((rows, checked))
     }
 
-    fn inspect(&self, sql: &str, agents: &[&str]) -> Result<Inspected, Problem> {
+    pub(super) fn inspect(&self, sql: &str, agents: &[&str]) -> Result<Inspected, Problem> {
         let syntax = Syntax::parse(&self.db, sql).map_err(Problem::new)?;
         if let Some(part) = syntax.changeable_part() {
             return Err(Problem::new(format!(
@@ -162,7 +162,8 @@ impl Checker {
             read.extend(tables.iter().map(|table| (*table).to_owned()));
         }
         if let Some(table) = read.iter().find(|table| {
-            ["runs", "plans", "checks", "inputs", "world_state", "adopted"].contains(&table.as_str())
+            ["runs", "plans", "searches", "checks", "inputs", "world_state", "adopted"]
+                .contains(&table.as_str())
         }) {
             return Err(Problem::new(format!(
                 "a property cannot read `{table}`, which is empty while it is checked"
@@ -204,10 +205,10 @@ impl Checker {
 /// A query for counterexamples, and the user's part of it.
 type Rows = (String, Inspected);
 
-struct Inspected {
+pub(super) struct Inspected {
     /// Guarded against NaN.
-    sql: String,
-    syntax: Syntax,
-    columns: Vec<(String, String)>,
-    tables: Vec<&'static str>,
+    pub sql: String,
+    pub syntax: Syntax,
+    pub columns: Vec<(String, String)>,
+    pub tables: Vec<&'static str>,
 }

@@ -1,6 +1,8 @@
 //! Judging episodes by their properties.
 
 mod compile;
+mod gaps;
+mod gauge;
 mod reach;
 mod syntax;
 
@@ -13,6 +15,7 @@ use gauntlet_model::record::{Check, EpisodeStatus};
 use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord};
 
 pub use self::compile::Compiled;
+pub use self::gauge::{Gauge, Readings};
 use self::reach::Reach;
 use crate::{GrimoireError, Reader, file, rows, schema};
 
@@ -139,11 +142,7 @@ impl Checker {
             let needed = |table: &str| rest.iter().any(|property| property.tables.contains(&table));
             match stored {
                 Some(reader) => copy_rows(reader, &never_committed, episodes, needed)?,
-                None => {
-                    let parts: Vec<_> =
-                        episodes.iter().map(|episode| rows::Part::whole(episode, "")).collect();
-                    rows::append(&parts, |table| needed(table).then(|| never_committed.appender(table)))?;
-                }
+                None => fill(&never_committed, episodes, needed)?,
             }
             for property in rest {
                 if results.push_mut(self.find(property, episodes)).is_err() {
@@ -192,6 +191,15 @@ impl Checker {
             false => error.to_string().lines().next().unwrap_or_default().to_owned(),
         })
     }
+}
+
+fn fill(
+    db: &Connection,
+    episodes: &[&mut CompleteRecord],
+    wanted: impl Fn(&str) -> bool,
+) -> duckdb::Result<()> {
+    let parts: Vec<_> = episodes.iter().map(|episode| rows::Part::whole(episode, "")).collect();
+    rows::append(&parts, |table| wanted(table).then(|| db.appender(table)))
 }
 
 /// As text, which holds every value exactly.

@@ -73,10 +73,14 @@ impl Syntax {
             Self::parse(db, "SELECT answered(0)").ok()?.0["statements"][0]["node"]["select_list"][0].take();
         let mut tree = self.0.clone();
         guard_comparisons(&mut tree, &guard, stored);
-        let print = || {
-            db.query_row("SELECT json_deserialize_sql(?::JSON)", [tree.to_string()], |row| row.get(0)).ok()
-        };
-        (tree != self.0).then(print)?
+        (tree != self.0).then(|| printed(db, &tree))?
+    }
+
+    /// One of the expressions in a `SELECT` of nothing else, as SQL.
+    pub fn text_of(&self, db: &Connection, expression: &Value) -> Option<String> {
+        let mut tree = self.0.clone();
+        tree["statements"][0]["node"]["select_list"] = vec![expression.clone()].into();
+        Some(printed(db, &tree)?.strip_prefix("SELECT ")?.to_owned())
     }
 
     pub fn query(&self) -> &Value {
@@ -86,6 +90,10 @@ impl Syntax {
     fn nodes(&self) -> Vec<&Value> {
         nodes_of(&self.0)
     }
+}
+
+fn printed(db: &Connection, tree: &Value) -> Option<String> {
+    db.query_row("SELECT json_deserialize_sql(?::JSON)", [tree.to_string()], |row| row.get(0)).ok()
 }
 
 /// A node and all beneath it, in order.

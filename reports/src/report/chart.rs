@@ -161,8 +161,8 @@ impl OverTime {
     }
 }
 
-/// Of dollars, with a line at the 5th percentile.
-pub(super) fn histogram(sample: &Sample) -> Option<String> {
+/// Of dollars, with a line that this share are under.
+pub(super) fn histogram(sample: &Sample, share: f64) -> Option<String> {
     let x = span(sample.values().iter().copied())?;
     let width = (x.end - x.start) / BINS as f64;
     let mut bins = [0u32; BINS];
@@ -179,7 +179,7 @@ pub(super) fn histogram(sample: &Sample) -> Option<String> {
             )
         });
         canvas.draw_series(bars).ok()?;
-        let ends = [0.0, top].map(|height| (sample.quantile(0.05), height));
+        let ends = [0.0, top].map(|height| (sample.quantile(share), height));
         canvas.draw_series([PathElement::new(ends, Ink::Bad.colour().stroke_width(3))]).ok().map(drop)
     })
 }

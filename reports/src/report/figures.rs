@@ -58,6 +58,9 @@ pub struct AgentFigures {
     /// A loss is positive.
     pub var_5_usd: Option<f64>,
     pub cvar_5_usd: Option<f64>,
+    /// The same at the report's `var_level`.
+    pub var_usd: Option<f64>,
+    pub cvar_usd: Option<f64>,
     pub mean_drawdown: Option<Estimate>,
     pub max_drawdown: Option<f64>,
     pub liquidation_rate: Option<Estimate>,
@@ -115,6 +118,7 @@ impl VariantFigures {
         episodes: &[EpisodeRecord],
         caveats: &[CaveatCount],
         strict: bool,
+        var_level: f64,
     ) -> Self {
         let Overlap { worth, note, .. } = Overlap::of(episodes);
         let passed = summary.counts.passed;
@@ -149,7 +153,9 @@ impl VariantFigures {
                 .agents
                 .iter()
                 .enumerate()
-                .map(|(index, agent)| AgentFigures::new(&agent.agent, &outcomes_of(episodes, index), worth))
+                .map(|(index, agent)| {
+                    AgentFigures::new(&agent.agent, &outcomes_of(episodes, index), worth, var_level)
+                })
                 .collect(),
         }
     }
@@ -242,7 +248,7 @@ pub(super) fn outcomes_of(episodes: &[EpisodeRecord], agent: usize) -> Vec<&Outc
 }
 
 impl AgentFigures {
-    fn new(agent: &str, outcomes: &[&Outcome], worth: f64) -> Self {
+    fn new(agent: &str, outcomes: &[&Outcome], worth: f64, var_level: f64) -> Self {
         let sample = |of: &dyn Fn(&Outcome) -> Option<f64>| {
             Sample::of(outcomes.iter().map(|outcome| of(outcome))).map(|sample| sample.worth(worth))
         };
@@ -255,7 +261,8 @@ impl AgentFigures {
                 sample(&|one| Some(one.pnl_parts?[*part as usize])).map(|sample| sample.mean().value),
             )
         };
-        let tail = pnl.as_ref().map(Sample::tail_losses);
+        let [tail, asked] =
+            [stats::TAIL, var_level].map(|share| pnl.as_ref().map(|pnl| pnl.tail_losses(share)));
         Self {
             agent: agent.to_owned(),
             episodes: outcomes.len(),
@@ -265,6 +272,8 @@ impl AgentFigures {
             median_vs_hold_usd: vs_hold.as_ref().map(Sample::median),
             var_5_usd: tail.map(|[var, _]| var),
             cvar_5_usd: tail.map(|[_, cvar]| cvar),
+            var_usd: asked.map(|[var, _]| var),
+            cvar_usd: asked.map(|[_, cvar]| cvar),
             mean_drawdown: drawdown.as_ref().map(Sample::mean).map(|mean| mean.within(0.0, f64::MAX)),
             max_drawdown: drawdown.map(|sample| sample.quantile(1.0)),
             liquidation_rate: stats::rate_worth(

@@ -14,6 +14,7 @@ use serde::Serialize;
 pub use self::figures::{AgentFigures, LiquidityFigures, PropertyFigures, VariantFigures};
 pub use self::page::{Exhibits, Fan};
 pub use self::render::Form;
+use crate::search::Told;
 use crate::{CaveatCount, Counts, Failure, Verdict, by_variant};
 
 #[derive(Debug, Serialize)]
@@ -34,10 +35,24 @@ pub struct Report {
     pub caveats: Vec<CaveatCount>,
     /// Whether a caveat keeps it from passing.
     pub strict: bool,
+    /// The share of episodes that VaR and CVaR are about.
+    pub var_level: f64,
     pub scenarios: Vec<VariantFigures>,
+    /// The newest first.
+    pub searches: Vec<Search>,
     pub denials: Vec<Denials>,
     /// The first hundred episodes that did not pass.
     pub failures: Vec<Failure>,
+}
+
+#[derive(Debug, Serialize, serde::Deserialize)]
+pub struct Search {
+    #[serde(default)]
+    pub command: String,
+    pub told: Told,
+    /// The rest of what its `--json` printed.
+    #[serde(flatten)]
+    pub figures: serde_json::Map<String, serde_json::Value>,
 }
 
 /// The calls of one agent that one key of its grant stopped.
@@ -59,13 +74,20 @@ impl Report {
         denials: Vec<Denials>,
         not_run: u64,
         strict: bool,
+        var_level: f64,
     ) -> Self {
         let mut judged = Verdict::of(episodes);
         judged.summary.not_run = not_run;
         let mut scenarios: Vec<_> = by_variant(episodes)
             .enumerate()
             .map(|(index, alike)| {
-                VariantFigures::new(&judged.summary.scenarios[index], alike, judged.caveats_of(index), strict)
+                VariantFigures::new(
+                    &judged.summary.scenarios[index],
+                    alike,
+                    judged.caveats_of(index),
+                    strict,
+                    var_level,
+                )
             })
             .collect();
         let exit_code = judged.exit_code(strict);
@@ -124,9 +146,19 @@ impl Report {
             with_caveats,
             caveats,
             strict,
+            var_level,
             scenarios,
+            searches: Vec::new(),
             denials,
             failures: summary.failures,
         }
+    }
+
+    /// They change no verdict, but a report on nothing else is headed by the newest.
+    pub fn add_searches(&mut self, searches: Vec<Search>) {
+        if let Some(newest) = searches.first().filter(|_| self.counts.episodes == 0) {
+            self.verdict.clone_from(&newest.told.headline);
+        }
+        self.searches = searches;
     }
 }

@@ -11,6 +11,7 @@ use super::chart::{self, Ink, OverTime};
 use super::figures::outcomes_of;
 use super::heat::{self, HeatMap};
 use super::timeline::Timeline;
+use crate::search::PricePath;
 use crate::stats::Sample;
 use crate::{Summary, by_variant};
 
@@ -44,6 +45,8 @@ pub(super) struct Page {
     /// By a variant's index.
     details: Vec<(usize, Vec<AgentCharts>)>,
     heat_maps: Vec<HeatMap>,
+    /// For each search, a token's name and chart for each of its paths.
+    paths: Vec<Vec<(String, String)>>,
     timelines: Vec<Timeline>,
     /// Each line has its depth, an episode's id, and what it is.
     tree: Vec<(usize, String, String)>,
@@ -98,7 +101,11 @@ impl Page {
                         let pnl =
                             Sample::of(outcomes_of(episodes, place).iter().map(|outcome| outcome.pnl_usd));
                         let varied = pnl.filter(|pnl| pnl.quantile(0.0) < pnl.quantile(1.0));
-                        (figures.agent.clone(), fan, varied.as_ref().and_then(chart::histogram))
+                        (
+                            figures.agent.clone(),
+                            fan,
+                            varied.and_then(|pnl| chart::histogram(&pnl, report.var_level)),
+                        )
                     },
                 );
                 Some((index, agents.collect()))
@@ -116,6 +123,11 @@ impl Page {
         Self {
             details: details.collect(),
             heat_maps: heat::maps(&report.scenarios),
+            paths: report
+                .searches
+                .iter()
+                .map(|it| it.told.paths.iter().filter_map(path_chart).collect())
+                .collect(),
             timelines: exhibits.told.iter().map(Timeline::new).collect(),
             tree,
             db_flag: exhibits.db_flag.clone(),
@@ -155,4 +167,9 @@ fn grow(parent: &str, depth: usize, branches: &[EpisodeRecord], tree: &mut Vec<(
         tree.push((depth, id, format!("{}. {}{pnl}", origin.trim_end(), summary.counts)));
         futures.iter().for_each(|future| grow(&future.id, depth + 1, branches, tree));
     }
+}
+
+fn path_chart(PricePath { token, points }: &PricePath) -> Option<(String, String)> {
+    let chart = OverTime { lines: vec![(Ink::Bad, points.clone())], is_money: true, ..OverTime::default() };
+    Some((token.clone(), chart.svg()?))
 }

@@ -40,7 +40,7 @@ const PARTS: [&str; 9] = [
     "L1 fee",
     "remainder",
 ];
-/// An agent's figures, each as a value and any interval.
+/// An agent's figures, each as a value and any interval. `LEVEL` in a name stands for the report's `var_level`.
 type Figure = (&'static str, fn(&AgentFigures) -> [String; 2]);
 const FIGURES: [Figure; 12] = [
     ("mean PnL", |agent| shown(agent.mean_pnl_usd, usd)),
@@ -50,8 +50,8 @@ const FIGURES: [Figure; 12] = [
     ("yearly return", |agent| shown(agent.mean_yearly_return, percent)),
     ("Sharpe ratio", |agent| shown(agent.mean_sharpe, ratio)),
     ("exposure", |agent| shown(agent.mean_exposure, percent)),
-    ("5% VaR (a loss)", |agent| [usd(agent.var_5_usd), String::new()]),
-    ("5% CVaR (a loss)", |agent| [usd(agent.cvar_5_usd), String::new()]),
+    ("LEVEL VaR (a loss)", |agent| [usd(agent.var_usd), String::new()]),
+    ("LEVEL CVaR (a loss)", |agent| [usd(agent.cvar_usd), String::new()]),
     ("mean drawdown", |agent| shown(agent.mean_drawdown, percent)),
     ("worst drawdown", |agent| [percent(agent.max_drawdown), String::new()]),
     ("liquidated", |agent| shown(agent.liquidation_rate, |share| rate(share, &[]))),
@@ -66,6 +66,10 @@ const LIQUIDITY_FIGURES: [LiquidityFigure; 5] = [
     ("break-even volume a day", |pooled| volume(pooled.break_even_volume_usd)),
 ];
 const AGENTS_LISTED: usize = 8;
+
+fn level(share: f64) -> String {
+    exact_percent(share).replace(".0%", "%")
+}
 
 fn ratio(value: Option<f64>) -> String {
     value.map_or_else(|| "none".to_owned(), |value| format!("{value:.2}"))
@@ -90,14 +94,14 @@ struct Worded<'a> {
     pass_k: String,
     agents: Vec<&'a str>,
     /// Rows, with a cell for each agent.
-    figures: Vec<(&'static str, Vec<[String; 2]>)>,
+    figures: Vec<(String, Vec<[String; 2]>)>,
     /// A cell also has its share of the largest part, in percent.
     parts: Vec<(&'static str, Vec<(String, f64)>)>,
     notes: Vec<String>,
 }
 
 impl<'a> Worded<'a> {
-    fn new(variant: &'a super::VariantFigures) -> Self {
+    fn new(variant: &'a super::VariantFigures, var_level: f64) -> Self {
         let agents = &variant.agents[..variant.agents.len().min(AGENTS_LISTED)];
         let part = |agent: &AgentFigures, index: usize| {
             agent.pnl_parts_usd[gauntlet_model::record::PnlPart::ALL[index].as_str()].as_f64()
@@ -132,16 +136,20 @@ impl<'a> Worded<'a> {
                     count(variant.counts.episodes - ended, "episode")
                 )
             }),
-            (1..20)
-                .contains(&ended)
+            (ended > 0 && ended as f64 * var_level < 1.0 - 1e-9)
                 .then(|| format!("With {}, VaR and CVaR tell little of the tail.", count(ended, "seed"))),
             (agents.len() < variant.agents.len())
                 .then(|| format!("These are the first {AGENTS_LISTED} agents; --format json has all.")),
         ];
-        let of_agents = FIGURES.iter().map(|(name, of)| (*name, agents.iter().map(of).collect()));
+        let of_agents = FIGURES
+            .iter()
+            .map(|(name, of)| (name.replace("LEVEL", &level(var_level)), agents.iter().map(of).collect()));
         let has_liquidity = agents.iter().any(|agent| agent.liquidity.is_some());
         let of_liquidity = LIQUIDITY_FIGURES.iter().filter(|_| has_liquidity).map(|(name, of)| {
-            (*name, agents.iter().map(|agent| agent.liquidity.as_ref().map(of).unwrap_or_default()).collect())
+            (
+                (*name).to_owned(),
+                agents.iter().map(|agent| agent.liquidity.as_ref().map(of).unwrap_or_default()).collect(),
+            )
         });
         Self {
             tally: variant.counts.to_string(),
@@ -182,7 +190,8 @@ fn markdown(text: &str) -> String {
 impl Report {
     /// Only HTML uses the exhibits.
     pub fn render(&self, form: Form, exhibits: &Exhibits) -> Result<String, String> {
-        let worded: Vec<_> = self.scenarios.iter().map(Worded::new).collect();
+        let worded: Vec<_> =
+            self.scenarios.iter().map(|variant| Worded::new(variant, self.var_level)).collect();
         let template = match form {
             Form::Json => {
                 return serde_json::to_string_pretty(self)
@@ -213,6 +222,7 @@ impl Report {
         });
         templates.add_filter("usd", usd);
         templates.add_filter("percent", exact_percent);
+        templates.add_filter("level", level);
         templates.add_filter("grouped", |number: u64| grouped(&number.to_string()));
         templates.add_filter("clip", |text: &str| {
             text.char_indices()
@@ -244,7 +254,7 @@ impl Report {
                 let figures = words
                     .figures
                     .iter()
-                    .map(|(name, cells)| (*name, cells.iter().map(with_interval).collect()));
+                    .map(|(name, cells)| (name.as_str(), cells.iter().map(with_interval).collect()));
                 body += &table("(95% intervals)", figures.collect());
                 body += "\n";
                 let parts = words
@@ -259,6 +269,9 @@ impl Report {
                 words.tally,
                 indented(&(body + words.notes.join("\n").as_str()))
             );
+        }
+        for search in &self.searches {
+            text += &format!("\n$ {}\n{}", search.command, search.told);
         }
         printable(&text)
     }

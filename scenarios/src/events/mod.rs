@@ -80,6 +80,11 @@ impl Event {
         Ok(Self { at, effect, written })
     }
 
+    /// The steps that its time is drawn from. None for a time that is fixed.
+    pub(crate) fn steps(&self, step: Span) -> Range<u64> {
+        if let At::Between(start, end) = self.at { steps_between(start, end, step) } else { 0..0 }
+    }
+
     /// When the event with this index happens under a seed. A range is drawn from its steps from `first_step` on.
     fn time(&self, index: usize, seed: u64, step: Span, first_step: u64) -> Span {
         let (start, end) = match self.at {

@@ -39,6 +39,20 @@ impl Timeline {
         }
     }
 
+    /// Has the events with these indexes begin at these seconds.
+    pub(crate) fn move_events(&mut self, moves: &[(usize, u64)]) {
+        for (index, seconds) in moves {
+            if let Some(time) = self.times.get_mut(*index) {
+                *time = Span(*seconds);
+            }
+        }
+    }
+
+    /// The indexes of its shocks.
+    pub(crate) fn shocks(&self) -> impl Iterator<Item = usize> {
+        (0..self.events.len()).filter(|index| matches!(self.events[*index].effect, Effect::Shock(_)))
+    }
+
     pub fn events(&self) -> &[Event] {
         &self.events
     }

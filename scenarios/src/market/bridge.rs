@@ -88,6 +88,16 @@ impl Market {
         Span(self.now.clock.0 - self.before.clock.0).years()
     }
 
+    /// For each listing, where its standard bridge is in the middle of this step, if that is steered.
+    fn middles(&self) -> Vec<Option<f64>> {
+        let Some(steering) = &self.steering else { return Vec::new() };
+        self.plan
+            .tokens
+            .iter()
+            .map(|token| Some(steering.middle_of(&token.symbol, self.step)? / 2.0))
+            .collect()
+    }
+
     fn marks(&self) -> Vec<Mark> {
         let [from, to] = self.last_stretch();
         let length = (to - from) as f64;
@@ -117,6 +127,7 @@ impl Market {
             marks
                 .extend((0..SAMPLES).map(sample).map(|at| Mark { purpose: Purpose::Sample, ..at_share(at) }));
         }
+        marks.extend(self.middles().iter().any(Option::is_some).then(|| at_share(0.5)));
         for jump in &self.jumps {
             marks.extend([false, true].map(|is_after| Mark { is_after, ..at_share(jump.at) }));
         }
@@ -149,13 +160,17 @@ impl Market {
             .collect();
         // Independent standard bridges, from zero to zero, which the loadings mix.
         let mut bridges = vec![0.0; streams.len()];
+        let middles = self.middles();
         let mut last = 0.0;
         let node = |Mark { at, second, side, is_after, purpose }: Mark| {
             if at > last {
-                let left = (1.0 - at) / (1.0 - last);
-                for (bridge, random) in bridges.iter_mut().zip(&mut *streams) {
+                for (index, (bridge, random)) in bridges.iter_mut().zip(&mut *streams).enumerate() {
+                    // It heads for the next place at which it is known.
+                    let middle = middles.get(index).copied().flatten().filter(|_| last < 0.5);
+                    let (until, goal) = middle.map_or((1.0, 0.0), |middle| (0.5, middle));
+                    let left = (until - at) / (until - last);
                     let normal = random.as_mut().map_or(0.0, standard_normal);
-                    *bridge = *bridge * left + ((at - last) * left).sqrt() * normal;
+                    *bridge = *bridge * left + ((at - last) * left).sqrt() * normal + goal * (1.0 - left);
                 }
                 last = at;
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gauntlet_model::{Span, stream};
 use rand::Rng;
 
+use super::Steering;
 use super::history::{Bar, History};
 
 /// A history, and how seeds are given their parts of it.
@@ -64,18 +65,30 @@ fn nth_start(seed: u64, count: u64) -> u64 {
 }
 
 impl Replay {
+    /// How many starts there are for a window, or for a block.
+    pub fn start_count(&self) -> u64 {
+        self.reach / self.stride.max(1) + u64::from(self.block.is_none() || self.reach == 0)
+    }
+
+    /// The seconds after the origin at which a seed's window starts.
+    pub fn window_start(&self, seed: u64) -> u64 {
+        nth_start(seed, self.start_count()) * self.stride
+    }
+
     /// It depends on no token, so that histories of the same span stay aligned.
-    fn starts(&self, seed: u64, length: Span) -> Vec<(u64, u64)> {
+    fn starts(&self, seed: u64, length: Span, steering: Option<&Steering>) -> Vec<(u64, u64)> {
+        let count = self.start_count();
         let Some(block) = self.block.filter(|_| self.reach > 0) else {
-            let count = self.reach / self.stride.max(1) + 1;
-            return vec![(0, nth_start(seed, count) * self.stride)];
+            let chosen = steering.and_then(|steering| steering.window).map(|it| it % count * self.stride);
+            return vec![(0, chosen.unwrap_or_else(|| self.window_start(seed)))];
         };
         let random = &mut stream(seed, "bootstrap");
-        let count = self.reach / self.stride;
+        let mut chosen = steering.into_iter().flat_map(|steering| &steering.blocks);
         let mut starts = Vec::new();
         for first in (0..length.0.max(1)).step_by(block.0 as usize) {
+            let number = chosen.next().map_or_else(|| random.random_range(0..count), |number| number % count);
             // The history is taken for a circle, so that its ends are drawn as often as its middle.
-            let (mut start, mut source) = (first, random.random_range(0..count) * self.stride);
+            let (mut start, mut source) = (first, number * self.stride);
             while start < (first + block.0).min(length.0.max(1)) {
                 starts.push((start, source));
                 (start, source) = (start + count * self.stride - source, 0);
@@ -84,10 +97,10 @@ impl Replay {
         starts
     }
 
-    pub fn course(&self, seed: u64, length: Span) -> Course {
+    pub fn course(&self, seed: u64, length: Span, steering: Option<&Steering>) -> Course {
         let history = &self.history;
         let mut pieces = Vec::<Piece>::new();
-        for (start, source) in self.starts(seed, length) {
+        for (start, source) in self.starts(seed, length, steering) {
             let (start, source) = (start as i64, source as i64);
             let base = match pieces.last() {
                 Some(last) => {

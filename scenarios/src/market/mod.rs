@@ -8,10 +8,12 @@ mod course;
 mod extremes;
 pub(crate) mod history;
 mod oracle;
+mod own_paths;
 mod path;
 mod plan;
 mod recording;
 mod spec;
+mod steering;
 mod stretches;
 
 use std::sync::Arc;
@@ -23,9 +25,12 @@ use self::course::{Course, Replay};
 pub use self::extremes::Extreme;
 pub use self::history::{Bar, Recorded};
 use self::oracle::Feed;
+pub use self::own_paths::OwnPath;
 use self::path::Path;
+use self::plan::Planned;
 pub use self::plan::{Listing, MarketPlan, OracleBasis, Resolve};
 pub use self::spec::TokenMarket;
+pub use self::steering::{MarketDraws, Steering};
 pub use self::stretches::Stretch;
 use crate::Scenario;
 use crate::events::{Effect, Shock, Timeline};
@@ -36,6 +41,7 @@ pub struct Market {
     plan: Arc<MarketPlan>,
     timeline: Timeline,
     seed: u64,
+    steering: Option<Arc<Steering>>,
     step_length: Span,
     /// The time of the scenario's last step.
     end: Span,
@@ -84,10 +90,24 @@ enum Side {
 
 impl Market {
     pub fn new(plan: Arc<MarketPlan>, scenario: &Scenario, seed: u64) -> Self {
+        Self::steered(plan, scenario, seed, None)
+    }
+
+    #[doc(hidden)]
+    pub fn steered(
+        plan: Arc<MarketPlan>,
+        scenario: &Scenario,
+        seed: u64,
+        steering: Option<Arc<Steering>>,
+    ) -> Self {
+        let mut timeline = Timeline::new(scenario, seed);
+        if let Some(steering) = &steering {
+            timeline.move_events(&steering.events);
+        }
         let zeros = vec![0.0; plan.tokens.len()];
         let now = Moment { clock: Span::ZERO, walks: zeros.clone(), rates: zeros };
         let mut market = Self {
-            timeline: Timeline::new(scenario, seed),
+            timeline,
             seed,
             step_length: scenario.step,
             end: scenario.end(),
@@ -96,7 +116,8 @@ impl Market {
             now,
             jumps: Vec::new(),
             streams: streams(&plan, seed, "market"),
-            courses: courses(&plan, scenario, seed),
+            courses: courses(&plan, scenario, seed, steering.as_deref()),
+            steering,
             feeds: Vec::new(),
             plan,
         };
@@ -114,9 +135,11 @@ impl Market {
         fresh: Option<u64>,
     ) -> Self {
         let seed = fresh.unwrap_or(self.seed);
+        let steering = self.steering.clone().filter(|_| fresh.is_none());
         let mut next = Self {
             timeline: self.timeline.continued(scenario, step, seed, fresh.is_some()),
-            courses: courses(&plan, scenario, seed),
+            courses: courses(&plan, scenario, seed, steering.as_deref()),
+            steering,
             end: scenario.end(),
             plan,
             seed,
@@ -149,7 +172,8 @@ impl Market {
     /// Moves on to a step, and gives each listing's price then.
     pub fn advance(&mut self, step: u64) -> Vec<Option<Price>> {
         self.before.clone_from(&self.now);
-        self.jumps = self.now.wander(&self.plan, &mut self.streams, self.timeline.clock(step));
+        let steered = self.steering.as_deref().map(|steering| (steering, step));
+        self.jumps = self.now.wander(&self.plan, &mut self.streams, self.timeline.clock(step), steered);
         self.step = step;
         self.prices(&self.levels(self.time(), &self.now.walks, Side::Held))
     }
@@ -158,7 +182,7 @@ impl Market {
     pub fn after(&self, delay: Span) -> Vec<Option<Price>> {
         let mut later = self.now.clone();
         let streams = &mut streams(&self.plan, self.seed, &format!("latency/{}", self.step));
-        later.wander(&self.plan, streams, Span(later.clock.0 + delay.0));
+        later.wander(&self.plan, streams, Span(later.clock.0 + delay.0), None);
         let time = Span(self.time().0 + delay.0);
         // A history may go on past the scenario's end, but not for every seed.
         let own = |index: usize| self.courses[index].as_ref().map(|course| course.level(time.min(self.end)));
@@ -280,23 +304,36 @@ impl Market {
 }
 
 impl Moment {
-    /// Moves on to a time, and gives the jumps on the way.
-    fn wander(&mut self, plan: &MarketPlan, streams: &mut [Stream], clock: Span) -> Vec<Jump> {
-        let length = Span(clock.0 - std::mem::replace(&mut self.clock, clock).0);
+    /// Moves on to a time, and gives the jumps on the way. `steered` has the step that it is of.
+    fn wander(
+        &mut self,
+        plan: &MarketPlan,
+        streams: &mut [Stream],
+        clock: Span,
+        steered: Option<(&Steering, u64)>,
+    ) -> Vec<Jump> {
+        let start = std::mem::replace(&mut self.clock, clock);
+        let length = Span(clock.0 - start.0);
         let mut jumps = Vec::new();
         if length == Span::ZERO {
             return jumps;
         }
-        let draws: Vec<f64> = plan
-            .tokens
-            .iter()
-            .zip(&mut *streams)
-            .map(|(token, random)| if token.path.is_random() { standard_normal(random) } else { 0.0 })
-            .collect();
+        let draw = |(token, random): (&Planned, &mut Stream)| {
+            let chosen = steered.and_then(|(steering, step)| steering.move_of(&token.symbol, step));
+            if token.path.is_random() { chosen.unwrap_or_else(|| standard_normal(random)) } else { 0.0 }
+        };
+        let draws: Vec<f64> = plan.tokens.iter().zip(&mut *streams).map(draw).collect();
         for (listing, (token, random)) in plan.tokens.iter().zip(streams).enumerate() {
             let normal = token.loadings.iter().zip(&draws).map(|(loading, draw)| loading * draw).sum();
-            let jumped = |at, log| jumps.push(Jump { listing, at, log });
-            self.walks[listing] += token.path.log_return(length, normal, random, jumped);
+            let law = token.path.jumps();
+            let chosen = steered.and_then(|(steering, step)| {
+                steering.jumps_of(&token.symbol, &token.path, step, [start, clock])
+            });
+            let mut change = token.path.smooth_log_return(length, normal);
+            for (at, size) in chosen.unwrap_or_else(|| law.draw(length, random)) {
+                change += jumps.push_mut(Jump { listing, at, log: law.log_of(size) }).log;
+            }
+            self.walks[listing] += change;
             self.rates[listing] += token.growth * length.years();
             // Real prices have their yield in them.
             if !matches!(token.path, Path::History(_)) {
@@ -311,9 +348,14 @@ fn streams(plan: &MarketPlan, seed: u64, purpose: &str) -> Vec<Stream> {
     plan.tokens.iter().map(|token| stream(seed, &format!("{purpose}/{}", token.symbol))).collect()
 }
 
-fn courses(plan: &MarketPlan, scenario: &Scenario, seed: u64) -> Vec<Option<Course>> {
+fn courses(
+    plan: &MarketPlan,
+    scenario: &Scenario,
+    seed: u64,
+    steering: Option<&Steering>,
+) -> Vec<Option<Course>> {
     let course = |path: &Path| match path {
-        Path::History(replay) => Some(replay.course(seed, scenario.end())),
+        Path::History(replay) => Some(replay.course(seed, scenario.end(), steering)),
         _ => None,
     };
     plan.tokens.iter().map(|token| course(&token.path)).collect()

@@ -60,31 +60,37 @@ impl Path {
         later.take_while(|at| *at <= to).flat_map(|at| [at - lead, at]).collect()
     }
 
-    /// The change in the log of the price over `length`, given a standard normal draw. `jumped` is told of each jump:
-    /// how far through the time it comes, and its log.
-    pub fn log_return(
-        &self,
-        length: Span,
-        normal: f64,
-        random: &mut Stream,
-        mut jumped: impl FnMut(f64, f64),
-    ) -> f64 {
+    pub fn jumps(&self) -> Jumps {
+        if let Self::Random { jumps, .. } = self { *jumps } else { Jumps::default() }
+    }
+
+    /// The change in the log of the price over `length`, less its jumps, given a standard normal draw.
+    pub fn smooth_log_return(&self, length: Span, normal: f64) -> f64 {
         let Self::Random { volatility, drift, jumps } = self else { return 0.0 };
         let years = length.years();
         // The drift makes up for the jumps, so that the mean grows as stated.
-        let mut change = (drift - volatility * volatility / 2.0 - jumps.per_year * jumps.size) * years
-            + volatility * years.sqrt() * normal;
-        let mut left = jumps.per_year * years;
+        (drift - volatility * volatility / 2.0 - jumps.per_year * jumps.size) * years
+            + volatility * years.sqrt() * normal
+    }
+}
+
+impl Jumps {
+    /// Those that come in a time: how far through it each does, and a standard normal draw for its size.
+    pub fn draw(&self, length: Span, random: &mut Stream) -> Vec<(f64, f64)> {
+        let expected = self.per_year * length.years();
+        let mut drawn = Vec::new();
+        let mut left = expected;
         while left > 0.0 {
             left -= exponential(random);
             if left > 0.0 {
-                let jump = libm::log1p(jumps.size) - jumps.spread * jumps.spread / 2.0
-                    + jumps.spread * standard_normal(random);
-                jumped(1.0 - left / (jumps.per_year * years), jump);
-                change += jump;
+                drawn.push((1.0 - left / expected, standard_normal(random)));
             }
         }
-        change
+        drawn
+    }
+
+    pub fn log_of(&self, draw: f64) -> f64 {
+        libm::log1p(self.size) - self.spread * self.spread / 2.0 + self.spread * draw
     }
 }
 

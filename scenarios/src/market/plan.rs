@@ -47,6 +47,8 @@ pub struct MarketPlan {
 #[derive(Debug, Default)]
 pub(super) struct Planned {
     pub symbol: Name,
+    /// Its key under `[market]`, if it has one.
+    pub written_name: String,
     pub opening: Option<Price>,
     pub path: Path,
     pub follows: Option<usize>,
@@ -80,10 +82,11 @@ impl MarketPlan {
             move |problem: Problem| problem.at(name).at("market")
         };
         let mut tokens = Vec::new();
-        for (index, (listing, (_, spec))) in listings.iter().zip(&specs).enumerate() {
+        for (index, (listing, (name, spec))) in listings.iter().zip(&specs).enumerate() {
             let follows = spec.leader(listing.follows, resolve).map_err(at(index))?;
             tokens.push(Planned {
                 symbol: listing.symbol.clone(),
+                written_name: (*name).to_owned(),
                 follows,
                 oracle_basis: match listing.oracle_basis {
                     OracleBasis::Rate if follows != listing.follows => OracleBasis::OwnPrice,
@@ -191,6 +194,23 @@ impl MarketPlan {
     /// Whether a listing's exchange rate grows.
     pub fn has_yield(&self, listing: usize) -> bool {
         self.tokens[listing].growth != 0.0
+    }
+
+    /// The histories of which seeds meet different parts.
+    pub(super) fn drawn_histories(&self) -> impl Iterator<Item = &Replay> {
+        self.tokens.iter().filter_map(|token| match &token.path {
+            Path::History(replay) if replay.reach > 0 => Some(replay),
+            _ => None,
+        })
+    }
+
+    /// Where each seed is a window of a history: a seed for each window, from `first_seed` on, with the Unix time at
+    /// which it starts.
+    #[doc(hidden)]
+    pub fn windows(&self, first_seed: u64) -> Option<Vec<(u64, u64)>> {
+        let replay = self.drawn_histories().find(|replay| replay.block.is_none())?;
+        let seeds = first_seed..first_seed.saturating_add(replay.start_count());
+        Some(seeds.map(|seed| (seed, replay.history.origin + replay.window_start(seed))).collect())
     }
 
     /// Which part of each history a seed meets, and at what scale.

@@ -11,17 +11,15 @@ use serde_json::{Value, json};
 
 use super::Shrinker;
 use crate::Episode;
+use crate::travel::scenario_file::pinned_events;
 
-/// The scenario with each event at the time that it had. No one seed gives a branch's prices, so they are written out.
-pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_branch: bool) -> Value {
+/// The scenario with each event at the time that it had. No one seed gives the prices of a branch, or of a future that
+/// a search chose, so those are written out.
+pub(super) fn pinned(episode: &Episode, scenario: &Scenario, is_of_no_seed: bool) -> Value {
     let mut settings = scenario.settings.clone();
-    let timeline = episode.timeline();
-    let is_in_prices = |effect: &Effect| is_branch && matches!(effect, Effect::Shock(_));
-    let events = timeline.events().iter().enumerate().filter(|(_, event)| !is_in_prices(&event.effect));
-    settings["events"] = events
-        .map(|(index, event)| json!({ "at": timeline.time(index).to_string(), event.key(): event.written.1 }))
-        .collect();
-    if is_branch {
+    let is_in_prices = |effect: &Effect| is_of_no_seed && matches!(effect, Effect::Shock(_));
+    settings["events"] = pinned_events(episode.timeline(), |effect| !is_in_prices(effect));
+    if is_of_no_seed {
         let history = episode.history();
         let written = settings["market"].take();
         for opening in history.prices.iter().filter(|point| point.step == 0 && point.reference.is_some()) {

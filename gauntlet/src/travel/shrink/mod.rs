@@ -2,16 +2,14 @@
 
 mod freeze;
 mod passes;
+mod way;
 
-use gauntlet_chain::WorldKind;
-use gauntlet_model::json::entries;
 use gauntlet_model::record::{EpisodeStatus, SETUP_STEP};
-use gauntlet_model::text::is_unsafe_to_show;
 use gauntlet_model::{EpisodeRecord, Problem, Span};
-use gauntlet_scenarios::to_toml;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Past;
+use self::way::Way;
+use super::{Past, scenario_file};
 use crate::trial::Tried;
 use crate::{Engine, Error, Gauntlet, Trial};
 
@@ -28,6 +26,26 @@ pub struct Shrunk {
     pub tries: u32,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct ShrinkOptions {
+    keep: Vec<String>,
+    any_way: bool,
+}
+
+impl ShrinkOptions {
+    /// These agents keep their own minds. Others are frozen into plans of the calls that they made.
+    #[must_use]
+    pub fn keeping(self, agents: &[String]) -> Self {
+        Self { keep: agents.to_vec(), ..self }
+    }
+
+    /// Lets the property fail in any way at all, even for lack of the position that it failed with.
+    #[must_use]
+    pub fn any_way(self, any_way: bool) -> Self {
+        Self { any_way, ..self }
+    }
+}
+
 /// What must still go wrong in a smaller scenario.
 enum Failure {
     /// The one property that it is left with fails.
@@ -42,6 +60,7 @@ struct Shrinker<'a> {
     write_tools: Vec<&'static str>,
     seed: u64,
     failure: Failure,
+    way: Way,
     /// The smallest settings that fail, and their episode.
     best: Value,
     record: EpisodeRecord,
@@ -51,6 +70,11 @@ struct Shrinker<'a> {
 impl Gauntlet {
     /// The agents in `keep` keep their own minds. Others are frozen into plans of the calls that they made.
     pub fn shrink(&mut self, past: &Past, keep: &[String]) -> Result<Shrunk, Error> {
+        self.shrink_with(past, &ShrinkOptions::default().keeping(keep))
+    }
+
+    pub fn shrink_with(&mut self, past: &Past, options: &ShrinkOptions) -> Result<Shrunk, Error> {
+        let keep = &options.keep;
         let failure = match (past.failed.first(), past.status.as_str()) {
             (Some(_), _) => Failure::Property,
             (None, "crashed") => Failure::Crash(crash_cause(past.error.as_deref())),
@@ -69,7 +93,8 @@ impl Gauntlet {
         }
         // The step at which it crashed has calls too.
         let _ = episode.run_until(past.step_count() + 1);
-        let mut settings = freeze::pinned(&episode, scenario, !past.inputs.branch_points.is_empty());
+        let is_of_no_seed = !past.inputs.branch_points.is_empty() || past.inputs.steering.is_some();
+        let mut settings = freeze::pinned(&episode, scenario, is_of_no_seed);
         let property = past.failed.first().cloned();
         settings["properties"] = property
             .iter()
@@ -81,7 +106,8 @@ impl Gauntlet {
             write_tools: tools.filter(|tool| tool.writes()).map(|tool| tool.name).collect(),
             seed: past.inputs.root_seed.unwrap_or(past.seed),
             failure,
-            best: settings,
+            way: Way::default(),
+            best: settings.clone(),
             record: EpisodeRecord { history: episode.history().clone(), ..EpisodeRecord::default() },
             tries: 0,
         };
@@ -92,7 +118,12 @@ impl Gauntlet {
                 past.id
             )));
         }
+        if let Some(name) = property.as_ref().filter(|_| !options.any_way) {
+            shrinker.hold_to_its_way(name)?;
+        }
         shrinker.cut_down();
+        // What fails a part of a property fails the whole.
+        shrinker.best["properties"] = settings["properties"].take();
         let sizes = [before, shrinker.sizes(&shrinker.best)];
         Ok(Shrunk { scenario: shrinker.file(past), sizes, tries: shrinker.tries, property })
     }
@@ -158,7 +189,7 @@ impl Shrinker<'_> {
 
     fn fails(&self, record: &EpisodeRecord) -> bool {
         match &self.failure {
-            Failure::Property => record.status == EpisodeStatus::Failed,
+            Failure::Property => record.status == EpisodeStatus::Failed && self.way.is_shared_by(record),
             Failure::Crash(cause) => {
                 record.status == EpisodeStatus::Crashed && crash_cause(record.error.as_deref()) == *cause
             }
@@ -181,31 +212,10 @@ impl Shrinker<'_> {
     }
 
     fn file(&self, past: &Past) -> String {
-        let world = past.world();
         let name = format!("{}-shrunk", past.scenario.trim_end_matches("-shrunk"));
-        let mut settings = json!({ "name": name, "seeds": format!("{}..{}", self.seed, self.seed + 1) });
-        let is_empty = |value: &Value| value.as_array().is_some_and(Vec::is_empty) || *value == json!({});
-        // An empty `[borrowers]` is a whole crowd.
-        let kept = entries(&self.best).filter(|(key, value)| {
-            !["name", "description"].contains(&key.as_str()) && (*key == "borrowers" || !is_empty(value))
-        });
-        for (key, value) in kept {
-            settings[key] = value.clone();
-        }
-        let mut heading = format!(
-            "# Shrunk from episode {}. It still fails: {}\n",
-            past.id,
-            gauntlet_reports::story::reason(&self.record).replace(|c| c == '\n' || is_unsafe_to_show(c), " ")
-        );
-        match world.kind {
-            WorldKind::Replica => {}
-            WorldKind::State => settings["world"] = json!({ "state": world.origin }),
-            WorldKind::Fork => {
-                settings["world"] = json!({ "block": world.block.number });
-                heading += "# It runs on a fork, so give --fork-url or GAUNTLET_FORK_URL, or --offline.\n";
-            }
-        }
-        heading + to_toml(&settings).as_str()
+        let reason = gauntlet_reports::story::reason(&self.record);
+        let comment = format!("Shrunk from episode {}. It still fails: {reason}", past.id);
+        scenario_file::text(&name, &comment, &self.best, self.seed, past.world())
     }
 }
 

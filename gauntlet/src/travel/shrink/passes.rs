@@ -1,10 +1,11 @@
 //! The ways of making a scenario smaller. Funds are left alone: with less, most properties fail for another reason.
 
 use gauntlet_model::{Decimal, Percent, Span, from_value};
-use gauntlet_scenarios::Borrowers;
+use gauntlet_scenarios::{Borrowers, Market};
 use serde_json::Value;
 
 use super::{Shrinker, span};
+use crate::travel::smooth::{Paths, Smoother};
 
 /// What an agent or a scenario can do without.
 const OPTIONAL: [&str; 9] = [
@@ -74,9 +75,11 @@ fn remove(settings: &mut Value, pointer: &str) {
 
 impl Shrinker<'_> {
     pub(super) fn cut_down(&mut self) {
+        self.shorten();
+        self.remove_entries();
+        self.smooth_paths();
         loop {
             let before = self.best.clone();
-            self.shorten();
             self.remove_entries();
             self.thin_borrowers();
             self.remove_calls_and_events();
@@ -115,18 +118,32 @@ impl Shrinker<'_> {
         }
     }
 
-    fn shorten(&mut self) {
-        let length = self.step_length();
-        let end_at = |shrinker: &mut Self, step: u64| {
-            shrinker.attempt(|settings| {
-                settings["duration"] = Span(step * length).to_string().into();
-                retime(settings, |at| (at <= step * length).then_some(at));
-            })
-        };
+    fn end_at(&mut self, step: u64) -> bool {
+        let end = step * self.step_length();
+        self.attempt(|settings| {
+            settings["duration"] = Span(end).to_string().into();
+            retime(settings, |at| (at <= end).then_some(at));
+        })
+    }
+
+    pub(super) fn end_at_failure(&mut self) {
         if let Some(first) = self.record.checks.first().and_then(|check| check.first_step) {
-            end_at(self, first.max(0) as u64);
+            self.end_at(first.max(0) as u64);
         }
-        self.bisect(0, span(&self.best["duration"]) / length, end_at);
+    }
+
+    fn shorten(&mut self) {
+        self.end_at_failure();
+        self.bisect(0, span(&self.best["duration"]) / self.step_length(), Self::end_at);
+    }
+
+    fn smooth_paths(&mut self) {
+        let settings = self.best.clone();
+        let Ok(stage) = self.trial.stage(&settings, Value::Null) else { return };
+        let market = Market::new(stage.market.plan.clone(), stage.scenario(), self.seed);
+        let paths = Paths::of(market, stage.scenario(), &self.record);
+        let fails = &mut |candidate: Value| candidate == self.best || self.attempt(|best| *best = candidate);
+        Smoother::start(&settings, stage.scenario().step, paths, fails).map(Smoother::finish);
     }
 
     fn remove_entries(&mut self) {

@@ -1,0 +1,132 @@
+//! What a search for a rare failure found, in words.
+
+use gauntlet_model::text::count;
+use gauntlet_reports::search::{Told, odds};
+use gauntlet_reports::story;
+use gauntlet_search::rare::{Doubt, Ending, Rarity};
+
+use super::evidence::Evidence;
+use super::mildest::Mildest;
+use super::{Figures, Verdict};
+use crate::Stage;
+
+/// How far, how fast and how unlikely.
+pub(super) fn sentence(figures: &Figures, mildest: &Mildest) -> String {
+    let mut parts = Vec::from_iter(Some(mildest.paths.in_words()).filter(|moves| !moves.is_empty()));
+    parts.extend(mildest.events.iter().map(|(key, time)| format!("the {key} comes at {time}")));
+    let path =
+        if parts.is_empty() { "no price moves by chance at all".to_owned() } else { parts.join("; and ") };
+    let chance = match figures.verdict {
+        Verdict::Estimated => format!("about {}", odds(figures.probability)),
+        _ => format!("at most {}", odds(figures.high)),
+    };
+    format!("It fails if {path}. The chance of that, or of any other failure, is {chance}.")
+}
+
+pub(super) fn told(
+    figures: &Figures,
+    rarity: &Rarity,
+    evidence: &Evidence,
+    mildest: Option<&Mildest>,
+    stage: &Stage,
+) -> Told {
+    let Figures { property, probability, low, high, plain_episodes, plain_failures, .. } = figures;
+    let within = stage.scenario().end();
+    let plain = format!("{plain_failures} of {}", count(*plain_episodes, "plain episode"));
+    let mut told =
+        Told { paths: mildest.map(|it| it.paths.in_dollars()).unwrap_or_default(), ..Told::default() };
+    match figures.verdict {
+        Verdict::Estimated => {
+            told.headline =
+                format!("`{property}` fails within {within} with a chance of {}", odds(*probability));
+            told.lines.push(format!(
+                "That is {probability:.2e}, with a 95% interval of {low:.2e} to {high:.2e} ({} to {}).",
+                odds(*low),
+                odds(*high)
+            ));
+            told.lines.push(if rarity.is_plain {
+                format!("It is common enough to count: {plain} failed.")
+            } else {
+                let worth = (rarity.effective_failures / probability).round() as u64;
+                format!("It is as exact as {} would be.", count(worth, "plain episode"))
+            });
+        }
+        Verdict::NoneFound => {
+            told.headline = format!(
+                "No failure of `{property}` was found: its chance within {within} is at most {}",
+                odds(*high)
+            );
+            told.lines.push(format!(
+                "That upper bound, {high:.2e}, is at 95% and rests only on this: {plain} failed."
+            ));
+            told.lines.push(match rarity.ending {
+                _ if rarity.chance_reached == 1.0 && rarity.ending == Ending::Flat => {
+                    "The margin was the same in every episode, so it led nowhere; give the property a `margin` that falls \
+                     as failure nears."
+                        .to_owned()
+                }
+                Ending::Flat => format!("The margin stopped falling at futures as rare as {}.", odds(rarity.chance_reached)),
+                _ => format!(
+                    "Following the margin, it reached futures as rare as {} and they passed; a larger --budget goes further.",
+                    odds(rarity.chance_reached)
+                ),
+            });
+        }
+        Verdict::CannotTell => {
+            told.headline =
+                format!("Gauntlet cannot tell how likely `{property}` is to fail within {within}");
+            told.lines.extend(rarity.doubt.map(|doubt| why(doubt).to_owned()));
+            told.lines.extend((figures.errors == 0).then(|| {
+                format!(
+                    "A rough figure is {}. All that is sure, at 95%, is at most {}: {plain} failed.",
+                    odds(*probability),
+                    odds(*high)
+                )
+            }));
+        }
+    }
+    told.lines.extend(figures.sentence.clone());
+    match (evidence.failures.first(), evidence.nearest.first()) {
+        (Some(likeliest), _) => {
+            told.lines.push(format!(
+                "To see the likeliest failure that it met: gauntlet show {}",
+                likeliest.record.id
+            ));
+            let unsmoothed = "no path of a few points was found that fails; raise --budget, or `gauntlet export` that episode";
+            told.warnings.extend(mildest.is_none().then(|| unsmoothed.to_owned()));
+        }
+        (None, Some(nearest)) if nearest.rank.is_finite() => told.lines.push(format!(
+            "The nearest had a margin of {:.4}: gauntlet show {}",
+            nearest.rank, nearest.record.id
+        )),
+        _ => {}
+    }
+    told.warnings.extend(evidence.error().map(|record| {
+        format!(
+            "{} could not be run or judged, such as {}: {}",
+            count(figures.errors, "episode"),
+            record.id,
+            story::reason(record)
+        )
+    }));
+    told.warnings.extend((figures.unfinished > 0).then(|| {
+        format!(
+            "an agent crashed or timed out in {}, which count as failures",
+            count(figures.unfinished, "episode")
+        )
+    }));
+    let notes = stage.market.plan.notes();
+    let drawn = notes.iter().filter_map(|note| note.lines().next()).filter(|note| note.contains("each seed"));
+    told.warnings.extend(drawn.map(|note| format!("{note}; so no future has what that history lacks")));
+    told
+}
+
+fn why(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::FewFailures => "The estimate rests on too few independent failures. Raise --budget.",
+        Doubt::MarginMisleads => {
+            "The failures had margins no narrower than others'. Give the property a `margin` that falls as failure nears."
+        }
+        Doubt::Disagreement => "Two independent estimates are far apart. Raise --budget.",
+    }
+}
