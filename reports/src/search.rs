@@ -5,7 +5,7 @@ use std::fmt;
 use gauntlet_model::text::{grouped, printable};
 use serde::{Deserialize, Serialize};
 
-use crate::grid::{grid, indented};
+use crate::grid::{grid, indented, rate};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -36,12 +36,21 @@ impl fmt::Display for Told {
     }
 }
 
-/// `1 in 9,800`, to two digits. A chance of more than a tenth is a percentage.
+/// `1 in 9,800`. A chance of more than a tenth is a percentage.
 pub fn odds(chance: f64) -> String {
-    let one_in = format!("{:.1e}", 1.0 / chance);
-    match one_in.parse::<f64>() {
-        _ if chance > 0.1 || chance <= 0.0 => crate::grid::rate(Some(chance), &[]),
-        Ok(rounded) if rounded < 1e13 => format!("1 in {}", grouped(&format!("{rounded:.0}"))),
-        _ => format!("1 in {one_in}"),
+    if chance > 0.1 || chance <= 0.0 {
+        rate(Some(chance), &[])
+    } else {
+        format!("1 in {}", two_digits(1.0 / chance))
     }
+}
+
+/// A large number, rounded.
+pub fn two_digits(number: f64) -> String {
+    let short = format!("{number:.1e}");
+    short
+        .parse::<f64>()
+        .ok()
+        .filter(|it| *it < 1e13)
+        .map_or(short, |rounded| grouped(&format!("{rounded:.0}")))
 }

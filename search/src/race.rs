@@ -129,7 +129,11 @@ impl Race<'_> {
     fn excess(&self, entrant: &Entrant) -> f64 {
         let count = |fits: &dyn Fn(&Outcome) -> bool| entrant.outcomes.iter().filter(|it| fits(it)).count();
         let broken = self.allowed.iter().enumerate().map(|(index, allowed)| {
-            Some(count(&|outcome| outcome.broke[index])).filter(|broken| broken > allowed).unwrap_or(0)
+            let broken = count(&|outcome| outcome.broke[index]);
+            // The best of many is one that only just passes, and would fail on other seeds more often than not. So it
+            // needs room for the usual difference between two such counts. The start was not picked for its luck.
+            let room = if entrant.setting.is_some() { (2.0 * broken as f64).sqrt() } else { 0.0 };
+            if broken as f64 + room > *allowed as f64 { broken } else { 0 }
         });
         let worst = broken.fold(count(&|outcome| outcome.value.is_none()), usize::max);
         worst as f64 / entrant.outcomes.len() as f64

@@ -171,7 +171,9 @@ impl<'a> Smoother<'a> {
         let mut paths = self.best.clone();
         change(&mut paths.points[token]);
         paths.points[token].dedup_by_key(|(time, _)| *time);
-        paths.points != self.best.points && self.attempt(paths)
+        paths.points[token].is_sorted_by_key(|(time, _)| *time)
+            && paths.points != self.best.points
+            && self.attempt(paths)
     }
 
     /// All of a token's first, then halves, and so on down to single points.
@@ -200,9 +202,15 @@ impl<'a> Smoother<'a> {
     pub fn finish(mut self) -> Paths {
         let step = self.step;
         for token in 0..self.best.points.len() {
-            self.change(token, |points| {
-                points.iter_mut().for_each(|(time, _)| *time = time.next_multiple_of(step))
-            });
+            // A time reads better on a step.
+            for place in (1..self.best.points[token].len()).rev() {
+                let time = self.best.points[token][place].0;
+                for round in [time.next_multiple_of(step), time / step * step] {
+                    if self.change(token, |points| points[place].0 = round) {
+                        break;
+                    }
+                }
+            }
         }
         self.shrink(|paths, factor| paths.stretched(factor));
         for token in 0..self.best.points.len() {

@@ -40,6 +40,11 @@ fn from_a_failed_run_to_a_fix() {
 }
 
 #[test]
+fn sizing_a_leveraged_position() {
+    follow("guide-sizing.md");
+}
+
+#[test]
 fn from_a_real_price_file_to_a_decision_on_a_hedged_lp() {
     let Some(file) = data("prices/binance-eth-1h-2025-10.csv") else { return };
     follow_in(Project::new().with("scenarios/eth.csv", std::fs::read(file).unwrap()), "guide-hedged-lp.md");

@@ -84,9 +84,12 @@ mod steps;
 mod stock;
 mod surviving;
 mod swarm;
+mod tails;
+mod thresholds;
 mod time_within;
 mod tool_flags;
 mod trust;
+mod tuning;
 mod venues;
 mod wicks;
 

@@ -106,6 +106,12 @@ impl Project {
         self.run(args).exits(0).stdout
     }
 
+    /// What a command that must succeed prints with `--json`.
+    #[track_caller]
+    pub fn json(&self, args: &str) -> Value {
+        serde_json::from_str(&self.ok(&format!("{args} --json"))).unwrap()
+    }
+
     #[track_caller]
     pub fn sql(&self, query: &str) -> Vec<Value> {
         serde_json::from_str(&Ran::of(self.command("sql --format json").arg(query)).exits(0).stdout).unwrap()

@@ -126,3 +126,56 @@ fn an_agent_can_keep_its_script_and_a_branch_or_a_crash_shrinks_too() {
     assert_has(&small, &["duration = \"3h\"", "throw `at ${step}`"]);
     assert_has(&project.with("small.toml", small).run("run small.toml").exits(1).stdout, &["at 3"]);
 }
+
+#[test]
+fn a_random_path_shrinks_to_the_least_fall_that_liquidates() {
+    let scenario = r#"
+duration = "30d"
+step = "1d"
+seeds = "7..8"
+market.cbBTC = { model = "gbm", volatility = "50%" }
+properties.no-liq.finally = "liquidations = 0"
+[agents.b]
+funds = { cbBTC = "5" }
+setup = [
+ { tool = "morpho_supply", args = { market = "cbBTC/USDC", token = "cbBTC", amount = "all" } },
+ { tool = "morpho_borrow", args = { market = "cbBTC/USDC", amount = "300000" } },
+]
+"#;
+    let project = Project::new().with("s.toml", scenario);
+    project.run("run s.toml").exits(1);
+    let small = shrink(&project, "", "no-liq");
+    let [_, end] = &small.get("market.cbBTC.points").unwrap().as_array().unwrap()[..] else { panic!() };
+    let fall: f64 = end[1].as_str().unwrap().trim_end_matches('%').parse().unwrap();
+    // Interest takes a little of the room.
+    assert!((fall - 100.0 * (300_000.0 / (5.0 * 90_000.0 * 0.86) - 1.0)).abs() < 0.5, "{fall}");
+}
+
+#[test]
+fn the_position_and_what_broke_it_stay_unless_any_way_will_do() {
+    let scenario = r#"
+edition = 2
+duration = "6h"
+step = "1h"
+events = [{ at = "1h", fee_spike = { l2 = 5 } }, { at = "3h", shock = { token = "WETH", change = "-20%" } }]
+properties.pays.finally = "pnl_usd > 0 AND calls > 0"
+[agents.b]
+funds = { USDC = 30000 }
+grant.tools = ["*"]
+plan = [
+ { at = "0h", tool = "swap", args = { token_in = "USDC", token_out = "WETH", amount = "all" } },
+ { at = "1h", tool = "aave_supply", args = { token = "WETH", amount = "all" } },
+ { at = "1h", tool = "approve", args = { token = "USDC", spender = "aave_pool", amount = "7" } },
+ { at = "2h", tool = "aave_borrow", args = { token = "USDC", amount = "10000" } },
+]
+"#;
+    let project = Project::new().with("s.toml", scenario);
+    project.run("run s.toml").exits(1);
+    let small = shrink(&project, "", "pays");
+    assert_eq!(tools(&small, "b"), ["swap", "aave_supply", "aave_borrow"]);
+    assert_eq!(small.get("properties.pays").unwrap(), &json!({ "finally": "pnl_usd > 0 AND calls > 0" }));
+    let text = project.read("small.toml");
+    assert!(text.contains("shock") && !text.contains("fee_spike"), "{text}");
+    let bare = shrink(&project, "--any-way", "pays");
+    assert!(bare.get("agents.b.plan").or(bare.get("events")).is_none());
+}

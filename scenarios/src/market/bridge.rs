@@ -88,17 +88,13 @@ impl Market {
         Span(self.now.clock.0 - self.before.clock.0).years()
     }
 
-    /// For each listing, where its standard bridge is in the middle of this step, if that is steered.
-    fn middles(&self) -> Vec<Option<f64>> {
+    /// For each listing, the moments of this step at which its standard bridge is steered, and where it is then.
+    fn steered_bridges(&self) -> Vec<Vec<(f64, f64)>> {
         let Some(steering) = &self.steering else { return Vec::new() };
-        self.plan
-            .tokens
-            .iter()
-            .map(|token| Some(steering.middle_of(&token.symbol, self.step)? / 2.0))
-            .collect()
+        self.plan.tokens.iter().map(|token| steering.bridge_of(&token.symbol, self.step)).collect()
     }
 
-    fn marks(&self) -> Vec<Mark> {
+    fn marks(&self, steered: &[Vec<(f64, f64)>]) -> Vec<Mark> {
         let [from, to] = self.last_stretch();
         let length = (to - from) as f64;
         let at_second = |second: f64| Mark {
@@ -127,7 +123,7 @@ impl Market {
             marks
                 .extend((0..SAMPLES).map(sample).map(|at| Mark { purpose: Purpose::Sample, ..at_share(at) }));
         }
-        marks.extend(self.middles().iter().any(Option::is_some).then(|| at_share(0.5)));
+        marks.extend(steered.iter().flatten().map(|(at, _)| at_share(*at)));
         for jump in &self.jumps {
             marks.extend([false, true].map(|is_after| Mark { is_after, ..at_share(jump.at) }));
         }
@@ -160,14 +156,14 @@ impl Market {
             .collect();
         // Independent standard bridges, from zero to zero, which the loadings mix.
         let mut bridges = vec![0.0; streams.len()];
-        let middles = self.middles();
+        let steered = self.steered_bridges();
         let mut last = 0.0;
         let node = |Mark { at, second, side, is_after, purpose }: Mark| {
             if at > last {
                 for (index, (bridge, random)) in bridges.iter_mut().zip(&mut *streams).enumerate() {
                     // It heads for the next place at which it is known.
-                    let middle = middles.get(index).copied().flatten().filter(|_| last < 0.5);
-                    let (until, goal) = middle.map_or((1.0, 0.0), |middle| (0.5, middle));
+                    let next = steered.get(index).and_then(|known| known.iter().find(|(at, _)| *at > last));
+                    let (until, goal) = next.copied().unwrap_or((1.0, 0.0));
                     let left = (until - at) / (until - last);
                     let normal = random.as_mut().map_or(0.0, standard_normal);
                     *bridge = *bridge * left + ((at - last) * left).sqrt() * normal + goal * (1.0 - left);
@@ -186,6 +182,6 @@ impl Market {
             let logs = self.levels(Span(second), &walks, side).into_iter().map(libm::log).collect();
             Node { at, logs, purpose }
         };
-        self.marks().into_iter().map(node).collect()
+        self.marks(&steered).into_iter().map(node).collect()
     }
 }

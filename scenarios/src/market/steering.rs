@@ -17,6 +17,8 @@ use crate::{Scenario, WithinStep};
 
 /// With more jumps to be expected, their sum matters more than the first few.
 const FEW_JUMPS: f64 = 6.0;
+/// Where prices are visited between steps, a path is steered in about so many parts, and at least two to a step.
+const PARTS: usize = 64;
 
 /// All that it leaves open comes from the episode's seed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,10 +34,10 @@ pub struct Steering {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct SteeredPath {
-    /// The draw of each step from step 1 on.
+    /// How many equal parts each step has.
+    parts: usize,
+    /// The draw of each part, from step 1 on.
     moves: Vec<f32>,
-    /// The draw for how far off a straight line it is in the middle of each.
-    middles: Vec<f32>,
     /// The rate that the jumps were drawn at. A branch may have another.
     jumps_per_year: f64,
     /// In order: seconds of chain time since the opening, and the draw of its size.
@@ -43,12 +45,28 @@ struct SteeredPath {
 }
 
 impl Steering {
-    pub(super) fn move_of(&self, symbol: &str, step: u64) -> Option<f64> {
-        self.paths.get(symbol)?.moves.get(step.checked_sub(1)? as usize).copied().map(f64::from)
+    /// Where a standard Brownian motion is at the end of each part of a step, which is a unit of time.
+    fn walk_of(&self, symbol: &str, step: u64) -> Option<Vec<f64>> {
+        let SteeredPath { parts, moves, .. } = self.paths.get(symbol)?;
+        let draws = moves.chunks_exact((*parts).max(1)).nth(step.checked_sub(1)? as usize)?;
+        let walk = draws.iter().scan(0.0, |level, draw| {
+            *level += f64::from(*draw) / (*parts as f64).sqrt();
+            Some(*level)
+        });
+        Some(walk.collect())
     }
 
-    pub(super) fn middle_of(&self, symbol: &str, step: u64) -> Option<f64> {
-        self.paths.get(symbol)?.middles.get(step.checked_sub(1)? as usize).copied().map(f64::from)
+    /// The standard normal draw of a whole step.
+    pub(super) fn move_of(&self, symbol: &str, step: u64) -> Option<f64> {
+        self.walk_of(symbol, step)?.pop()
+    }
+
+    /// How far through a step each of its parts but the last ends, and where its standard bridge is then.
+    pub(super) fn bridge_of(&self, symbol: &str, step: u64) -> Vec<(f64, f64)> {
+        let mut walk = self.walk_of(symbol, step).unwrap_or_default();
+        let (parts, end) = (walk.len() as f64, walk.pop().unwrap_or_default());
+        let shares = (1..).map(|part| f64::from(part) / parts);
+        shares.zip(walk).map(|(at, level)| (at, level - at * end)).collect()
     }
 
     /// The jumps between two chain times of a step: how far through it each comes, and the draw of its size.
@@ -76,8 +94,8 @@ impl Steering {
 /// What is random in a scenario's market and events.
 pub struct MarketDraws {
     steps: usize,
-    /// As many as steps where prices are visited between steps, and else none.
-    middles: usize,
+    /// Of each step.
+    parts: usize,
     /// Seconds of chain time in all.
     clock: f64,
     paths: Vec<RandomPath>,
@@ -117,7 +135,11 @@ impl MarketDraws {
         let ranged = scenario.events.iter().map(|event| event.steps(scenario.step)).enumerate();
         Self {
             steps,
-            middles: if scenario.within_step == WithinStep::Extremes { steps } else { 0 },
+            parts: if scenario.within_step == WithinStep::Extremes {
+                (PARTS / steps.max(1)).clamp(2, 16)
+            } else {
+                1
+            },
             clock: clock.0 as f64,
             paths: random.filter(|_| steps > 0).collect(),
             blocks: lengths.map(|block| scenario.end().0.div_ceil(block.0) as usize).max().unwrap_or(0),
@@ -133,7 +155,7 @@ impl MarketDraws {
         let mut series = Vec::new();
         for RandomPath { more_jumps, jumps_per_year, .. } in &self.paths {
             let are_many = jumps_per_year * Span(self.clock as u64).years() > FEW_JUMPS;
-            series.extend([(self.steps, true), (self.middles, true), (more_jumps.len().min(1), false)]);
+            series.extend([(self.steps * self.parts, true), (more_jumps.len().min(1), false)]);
             series.extend([(more_jumps.len(), are_many); 2]);
         }
         series.extend([(self.blocks, true), (self.window_starts.len().min(1), false)]);
@@ -147,13 +169,13 @@ impl MarketDraws {
         let mut take = |count: usize| draws.split_off(..count).unwrap_or_default();
         let mut steering = Steering::default();
         for RandomPath { symbol, jumps_per_year, more_jumps } in &self.paths {
-            let (moves, middles) = (take(self.steps).to_vec(), take(self.middles).to_vec());
+            let moves = take(self.steps * self.parts).to_vec();
             let rarity = take(more_jumps.len().min(1)).first().map_or(1.0, |draw| below(-draw));
             let [times, sizes] = [(); 2].map(|()| take(more_jumps.len()));
             let all = times.iter().zip(sizes).map(|(time, size)| (below(*time) * self.clock, *size));
             let mut jumps: Vec<_> = all.take(more_jumps.partition_point(|chance| *chance > rarity)).collect();
             jumps.sort_by(|one, other| one.0.total_cmp(&other.0));
-            let path = SteeredPath { moves, middles, jumps_per_year: *jumps_per_year, jumps };
+            let path = SteeredPath { parts: self.parts, moves, jumps_per_year: *jumps_per_year, jumps };
             steering.paths.insert(symbol.clone(), path);
         }
         let start = |starts: &[u64], draw: &f32| starts[one_of(starts.len() as u64, *draw) as usize];

@@ -94,7 +94,9 @@ impl Descent {
         if first_passed < at_cut {
             return Some(at_cut);
         }
-        self.members.iter().map(Member::depth).find(|depth| *depth > at_cut)
+        // Where all that passed are alike, only failures are nearer.
+        let failures_alone = self.failures().next().map(|_| at_cut);
+        self.members.iter().map(Member::depth).find(|depth| *depth > at_cut).or(failures_alone)
     }
 
     /// Each member is the start of a chain, and all the chains take a step at once.

@@ -7,6 +7,9 @@ use super::{Future, Outcome, Space};
 /// Futures that are held at once, where they do not have to be kept.
 pub(super) const BATCH: usize = 250;
 
+/// How many margins are told apart within a spread.
+const GRADES: f64 = 1_009.0;
+
 type Run<'a, E> = &'a mut dyn FnMut(&[Future]) -> Result<Vec<Outcome>, E>;
 
 pub(super) struct Lab<'a, E> {
@@ -50,14 +53,15 @@ impl<'a, E> Lab<'a, E> {
         Ok(())
     }
 
-    /// The least of its gaps. Several have different units, so each is counted in its own spreads, and one that never
-    /// varied is passed over.
+    /// The least of its gaps. They have different units, so each is counted in its own spreads, and one that never
+    /// varied is passed over unless all are.
     pub fn margin(&self, outcome: &Outcome) -> f64 {
-        if let [gap] = outcome.gaps[..] {
-            return gap;
-        }
-        let varied = outcome.gaps.iter().zip(&self.spreads).filter(|(_, spread)| **spread > 0.0);
-        varied.map(|(gap, spread)| gap / spread).fold(f64::INFINITY, f64::min)
+        let has_varied = self.spreads.iter().any(|spread| *spread > 0.0);
+        let gaps = outcome.gaps.iter().zip(&self.spreads).filter(|(_, spread)| **spread > 0.0 || !has_varied);
+        // Futures that differ only by rounding must tie, or a descent would follow the rounding.
+        let counted =
+            gaps.map(|(gap, spread)| if has_varied { (gap / spread * GRADES).round() } else { *gap });
+        counted.fold(f64::INFINITY, f64::min)
     }
 }
 

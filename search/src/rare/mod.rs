@@ -201,7 +201,7 @@ impl Sum {
             value,
             error: variance.sqrt() / value,
             degrees_of_freedom: variance * variance / spread,
-            unseen: 1.0 / (effective(&descent.by_family(|_| 1.0)) + 5.0),
+            unseen: 1.0 / (effective(&descent.by_family(|_| 1.0)) + 2.0),
         }
     }
 }
@@ -222,7 +222,7 @@ fn of_plain(plain @ [failed, tried]: [u64; 2], first: &Descent) -> Rarity {
 }
 
 /// Holds an estimate to all else that is known.
-fn checked(sum: Sum, plain: [u64; 2], descents @ [first, _]: [&Descent; 2]) -> Rarity {
+fn checked(sum: Sum, plain: [u64; 2], descents @ [first, second]: [&Descent; 2]) -> Rarity {
     let fallback = of_plain(plain, first);
     let effective_failures = 1.0 / (sum.error * sum.error);
     let Ok(student) = StudentsT::new(0.0, 1.0, sum.degrees_of_freedom) else { return fallback };
@@ -235,7 +235,7 @@ fn checked(sum: Sum, plain: [u64; 2], descents @ [first, _]: [&Descent; 2]) -> R
     };
     let doubt = if descents.iter().all(|descent| descent.is_misled()) {
         Some(Doubt::MarginMisleads)
-    } else if effective_failures < FEWEST_FAILURES {
+    } else if effective_failures < FEWEST_FAILURES || second.probability() == 0.0 {
         Some(Doubt::FewFailures)
     } else {
         let is_contradicted = plain[0] >= 2 && fallback.interval[0] > 3.0 * high;

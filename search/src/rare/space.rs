@@ -76,15 +76,10 @@ impl Space {
         self.outline(future).iter().map(|far| far * far).sum()
     }
 
-    /// A future whose draws have these means.
-    pub(super) fn around(means: impl IntoIterator<Item = f64>, random: &mut Stream) -> Future {
-        let draws = means.into_iter().map(|mean| (mean + standard_normal(random)) as f32).collect();
-        // Short enough to type, and for any reader of JSON to hold exactly.
-        Future { draws, seed: random.next_u32().into() }
-    }
-
     /// One as they come by themselves.
     pub(super) fn plain(&self, random: &mut Stream) -> Future {
-        Self::around(std::iter::repeat_n(0.0, self.size()), random)
+        let draws = (0..self.size()).map(|_| standard_normal(random) as f32).collect();
+        // The seed is short enough to type, and for any reader of JSON to hold exactly.
+        Future { draws, seed: random.next_u32().into() }
     }
 }

@@ -15,9 +15,9 @@ use super::{Future, Space};
 const PLAIN: f64 = 0.08;
 /// The share that is spread over all bursts, whether or not any has been seen to fail.
 const ANY_BURST: f64 = 0.07;
-/// It is fitted with so many trends, and each fit has this share. The first is the safer, and the second can part ways
-/// of failing that the first would blur.
-const FITS: [(usize, f64); 2] = [(1, 0.35), (5, 0.5)];
+/// Each fit: how many trends it has, whether they may be narrowed, and its share. The first is the safest. The others
+/// can part ways of failing that it would blur, and hit a small target such as an hour in a week.
+const FITS: [(usize, bool, f64); 3] = [(1, false, 0.25), (5, false, 0.35), (2, true, 0.25)];
 const ROUNDS: usize = 12;
 /// A part of a trend that is fewer standard errors from zero than this is taken for noise.
 const SIGNAL: f64 = 2.0;
@@ -64,13 +64,20 @@ pub(super) struct Example<'a> {
 struct Trend {
     share: f64,
     outline: Vec<f64>,
+    /// The directions in which it varies less than plain futures do, each with its standard deviation.
+    narrowed: Vec<(usize, f64)>,
 }
 
 impl Trend {
     /// Its density over the plain one, times its share.
     fn ratio(&self, features: &Features) -> f64 {
         let terms = self.outline.iter().zip(&features.outline);
-        self.share * libm::exp(terms.map(|(mean, far)| mean * (far - mean / 2.0)).sum())
+        let shifted: f64 = terms.map(|(mean, far)| mean * (far - mean / 2.0)).sum();
+        let narrowed = self.narrowed.iter().map(|(index, spread)| {
+            let off = features.outline[*index] - self.outline[*index];
+            off * off * (1.0 - 1.0 / (spread * spread)) / 2.0 - libm::log(*spread)
+        });
+        self.share * libm::exp(shifted + narrowed.sum::<f64>())
     }
 }
 
@@ -117,32 +124,37 @@ impl<'a> Tilt<'a> {
     }
 
     pub fn draw(&self, random: &mut Stream) -> Future {
-        let mut means = vec![0.0; self.space.size()];
+        let plain = self.space.plain(random);
+        let mut shifts = vec![0.0; self.space.size()];
         let shares = self.trends.iter().map(|trend| trend.share).chain(self.burst_shares.iter().copied());
         match pick(shares, random.random()) {
             Some(index) if index < self.trends.len() => {
-                for (direction, far) in self.space.directions.iter().zip(&self.trends[index].outline) {
-                    let places = means[direction.start..].iter_mut().zip(&direction.parts);
-                    places.for_each(|(mean, part)| *mean += far * part);
+                let Trend { outline, narrowed, .. } = &self.trends[index];
+                let (mut wanted, own) = (outline.clone(), self.space.outline(&plain));
+                narrowed.iter().for_each(|(index, spread)| wanted[*index] -= (1.0 - spread) * own[*index]);
+                for (direction, far) in self.space.directions.iter().zip(wanted) {
+                    let places = shifts[direction.start..].iter_mut().zip(&direction.parts);
+                    places.for_each(|(shift, part)| *shift += far * part);
                 }
             }
             Some(index) => {
                 let burst = &self.bursts[index - self.trends.len()];
                 let start = burst.starts().nth(random.random_range(0..burst.starts().len() as u64) as usize);
-                means[start.unwrap_or(0)..][..burst.width].fill(burst.height / (burst.width as f64).sqrt());
+                shifts[start.unwrap_or(0)..][..burst.width].fill(burst.height / (burst.width as f64).sqrt());
             }
             None => {}
         }
-        Space::around(means, random)
+        let draws = plain.draws.iter().zip(shifts).map(|(draw, shift)| (f64::from(*draw) + shift) as f32);
+        Future { draws: draws.collect(), ..plain }
     }
 
     /// There must be at least one example.
     pub fn fit(&mut self, examples: &[Example], random: &mut Stream) {
         self.burst_shares = vec![ANY_BURST / self.bursts.len() as f64; self.bursts.len()];
         self.trends.clear();
-        for (count, share) in FITS {
+        for (count, narrows, share) in FITS {
             let mut fit = Fit::start(examples, count, random);
-            (0..ROUNDS).for_each(|_| fit.improve(examples));
+            (0..ROUNDS).for_each(|_| fit.improve(examples, narrows));
             self.trends.extend(fit.trends.into_iter().map(|it| Trend { share: it.share * share, ..it }));
             self.burst_shares.iter_mut().zip(fit.burst_shares).for_each(|(sum, own)| *sum += own * share);
         }
@@ -176,36 +188,63 @@ impl Fit {
             let lot = random.random::<f64>() * chances.iter().sum::<f64>();
             let example = &examples[pick(chances.into_iter(), lot).unwrap_or(0)];
             let outline = example.features.outline.iter().map(|far| far / 2.0).collect();
-            trends.push(Trend { share: 0.9 / count as f64, outline });
+            trends.push(Trend { share: 0.9 / count as f64, outline, narrowed: Vec::new() });
         }
         let bursts = examples[0].features.ratios.len();
         Self { trends, burst_shares: vec![0.1 / bursts as f64; bursts] }
     }
 
-    fn improve(&mut self, examples: &[Example]) {
-        let empty = Trend { share: 0.0, outline: vec![0.0; self.trends[0].outline.len()] };
-        let mut sums = vec![empty; self.trends.len()];
-        let mut noises = vec![0.0; self.trends.len()];
+    fn improve(&mut self, examples: &[Example], narrows: bool) {
+        let moments = vec![[0.0; 2]; self.trends[0].outline.len()];
+        let mut claims = vec![Claim { share: 0.0, noise: 0.0, least_noise: 0.0, moments }; self.trends.len()];
         let mut burst_shares = vec![0.0; self.burst_shares.len()];
-        for Example { features, share, kin } in examples {
+        for example @ Example { features, share, .. } in examples {
             let of_trends: Vec<f64> = self.trends.iter().map(|trend| trend.ratio(features)).collect();
             let of_bursts = || self.burst_shares.iter().zip(&features.ratios).map(|(share, it)| share * it);
             let scale = share / (of_trends.iter().sum::<f64>() + of_bursts().sum::<f64>()).max(1e-300);
             burst_shares.iter_mut().zip(of_bursts()).for_each(|(sum, ratio)| *sum += ratio * scale);
-            for ((sum, noise), ratio) in sums.iter_mut().zip(&mut noises).zip(of_trends) {
-                let own = ratio * scale;
-                sum.share += own;
-                *noise += own * own * kin;
-                sum.outline.iter_mut().zip(&features.outline).for_each(|(sum, far)| *sum += own * far);
-            }
+            claims.iter_mut().zip(of_trends).for_each(|(claim, ratio)| claim.add(example, ratio * scale));
         }
-        for (sum, noise) in sums.iter_mut().zip(noises) {
-            // Kin may all be in one trend, and then count as one.
-            let least = SIGNAL * noise.sqrt().min(sum.share);
-            for far in &mut sum.outline {
-                *far = if far.abs() > least { *far / sum.share } else { 0.0 };
-            }
+        *self = Self { trends: claims.iter().map(|claim| claim.trend(narrows)).collect(), burst_shares };
+    }
+}
+
+/// The part of the examples that one trend explains.
+#[derive(Clone)]
+struct Claim {
+    share: f64,
+    /// The variance that a sum over it would have by chance.
+    noise: f64,
+    /// The same, were no examples kin.
+    least_noise: f64,
+    /// For each direction, the sums of how far they go and of its square.
+    moments: Vec<[f64; 2]>,
+}
+
+impl Claim {
+    fn add(&mut self, example: &Example, share: f64) {
+        self.share += share;
+        self.noise += share * share * example.kin;
+        self.least_noise += share * share;
+        for ([sum, squares], far) in self.moments.iter_mut().zip(&example.features.outline) {
+            *sum += share * far;
+            *squares += share * far * far;
         }
-        *self = Self { trends: sums, burst_shares };
+    }
+
+    fn trend(&self, narrows: bool) -> Trend {
+        // Kin may all be in one trend, and then count as one.
+        let [count, examples] =
+            [self.noise, self.least_noise].map(|noise| (self.share * self.share / noise).max(1.0));
+        let mut trend = Trend { share: self.share, outline: Vec::new(), narrowed: Vec::new() };
+        for (index, moments) in self.moments.iter().enumerate() {
+            let [mean, square] = moments.map(|sum| sum / self.share.max(1e-300));
+            // Twice as wide as it seems, and wider still for few examples, since too narrow is much the worse.
+            let variance = (square - mean * mean) * (2.0 + 20.0 / examples);
+            let is_narrow = narrows && examples >= 5.0 && (1e-8..0.7).contains(&variance);
+            trend.narrowed.extend(is_narrow.then(|| (index, variance.sqrt())));
+            trend.outline.push(if is_narrow || mean.abs() > SIGNAL / count.sqrt() { mean } else { 0.0 });
+        }
+        trend
     }
 }

@@ -70,6 +70,17 @@ fn assert_covers(truth: f64, series: &[Series], widest: f64, model: impl Fn(&Fut
     assert!(covered >= 0.9, "{figures}");
 }
 
+/// For a failure that the mixture fits badly, so that the estimate is a rough one.
+#[track_caller]
+fn assert_covers_or_doubts(truth: f64, series: &[Series], model: impl Fn(&Future) -> Outcome + Sync) {
+    let all = repeated(series, model);
+    let answered: Vec<_> = all.iter().filter(|rarity| rarity.doubt.is_none()).collect();
+    let covered = answered.iter().filter(|it| (it.interval[0]..it.interval[1]).contains(&truth)).count();
+    let figures = format!("at {truth:.0e}: covered {covered} of the {} that it answered", answered.len());
+    println!("{figures}");
+    assert!(answered.len() > 150 && covered * 10 >= answered.len() * 9, "{figures}");
+}
+
 /// The lowest that a standard Brownian motion goes in a unit of time, between its steps too.
 fn lowest(future: &Future) -> f64 {
     let (random, length) = (&mut stream(future.seed, "between"), 1.0 / future.draws.len() as f64);
@@ -143,16 +154,30 @@ fn the_interval_covers_a_fall_a_rebound_and_a_second_fall() {
 }
 
 #[test]
+fn the_interval_covers_three_events_that_must_each_come_in_one_hour_of_forty() {
+    assert_covers(1.0 / 64_000.0, &[Series { length: 1, adds_up: false }; 3], 3.0, |future| {
+        let hours = future.draws.iter().map(|draw| (40.0 * below(f64::from(*draw))).floor());
+        by_gap(hours.map(|hour| (hour - 25.0).abs()).sum::<f64>() - 0.5)
+    });
+}
+
+#[test]
+fn six_bad_days_of_eight_which_can_come_in_many_ways_are_covered_or_doubted() {
+    let truth = statrs::distribution::Binomial::new(0.1, 8).unwrap().sf(5);
+    assert_covers_or_doubts(truth, &[steps(8)], |future| {
+        let days = future.draws.iter().map(|draw| (100.0 * below(f64::from(*draw))).floor());
+        by_gap(5.5 - days.map(|day| f64::from(day < 10.0) + 1e-9 * (day * 37.0 % 11.0)).sum::<f64>())
+    });
+}
+
+#[test]
 fn a_failure_that_no_tilt_fits_is_covered_or_doubted() {
     // Twenty draws whose squares add up to much, in any direction at all.
     let law = statrs::distribution::ChiSquared::new(20.0).unwrap();
     let limit = solve(1e-4, |limit| law.sf(limit));
-    let all = repeated(&[steps(20)], |future| {
+    assert_covers_or_doubts(1e-4, &[steps(20)], |future| {
         by_gap(limit - future.draws.iter().map(|draw| f64::from(draw * draw)).sum::<f64>())
     });
-    let answered: Vec<_> = all.iter().filter(|rarity| rarity.doubt.is_none()).collect();
-    let covered = answered.iter().filter(|it| (it.interval[0]..it.interval[1]).contains(&1e-4)).count();
-    assert!(answered.len() > 150 && covered * 10 >= answered.len() * 9, "{covered} of {}", answered.len());
 }
 
 #[test]
@@ -165,6 +190,17 @@ fn a_margin_that_misleads_never_gives_a_bound_under_the_truth() {
     let all: Vec<_> = (0..REPEATS).map(|seed| run(&[steps(2)], 3_000, seed, model)).collect();
     assert_eq!(all.iter().filter(|rarity| rarity.interval[1] < 2e-4).count(), 0);
     assert!(all.iter().any(|rarity| rarity.doubt == Some(Doubt::MarginMisleads)));
+}
+
+#[test]
+fn with_a_flat_margin_one_way_of_failing_is_seldom_taken_for_all_of_them() {
+    let depth = solve(5e-4, |depth| 1.0 - (1.0 - below(-depth)).powi(4));
+    let all = repeated(&[Series { length: 1, adds_up: false }; 4], |future| Outcome {
+        failed: future.draws.iter().any(|draw| f64::from(*draw) < -depth),
+        gaps: vec![1.0],
+    });
+    let too_low = all.iter().filter(|rarity| rarity.interval[1] < 5e-4).count();
+    assert!(too_low <= 10, "{too_low}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What a search for a rare failure found, in words.
 
 use gauntlet_model::text::count;
-use gauntlet_reports::search::{Told, odds};
+use gauntlet_reports::search::{Told, odds, two_digits};
 use gauntlet_reports::story;
 use gauntlet_search::rare::{Doubt, Ending, Rarity};
 
@@ -47,8 +47,10 @@ pub(super) fn told(
             told.lines.push(if rarity.is_plain {
                 format!("It is common enough to count: {plain} failed.")
             } else {
-                let worth = (rarity.effective_failures / probability).round() as u64;
-                format!("It is as exact as {} would be.", count(worth, "plain episode"))
+                // A count of n failures has an interval of about 1.96 / √n in the logarithm, on each side.
+                let spread = libm::log(high / low) / 3.92;
+                let worth = two_digits(1.0 / (spread * spread * probability));
+                format!("Plain seeds would take about {worth} episodes to say as much.")
             });
         }
         Verdict::NoneFound => {

@@ -32,7 +32,7 @@ pub(super) fn told(
     let name = if metric.len() <= 30 { metric } else { "metric" };
     let start_holds = holdout.as_ref().is_none_or(|round| round.start.holds) && search.start.holds;
     let headline = match figures.verdict {
-        Verdict::NoWinner => "No setting in these ranges kept the properties".to_owned(),
+        Verdict::NoWinner => "No setting in these ranges kept the properties, with room for luck".to_owned(),
         Verdict::DoesNotHold => {
             format!("{chosen} won the search, but did not keep the properties on futures that it had not met")
         }

@@ -78,6 +78,13 @@ impl Shrinker<'_> {
         self.shorten();
         self.remove_entries();
         self.smooth_paths();
+        self.cut_while_it_helps();
+        // With less else, a milder path may do.
+        self.smooth_paths();
+        self.shorten();
+    }
+
+    fn cut_while_it_helps(&mut self) {
         loop {
             let before = self.best.clone();
             self.remove_entries();

@@ -1,25 +1,27 @@
 //! The way in which an episode failed, which a smaller one must share.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use gauntlet_grimoire::Checker;
 use gauntlet_model::EpisodeRecord;
 use gauntlet_model::json::entries;
-use gauntlet_model::record::{HoldingPoint, Name, Outcome};
+use gauntlet_model::record::{HoldingKind, HoldingPoint, Name, Outcome};
 
 use super::Shrinker;
 use crate::Error;
 
 /// A holding counts if it is this share of all that its agent has and owes.
 const MATERIAL: f64 = 0.1;
+/// What is in a protocol may shrink to this share of what it was.
+const LEAST_SIZE: f64 = 0.75;
 
 /// For each agent that it is about. The default allows any way.
 #[derive(Default)]
 pub(super) struct Way(BTreeMap<Name, Fate>);
 
 struct Fate {
-    /// Tokens, and how they were held.
-    position: BTreeSet<(Name, &'static str)>,
+    /// Tokens and how they were held, each with the least amount that must be.
+    position: BTreeMap<(Name, &'static str), f64>,
     was_liquidated: bool,
     /// Where the property is about money, the largest part of its PnL.
     cause: Option<usize>,
@@ -45,12 +47,15 @@ impl Way {
         let since = record.checks.first().and_then(|check| check.first_step).map_or(0, |step| step - 1);
         let fate = |outcome: &Outcome| {
             let rows: Vec<_> = holdings(record, &outcome.agent).filter(|row| row.step >= since).collect();
-            let mut position = BTreeSet::new();
+            let mut position = BTreeMap::new();
             for at_step in rows.chunk_by(|one, next| one.step == next.step) {
                 let gross: f64 = at_step.iter().filter_map(|row| row.usd).map(f64::abs).sum();
                 let material =
                     at_step.iter().filter(|row| row.usd.is_none_or(|usd| usd.abs() >= MATERIAL * gross));
-                position.extend(material.map(|row| (row.token.clone(), row.kind.as_str())));
+                for row in material {
+                    let least = if row.kind == HoldingKind::Wallet { 0.0 } else { LEAST_SIZE * row.amount };
+                    position.entry((row.token.clone(), row.kind.as_str())).or_insert(least);
+                }
             }
             let cause = cause(outcome).filter(|_| is_about_money);
             (outcome.agent.clone(), Fate { position, was_liquidated: outcome.liquidations > 0, cause })
@@ -66,9 +71,11 @@ impl Way {
     pub fn is_shared_by(&self, record: &EpisodeRecord) -> bool {
         record.outcomes.iter().all(|outcome| {
             let Some(fate) = self.0.get(&outcome.agent) else { return true };
-            let held =
-                holdings(record, &outcome.agent).map(|row| (row.token.clone(), row.kind.as_str())).collect();
-            fate.position.is_subset(&held)
+            let is_held = |((token, kind), least): (&(Name, &str), &f64)| {
+                holdings(record, &outcome.agent)
+                    .any(|row| row.token == *token && row.kind.as_str() == *kind && row.amount >= *least)
+            };
+            fate.position.iter().all(is_held)
                 && fate.was_liquidated == (outcome.liquidations > 0)
                 && fate.cause.is_none_or(|part| cause(outcome) == Some(part))
         })
