@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{AgentSpec, Document, ScenarioError};
+use crate::{AgentSpec, Document, Scenario, ScenarioError};
 
 #[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,6 +45,24 @@ impl PropertySpec {
             agent: self.agent,
             rule,
             min_pass_rate: min_pass_rate.transpose()?,
+        })
+    }
+}
+
+impl Scenario {
+    /// A warning for each property that watches `health_factor` alone, which a liquidation has raised again by then.
+    #[doc(hidden)]
+    pub fn blind_properties(&self) -> impl Iterator<Item = String> {
+        let is_blind = |property: &&Property| {
+            let Rule::Always(condition) = &property.rule else { return false };
+            let condition = condition.to_lowercase();
+            condition.contains("health_factor") && !condition.contains("min_health_factor")
+        };
+        self.properties.iter().filter(is_blind).map(|Property { name, .. }| {
+            format!(
+                "property `{name}` sees `health_factor` only as each step ends, after any liquidation has raised it; \
+                 `min_health_factor` is the lowest within the step"
+            )
         })
     }
 }

@@ -61,6 +61,17 @@ pub struct Results {
     pub winner: Option<usize>,
 }
 
+impl Results {
+    /// Whether each setting had the start's values, on the seeds that it met.
+    pub fn are_all_alike(&self) -> bool {
+        let start = &self.entrants[0].outcomes;
+        self.entrants
+            .iter()
+            .flat_map(|it| it.outcomes.iter().zip(start))
+            .all(|(own, first)| own.value == first.value)
+    }
+}
+
 /// Settings, and the seeds that each is to meet, by their numbers.
 pub type Heat<'a> = (&'a [Option<Vec<f64>>], Range<usize>);
 

@@ -110,6 +110,7 @@ impl Stage {
         let mut chain = Embedded::new(world.clone());
         let extensions = context.extensions;
         let mut warnings = Vec::from_iter(lost_characters(&scenario));
+        warnings.extend(scenario.blind_properties());
         let stored_uses = context.stored.and_then(|stored| stored.inputs().uses.as_deref());
         let Needs { selection, request, spare_tokens, .. } = Needs::of(&scenario, extensions, stored_uses)?;
         let in_use = extensions.registry().in_use(&selection);

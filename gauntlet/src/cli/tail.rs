@@ -41,7 +41,13 @@ impl Tail {
             let name = printable(&quoted(&path.to_string_lossy()));
             match &finding.figures.file {
                 Some(text) => {
-                    write_out(&path, text.as_bytes()).map(|()| eprintln!("Next: gauntlet run {name}"))?
+                    write_out(&path, text.as_bytes())?;
+                    if finding.figures.has_outside_code && path.parent() != scenario.parent() {
+                        eprintln!(
+                            "warning: a `command` runs from its file's folder, so {name} may need to be beside the scenario"
+                        );
+                    }
+                    eprintln!("Next: gauntlet run {name}");
                 }
                 None => eprintln!("warning: there is no failing path to write, so {name} was left alone"),
             }

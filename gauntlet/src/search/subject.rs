@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use gauntlet_model::{Problem, json::without_keys};
+use gauntlet_scenarios::market::MarketDraws;
 use serde_json::{Map, Value};
 
 use super::shown;
@@ -89,6 +90,11 @@ impl<'a> Subject<'a> {
         let mut entry = self.entry(settings)?;
         entry.template.picked = Some(seeds.into());
         Ok(entry)
+    }
+
+    /// Whether anything in its market or its events is.
+    pub fn is_random(&self) -> bool {
+        !MarketDraws::new(&self.stage.market.plan, self.stage.scenario()).series().is_empty()
     }
 
     pub fn agents(&self) -> Vec<&str> {

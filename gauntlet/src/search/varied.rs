@@ -34,6 +34,9 @@ impl std::str::FromStr for Range {
         let malformed = || "expected KEY=A..B, as in agents.guard.params.target_health=1.1..2".to_owned();
         let (key, range) = text.split_once('=').ok_or_else(malformed)?;
         let (from, to) = range.trim_matches(['"', '\'', ' ']).split_once("..").ok_or_else(malformed)?;
+        if to.starts_with('.') {
+            return Err(format!("`{range}` has three dots: a range has two, and a fraction starts with 0"));
+        }
         Ok(Self { key: key.to_owned(), from: from.to_owned(), to: to.trim_start_matches('=').to_owned() })
     }
 }

@@ -61,7 +61,7 @@ fn reading_the_first_releases_grimoire_or_merging_from_it_leaves_every_byte() {
     assert_has(&project.run("verify rule.toml --strict").exits(3).stdout, &["not_checked"]);
     assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 1);
     project.ok("runs delete last");
-    assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 6);
+    assert_eq!(project.value("SELECT schema_version FROM store.grimoire"), 7);
 }
 
 /// A migration is one transaction in the write-ahead log, so a kill leaves the old file and some start of that log.

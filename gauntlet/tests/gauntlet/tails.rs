@@ -152,7 +152,7 @@ fn events_that_must_all_come_in_one_hour_are_found() {
     let property = format!("always = 'step <> 25 OR net_worth_usd > 2300'\nmargin = '{margin}'");
     let project = Project::new().with("s.toml", holder(&market, &property));
     let found = assert_near(&project, "--budget 8000 --out mild.toml", 1.0 / 64_000.0);
-    assert_has(found["sentence"].as_str().unwrap(), &["the shock comes at 1d1h"]);
+    assert_has(found["sentence"].as_str().unwrap(), &["the shock of events.0 comes at 1d1h"]);
     project.run("run mild.toml").exits(1);
 }
 
@@ -252,4 +252,26 @@ fn bad_input_is_told_what_to_change() {
         assert_has(&project.run(&format!("tail s.toml {flags}")).exits(2).stderr, &words);
         assert!(!project.path("grimoire.duckdb").exists());
     }
+}
+
+#[test]
+fn a_jump_too_rare_for_plain_episodes_to_show_is_not_missed() {
+    let market = "duration = '10d'\nstep = '2d'\nmarket.WETH = { model = 'jump', volatility = '40%', jumps_per_year = 0.01, \
+        jump_size = '-50%', jump_spread = '5%' }";
+    let project = Project::new().with("s.toml", loan(market, 16_500));
+    // Any jump liquidates it, and a fall with none has a chance of under 1e-9.
+    for seed in 0..4 {
+        assert_near(&project, &format!("--budget 3000 --seed {seed}"), 0.01 * 10.0 / 365.0);
+    }
+}
+
+#[test]
+fn a_crash_that_no_margin_leads_to_is_kept_and_leaves_only_the_plain_bound() {
+    let scenario = "edition = 2\nduration = '2d'\nstep = '1d'\nmarket.WETH = { model = 'gbm', volatility = '60%' }\n\
+        agents.a = { funds.WETH = '10', script = \"if step == 1 && random() < 0.002 { throw 1; }\\n\" }\n\
+        properties.loss.finally = 'pnl_usd > -6000'";
+    let project = Project::new().with("s.toml", scenario);
+    let found = project.json("tail s.toml --budget 3000");
+    assert!(found["verdict"] == "cannot_tell" && found["high"].as_f64() > Some(0.002), "{found}");
+    assert_eq!(project.value("SELECT count(*) FROM episodes WHERE status = 'crashed'"), 1);
 }

@@ -170,3 +170,25 @@ fn bad_input_is_told_what_to_change() {
         assert_has(&project.run(&format!("threshold s.toml {args}")).exits(2).stderr, &words);
     }
 }
+
+#[test]
+fn one_seed_of_a_random_market_is_said_to_be_just_that() {
+    let market = "duration = '10d'\nstep = '2d'\nmarket.WETH = { model = 'gbm', volatility = '60%' }";
+    let project = Project::new().with("s.toml", crate::tails::loan(market, 10_000));
+    let search = "threshold s.toml properties.safe.min_pass_rate --from=10% --to=90%";
+    assert_has(&project.run(search).exits(2).stderr, &["one seed of a random market", "--seeds"]);
+    project.write(
+        "s.toml",
+        project.read("s.toml") + "\n[[events]]\nat = '2d'\nshock = { token = 'WETH', change = '-1%' }",
+    );
+    let told = project.ok("threshold s.toml events.0.shock.change --from=0% --to=-90%");
+    assert_has(&told, &["in one random future", "! one seed of a random market"]);
+}
+
+#[test]
+fn a_property_on_the_health_that_a_liquidation_leaves_is_warned_of() {
+    let project = Project::new().with("s.toml", crate::tails::loan("duration = '1d'\nstep = '1d'", 10_000));
+    assert!(!project.run("validate s.toml").exits(0).stderr.contains("only as each step ends"));
+    let ran = project.run("run s.toml --set properties.safe.always=health_factor>=1").exits(0);
+    assert_has(&ran.stderr, &["warning:", "`safe` sees `health_factor` only as each step ends"]);
+}

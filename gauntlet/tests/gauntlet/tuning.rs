@@ -181,3 +181,13 @@ fn var_is_at_the_level_that_is_asked_for() {
         );
     }
 }
+
+#[test]
+fn a_misspelt_parameter_or_range_is_pointed_out() {
+    let scenario = "edition = 2\nduration = '1d'\nstep = '1d'\nmarket.WETH = { model = 'gbm', volatility = '60%' }\n\
+        agents.a = { funds.WETH = '1', params.size = 0.5, script = \"print(params.size);\\n\" }";
+    let project = Project::new().with("s.toml", scenario);
+    let tune = "tune s.toml --maximize pnl --seeds 4 --vary agents.a.params";
+    assert_has(&project.ok(&format!("{tune}.sise=0.0..1.0")), &["check each key's spelling"]);
+    assert_has(&project.run(&format!("{tune}.size=1000...2000")).exits(2).stderr, &["three dots"]);
+}

@@ -164,6 +164,21 @@ impl MarketDraws {
         series
     }
 
+    /// For each token that jumps, the place of the draw that decides how often, and the chance of more than none, of more
+    /// than one, and so on.
+    pub fn jump_counts(&self) -> Vec<(usize, &[f64])> {
+        let mut place = 0;
+        let mut counts = Vec::new();
+        for RandomPath { more_jumps, .. } in &self.paths {
+            place += self.steps * self.parts;
+            if !more_jumps.is_empty() {
+                counts.push((place, &more_jumps[..]));
+                place += 1 + 2 * more_jumps.len();
+            }
+        }
+        counts
+    }
+
     /// `draws` has each of the series in turn.
     pub fn steering(&self, mut draws: &[f32]) -> Steering {
         let mut take = |count: usize| draws.split_off(..count).unwrap_or_default();

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use super::Future;
 use super::lab::Lab;
+use super::space::{Cliff, Future};
 
 /// One in so many is kept at each level.
 const CULL: usize = 8;
@@ -50,22 +50,32 @@ pub(super) struct Descent {
     pub chance: f64,
     pub levels: usize,
     pub ending: Ending,
+    /// All of its futures are at this, if it has one.
+    pub cliff: Option<Cliff>,
 }
 
 impl Descent {
-    /// How many members it can have, if it is to reach a chance within a budget.
-    pub fn size_for(chance: f64, budget: u64) -> usize {
-        let culls = (libm::log(chance) / -libm::log(CULL as f64)).floor();
-        (budget as f64 / (1.0 + culls * (1.0 - 1.0 / CULL as f64))) as usize
+    /// What it costs to reach a chance, in futures for each member.
+    pub fn cost_of(chance: f64) -> f64 {
+        let culls = (libm::log(chance) / -libm::log(CULL as f64)).floor().max(0.0);
+        1.0 + culls * (1.0 - 1.0 / CULL as f64)
     }
 
     /// It stops before the lab would have spent more than `limit`.
-    pub fn run<E>(lab: &mut Lab<E>, size: usize, limit: u64) -> Result<Self, E> {
-        let members = lab.run_plain(size)?.into_iter().enumerate().map(|(family, (future, outcome))| {
-            Member { future, failed: outcome.failed, margin: lab.margin(&outcome), family }
+    pub fn run<E>(lab: &mut Lab<E>, cliff: Option<Cliff>, size: usize, limit: u64) -> Result<Self, E> {
+        let first = match cliff {
+            Some(cliff) => lab.run_at(cliff, size)?,
+            None => lab.run_plain(size)?,
+        };
+        let members = first.into_iter().enumerate().map(|(family, (future, outcome))| Member {
+            future,
+            failed: outcome.failed,
+            margin: lab.margin(&outcome),
+            family,
         });
+        let chance = cliff.map_or(1.0, |cliff| cliff.chance());
         let mut descent =
-            Self { members: members.collect(), chance: 1.0, levels: 1, ending: Ending::Arrived };
+            Self { members: members.collect(), chance, levels: 1, ending: Ending::Arrived, cliff };
         let mut stride = 0.6;
         let wanted = size.div_ceil(CULL);
         while descent.failures().count() < wanted {
@@ -106,7 +116,7 @@ impl Descent {
             let parents = self.members[self.members.len() - chains..].iter();
             let parents: Vec<Member> = parents.take(size - self.members.len()).cloned().collect();
             let futures: Vec<_> =
-                parents.iter().map(|parent| changed(&parent.future, *stride, lab)).collect();
+                parents.iter().map(|parent| changed(&parent.future, self.cliff, *stride, lab)).collect();
             let outcomes = lab.run(&futures)?;
             let mut accepted = 0.0;
             for ((parent, future), outcome) in parents.into_iter().zip(futures).zip(&outcomes) {
@@ -151,12 +161,17 @@ impl Descent {
 }
 
 /// A step of preconditioned Crank-Nicolson, which keeps standard normal draws so however many there are.
-fn changed<E>(future: &Future, stride: f64, lab: &mut Lab<E>) -> Future {
+fn changed<E>(future: &Future, cliff: Option<Cliff>, stride: f64, lab: &mut Lab<E>) -> Future {
     let fresh = lab.space.plain(&mut lab.random);
     let kept = (1.0 - stride * stride).sqrt();
     let draws = future.draws.iter().zip(&*fresh.draws);
+    let mut draws: Vec<f32> =
+        draws.map(|(old, new)| (kept * f64::from(*old) + stride * f64::from(*new)) as f32).collect();
+    if let Some(cliff) = cliff {
+        draws[cliff.place] = cliff.draw(&mut lab.random);
+    }
     Future {
-        draws: draws.map(|(old, new)| (kept * f64::from(*old) + stride * f64::from(*new)) as f32).collect(),
+        draws: draws.into(),
         seed: if lab.random.random_bool(RESEEDED) { fresh.seed } else { future.seed },
     }
 }

@@ -2,6 +2,7 @@
 
 use gauntlet_model::Stream;
 
+use super::space::Cliff;
 use super::{Future, Outcome, Space};
 
 /// Futures that are held at once, where they do not have to be kept.
@@ -42,6 +43,19 @@ impl<'a, E> Lab<'a, E> {
         }
         self.plain[0] += outcomes.iter().filter(|outcome| outcome.failed).count() as u64;
         self.plain[1] += count as u64;
+        Ok(futures.into_iter().zip(outcomes).collect())
+    }
+
+    /// Futures as they come by themselves, given that they are at a cliff.
+    pub fn run_at(&mut self, cliff: Cliff, count: usize) -> Result<Vec<(Future, Outcome)>, E> {
+        let mut at_cliff = || {
+            let plain = self.space.plain(&mut self.random);
+            let mut draws = plain.draws.to_vec();
+            draws[cliff.place] = cliff.draw(&mut self.random);
+            Future { draws: draws.into(), ..plain }
+        };
+        let futures: Vec<_> = (0..count).map(|_| at_cliff()).collect();
+        let outcomes = self.run(&futures)?;
         Ok(futures.into_iter().zip(outcomes).collect())
     }
 

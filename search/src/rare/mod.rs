@@ -3,7 +3,7 @@
 //! Splitting finds failures by following a margin, and assumes nothing of their shape, but its estimate is rough.
 //! Importance sampling is exact to a few percent where its law fits, and silent about what that law leaves out. So:
 //!
-//! 1. A first descent finds failures, and a tilt is fitted to them and to a few trials of itself.
+//! 1. A survey finds failures, and a tilt is fitted to them and to a few trials of itself.
 //! 2. Futures are drawn from the tilt. Their weights are capped, so that their mean is one to trust.
 //! 3. A second descent, which the tilt has never seen, measures what the cap cut off and what the tilt does not reach.
 //!
@@ -12,6 +12,7 @@
 mod descent;
 mod lab;
 mod space;
+mod survey;
 mod tilt;
 
 use gauntlet_model::stream;
@@ -22,6 +23,7 @@ use self::descent::Descent;
 pub use self::descent::Ending;
 use self::lab::{BATCH, Lab};
 pub use self::space::{Future, Series, Space};
+use self::survey::Survey;
 use self::tilt::{Example, Features, Tilt};
 
 pub const LEAST_BUDGET: u64 = 80;
@@ -55,6 +57,10 @@ pub enum Doubt {
     MarginMisleads,
     /// Two independent estimates are far apart.
     Disagreement,
+    /// Failures may lie at a cliff that the budget did not reach.
+    Unexplored,
+    /// Some failures had no margin at all, so nothing led to more like them.
+    NoMargin,
 }
 
 #[derive(Clone, Debug)]
@@ -75,6 +81,41 @@ pub struct Rarity {
     pub chance_reached: f64,
 }
 
+impl Rarity {
+    /// At 95%, by plain futures alone.
+    pub fn plain_interval(&self) -> [f64; 2] {
+        wilson(self.plain)
+    }
+
+    /// With only as much as plain futures bear out.
+    #[must_use]
+    pub fn doubted(self, doubt: Doubt) -> Self {
+        let ([failed, tried], [low, high]) = (self.plain, self.plain_interval());
+        let rate = failed as f64 / tried as f64;
+        if failed as f64 >= FEWEST_FAILURES {
+            let effective_failures = failed as f64;
+            return Self {
+                probability: rate,
+                interval: [low, high],
+                doubt: None,
+                is_plain: true,
+                effective_failures,
+                ..self
+            };
+        }
+        Self {
+            probability: self.probability.max(rate),
+            interval: [self.interval[0].min(low), high.max(self.probability)],
+            doubt: Some(doubt),
+            ..self
+        }
+    }
+}
+
+fn wilson([failed, tried]: [u64; 2]) -> [f64; 2] {
+    stats::rate(failed, tried).and_then(|rate| rate.interval).unwrap_or([0.0, 1.0])
+}
+
 /// `run` is given at most `budget` futures in all, which is at least [`LEAST_BUDGET`].
 pub fn estimate<E>(
     space: &Space,
@@ -84,22 +125,28 @@ pub fn estimate<E>(
 ) -> Result<Rarity, E> {
     let lab = &mut Lab::new(space, stream(seed, "tail"), &mut run);
     let size = (budget as usize / 22).clamp(40, 2_000).min(MAX_DRAWS_HELD / space.size());
-    let first = Descent::run(lab, size, budget / 2)?;
-    let rough = first.probability();
-    if rough == 0.0 || first.levels == 1 || rough * budget as f64 >= PLENTY {
+    let is_common = |descent: &Descent| {
+        descent.probability() * budget as f64 >= PLENTY
+            || (descent.levels == 1 && descent.probability() > 0.0)
+    };
+    let survey = Survey::run(lab, size, budget, is_common)?;
+    let rough = survey.probability();
+    if rough == 0.0 || is_common(&survey.plain) {
         lab.use_up(budget)?;
-        return Ok(of_plain(lab.plain, &first));
+        return Ok(of_plain(lab.plain, &survey));
     }
-    let (tilt, hits) = fitted(lab, &first, budget)?;
+    let (tilt, hits) = fitted(lab, &survey, budget)?;
     let left = budget - lab.spent;
     // A tilt is worth drawing from if it is likely to beat a descent.
     let expected = effective(&hits.weights) * left as f64 / 2.0 / hits.tries as f64;
     let is_good = expected >= 15.0;
     let guess = if is_good { hits.mean() } else { rough };
     let for_descent = if is_good { left * 3 / 10 } else { left };
+    let cliff = survey.lead().cliff;
+    let depth = guess.min(rough) / 2.0 / cliff.map_or(1.0, |cliff| cliff.chance());
     let size =
-        Descent::size_for(guess.min(rough) / 2.0, for_descent).clamp(10, MAX_DRAWS_HELD / space.size());
-    let second = Descent::run(lab, size, if is_good { budget - left / 4 } else { budget })?;
+        ((for_descent as f64 / Descent::cost_of(depth)) as usize).clamp(10, MAX_DRAWS_HELD / space.size());
+    let second = Descent::run(lab, cliff, size, if is_good { budget - left / 4 } else { budget })?;
     let (hits, cap) = if is_good {
         let tries = budget - lab.spent;
         (Hits::draw(lab, &tilt, tries, |_| ())?, MAX_SAY * guess * tries as f64)
@@ -107,9 +154,10 @@ pub fn estimate<E>(
         lab.use_up(budget)?;
         (Hits::default(), 0.0)
     };
-    let beyond_cap = second.by_family(|future| (1.0 - cap / tilt.weight(&tilt.features(future))).max(0.0));
+    let beyond_cap =
+        survey.by_family(&second, |future| (1.0 - cap / tilt.weight(&tilt.features(future))).max(0.0));
     let sum = Sum::of(&hits, cap, &beyond_cap, &second);
-    Ok(checked(sum, lab.plain, [&first, &second]))
+    Ok(checked(sum, lab.plain, &survey, &second))
 }
 
 /// The failures among some futures that were drawn from a tilt.
@@ -145,12 +193,18 @@ fn effective(terms: &[f64]) -> f64 {
 }
 
 /// A tilt, and the failures of the last trial that it was fitted to.
-fn fitted<'a, E>(lab: &mut Lab<'a, E>, descent: &Descent, budget: u64) -> Result<(Tilt<'a>, Hits), E> {
-    let mut tilt = Tilt::new(lab.space, descent.probability());
-    let mut features: Vec<_> = descent.failures().map(|member| tilt.features(&member.future)).collect();
-    // Each source of examples counts for as many independent ones as it is worth.
-    let worth = effective(&descent.by_family(|_| 1.0)).max(features.len() as f64 / 25.0);
-    let mut says = vec![(worth / features.len() as f64, features.len() as f64 / worth); features.len()];
+fn fitted<'a, E>(lab: &mut Lab<'a, E>, survey: &Survey, budget: u64) -> Result<(Tilt<'a>, Hits), E> {
+    let mut tilt = Tilt::new(lab.space, survey.probability());
+    let (mut features, mut says) = (Vec::new(), Vec::new());
+    // Each source of examples counts for as many independent ones as it is worth. Descents share theirs by their chances.
+    let count = |descent: &Descent| descent.failures().count() as f64;
+    let worth = |descent: &Descent| effective(&descent.by_family(|_| 1.0)).max(count(descent) / 25.0);
+    let in_all: f64 = survey.descents().map(worth).sum();
+    for descent in survey.descents() {
+        features.extend(descent.failures().map(|member| tilt.features(&member.future)));
+        let say = in_all * descent.probability() / survey.probability() / count(descent);
+        says.resize(features.len(), (say, count(descent) / worth(descent)));
+    }
     let mut hits = Hits::default();
     for trial in 0.. {
         let total: f64 = says.iter().map(|(say, _)| say).sum();
@@ -206,29 +260,33 @@ impl Sum {
     }
 }
 
-fn of_plain(plain @ [failed, tried]: [u64; 2], first: &Descent) -> Rarity {
-    let [low, high] = stats::rate(failed, tried).and_then(|rate| rate.interval).unwrap_or([0.0, 1.0]);
-    let is_unmeasured = failed == 0 && first.probability() > 0.0;
+fn of_plain(plain @ [failed, tried]: [u64; 2], survey: &Survey) -> Rarity {
+    let [low, high] = wilson(plain);
+    let is_unmeasured = failed == 0 && survey.probability() > 0.0;
     Rarity {
-        probability: if is_unmeasured { first.probability().min(high) } else { failed as f64 / tried as f64 },
+        probability: if is_unmeasured {
+            survey.probability().min(high)
+        } else {
+            failed as f64 / tried as f64
+        },
         interval: [low, high],
         doubt: (is_unmeasured || (1..FEWEST_FAILURES as u64).contains(&failed)).then_some(Doubt::FewFailures),
         is_plain: true,
         effective_failures: failed as f64,
         plain,
-        ending: first.ending,
-        chance_reached: first.chance,
+        ending: survey.plain.ending,
+        chance_reached: survey.plain.chance,
     }
 }
 
 /// Holds an estimate to all else that is known.
-fn checked(sum: Sum, plain: [u64; 2], descents @ [first, second]: [&Descent; 2]) -> Rarity {
-    let fallback = of_plain(plain, first);
+fn checked(sum: Sum, plain: [u64; 2], survey: &Survey, second: &Descent) -> Rarity {
+    let (fallback, descents) = (of_plain(plain, survey), [survey.lead(), second]);
     let effective_failures = 1.0 / (sum.error * sum.error);
     let Ok(student) = StudentsT::new(0.0, 1.0, sum.degrees_of_freedom) else { return fallback };
     // Errors multiply, so the interval is even in the logarithm.
     let factor = libm::exp(student.inverse_cdf(0.975) * sum.error);
-    let [low, high] = [sum.value / factor, (sum.value * (factor + sum.unseen)).min(1.0)];
+    let [low, high] = [sum.value / factor, (sum.value * (factor + sum.unseen) + survey.unexplored).min(1.0)];
     let is_far_above = |descent: &Descent| {
         let error = 1.0 / effective(&descent.by_family(|_| 1.0)).sqrt();
         descent.probability() > high * libm::exp(4.0 * error)
@@ -237,30 +295,22 @@ fn checked(sum: Sum, plain: [u64; 2], descents @ [first, second]: [&Descent; 2])
         Some(Doubt::MarginMisleads)
     } else if effective_failures < FEWEST_FAILURES || second.probability() == 0.0 {
         Some(Doubt::FewFailures)
+    } else if survey.unexplored > sum.value {
+        Some(Doubt::Unexplored)
     } else {
-        let is_contradicted = plain[0] >= 2 && fallback.interval[0] > 3.0 * high;
+        let is_contradicted = fallback.interval[0] > if plain[0] >= 2 { 3.0 } else { 15.0 } * high;
         (is_contradicted || descents.into_iter().any(is_far_above)).then_some(Doubt::Disagreement)
     };
+    let rarity = Rarity {
+        probability: sum.value,
+        interval: [low, high],
+        doubt: None,
+        is_plain: false,
+        effective_failures,
+        ..fallback
+    };
     match doubt {
-        Some(_) if plain[0] >= FEWEST_FAILURES as u64 => fallback,
-        Some(_) => {
-            let interval = [low.min(fallback.interval[0]), fallback.interval[1].max(sum.value)];
-            Rarity {
-                probability: sum.value,
-                interval,
-                doubt,
-                is_plain: false,
-                effective_failures,
-                ..fallback
-            }
-        }
-        None => Rarity {
-            probability: sum.value,
-            interval: [low, high],
-            doubt,
-            is_plain: false,
-            effective_failures,
-            ..fallback
-        },
+        Some(doubt) => rarity.doubted(doubt),
+        None => rarity,
     }
 }

@@ -4,10 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gauntlet_model::{Stream, standard_normal};
-use rand::RngCore;
+use rand::{Rng, RngCore};
+use statrs::distribution::{ContinuousCDF, Normal};
 
 /// How many figures sum up a series.
 const TERMS: usize = 12;
+/// What is likelier is met by plain futures.
+const RARE: f64 = 0.1;
+const STEEP: f64 = 0.05;
 
 /// Draws that are alike, such as one for each step of a price.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +19,36 @@ pub struct Series {
     pub length: usize,
     /// Whether many of them add up, so that their trends tell more than the first few do.
     pub adds_up: bool,
+}
+
+/// Values of one draw at which a future is of another kind, such as one with a jump. Nothing tells that a future came
+/// near to them, so no margin leads there.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Cliff {
+    /// Of the draw.
+    pub place: usize,
+    /// The chance of a draw's being above its lower end, and above its upper.
+    pub above: [f64; 2],
+    /// Whether it is far rarer than the kind before it, so that a descent comes to it late, if at all.
+    pub is_steep: bool,
+}
+
+impl Cliff {
+    pub fn chance(&self) -> f64 {
+        self.above[0] - self.above[1]
+    }
+
+    pub fn has(&self, future: &Future) -> bool {
+        let above = Normal::standard().sf(future.draws[self.place].into());
+        self.above[1] <= above && above < self.above[0]
+    }
+
+    /// A draw as it comes by itself, given that it is one of these.
+    pub fn draw(&self, random: &mut Stream) -> f32 {
+        // Clear of the ends, past which rounding could take it.
+        let above = self.above[1] + random.random_range(0.001..0.999) * self.chance();
+        -Normal::standard().inverse_cdf(above) as f32
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -36,11 +70,13 @@ pub struct Space {
     pub(super) series: Vec<Range<usize>>,
     /// At right angles to each other: the slowest cosines of a series that adds up, and else its first draws.
     pub(super) directions: Vec<Direction>,
+    /// The likeliest first.
+    pub(super) cliffs: Vec<Cliff>,
 }
 
 impl Space {
     pub fn new(series: impl IntoIterator<Item = Series>) -> Self {
-        let mut space = Self { series: Vec::new(), directions: Vec::new() };
+        let mut space = Self { series: Vec::new(), directions: Vec::new(), cliffs: Vec::new() };
         for Series { length, adds_up } in series {
             let start = space.size();
             space.series.push(start..start + length);
@@ -56,6 +92,17 @@ impl Space {
             space.directions.extend((0..length.min(TERMS)).map(direction));
         }
         space
+    }
+
+    /// `more` has the chance that the draw at `place` stands for a count of more than none, of more than one, and so on.
+    #[must_use]
+    pub fn with_count(mut self, place: usize, more: &[f64]) -> Self {
+        let cliffs = more.array_windows().zip([1.0].iter().chain(more));
+        let cliffs =
+            cliffs.map(|(above, before)| Cliff { place, above: *above, is_steep: above[0] < STEEP * before });
+        self.cliffs.extend(cliffs.filter(|cliff| cliff.above[0] < RARE && cliff.chance() > 0.0));
+        self.cliffs.sort_by(|one, other| other.chance().total_cmp(&one.chance()));
+        self
     }
 
     /// How many draws a future has.

@@ -33,8 +33,12 @@ fn by_gap(gap: f64) -> Outcome {
 }
 
 fn run(series: &[Series], budget: u64, seed: u64, model: impl Fn(&Future) -> Outcome) -> Rarity {
+    run_in(&Space::new(series.to_vec()), budget, seed, model)
+}
+
+fn run_in(space: &Space, budget: u64, seed: u64, model: impl Fn(&Future) -> Outcome) -> Rarity {
     let mut spent = 0;
-    let rarity = estimate(&Space::new(series.to_vec()), budget, seed, |futures| {
+    let rarity = estimate(space, budget, seed, |futures| {
         spent += futures.len() as u64;
         Ok::<_, Infallible>(futures.iter().map(&model).collect())
     });
@@ -42,14 +46,18 @@ fn run(series: &[Series], budget: u64, seed: u64, model: impl Fn(&Future) -> Out
     rarity.unwrap()
 }
 
-fn repeated(series: &[Series], model: impl Fn(&Future) -> Outcome + Sync) -> Vec<Rarity> {
-    (0..REPEATS).into_par_iter().map(|seed| run(series, 10_000, seed, &model)).collect()
+fn repeated(space: &Space, budget: u64, model: impl Fn(&Future) -> Outcome + Sync) -> Vec<Rarity> {
+    (0..REPEATS).into_par_iter().map(|seed| run_in(space, budget, seed, &model)).collect()
 }
 
 /// An interval counts only if it comes with no doubt, and spans less than a factor of `widest`.
 #[track_caller]
 fn assert_covers(truth: f64, series: &[Series], widest: f64, model: impl Fn(&Future) -> Outcome + Sync) {
-    let all = repeated(series, model);
+    assert_all_cover(truth, &repeated(&Space::new(series.to_vec()), 10_000, model), widest);
+}
+
+#[track_caller]
+fn assert_all_cover(truth: f64, all: &[Rarity], widest: f64) {
     let share =
         |fits: &dyn Fn(&Rarity) -> bool| all.iter().filter(|it| fits(it)).count() as f64 / REPEATS as f64;
     let covered = share(&|Rarity { interval: [low, high], doubt, .. }| {
@@ -73,7 +81,7 @@ fn assert_covers(truth: f64, series: &[Series], widest: f64, model: impl Fn(&Fut
 /// For a failure that the mixture fits badly, so that the estimate is a rough one.
 #[track_caller]
 fn assert_covers_or_doubts(truth: f64, series: &[Series], model: impl Fn(&Future) -> Outcome + Sync) {
-    let all = repeated(series, model);
+    let all = repeated(&Space::new(series.to_vec()), 10_000, model);
     let answered: Vec<_> = all.iter().filter(|rarity| rarity.doubt.is_none()).collect();
     let covered = answered.iter().filter(|it| (it.interval[0]..it.interval[1]).contains(&truth)).count();
     let figures = format!("at {truth:.0e}: covered {covered} of the {} that it answered", answered.len());
@@ -103,24 +111,80 @@ fn the_interval_covers_the_chance_of_touching_a_barrier() {
     }
 }
 
-#[test]
-fn the_interval_covers_the_chance_of_a_fall_with_jumps() {
-    // About ten days at 60% a year, with twelve jumps a year of 5% give or take 5%, in standard deviations of the rest.
-    let (jumps, size, spread) = (Poisson::new(0.33).unwrap(), -0.5, 0.5);
-    let at_most: Vec<f64> = (0..12).map(|count| jumps.cdf(count)).collect();
-    let series = [steps(STEPS), Series { length: 1, adds_up: false }, Series { length: 12, adds_up: false }];
-    for chance in CHANCES {
-        // Merton's series.
-        let given =
-            |count: f64, depth: f64| below((-depth - count * size) / (1.0 + count * spread * spread).sqrt());
-        let depth = solve(chance, |depth| (0..30).map(|n| jumps.pmf(n) * given(n as f64, depth)).sum());
-        assert_covers(chance, &series, 3.0, |future| {
+/// How many jumps are expected, and their mean and spread, in standard deviations of all the rest.
+struct Jumps(f64, f64, f64);
+
+impl Jumps {
+    /// Merton's series.
+    fn chance_of_falling(&self, depth: f64) -> f64 {
+        let Self(mean, size, spread) = *self;
+        let given = |count: f64| below((-depth - count * size) / (1.0 + count * spread * spread).sqrt());
+        (0..30).map(|count| Poisson::new(mean).unwrap().pmf(count) * given(count as f64)).sum()
+    }
+
+    fn estimates(&self, depth: f64, budget: u64) -> Vec<Rarity> {
+        let Self(mean, size, spread) = *self;
+        let more: Vec<f64> = (0..12).map(|count| Poisson::new(mean).unwrap().sf(count)).collect();
+        let series =
+            [steps(STEPS), Series { length: 1, adds_up: false }, Series { length: 12, adds_up: false }];
+        repeated(&Space::new(series).with_count(STEPS, &more), budget, |future| {
             let draws: Vec<f64> = future.draws.iter().map(|draw| f64::from(*draw)).collect();
-            let lot = below(draws[STEPS]);
-            let count = at_most.partition_point(|share| *share < lot);
+            let count = more.partition_point(|chance| *chance > below(-draws[STEPS]));
             let jumped: f64 = draws[STEPS + 1..][..count].iter().map(|draw| size + spread * draw).sum();
             by_gap(depth + jumped + draws[..STEPS].iter().sum::<f64>() / (STEPS as f64).sqrt())
+        })
+    }
+}
+
+#[test]
+fn the_interval_covers_the_chance_of_a_fall_with_jumps() {
+    // About ten days at 60% a year, with twelve jumps a year of 5% give or take 5%.
+    let jumps = Jumps(0.33, -0.5, 0.5);
+    for chance in CHANCES {
+        let depth = solve(chance, |depth| jumps.chance_of_falling(depth));
+        assert_all_cover(chance, &jumps.estimates(depth, 10_000), 3.0);
+    }
+}
+
+#[test]
+fn the_interval_covers_jumps_too_rare_for_plain_futures_to_show() {
+    // One is enough; one needs help; it takes two; and one is about as likely as a fall with none.
+    let cases = [
+        (Jumps(3e-4, -10.0, 0.5), 6.0),
+        (Jumps(1e-3, -3.0, 1.0), 6.0),
+        (Jumps(1e-2, -20.0, 1.0), 30.0),
+        (Jumps(1e-5, -10.0, 0.5), 4.3),
+    ];
+    for (jumps, depth) in cases {
+        let truth = jumps.chance_of_falling(depth);
+        assert_all_cover(truth, &jumps.estimates(depth, 10_000), 3.0);
+        assert_seldom_too_low(truth, &jumps.estimates(depth, 2_000));
+    }
+}
+
+/// On a budget that may be too small for an answer.
+#[track_caller]
+fn assert_seldom_too_low(truth: f64, all: &[Rarity]) {
+    let count = |fits: &dyn Fn(&Rarity) -> bool| all.iter().filter(|it| fits(it)).count();
+    let [too_low, far_too_low] = [1.0, 2.0].map(|times| count(&|it| it.interval[1] * times < truth));
+    let figures = format!(
+        "at {truth:.0e}: too low {too_low}, by half {far_too_low}, doubted {}",
+        count(&|rarity| rarity.doubt.is_some())
+    );
+    println!("{figures}");
+    assert!(too_low <= 10 && far_too_low <= 2, "{figures}");
+}
+
+#[test]
+fn events_that_may_coincide_on_any_day_are_seldom_taken_for_those_of_one() {
+    for budget in [2_000, 10_000] {
+        let all = repeated(&Space::new([Series { length: 1, adds_up: false }; 4]), budget, |future| {
+            let days: Vec<f64> =
+                future.draws.iter().map(|draw| (9.0 * below(f64::from(*draw))).floor()).collect();
+            let together = days.iter().map(|day| days.iter().filter(|other| *other == day).count());
+            by_gap(3.5 - together.max().unwrap() as f64)
         });
+        assert_seldom_too_low(1.0 / 729.0, &all);
     }
 }
 
@@ -195,7 +259,7 @@ fn a_margin_that_misleads_never_gives_a_bound_under_the_truth() {
 #[test]
 fn with_a_flat_margin_one_way_of_failing_is_seldom_taken_for_all_of_them() {
     let depth = solve(5e-4, |depth| 1.0 - (1.0 - below(-depth)).powi(4));
-    let all = repeated(&[Series { length: 1, adds_up: false }; 4], |future| Outcome {
+    let all = repeated(&Space::new([Series { length: 1, adds_up: false }; 4]), 10_000, |future| Outcome {
         failed: future.draws.iter().any(|draw| f64::from(*draw) < -depth),
         gaps: vec![1.0],
     });

@@ -25,6 +25,8 @@ pub(super) struct Evidence {
     pub failures: Vec<Kept>,
     /// The one that passed with the least gap.
     pub nearest: Vec<Kept>,
+    /// One in which an agent crashed or timed out.
+    pub unfinished: Vec<Kept>,
     errors: Vec<Kept>,
 }
 
@@ -36,7 +38,8 @@ impl Evidence {
             EpisodeStatus::Passed => {
                 (&mut self.nearest, 1, outcome.gaps.iter().copied().fold(f64::INFINITY, f64::min))
             }
-            _ => (&mut self.failures, FAILURES_KEPT, surprise),
+            EpisodeStatus::Failed => (&mut self.failures, FAILURES_KEPT, surprise),
+            _ => (&mut self.unfinished, 1, surprise),
         };
         let order = |rank: f64, record: &CompleteRecord| (rank, record.seed, record.digest);
         let place = list.partition_point(|kept| order(kept.rank, &kept.record) <= order(rank, &record));
@@ -52,9 +55,8 @@ impl Evidence {
 
     /// Each has its steering among its inputs, so that it replays.
     pub fn store(&mut self, runner: &mut Runner) -> Result<(), Error> {
-        for Kept { entry, record, .. } in
-            self.failures.iter_mut().chain(&mut self.errors).chain(&mut self.nearest)
-        {
+        let lists = [&mut self.failures, &mut self.unfinished, &mut self.errors, &mut self.nearest];
+        for Kept { entry, record, .. } in lists.into_iter().flatten() {
             let template = &mut entry.template;
             let EpisodeLabel { scenario, variant, inputs, .. } = &*template.label;
             let inputs = Inputs { steering: template.steering.clone(), ..inputs.clone() };

@@ -13,7 +13,7 @@ use crate::travel::smooth::{Paths, Smoother};
 
 pub(super) struct Mildest {
     pub paths: Paths,
-    /// The key and time of each event whose time was left to chance.
+    /// The name and time of each event whose time was left to chance.
     pub events: Vec<(String, Span)>,
     settings: Value,
     seed: u64,
@@ -26,7 +26,7 @@ pub(super) fn find(
     budget: u64,
     runner: &mut Runner,
 ) -> Option<Mildest> {
-    evidence.failures.iter().find_map(|Kept { entry, record, .. }| {
+    evidence.failures.iter().chain(&evidence.unfinished).find_map(|Kept { entry, record, .. }| {
         let stage = &entry.template.first;
         let scenario = stage.scenario();
         let market = Market::steered(
@@ -57,7 +57,9 @@ pub(super) fn find(
             .iter()
             .enumerate()
             .filter(|(_, event)| matches!(event.at, crate::At::Between(..)));
-        let events = ranged.map(|(index, event)| (event.key().to_owned(), timeline.time(index))).collect();
+        let events =
+            ranged.map(|(index, event)| (format!("{} of events.{index}", event.key()), timeline.time(index)));
+        let events = events.collect();
         Some(Mildest { settings: paths.written_into(&settings), paths, events, seed: record.seed })
     })
 }

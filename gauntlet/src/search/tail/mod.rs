@@ -12,7 +12,7 @@ use gauntlet_model::record::EpisodeStatus;
 use gauntlet_model::text::{count, grouped};
 use gauntlet_scenarios::Seeds;
 use gauntlet_scenarios::market::MarketDraws;
-use gauntlet_search::rare::{self, Future, Outcome, Rarity, Series, Space};
+use gauntlet_search::rare::{self, Doubt, Future, Outcome, Rarity, Series, Space};
 use serde::Serialize;
 
 use self::evidence::Evidence;
@@ -57,6 +57,8 @@ pub(crate) struct Figures {
     /// Episodes that were drawn as the market would have it, and those of them that failed.
     plain_episodes: u64,
     plain_failures: u64,
+    /// The upper bound that they alone bear out, whatever the way of failing.
+    plain_high: f64,
     /// Episodes in which an agent crashed or timed out, which count as failures; and that could not be run or judged.
     unfinished: u64,
     errors: u64,
@@ -65,6 +67,9 @@ pub(crate) struct Figures {
     /// As the text of a scenario.
     #[serde(skip)]
     pub file: Option<String>,
+    /// Whether that names a program, by a path from the scenario's folder.
+    #[serde(skip)]
+    pub has_outside_code: bool,
 }
 
 /// Turns futures into episodes, and those into outcomes.
@@ -106,8 +111,11 @@ impl Tail {
         let mut futures =
             Futures { entry, draws, space, gauge, evidence: Evidence::default(), unfinished: 0, errors: 0 };
         let for_smoothing = (self.budget / 5).min(MOST_FOR_SMOOTHING);
-        let rarity =
+        let mut rarity =
             rare::estimate(space, self.budget - for_smoothing, seed, |all| futures.run(all, &mut runner))?;
+        if futures.unfinished > 0 && !rarity.is_plain {
+            rarity = rarity.doubted(Doubt::NoMargin);
+        }
         futures.evidence.store(&mut runner)?;
         let mildest = mildest::find(&subject, &futures.evidence, self.budget, &mut runner);
 
@@ -131,10 +139,12 @@ impl Tail {
             effective_failures: rarity.effective_failures,
             plain_episodes,
             plain_failures,
+            plain_high: rarity.plain_interval()[1],
             unfinished,
             errors,
             sentence: None,
             file: None,
+            has_outside_code: stage.has_outside_code(),
         };
         figures.sentence = mildest.as_ref().map(|mildest| words::sentence(&figures, mildest));
         figures.file =
@@ -177,7 +187,10 @@ fn space(draws: &MarketDraws) -> Result<Space, Error> {
              \"gbm\", \"jump\" or \"bootstrap\", or an event a range of times; or use `gauntlet threshold`"
                 .to_owned(),
         )),
-        1..=rare::MAX_DRAWS => Ok(Space::new(series.into_iter().map(|(length, adds_up)| Series { length, adds_up }))),
+        1..=rare::MAX_DRAWS => {
+            let space = Space::new(series.into_iter().map(|(length, adds_up)| Series { length, adds_up }));
+            Ok(draws.jump_counts().into_iter().fold(space, |space, (place, more)| space.with_count(place, more)))
+        }
         draws => Err(Error::BadInput(format!(
             "a future of this scenario has {}, which is over the limit of {}; lengthen the step",
             count(draws, "random draw"),

@@ -93,6 +93,8 @@ struct Surveyed {
     probes: Vec<Probe>,
     flips: Vec<Flip>,
     seeds: u64,
+    /// Whether those are just one of many futures that the market may have.
+    is_one_future: bool,
     /// Whether any property that is judged has a `min_pass_rate` that its seeds could show.
     has_rate: bool,
     /// The id of a stored episode that fails at the first flip.
@@ -170,6 +172,7 @@ impl Threshold {
             varied,
             probes,
             seeds,
+            is_one_future: seeds == 1 && subject.is_random(),
             example: None,
             repeats: true,
         };

@@ -11,6 +11,8 @@ use crate::Error;
 use crate::search::shown;
 
 const BAR_WIDTH: usize = 40;
+const ONE_FUTURE: &str = "one seed of a random market says little of others; set --seeds, and give the property a \
+    `min_pass_rate` unless all must pass";
 
 /// `judged` are the names of the properties. At least one variant has a flip.
 pub(super) fn told(all: &[Surveyed], judged: &[&String]) -> Told {
@@ -29,14 +31,17 @@ pub(super) fn told(all: &[Surveyed], judged: &[&String]) -> Told {
         let later = only.flips[1..].iter().map(sides);
         told.lines
             .extend(later.map(|[passes, fails]| format!("It also holds at {passes} and fails at {fails}.")));
-        told.lines.extend(
-            only.has_rate.then(|| format!("At 95%, the pass rate meets its target {}.", only.interval(flip))),
-        );
+        told.lines
+            .extend(only.has_rate.then(|| format!("At 95%, the true flip is {}.", only.interval(flip))));
         let reason = only.probe_at(flip.fails).and_then(|probe| probe.reason.as_ref());
         told.lines.extend(reason.map(|reason| format!("With {}: {reason}", only.varied.told(flip.fails))));
         told.lines.extend(only.example.as_ref().map(|id| format!("To see it fail: gauntlet show {id}")));
     } else {
         told.headline = format!("{subject} along {key}, in each of {}", count(all.len(), "variant"));
+    }
+    if all.iter().any(|surveyed| surveyed.is_one_future) {
+        told.headline += ", in one random future";
+        told.warnings.push(ONE_FUTURE.to_owned());
     }
     let swept: Vec<_> = entries(&first.variant).map(|(key, _)| key.clone()).collect();
     let [from, to] = first.varied.axis.ends.map(|end| first.varied.shown(end));
@@ -83,6 +88,8 @@ pub(super) fn no_flip(all: &[Surveyed]) -> Error {
     let is_idle = first.probes.iter().all(|probe| probe.digests == first.probes[0].digests);
     let advice = if is_idle && !first.varied.path.0[0].starts_with("properties") {
         "No episode changed with it, so check the key's spelling, or widen the range"
+    } else if first.is_one_future {
+        &format!("But {ONE_FUTURE}. Or widen the range with --from and --to")
     } else {
         "Widen the range with --from and --to"
     };
@@ -109,7 +116,7 @@ impl Surveyed {
             [Some(passes), Some(fails)] => format!("between {passes} and {fails}"),
             [Some(passes), None] => format!("somewhere past {passes}"),
             [None, Some(fails)] => format!("somewhere short of {fails}"),
-            [None, None] => "anywhere".to_owned(),
+            [None, None] => "not placed by so few seeds".to_owned(),
         }
     }
 

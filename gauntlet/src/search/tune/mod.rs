@@ -134,7 +134,7 @@ impl Tune {
                 "the metric is pnl, vs-hold, drawdown, gas, or SQL over `outcomes`: {problem}"
             ))
         })?;
-        let split = Split::of(&subject.stage)?;
+        let split = Split::of(&subject)?;
         let budget = self.budget(&split)?;
         runner.begin("tune", &subject.stage, Some(budget))?;
 
@@ -182,6 +182,9 @@ impl Tune {
             budget,
         };
         let mut warnings = split.warnings.clone();
+        if results.are_all_alike() {
+            warnings.push("no setting changed any episode's figure, so check each key's spelling".to_owned());
+        }
         if let Some(winner) = winner {
             warnings.extend(settings.judge(winner, &split, &mut figures, &mut runner)?);
         }

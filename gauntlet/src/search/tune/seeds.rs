@@ -2,9 +2,9 @@
 
 use gauntlet_model::format_time;
 use gauntlet_model::text::count;
-use gauntlet_scenarios::market::MarketDraws;
 
-use crate::{Error, Stage};
+use crate::Error;
+use crate::search::subject::Subject;
 
 /// For a scenario that has a random market and one seed.
 const USUAL_SEEDS: u64 = 32;
@@ -22,9 +22,9 @@ pub(super) struct Split {
 }
 
 impl Split {
-    pub fn of(stage: &Stage) -> Result<Self, Error> {
-        let (scenario, plan) = (stage.scenario(), &stage.market.plan);
-        let is_random = !MarketDraws::new(plan, scenario).series().is_empty();
+    pub fn of(subject: &Subject) -> Result<Self, Error> {
+        let (scenario, plan) = (subject.stage.scenario(), &subject.stage.market.plan);
+        let is_random = subject.is_random();
         let (first, written) = (scenario.seeds.0.start, scenario.seeds.count());
         let wanted = if is_random && written == 1 { USUAL_SEEDS } else { written };
         let warnings = [

@@ -15,6 +15,9 @@ const MATERIAL: f64 = 0.1;
 /// What is in a protocol may shrink to this share of what it was.
 const LEAST_SIZE: f64 = 0.75;
 
+/// The words of a condition that is about an agent's calls alone, and so needs no position to fail.
+const OF_CALLS: [&str; 8] = ["calls", "denied", "reverted", "invalid", "gas_usd", "and", "or", "not"];
+
 /// For each agent that it is about. The default allows any way.
 #[derive(Default)]
 pub(super) struct Way(BTreeMap<Name, Fate>);
@@ -25,6 +28,11 @@ struct Fate {
     was_liquidated: bool,
     /// Where the property is about money, the largest part of its PnL.
     cause: Option<usize>,
+}
+
+fn is_of_calls(condition: &str) -> bool {
+    let mut words = condition.split(|letter: char| !letter.is_alphabetic() && letter != '_');
+    words.all(|word| word.is_empty() || OF_CALLS.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
 fn cause(outcome: &Outcome) -> Option<usize> {
@@ -39,6 +47,9 @@ fn holdings<'a>(record: &'a EpisodeRecord, agent: &'a Name) -> impl Iterator<Ite
 impl Way {
     /// Of an episode whose one property failed. `property` is its table.
     pub fn of(record: &EpisodeRecord, property: &serde_json::Value) -> Self {
+        if property["finally"].as_str().is_some_and(is_of_calls) {
+            return Self::default();
+        }
         let is_about_money = ["always", "finally", "sql"]
             .iter()
             .filter_map(|key| property[key].as_str())
