@@ -9,9 +9,9 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 /// How many figures sum up a series.
 const TERMS: usize = 12;
-/// What is likelier is met by plain futures.
-const RARE: f64 = 0.1;
-const STEEP: f64 = 0.05;
+/// A count that is this much rarer than the one before it is a cliff. A descent comes to any other by itself.
+const STEEP: f64 = 0.03;
+const RAREST: f64 = 1e-12;
 
 /// Draws that are alike, such as one for each step of a price.
 #[derive(Clone, Copy, Debug)]
@@ -29,8 +29,6 @@ pub(super) struct Cliff {
     pub place: usize,
     /// The chance of a draw's being above its lower end, and above its upper.
     pub above: [f64; 2],
-    /// Whether it is far rarer than the kind before it, so that a descent comes to it late, if at all.
-    pub is_steep: bool,
 }
 
 impl Cliff {
@@ -97,10 +95,10 @@ impl Space {
     /// `more` has the chance that the draw at `place` stands for a count of more than none, of more than one, and so on.
     #[must_use]
     pub fn with_count(mut self, place: usize, more: &[f64]) -> Self {
-        let cliffs = more.array_windows().zip([1.0].iter().chain(more));
-        let cliffs =
-            cliffs.map(|(above, before)| Cliff { place, above: *above, is_steep: above[0] < STEEP * before });
-        self.cliffs.extend(cliffs.filter(|cliff| cliff.above[0] < RARE && cliff.chance() > 0.0));
+        let counts = more.array_windows().zip([1.0].iter().chain(more));
+        let steep = counts.filter(|([above, _], before)| *above < STEEP * *before);
+        let cliffs = steep.map(|(above, _)| Cliff { place, above: *above });
+        self.cliffs.extend(cliffs.filter(|cliff| cliff.chance() > RAREST));
         self.cliffs.sort_by(|one, other| other.chance().total_cmp(&one.chance()));
         self
     }

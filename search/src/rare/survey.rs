@@ -2,7 +2,7 @@
 
 use super::descent::{Descent, Ending};
 use super::lab::Lab;
-use super::space::{Cliff, Future};
+use super::space::Future;
 
 /// A cliff cannot matter if it is rarer than this share of the failures that are known.
 const NEGLIGIBLE: f64 = 0.02;
@@ -33,7 +33,7 @@ impl Survey {
         }
         let (size, limit) = ((size / 3).max(FEWEST_MEMBERS), budget * 3 / 5);
         for cliff in cliffs {
-            if cliff.chance() < NEGLIGIBLE * survey.probability() || survey.has_met(cliff) {
+            if cliff.chance() < NEGLIGIBLE * survey.probability() {
                 continue;
             }
             if lab.spent + size as u64 > limit {
@@ -52,11 +52,6 @@ impl Survey {
             }
         }
         Ok(survey)
-    }
-
-    /// Whether the descent from plain futures came to it by itself, and in good time.
-    fn has_met(&self, cliff: &Cliff) -> bool {
-        !cliff.is_steep && self.plain.failures().any(|member| cliff.has(&member.future))
     }
 
     pub fn descents(&self) -> impl Iterator<Item = &Descent> {
