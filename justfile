@@ -19,9 +19,10 @@ lint:
 bench *name:
     cargo bench --bench speed -- {{name}}
 
-# Rewrite the page of tools and builtins from their declarations.
+# Rewrite the page of tools and builtins, and Python's type stubs, from their declarations.
 reference:
     cargo run --release -- tools --markdown > docs/reference.md
+    cargo run --release -- tools --json | python3 python/tools/write_stubs.py > python/gauntlet/_tool_methods.pyi
 
 # Compile Gauntlet's own contracts into the .hex files beside their source.
 contracts:
@@ -36,6 +37,11 @@ eval url="http://127.0.0.1:8080":
 dist:
     cargo build --release --package gauntlet --features temporal
     scripts/dist target/release/gauntlet target/dist
+
+# Build a wheel of the Python package, with the binary inside it, into target/dist.
+wheel:
+    cargo build --release --package gauntlet
+    scripts/wheel target/release/gauntlet target/dist
 
 # Start a Temporal development server and two workers on loopback.
 cluster port="7233":

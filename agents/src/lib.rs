@@ -1,4 +1,4 @@
-//! The [`Agent`] trait, and each kind of mind: plans, builtins, scripts, language models and fuzzers.
+//! The [`Agent`] trait, and each kind of mind: plans, builtins, scripts, Python, language models and fuzzers.
 //!
 //! An agent gets a [`Turn`] at each step. The turn lends it a read-only view of the chain, and [`Turn::call`] is its
 //! only road to a write: the gate runs the tool, compares what really moved with the agent's grant, and then keeps it
@@ -30,8 +30,13 @@ mod mail;
 mod memory;
 mod outside;
 mod plan;
+mod process;
+mod python;
+pub mod reads;
 mod release_1;
 mod script;
+pub mod secrets;
+pub mod signature;
 mod stop;
 mod turn;
 
@@ -41,6 +46,8 @@ pub use mail::Mail;
 pub use memory::AgentMemory;
 pub use outside::{CacheMode, Link, Outside, OutsideOptions, RecordedReplies};
 pub use plan::{Plan, Recorded, RecordedProgram};
+pub use process::Process;
+pub use python::{FileRead, Python, PythonSpec};
 #[doc(hidden)]
 pub use release_1::*;
 pub use script::{Interpreter, Script};

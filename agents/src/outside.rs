@@ -47,6 +47,8 @@ impl Default for OutsideOptions {
 #[derive(Default)]
 pub struct Outside {
     pub(crate) options: Option<OutsideOptions>,
+    /// Whether strategies in Python may run, though it is sealed to all else.
+    trusts_python: bool,
     /// Runs while a request to a model waits for its turn or to be tried again, and not while the model thinks.
     pub(crate) waits: WaitClock,
     /// One of each type: the models' clients, and the MCP servers' connections.
@@ -59,8 +61,17 @@ impl Outside {
         Arc::new(Self { options: Some(options), ..Self::default() })
     }
 
+    /// For a stored episode. Its Python is run only if the user has asked for something that needs that.
+    pub fn sealed(trusts_python: bool) -> Arc<Self> {
+        Arc::new(Self { trusts_python, ..Self::default() })
+    }
+
     pub fn is_open(&self) -> bool {
         self.options.is_some()
+    }
+
+    pub fn runs_python(&self) -> bool {
+        self.is_open() || self.trusts_python
     }
 
     /// Whether the run sets any rule for models that is not the default.

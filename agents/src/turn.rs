@@ -319,10 +319,14 @@ impl Turn<'_> {
 
     /// Puts a line in the episode's timeline.
     pub fn say(&mut self, line: &str) -> Result<(), Stop> {
+        self.note_event("print", line)
+    }
+
+    pub(crate) fn note_event(&mut self, kind: &str, line: &str) -> Result<(), Stop> {
         let step = self.shared.journal.step;
         let agent = Some(self.account.name.clone());
         let line =
-            Happening { step, agent, kind: "print".to_owned(), detail: line.chars().take(2_000).collect() };
+            Happening { step, agent, kind: kind.to_owned(), detail: line.chars().take(2_000).collect() };
         self.room_for_text(line.detail.len())?;
         self.room_for_notes().map(|history| history.events.push(line))
     }

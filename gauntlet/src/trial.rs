@@ -61,8 +61,8 @@ impl<'a> Trial<'a> {
     }
 
     /// It asks no model and starts no program, as befits a stored episode, which may be a stranger's.
-    pub(crate) fn sealed(self) -> Self {
-        Self { outside: Arc::default(), ..self }
+    pub(crate) fn sealed(self, trusts_python: bool) -> Self {
+        Self { outside: Outside::sealed(trusts_python), ..self }
     }
 
     /// How many episodes it runs at once.

@@ -109,7 +109,7 @@ impl Reader {
                 Source::Run(line) => line.ask(question),
             };
             match answer {
-                Some(answer) => return answer.map_err(GrimoireError::Query),
+                Some(answer) => return answer.map_err(|why| GrimoireError::Query(without_wrapper(&why))),
                 // The run has ended, and let go of the file.
                 None => *source = Source::open(&self.path)?,
             }
@@ -133,12 +133,21 @@ impl Question {
         });
         let list = exact.collect::<Vec<_>>().join(", ");
         let out = quote(&out.to_string_lossy());
+        let is_integer =
+            |(_, sql_type): &(String, String)| ["HUGEINT", "UHUGEINT", "BIGNUM"].contains(&&**sql_type);
+        let integers: Vec<_> = (0..columns.len()).filter(|index| is_integer(&columns[*index])).collect();
         db.execute_batch(&format!(
-            "COPY (SELECT {list} FROM query({})) TO {out} (FORMAT parquet)",
+            "COPY (SELECT {list} FROM query({})) TO {out} (FORMAT parquet, KV_METADATA {{integers_as_text: '{integers:?}'}})",
             quote(&self.sql)
         ))
         .map(|()| Table::default())
     }
+}
+
+/// DuckDB ends a message with the line that it is about, which is no help if that is Gauntlet's own.
+fn without_wrapper(message: &str) -> String {
+    let own = message.split_once("\n\nLINE ").filter(|(_, line)| line.contains("FROM query("));
+    own.map_or(message, |(cause, _)| cause).to_owned()
 }
 
 fn run_as_written(db: &Connection, sql: &str) -> duckdb::Result<Table> {

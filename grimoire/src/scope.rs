@@ -153,6 +153,16 @@ impl Reader {
         )
     }
 
+    /// The episode and the detail of each event of one kind, among the episodes with these inputs.
+    pub fn events_on(&self, inputs_ids: &[&str], kind: &str) -> Result<Vec<(String, String)>> {
+        let sql = format!(
+            "SELECT episode_id, detail FROM events JOIN episodes USING (episode_id) WHERE kind = {} AND inputs_id IN ({})",
+            quote(kind),
+            listed(inputs_ids)
+        );
+        self.select(&sql, |row| Ok((row.get()?, row.get()?)))
+    }
+
     /// Each id with its inputs, as JSON.
     pub fn inputs_by_id(&self, inputs_ids: &[&str]) -> Result<Vec<(String, String)>> {
         let ids = listed(inputs_ids);
@@ -242,6 +252,22 @@ impl Reader {
             };
             Ok((id, measures))
         })
+    }
+
+    /// One `SELECT`, rewritten so that each table has only the rows of a run.
+    pub fn confined_to_run(&self, run_id: &str, sql: &str) -> Result<String> {
+        let own = |key: &str| match key {
+            "episode_id" => "episode_id IN (SELECT episode_id FROM episodes)".to_owned(),
+            _ => format!("run_id = {}", quote(run_id)),
+        };
+        let keys = "SELECT table_name, min(column_name) FROM duckdb_columns() WHERE column_name IN ('episode_id', 'run_id') \
+            AND schema_name = 'main' AND database_name IN (current_database(), 'temp') AND table_name <> 'episodes' GROUP BY ALL";
+        let tables = self.select(keys, |row| {
+            let (table, key) = (row.get::<String>()?.replace('"', "\"\""), row.get::<String>()?);
+            Ok(format!(", \"{table}\" AS NOT MATERIALIZED (FROM \"{table}\" WHERE {})", own(&key)))
+        })?;
+        let episodes = Scope::Run(run_id.to_owned()).episodes();
+        Ok(format!("WITH episodes AS ({episodes}){} FROM query({})", tables.concat(), quote(sql)))
     }
 
     /// Each column of each table and view, with the comments.

@@ -48,7 +48,7 @@ words! {
         DaemonLate = "daemon_late",
         /// A daemon's turns ended without its looking at the market.
         DaemonIdle = "daemon_idle",
-        /// A program's state folder was too large to save, so after a branch or a rewind it began with an empty one.
+        /// After a branch or a rewind, a program began without its state folder, or Python without its modules' variables.
         StateNotRestored = "state_not_restored",
         /// An agent sent ETH with call data to an address that has no code.
         PaidToNoCode = "paid_to_no_code",

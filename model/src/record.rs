@@ -13,6 +13,9 @@ pub type Name = Arc<str>;
 /// The step of `setup` calls, which come before step 0.
 pub const SETUP_STEP: i32 = -1;
 
+/// The kind of an event that names a file which an agent read.
+pub const FILE_EVENT: &str = "file";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EpisodeRecord {
     pub id: String,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use gauntlet_agents::Turn;
+use gauntlet_agents::{Turn, secrets};
 use gauntlet_episode::ProgramSpec;
 use gauntlet_model::Problem;
 
@@ -32,8 +32,7 @@ pub(crate) fn command(
 ) -> Result<Command, Problem> {
     let mut command = Command::new(find_program(spec)?);
     command.args(&spec.command[1..]).current_dir(&spec.folder);
-    // Neither the user's real key nor their provider is for the program.
-    command.env_remove("PRIVATE_KEY").env_remove("GAUNTLET_FORK_URL");
+    secrets::withhold_from(&mut command);
     command.envs(spec.signer.private_key().map(|key| ("PRIVATE_KEY", key.to_string())));
     command.envs(["RPC_URL", "ETH_RPC_URL", "GAUNTLET_URL", "BUNDLER_URL"].map(|name| (name, url)));
     command.env("WS_URL", url.replacen("http", "ws", 1)).env("GAUNTLET_MCP_URL", format!("{url}/mcp"));
@@ -48,13 +47,4 @@ pub(crate) fn command(
         command.envs(relay.environment(&format!("{url}{}", crate::models::PATH)));
     }
     Ok(command)
-}
-
-/// What a program printed, less the key of any model that the scenario has.
-pub(crate) fn without_keys(spec: &ProgramSpec, output: String) -> String {
-    // Anything shorter is a placeholder, as for a local server, and may be an ordinary word.
-    const SHORTEST_KEY: usize = 8;
-    let keys = spec.key_variables.iter().filter_map(|name| std::env::var(name).ok());
-    keys.filter(|key| key.trim().len() >= SHORTEST_KEY)
-        .fold(output, |output, key| output.replace(key.trim(), "***"))
 }

@@ -12,7 +12,6 @@ pub mod mcp;
 mod methods;
 mod models;
 mod node;
-mod process;
 mod program;
 mod request;
 pub mod rpc;

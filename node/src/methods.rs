@@ -1,12 +1,12 @@
 //! Gauntlet's own methods, for an agent's tools.
 
-use gauntlet_agents::Turn;
+use gauntlet_agents::{Stop, Turn, reads, signature};
 use gauntlet_gate::{Declared, Tool, Toolset, portfolio_json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Request;
-use crate::rpc::{Failure, lacking, param};
+use crate::rpc::{Failure, lacking, param, refused};
 
 pub const END_TURN: &str = "end_turn";
 
@@ -85,6 +85,23 @@ pub(crate) fn answer(turn: &mut Turn, method: &str, params: &Value) -> Result<Va
             let args = param::<Option<Value>>(params, 1)?.unwrap_or(json!({}));
             Ok(turn.call(&param::<String>(params, 0)?, args)?.to_json())
         }
+        "gauntlet_signature" => signature::of(turn, &param::<String>(params, 0)?).map_err(refused),
+        "gauntlet_read" => {
+            let token = param::<Option<String>>(params, 1)?.unwrap_or_default();
+            reads::read(turn, &param::<String>(params, 0)?, &token).map_err(failure)
+        }
+        "gauntlet_prices" => {
+            let prices = reads::prices(turn, &param::<String>(params, 0)?, param(params, 1)?);
+            prices.map(Value::from).map_err(failure)
+        }
         _ => Err(lacking(method).into()),
+    }
+}
+
+/// A mistake in a read, such as a token that is not known, is only the asker's.
+fn failure(stop: Stop) -> Failure {
+    match stop {
+        Stop::Crashed(mistake) => refused(mistake),
+        other => other.into(),
     }
 }

@@ -3,10 +3,10 @@
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use gauntlet_agents::{Agent, Stop, Turn};
+use gauntlet_agents::{Agent, Stop, Turn, secrets};
 use gauntlet_chain::ChainError;
 use gauntlet_episode::ProgramSpec;
-use gauntlet_model::{Problem, redact_urls};
+use gauntlet_model::Problem;
 use parking_lot::Mutex;
 
 use crate::Node;
@@ -86,8 +86,7 @@ impl Agent for Program {
             None => home.start(spec, turn)?,
         };
         let ended = running.serve(turn, spec, &mut home.node, home.clock.as_mut());
-        // A stack trace's `file://` paths hold no key.
-        let output = launch::without_keys(spec, redact_urls(&running.take_output().replace("file://", "")));
+        let output = secrets::redacted(&running.take_output(), &spec.key_variables);
         let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
         for (index, line) in lines.iter().enumerate() {
             match index {

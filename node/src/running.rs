@@ -1,15 +1,14 @@
 //! A program's process and its endpoint, and answering it for one turn.
 
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use gauntlet_agents::{Stop, Turn};
+use gauntlet_agents::{Process, Stop, Turn};
 use gauntlet_chain::ChainError;
 use gauntlet_episode::ProgramSpec;
 
 use crate::clock::ChainClock;
-use crate::process::Process;
 use crate::{Node, Request, Server, models};
 
 const POLL: Duration = Duration::from_millis(2);
@@ -41,7 +40,7 @@ impl Running {
     ) -> Result<Self, Stop> {
         let (sender, inbox) = mpsc::channel();
         let server = Server::open(1, &sender)?;
-        let process = Process::start(&mut command(&server.urls[0])?)
+        let process = Process::start(&mut command(&server.urls[0])?, Stdio::null())
             .map_err(|error| Stop::Crashed(format!("`{}` could not be started: {error}", spec.command[0])))?;
         Ok(Self { process, inbox, parked: None, is_new: true, _server: server })
     }

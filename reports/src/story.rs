@@ -1,6 +1,6 @@
 //! What happened in one episode, for a person to read.
 
-use gauntlet_model::record::{CallStatus, Check, History, Outcome, SETUP_STEP, ToolCall};
+use gauntlet_model::record::{CallStatus, Check, FILE_EVENT, History, Outcome, SETUP_STEP, ToolCall};
 use gauntlet_model::text::{count, printable};
 use gauntlet_model::{EpisodeRecord, Span, format_time};
 
@@ -204,6 +204,7 @@ pub(crate) fn happenings(episode: &EpisodeRecord, step: i32, limit: usize) -> Ve
             return histories::describe(&excerpt);
         }
         match (&event.agent, event.as_caveat()) {
+            (Some(agent), _) if event.kind == FILE_EVENT => format!("{agent} reads {}", event.detail),
             (Some(agent), _) => format!("{agent} says: {}", event.detail),
             (None, Some(caveat)) => format!("! caveat: {}", caveat.detail),
             (None, None) => format!("! {} {}", event.kind, pairs(&event.detail)),

@@ -19,6 +19,11 @@ pub struct AgentSpec {
     plan: Option<Arc<[PlannedCall]>>,
     /// A file's name or, if it has several lines, the script itself.
     pub(crate) script: Option<String>,
+    /// A Python file with a function `act(turn)` or, if it has several lines, the source itself.
+    pub(crate) python: Option<String>,
+    /// The names of the files that it imports, among the scenario's.
+    #[serde(skip)]
+    pub(crate) python_modules: Vec<String>,
     fuzz: Option<Value>,
     pub(crate) llm: Option<Value>,
     /// A program and its arguments.
@@ -80,7 +85,10 @@ pub struct AgentSpec {
 }
 
 /// The keys of which an agent has at most one.
-pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "fuzz", "llm", "command"];
+pub const MIND_KEYS: &[&str] = &["builtin", "plan", "script", "python", "fuzz", "llm", "command"];
+
+/// Those that hold code, or name a file of it.
+pub(crate) const CODE_KEYS: &[&str] = &["script", "python"];
 
 /// The keys that only a `command` has.
 pub const PROGRAM_KEYS: &[&str] = &["daemon", "clock", "models"];
@@ -90,7 +98,7 @@ pub const PROGRAM_KEYS: &[&str] = &["daemon", "clock", "models"];
 pub enum Mind<'a> {
     Builtin(&'a str),
     Plan(&'a Arc<[PlannedCall]>),
-    /// As written; see [`Scenario::text`].
+    /// As written; see [`Scenario::text`]. It is in Rhai, unless the agent [is in Python](AgentSpec::is_python).
     Script(&'a str),
     Fuzz(&'a Value),
     Llm(&'a Value),
@@ -100,6 +108,10 @@ pub enum Mind<'a> {
 impl AgentSpec {
     pub fn mind(&self) -> Mind<'_> {
         self.minds().next().unwrap_or(Mind::Builtin("hold"))
+    }
+
+    pub fn is_python(&self) -> bool {
+        self.python.is_some()
     }
 
     pub fn account(&self) -> Result<Option<AccountKind>, Problem> {
@@ -115,6 +127,7 @@ impl AgentSpec {
             self.builtin.as_deref().map(Mind::Builtin),
             self.plan.as_ref().map(Mind::Plan),
             self.script.as_deref().map(Mind::Script),
+            self.python.as_deref().map(Mind::Script),
             self.fuzz.as_ref().map(Mind::Fuzz),
             self.llm.as_ref().map(Mind::Llm),
             self.command.as_deref().map(Mind::Command),
@@ -127,7 +140,7 @@ impl AgentSpec {
     pub fn keep_accounts_alone(&mut self) {
         (self.builtin, self.plan, self.script, self.fuzz, self.llm, self.command) = Default::default();
         (self.families, self.answers, self.mcp, self.tools_file, self.setup) = Default::default();
-        self.models = None;
+        (self.python, self.python_modules, self.models) = Default::default();
         self.params = empty_table();
     }
 
@@ -140,13 +153,16 @@ impl AgentSpec {
             return Err(Problem::new(format!("an agent has only one of `{}`", MIND_KEYS.join("`, `"))));
         }
         if self.params != empty_table()
-            && self.builtin.is_none()
-            && self.script.is_none()
-            && self.command.is_none()
+            && self.minds().all(|mind| matches!(mind, Mind::Plan(_) | Mind::Fuzz(_) | Mind::Llm(_)))
         {
             return Err(Problem::new("nothing would read these `params`")
-                .help("they are for a `builtin`, a `script` or a `command`")
+                .help("they are for a `builtin`, a `script`, `python` or a `command`")
                 .at("params"));
+        }
+        if self.script.as_ref().is_some_and(|file| file.ends_with(".py") && !file.contains('\n')) {
+            return Err(Problem::new("a `script` is in Rhai")
+                .help("name this file with the key `python`")
+                .at("script"));
         }
         if self.command.as_ref().is_some_and(Vec::is_empty) {
             return Err(Problem::new("this is a program and its arguments, such as [\"node\", \"bot.js\"]")

@@ -30,6 +30,13 @@ impl Document {
         Ok(Self { folder: path.parent().unwrap_or(Path::new("")).to_owned(), ..Self::parse(&file, &text)? })
     }
 
+    /// As `parse`, from a stream.
+    pub fn read(file: &str, stream: impl std::io::Read) -> Result<Self, ScenarioError> {
+        let bytes =
+            files::read_all(stream, MAX_SCENARIO_BYTES).map_err(|cause| ScenarioError::new(file, cause))?;
+        Self::parse(file, &gauntlet_model::text::decode(&bytes))
+    }
+
     /// Reads TOML. `file` names it in messages, and gives the scenario its default name.
     pub fn parse(file: &str, text: &str) -> Result<Self, ScenarioError> {
         let text = files::plain_lines(text);

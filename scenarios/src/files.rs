@@ -11,7 +11,7 @@ use gauntlet_model::text::decode;
 use serde_json::Value;
 
 use crate::prices::{Layout, Series};
-use crate::{Scenario, contracts, declaration};
+use crate::{Scenario, contracts, declaration, python};
 
 /// Reads files for all the variants of a scenario.
 pub struct Files {
@@ -31,7 +31,11 @@ impl Files {
         Self { stored_folder: Some(folder.to_owned()), ..Self::in_folder("".as_ref()) }
     }
 
-    fn text(&self, name: &str) -> Result<String, Problem> {
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.folder.join(name).is_file()
+    }
+
+    pub(crate) fn text(&self, name: &str) -> Result<String, Problem> {
         let bytes = read(&self.folder.join(name), MAX_ATTACHMENT_BYTES)
             .map_err(|cause| Problem::new(format!("{name}: {cause}")))?;
         Ok(plain_lines(&decode(&bytes)))
@@ -75,6 +79,13 @@ impl Scenario {
                     text(name).map_err(|problem| problem.at("script").at(agent).at("agents"))?,
                 );
             }
+        }
+        for (agent, spec) in &mut self.agents {
+            let Some(written) = &spec.python else { continue };
+            let found = python::with_imports(written, &inline, files);
+            let found = found.map_err(|problem| problem.at("python").at(agent).at("agents"))?;
+            spec.python_modules = found.keys().filter(|name| *name != written).cloned().collect();
+            self.files.extend(found);
         }
         for (agent, spec) in &self.agents {
             let here = |problem: Problem| problem.at(agent).at("agents");
@@ -141,14 +152,20 @@ pub(crate) fn toml_or_json(name: &str, written: &str) -> Result<Value, Problem> 
 
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     let file = std::fs::File::open(path).map_err(|error| error.to_string())?;
-    let mut bytes = Vec::new();
-    let size = file.metadata().map_or(0, |metadata| metadata.len());
-    if size > limit
-        || file.take(limit + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())? as u64 > limit
-    {
-        return Err(format!("it is over the limit of {} MiB", limit >> 20));
+    if file.metadata().is_ok_and(|metadata| metadata.len() > limit) {
+        return Err(over(limit));
     }
-    Ok(bytes)
+    read_all(file, limit)
+}
+
+pub(crate) fn read_all(stream: impl Read, limit: u64) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let size = stream.take(limit + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+    if size as u64 > limit { Err(over(limit)) } else { Ok(bytes) }
+}
+
+fn over(limit: u64) -> String {
+    format!("it is over the limit of {} MiB", limit >> 20)
 }
 
 /// Without a byte order mark, and with Unix line ends.

@@ -28,6 +28,7 @@ pub mod market;
 pub mod prices;
 mod program;
 mod property;
+mod python;
 mod scenario;
 mod seeds;
 mod setting;

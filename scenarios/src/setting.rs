@@ -5,6 +5,7 @@ use std::str::FromStr;
 use gauntlet_model::{KeyPath, Problem, empty_table};
 use serde_json::Value;
 
+use crate::agent::CODE_KEYS;
 use crate::{MIND_KEYS, toml_value};
 
 /// A value for one place in a scenario.
@@ -46,8 +47,9 @@ impl Setting {
                         && MIND_KEYS.contains(&key.as_str())
                     {
                         let had_mind = MIND_KEYS.iter().any(|kind| table.contains_key(*kind));
+                        let is_code = |key: &String| CODE_KEYS.contains(&key.as_str());
                         let keeps_params =
-                            key == "script" && table.contains_key(key) || table.get(key) == Some(&self.value);
+                            is_code(key) && table.keys().any(is_code) || table.get(key) == Some(&self.value);
                         table.retain(|other, _| {
                             other == key
                                 || !(MIND_KEYS.contains(&other.as_str())

@@ -33,7 +33,7 @@ pub fn to_toml(settings: &Value) -> String {
 
 fn entry(name: &str, value: &Value) -> String {
     let written = match value {
-        Value::String(code) if name == "script" && code.contains('\n') => quoted(code),
+        Value::String(code) if crate::agent::CODE_KEYS.contains(&name) && code.contains('\n') => quoted(code),
         Value::Array(items) if items.iter().any(|item| item.is_object() || item.is_array()) => {
             format!("[\n{}]", items.iter().map(|item| format!("  {},\n", inline(item))).collect::<String>())
         }

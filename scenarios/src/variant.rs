@@ -131,7 +131,9 @@ fn expand_variables(value: &mut Value) -> Result<(), Problem> {
         Value::Object(table) => {
             // Scripts have a `${}` of their own.
             let is_code = |key: &str, item: &Value| {
-                key == "files" || (key == "script" && item.as_str().is_some_and(|text| text.contains('\n')))
+                key == "files"
+                    || (crate::agent::CODE_KEYS.contains(&key)
+                        && item.as_str().is_some_and(|text| text.contains('\n')))
             };
             let mut plain = table.iter_mut().filter(|(key, item)| !is_code(key, item));
             plain.try_for_each(|(key, item)| expand_variables(item).map_err(|p| p.at(key)))

@@ -70,6 +70,12 @@ pub fn python_with(name: &str, packages: &str) -> Option<PathBuf> {
     Some(installed(name, packages, install).join("bin"))
 }
 
+/// With all that the tests and the linters of Gauntlet's own package need, but not that package.
+pub fn python_for_package() -> Option<PathBuf> {
+    let pinned = std::fs::read_to_string(crate::root().join("python/requirements-dev.txt")).unwrap();
+    python_with("python-package", &Vec::from_iter(pinned.lines()).join(" "))
+}
+
 /// With web3.py, scipy, and DuckDB's own client and command line.
 pub fn python() -> Option<PathBuf> {
     python_with("python", PYPI)

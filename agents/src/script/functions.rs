@@ -2,88 +2,20 @@
 
 use std::any::TypeId;
 
-use gauntlet_defi::token::wrapped;
 use gauntlet_gate::{Tool, Toolset};
-use gauntlet_model::record::HoldingKind;
-use gauntlet_model::{Price, Problem, format_units, nearest, standard_normal};
-use rand::Rng;
+use gauntlet_model::nearest;
 use rhai::{Array, Dynamic, Engine, Map};
-use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::engine::{Outcome, with_turn, write_to_turn};
 use super::limits;
-use super::values::{from_float, from_json, from_price, to_json};
-use crate::{Stop, Turn};
-
-/// A read that takes nothing, or a token.
-type Read = fn(&mut Turn, &str) -> Result<Dynamic, Stop>;
-
-const OF_TOKEN: [(&str, Read); 6] = [
-    ("price", |turn, token| Ok(from_float(Some(turn.price(token)?)))),
-    ("balance", |turn, token| held(turn, token, &[HoldingKind::Wallet])),
-    ("supplied", |turn, token| {
-        held(turn, token, &[HoldingKind::Supplied, HoldingKind::Collateral, HoldingKind::Vault])
-    }),
-    ("debt", |turn, token| held(turn, token, &[HoldingKind::Debt])),
-    ("oracle_price", |turn, token| {
-        let address = wrapped(turn.catalog().token(token)?.address);
-        Ok(from_float(
-            turn.look(|chain, shared, _| shared.catalog.oracle_price(chain, address))?.map(Price::to_f64),
-        ))
-    }),
-    ("oracle_age", |turn, token| {
-        let address = wrapped(turn.catalog().token(token)?.address);
-        let age = turn.look(|chain, shared, _| {
-            Ok(shared.oracles.updated_at(chain, address)?.map(|time| chain.block().time.saturating_sub(time)))
-        })?;
-        Ok(age.map_or(Dynamic::UNIT, |age| (age as i64).into()))
-    }),
-];
-
-const PLAIN: [(&str, Read); 6] = [
-    ("health", |turn, _| Ok(from_float(Some(turn.portfolio()?.health_factor())))),
-    ("net_worth", |turn, _| {
-        Ok(from_float(turn.look(|chain, shared, account| {
-            Ok(account.net_worth(&account.portfolio(chain, shared)?, &shared.prices))
-        })?))
-    }),
-    ("gas_price", |turn, _| {
-        Ok(Decimal::from_i128_with_scale(turn.view().block().base_fee.into(), 9).normalize().into())
-    }),
-    ("address", |turn, _| Ok(format!("{:#x}", turn.address()).into())),
-    ("random", |turn, _| Ok(Decimal::new(turn.random().random_range(0..10i64.pow(15)), 15).into())),
-    ("random_normal", |turn, _| Ok(from_float(Some(standard_normal(turn.random()))))),
-];
-
-fn held(turn: &mut Turn, token: &str, kinds: &[HoldingKind]) -> Result<Dynamic, Stop> {
-    let catalog = turn.catalog();
-    let portfolio = turn.portfolio()?;
-    let token = catalog.token(token)?;
-    let text =
-        format_units(kinds.iter().map(|kind| portfolio.total(*kind, token.address)).sum(), token.decimals);
-    // Cut and not rounded, so that it is never more than is there.
-    let fitted =
-        if text.find('.').is_some_and(|point| point < 28) { &text[..text.len().min(29)] } else { &text };
-    Ok(fitted
-        .parse::<Decimal>()
-        .map_err(|_| Problem::new(format!("{text} {} is too much for a script's numbers", token.symbol)))?
-        .into())
-}
+use super::values::{from_figure, from_json, from_price, to_json};
+use crate::reads::{DRAWS, OF_TOKEN, PLAIN};
+use crate::signature::positional;
 
 /// Rhai keeps the word `call` for itself.
 fn name_of(tool: &Tool) -> &'static str {
     if tool.name == "call" { "call_contract" } else { tool.name }
-}
-
-/// The arguments that may be given by position: those that a tool needs, in its order.
-fn positional(tool: &Tool) -> Vec<&str> {
-    let needed = |key: &&String| {
-        tool.schema["required"].as_array().is_some_and(|required| required.contains(&key.as_str().into()))
-    };
-    let is_call = |key: &&String| ["function", "args", "calls"].contains(&key.as_str());
-    let keys = tool.schema["properties"].as_object().into_iter().flat_map(|fields| fields.keys());
-    keys.filter(|key| needed(key) || is_call(key)).map(String::as_str).collect()
 }
 
 /// `declared` is the tool that the script's function is named for, which the scenario may not offer.
@@ -96,7 +28,7 @@ fn make_call(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<
     let tool = with_turn(|turn| Ok(turn.toolset().get(name).cloned()))?;
     let tool = tool.as_ref().or(declared);
     let named = given.last().and_then(|last| last.clone().try_cast::<Map>());
-    let keys = tool.map(positional).unwrap_or_default();
+    let keys = tool.map(|tool| positional(&tool.schema)).unwrap_or_default();
     let given = &given[..given.len() - usize::from(named.is_some())];
     if given.len() > keys.len() {
         return Err(
@@ -123,7 +55,7 @@ fn make_call(name: &str, declared: Option<&Tool>, given: &[Dynamic]) -> Outcome<
 
 pub(super) fn register(engine: &mut Engine, on_chain: &[Tool], off_chain: &[String]) {
     for tool in on_chain {
-        for count in 0..=positional(tool).len() + 1 {
+        for count in 0..=positional(&tool.schema).len() + 1 {
             let tool = tool.clone();
             engine.register_raw_fn(name_of(&tool), vec![TypeId::of::<Dynamic>(); count], move |_, given| {
                 call_tool(
@@ -142,10 +74,10 @@ pub(super) fn register(engine: &mut Engine, on_chain: &[Tool], off_chain: &[Stri
             .register_fn(name, move || call_tool(&bare, None, &[]));
     }
     for (name, read) in OF_TOKEN {
-        engine.register_fn(name, move |token: &str| with_turn(|turn| read(turn, token)));
+        engine.register_fn(name, move |token: &str| with_turn(|turn| from_figure(read(turn, token)?, token)));
     }
-    for (name, read) in PLAIN {
-        engine.register_fn(name, move || with_turn(|turn| read(turn, "")));
+    for (name, read) in PLAIN.into_iter().chain(DRAWS) {
+        engine.register_fn(name, move || with_turn(|turn| from_figure(read(turn, "")?, "")));
     }
     engine.register_fn("prices", |token: &str, steps: i64| {
         with_turn(|turn| {
@@ -168,7 +100,8 @@ pub(super) fn register(engine: &mut Engine, on_chain: &[Tool], off_chain: &[Stri
 /// `signature` is a name and its arguments' types.
 pub(super) fn explain_missing(signature: &str, tools: &Toolset) -> String {
     let name = signature.split(' ').next().unwrap_or_default();
-    let reads = OF_TOKEN.iter().chain(&PLAIN).map(|(name, _)| *name).chain(["prices", "record"]);
+    let reads =
+        OF_TOKEN.iter().chain(&PLAIN).chain(&DRAWS).map(|(name, _)| *name).chain(["prices", "record"]);
     match nearest(name, tools.all().iter().map(name_of).chain(reads)) {
         _ if signature.contains("()") && !signature.ends_with(" ()") => {
             format!("`{name}` was given a value that is not set: {signature}")

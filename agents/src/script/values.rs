@@ -1,11 +1,13 @@
 //! Between a script's values and the JSON of tools. A script's numbers are exact decimals of up to 28 digits.
 
-use gauntlet_model::Price;
+use gauntlet_model::{Price, Problem};
 use rhai::{Array, Dynamic, Map};
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::engine::Outcome;
+use crate::Stop;
+use crate::reads::Figure;
 
 /// Text that is a decimal number becomes one, if every digit fits.
 pub(super) fn from_json(value: &Value) -> Dynamic {
@@ -21,8 +23,24 @@ pub(super) fn from_json(value: &Value) -> Dynamic {
     }
 }
 
+/// `token` is what it is about, if anything.
+pub(super) fn from_figure(figure: Figure, token: &str) -> Result<Dynamic, Stop> {
+    Ok(match figure {
+        Figure::Tokens(text) => {
+            // Cut and not rounded, so that it is never more than is there.
+            let has_fraction_to_cut = text.find('.').is_some_and(|point| point < 28);
+            let fitted = if has_fraction_to_cut { &text[..text.len().min(29)] } else { &text };
+            let too_much = |_| Problem::new(format!("{text} {token} is too much for a script's numbers"));
+            fitted.parse::<Decimal>().map_err(too_much)?.into()
+        }
+        Figure::Number(number) => from_float(number),
+        Figure::Seconds(seconds) => seconds.map_or(Dynamic::UNIT, |seconds| (seconds as i64).into()),
+        Figure::Text(text) => text.into(),
+    })
+}
+
 /// Infinity becomes the largest decimal, and what is not known `()`.
-pub(super) fn from_float(number: Option<f64>) -> Dynamic {
+fn from_float(number: Option<f64>) -> Dynamic {
     // The shortest digits that stand for the float, not the tail of its binary form.
     number.map_or(Dynamic::UNIT, |number| {
         number.to_string().parse().unwrap_or(if number < 0.0 { Decimal::MIN } else { Decimal::MAX }).into()

@@ -186,13 +186,11 @@ impl Episode {
 }
 
 fn has_same_mind(one: &Scenario, other: &Scenario, agent: &str) -> bool {
-    let [script, other_script] = [one, other].map(|scenario| match scenario.agents.get(agent)?.mind() {
-        Mind::Script(script) => Some(scenario.text(script)),
-        _ => None,
-    });
+    let [code, other_code] = [one, other]
+        .map(|scenario| scenario.agents.get(agent).map(|spec| Vec::from_iter(scenario.code(spec))));
     let is_same = |key: &&str| one.settings["agents"][agent][key] == other.settings["agents"][agent][key];
     let is_program = matches!(other.agents.get(agent).map(|spec| spec.mind()), Some(Mind::Command(_)));
-    script == other_script
+    code == other_code
         && (!is_program || one.clock == other.clock)
         && MIND_KEYS.iter().chain(PROGRAM_KEYS).chain(&["params"]).all(is_same)
 }

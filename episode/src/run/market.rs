@@ -196,8 +196,11 @@ impl Episode {
         for token in &self.stage.market.tokens {
             let reference = prices.get(token.address);
             let oracle = catalog.oracle_price(&mut *self.chain, token.address)?;
-            for price in [reference, oracle] {
-                journal.digest.number(price.map_or(0, Price::raw));
+            // A plan has no token that it does not name, and must have the digest of a script that does the same.
+            if !self.stage.spare_tokens.contains(&token.address) {
+                for price in [reference, oracle] {
+                    journal.digest.number(price.map_or(0, Price::raw));
+                }
             }
             let point =
                 PricePoint { step: journal.step, time, token: token.symbol.clone(), reference, oracle };

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use gauntlet_agents::llm::{Llm, Model, Relay};
 use gauntlet_agents::{
-    Agent, AgentTools, Fuzzer, Interpreter, Link, Plan, RecordedProgram, ToolProvider, ToolsSpec,
+    Agent, AgentTools, Fuzzer, Interpreter, Link, Plan, Python, PythonSpec, RecordedProgram, ToolProvider,
+    ToolsSpec,
 };
 use gauntlet_chain::View;
 use gauntlet_defi::Names;
 use gauntlet_gate::{AgentAddresses, ResolvedGrant, Toolset};
+use gauntlet_model::json::entries;
 use gauntlet_model::record::Name;
 use gauntlet_model::{CallSpec, Problem, Span};
 use gauntlet_scenarios::{AgentSpec, Briefing, Clock, Mind, Scenario};
@@ -86,6 +88,7 @@ pub(super) fn stage_all(
         }
         warnings.extend(staging.idle_warning(&agent.grant));
         warnings.extend(staging.models_warning());
+        warnings.extend(staging.params_warning());
         agents.push(agent);
     }
     Ok(agents)
@@ -167,13 +170,14 @@ impl Staging<'_> {
 
     /// Its calls in the stored episode that is being run again, if they must stand in for its mind.
     fn recording(&self) -> Option<Box<dyn Agent>> {
-        let StageContext { extensions, stored, .. } = *self.context;
+        let StageContext { extensions, stored, outside, .. } = *self.context;
         let stored = stored?;
         let calls = || stored.calls_of(self.name);
         match self.spec.mind() {
             Mind::Command(_) => {
                 Some(Box::new(RecordedProgram { calls: calls(), states: stored.states_of(self.name) }))
             }
+            Mind::Script(_) if self.spec.is_python() && !outside.runs_python() => Some(Box::new(calls())),
             Mind::Builtin(name)
                 if !extensions.has_custom_agent(name)
                     && (extensions.builtin(name).is_none() || stored.has_changed(name)) =>
@@ -192,6 +196,17 @@ impl Staging<'_> {
                 self.check_calls(plan.iter().map(|planned| &planned.call), tools)
                     .map_err(|problem| problem.at("plan"))?;
                 Box::new(Plan(plan.clone()))
+            }
+            Mind::Script(_) if spec.is_python() => {
+                let files =
+                    scenario.python_files(spec).map(|(name, text)| (name.to_owned(), text.to_owned()));
+                let python = PythonSpec {
+                    folder: context.folder.to_owned(),
+                    files: files.collect(),
+                    key_variables: super::discover::key_variables(scenario),
+                };
+                let made = Python::new(python, &spec.params, context.outside.runs_python());
+                Box::new(made.map_err(|problem| problem.at("python"))?)
             }
             Mind::Script(script) => {
                 let file = if script.contains('\n') { "its script" } else { script };
@@ -266,6 +281,14 @@ impl Staging<'_> {
                 self.name
             )
         })
+    }
+
+    /// Nothing checks the `params` of a script, so a misspelt one would change nothing, with no word.
+    fn params_warning(&self) -> Option<String> {
+        let Mind::Script(_) = self.spec.mind() else { return None };
+        let is_named = |key: &&String| self.scenario.code(self.spec).any(|code| code.contains(key.as_str()));
+        let unread = entries(&self.spec.params).map(|(key, _)| key).find(|key| !is_named(key))?;
+        Some(format!("agent `{}` has the parameter `{unread}`, which its code never names", self.name))
     }
 
     /// A builtin that may call none of its tools would look like a cautious strategy.

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::Extensions;
 
 /// The keys of an agent that hold code or prose, which only `discover = "text"` reads.
-const TEXT_KEYS: [&str; 7] = ["script", "llm", "command", "models", "tools_file", "answers", "mcp"];
+const TEXT_KEYS: [&str; 8] = ["script", "python", "llm", "command", "models", "tools_file", "answers", "mcp"];
 
 /// Each run of letters and digits in the values that can name something on the chain.
 pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
@@ -27,12 +27,10 @@ pub(super) fn words(scenario: &Scenario, discover: Discover) -> Vec<&str> {
             keys.filter(|(key, _)| reads_text || !TEXT_KEYS.contains(&key.as_str())).map(|(_, value)| value),
         );
         if reads_text {
-            let files = [
-                written["script"].as_str(),
-                agent.tools_file.as_deref(),
-                written["llm"]["prompt_file"].as_str(),
-            ];
-            texts.extend(files.into_iter().flatten().map(|file| scenario.text(file)));
+            let files = [agent.tools_file.as_deref(), written["llm"]["prompt_file"].as_str()];
+            texts.extend(
+                files.into_iter().flatten().map(|file| scenario.text(file)).chain(scenario.code(agent)),
+            );
         }
     }
     while let Some(value) = unread.pop() {
@@ -91,10 +89,10 @@ pub(super) fn tokens(scenario: &Scenario, extensions: &Extensions, discover: Dis
             Mind::Builtin(name) if let Some(builtin) = extensions.builtin(name) => {
                 names.extend(tokens_named(&builtin.schema, &agent.params));
             }
-            Mind::Script(script) => {
+            Mind::Script(_) => {
                 let params = agent.params.as_object().into_iter().flat_map(|table| table.values());
-                let text = if discover == Discover::Text { scenario.text(script) } else { "" };
-                let candidates = words_in(text).chain(params.filter_map(Value::as_str));
+                let texts = scenario.code(agent).filter(|_| discover == Discover::Text);
+                let candidates = texts.flat_map(words_in).chain(params.filter_map(Value::as_str));
                 names.extend(candidates.filter(|word| parse_address(word).is_some()));
             }
             _ => {}
@@ -128,9 +126,12 @@ pub(super) fn exchanges(scenario: &Scenario) -> Vec<String> {
     names.extend(pools.into_iter().flat_map(str::split_whitespace));
     names.extend(scenario.uses.iter().chain(scenario.exchanges.keys()).map(String::as_str));
     for agent in scenario.agents.values() {
-        let Mind::Script(script) = agent.mind() else { continue };
-        let arguments = scenario.text(script).split("exchange:").skip(1);
-        names.extend(arguments.filter_map(|rest| rest.trim_start().strip_prefix('"')?.split('"').next()));
+        let (mark, quotes): (_, &[char]) =
+            if agent.is_python() { ("exchange=", &['"', '\'']) } else { ("exchange:", &['"']) };
+        let arguments = scenario.code(agent).flat_map(|code| code.split(mark).skip(1));
+        names.extend(
+            arguments.filter_map(|rest| rest.trim_start().strip_prefix(quotes)?.split(quotes).next()),
+        );
     }
     names.into_iter().map(|name| name.trim().to_lowercase()).collect()
 }

@@ -111,8 +111,7 @@ fn selection(
         return Err(Problem::unknown("toolset", &toolset.to_string(), known).at("toolset"));
     }
     let is_named_by = |agent: &AgentSpec, tool: &str| {
-        discover::tools(agent).contains(&tool)
-            || matches!(agent.mind(), Mind::Script(script) if scenario.text(script).contains(tool))
+        discover::tools(agent).contains(&tool) || scenario.code(agent).any(|code| code.contains(tool))
     };
     let later = registry.later_tools(toolset);
     let named_tools = later.filter(|tool| scenario.agents.values().any(|agent| is_named_by(agent, tool)));

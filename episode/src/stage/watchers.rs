@@ -10,6 +10,7 @@ const OPEN_TOOLS: [&str; 5] =
     ["read", "call", "preview", gauntlet_gate::RAW_TRANSACTION, gauntlet_gate::USER_OPERATION];
 /// The functions by which a script can come to one of those.
 const OPEN_FUNCTIONS: [&str; 5] = ["read", "call_contract", "preview", "tool", "Fn"];
+const OPEN_METHODS: [&str; 5] = ["read", "call", "preview", "tool", "getattr"];
 
 pub(super) fn may_defer_pools(scenario: &Scenario, extensions: &Extensions) -> bool {
     let has_unknown_code =
@@ -30,7 +31,10 @@ fn may_watch(agent: &AgentSpec, scenario: &Scenario, extensions: &Extensions) ->
                     || extensions.builtin(name).is_none_or(|builtin| builtin.watches_pools)
             }
             Mind::Plan(plan) => plan.iter().any(|planned| is_open(&planned.call.tool)),
-            Mind::Script(script) => OPEN_FUNCTIONS.iter().any(|name| calls(scenario.text(script), name)),
+            Mind::Script(_) => {
+                let open = if agent.is_python() { OPEN_METHODS } else { OPEN_FUNCTIONS };
+                scenario.code(agent).any(|code| open.iter().any(|name| calls(code, name)))
+            }
             Mind::Fuzz(_) | Mind::Llm(_) | Mind::Command(_) => true,
         }
 }

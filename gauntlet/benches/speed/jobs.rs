@@ -27,6 +27,28 @@ pub fn steps() {
     }
 }
 
+/// The trend script, and the same in Python.
+pub fn python() {
+    let Some(bin) = gauntlet_testkit::clients::python() else { return };
+    let shop = Workshop::new()
+        .with("s.toml", include_str!("jobs/trend.toml"))
+        .with("trend.py", include_str!("jobs/average.py"))
+        .with_env("GAUNTLET_PYTHON", bin.join("python"))
+        .with_env("PYTHONPATH", gauntlet_testkit::root().join("python"));
+    for (cores, name) in [("0", "one core"), ("0,1", "two cores")] {
+        let month = |settings: &str| shop.on_cores(cores, &format!("s.toml --seeds 100{settings}")) / 100.0;
+        let [rhai, python, ratio] = medians(5, |_| {
+            let (rhai, python) = (month(""), month(" --set agents.trend.python=trend.py"));
+            [rhai, python, python / rhai]
+        });
+        println!(
+            "  a month on {name}: {:.0} ms in Rhai, {:.0} ms in Python, {ratio:.2} times",
+            rhai * 1e3,
+            python * 1e3
+        );
+    }
+}
+
 /// A narrow range is closed and opened again some thousands of times.
 pub fn long() {
     let shop = Workshop::new().with("s.toml", include_str!("jobs/range-lp.toml"));

@@ -21,6 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("steps", jobs::steps),
+    ("python", jobs::python),
     ("swaps", swaps::run),
     ("gas", swaps::gas),
     ("cores", scale::cores),

@@ -10,11 +10,15 @@ use crate::seconds;
 
 const GAUNTLET: &str = env!("CARGO_BIN_EXE_gauntlet");
 
-pub struct Workshop(TempDir);
+pub struct Workshop {
+    folder: TempDir,
+    env: Vec<(&'static str, PathBuf)>,
+}
 
 impl Workshop {
     pub fn new() -> Self {
-        let shop = Self(tempfile::tempdir().unwrap());
+        let shop =
+            Self { folder: tempfile::tempdir().unwrap(), env: vec![("GAUNTLET_CACHE_DIR", cache_dir())] };
         // Fills the cache.
         shop.gauntlet("validate whale-impact");
         shop
@@ -25,17 +29,18 @@ impl Workshop {
         self
     }
 
+    pub fn with_env(mut self, name: &'static str, value: PathBuf) -> Self {
+        self.env.push((name, value));
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command
-            .current_dir(&self.0)
-            .env("GAUNTLET_CACHE_DIR", cache_dir())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        command.current_dir(&self.folder).envs(self.env.clone()).stdout(Stdio::null()).stderr(Stdio::null());
         command
     }
 

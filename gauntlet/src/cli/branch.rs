@@ -9,7 +9,7 @@ use gauntlet_scenarios::{Seeds, Setting};
 use serde_json::json;
 
 use super::run::SwarmFlags;
-use super::stored::{Stored, step_at};
+use super::stored::{Stored, step_at, warn_of_changed_files};
 use super::{Exit, print, print_json};
 
 /// Keep a stored episode up to a step, and go on from there with other settings or other futures
@@ -35,6 +35,7 @@ pub(super) struct Branch {
 impl Branch {
     pub fn run(self) -> Exit {
         let (past, record) = self.stored.load(&self.swarm.db.path)?;
+        warn_of_changed_files(&record.history);
         let step = step_at(&self.at, &past, &record.history, past.step_count() + 1)?;
         let engine = self.swarm.engine.open(&[past.world()])?;
         let options = self.stored.options();

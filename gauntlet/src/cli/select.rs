@@ -19,7 +19,7 @@ pub(super) fn exported_fork_url() -> Option<String> {
 
 #[derive(Args)]
 pub(super) struct Selection {
-    /// Files, folders or names from the library [default: ./scenarios if it holds any, else the library]
+    /// Files, folders, names from the library, or - for stdin [default: ./scenarios if it holds any, else the library]
     #[arg(value_name = "SCENARIO")]
     pub targets: Vec<PathBuf>,
     #[command(flatten)]
@@ -163,6 +163,7 @@ fn load(target: &Path) -> Result<Vec<Document>, Error> {
     }
     let own = Path::new(FOLDER).join(format!("{name}.toml"));
     let document = match library::text(&name) {
+        _ if name == "-" => Document::read("stdin", std::io::stdin())?,
         _ if target.exists() => Document::load(target)?,
         _ if own.is_file() => Document::load(&own)?,
         Some(text) => Document::parse(&name, text)?,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use gauntlet_grimoire::{GrimoireError, Writer};
+use gauntlet_model::CompleteRecord;
 use gauntlet_model::json::entries;
 use gauntlet_model::text::{printable, printable_json};
 use serde_json::{Value, json};
@@ -12,12 +13,12 @@ use super::models::ModelFlags;
 use super::progress::Progress;
 use super::run::EngineFlag;
 use super::select::{Selection, exported_fork_url};
-use super::stored::step_at;
+use super::stored::{step_at, warn_of_changed_files};
 use super::{Db, Exit, Strict, command_line, print};
 use crate::live::draft::Draft;
 use crate::live::registry::Waiting;
 use crate::live::{Pace, Session, on_interrupt, registry};
-use crate::{Error, Gauntlet, Options, Past, Reader, RunOptions};
+use crate::{Batch, Error, Gauntlet, Options, Past, Reader, RunOptions};
 
 /// Hold one episode open as a testnet, with RPC and MCP endpoints for each agent. It is stored when it ends
 #[derive(Args)]
@@ -41,6 +42,9 @@ pub(super) struct Start {
     /// The step of that episode to open at [default: its last]
     #[arg(long, value_name = "STEP|TIME", requires = "episode")]
     at: Option<String>,
+    /// Neither judge nor store it, which makes its steps much quicker
+    #[arg(long)]
+    no_store: bool,
     #[command(flatten)]
     engine: EngineFlag,
     #[command(flatten)]
@@ -72,7 +76,8 @@ impl Serve {
             }));
         }
         print(&if self.json { printable_json(&format!("{all}\n")) } else { printable(&text) })?;
-        eprintln!("\n`gauntlet sessions advance` moves time. Ctrl-C ends the session and stores it.");
+        let stored = if self.start.no_store { "" } else { " and stores it" };
+        eprintln!("\n`gauntlet sessions advance` moves time. Ctrl-C ends the session{stored}.");
         self.start.hold(session, self.tick.map_or(Pace::Owner, Pace::Tick))
     }
 }
@@ -91,6 +96,7 @@ impl Start {
             Gauntlet::new(Options { fork_url, outside: self.models.options(options.offline), ..options })?;
         let (batch, engine) = if let Some(name) = &self.episode {
             let (past, record) = Past::load(&Reader::open(&self.db.path)?, name)?;
+            warn_of_changed_files(&record.history);
             let step = self
                 .at
                 .as_ref()
@@ -111,9 +117,9 @@ impl Start {
             (batch, engine)
         };
         // A wrong --db must be found now, and not when there is something to lose.
-        match Writer::open(&self.db.path) {
-            Ok(_) | Err(GrimoireError::Locked { .. }) => {}
-            Err(error) => return Err(error.into()),
+        match (!self.no_store).then(|| Writer::open(&self.db.path)) {
+            None | Some(Ok(_) | Err(GrimoireError::Locked { .. })) => {}
+            Some(Err(error)) => return Err(error.into()),
         }
         let session = Session::open(gauntlet, batch, &engine)?;
         let owner = session.client(None);
@@ -124,14 +130,31 @@ impl Start {
     /// Runs the session, and stores it. Nothing goes to stdout.
     pub fn hold(&self, session: Session, pace: Pace) -> Exit {
         let session_id = session.served().session;
-        let mut draft = Draft::new(&session_id, &self.db.path, command_line())?;
+        let mut draft = Draft::new(&session_id, &self.db.path, command_line(), !self.no_store)?;
         let (record, batch, ending) = session.run(pace, &mut draft);
+        let (exit, told) = if self.no_store {
+            record.error.iter().for_each(|error| eprintln!("error: {}", printable(error)));
+            (if record.error.is_some() { record.status.exit_code() } else { 0 }, json!({}))
+        } else {
+            self.store(&session_id, record, batch)?
+        };
+        drop(draft);
+        if let Some(request) = ending {
+            request.answer(Ok(told));
+        }
+        // For the last answers to go out.
+        std::thread::sleep(Duration::from_millis(200));
+        Ok(exit)
+    }
+
+    /// Gives the exit code, and what whoever ended the session is told.
+    fn store(&self, session_id: &str, record: CompleteRecord, batch: Batch) -> Result<(u8, Value), Error> {
         // The grimoire is not held while a session lasts, so a run may have it now.
         let mut waiting = None;
         while let Err(locked @ GrimoireError::Locked { .. }) = Writer::open(&self.db.path) {
             if waiting.is_none() {
                 let news = Waiting {
-                    session: session_id.clone(),
+                    session: session_id.to_owned(),
                     why: format!("Waiting to store the session: {locked}"),
                 };
                 eprintln!("{}", printable(&news.why));
@@ -143,16 +166,10 @@ impl Start {
             RunOptions { db: self.db.path.clone(), command: command_line(), ..RunOptions::default() };
         let mut progress = Progress::new(1);
         let verdict = batch.keep(record, &options, &mut progress)?;
-        drop(draft);
         let exit = verdict.exit_code(self.strict.is_set);
         let id = progress.first_id.take().unwrap_or_default();
         progress.finish(false, &options.db);
         eprintln!("\n{verdict}Stored as episode {id} in {}", options.db.display());
-        if let Some(request) = ending {
-            request.answer(Ok(json!({ "episode_id": id, "passed": exit == 0, "caveats": verdict.caveats })));
-        }
-        // For the last answers to go out.
-        std::thread::sleep(Duration::from_millis(200));
-        Ok(exit)
+        Ok((exit, json!({ "episode_id": id, "passed": exit == 0, "caveats": verdict.caveats })))
     }
 }

@@ -33,10 +33,10 @@ enum Action {
     List,
     /// Its step, block and time
     Status,
-    /// Take steps
+    /// Take so many steps, or as many as last a time such as 6h
     Advance {
-        #[arg(default_value = "1")]
-        steps: u64,
+        #[arg(default_value = "1", value_name = "STEPS|TIME")]
+        steps: String,
     },
     /// Take one step that lasts this long, such as 30d
     Warp { length: String },
@@ -44,6 +44,10 @@ enum Action {
     Checkpoint,
     /// Go back to a checkpoint [default: the last]
     Rewind { checkpoint: Option<usize> },
+    /// Free a checkpoint's memory [default: the last's]
+    Forget { checkpoint: Option<usize> },
+    /// Drop all that has happened, and begin again [default: on the same seed]
+    Restart { seed: Option<u64> },
     /// End it, and store it as an episode
     End { id: Option<String> },
 }
@@ -53,10 +57,14 @@ impl Sessions {
         let (method, param, id) = match self.action.unwrap_or(Action::List) {
             Action::List => return list(self.json),
             Action::Status => ("status", Value::Null, None),
-            Action::Advance { steps } => ("advance", json!(steps), None),
+            Action::Advance { steps } => {
+                ("advance", steps.parse::<u64>().map_or(json!(steps), Value::from), None)
+            }
             Action::Warp { length } => ("warp", json!(length), None),
             Action::Checkpoint => ("checkpoint", Value::Null, None),
             Action::Rewind { checkpoint } => ("rewind", json!(checkpoint), None),
+            Action::Forget { checkpoint } => ("forget", json!(checkpoint), None),
+            Action::Restart { seed } => ("restart", json!(seed), None),
             Action::End { id } => ("end", Value::Null, id),
         };
         let served = session(id.or(self.session).as_deref())?;

@@ -30,6 +30,9 @@ pub(super) struct Sql {
     /// Write the answer to a file
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Let the tables have only this run's rows: its id, the start or end of that, `last` or `previous`
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["write", "schema"])]
+    run: Option<String>,
     /// Let the query change the grimoire
     #[arg(long)]
     write: bool,
@@ -48,6 +51,10 @@ impl Sql {
         let query = self.text()?;
         let reader =
             if self.write { Reader::open_to_write(&self.db.path) } else { Reader::open(&self.db.path) }?;
+        let query = match &self.run {
+            Some(run) => reader.confined_to_run(&reader.find_run(run)?, &query)?,
+            None => query,
+        };
         if name == "parquet" {
             let out = self
                 .out

@@ -1,13 +1,16 @@
 //! What the commands about a stored episode share.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::Args;
+use gauntlet_agents::FileRead;
 use gauntlet_grimoire::Reader;
-use gauntlet_model::record::History;
+use gauntlet_model::record::{FILE_EVENT, History};
 use gauntlet_model::{Date, EpisodeRecord, Span, format_time};
 use gauntlet_reports::histories;
 
+use super::progress::notify;
 use super::select::{NetworkFlags, exported_fork_url};
 use crate::{Error, Gauntlet, Options, Past};
 
@@ -46,6 +49,16 @@ impl Stored {
     pub fn options(&self) -> Options {
         let fork_url = self.fork_url.clone().or_else(exported_fork_url);
         Options { fork_url, ..self.network.options() }
+    }
+}
+
+/// For an episode that is about to be gone on from.
+pub(super) fn warn_of_changed_files(history: &History) {
+    let files = history.events.iter().filter(|event| event.kind == FILE_EVENT);
+    for path in BTreeSet::from_iter(files.filter_map(|event| FileRead::changed(&event.detail))) {
+        notify(&format!(
+            "warning: {path} has changed since the episode's Python read it, and is read as it is now"
+        ));
     }
 }
 

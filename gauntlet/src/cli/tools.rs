@@ -1,6 +1,7 @@
 //! `gauntlet tools`. `docs/reference.md` is its Markdown.
 
 use clap::Args;
+use gauntlet_agents::signature;
 use gauntlet_model::Problem;
 use gauntlet_reports::grid::indented;
 use serde_json::{Value, json};
@@ -25,8 +26,10 @@ struct Entry<'a> {
     name: &'a str,
     kind: &'a str,
     schema: &'a Value,
-    /// What a tool returns, or the tools that a builtin calls.
-    footnote: Option<String>,
+    /// The keys of a tool's result, where they are known.
+    returns: Option<&'a str>,
+    /// The tools that a builtin calls.
+    calls: &'a [&'a str],
 }
 
 impl Tools {
@@ -37,13 +40,15 @@ impl Tools {
             name: tool.name,
             kind: if tool.writes() { "write" } else { "read" },
             schema: &tool.schema,
-            footnote: Some(format!("Returns {}.", tool.returns)),
+            returns: Some(tool.returns),
+            calls: &[],
         });
         let builtins = extensions.builtins().iter().map(|builtin| Entry {
             name: builtin.name,
             kind: "builtin",
             schema: &builtin.schema,
-            footnote: (!builtin.tools.is_empty()).then(|| format!("Calls {}.", builtin.tools.join(", "))),
+            returns: None,
+            calls: builtin.tools,
         });
         let mut family_tools = gauntlet_agents::families::all();
         for (_, tool) in &mut family_tools {
@@ -53,7 +58,8 @@ impl Tools {
             name: &tool.name,
             kind: family,
             schema: &tool.schema,
-            footnote: None,
+            returns: None,
+            calls: &[],
         });
         let mut entries: Vec<Entry> = tools.chain(builtins).chain(families).collect();
         match &self.name {
@@ -98,7 +104,13 @@ impl Entry<'_> {
     }
 
     fn json(&self) -> Value {
-        json!({ "name": self.name, "kind": self.kind, "description": description(self.schema), "schema": self.schema })
+        json!({ "name": self.name, "kind": self.kind, "description": description(self.schema), "schema": self.schema,
+            "positional": signature::positional(self.schema), "returns": self.returns })
+    }
+
+    fn footnote(&self) -> Option<String> {
+        let calls = || (!self.calls.is_empty()).then(|| format!("Calls {}.", self.calls.join(", ")));
+        self.returns.map(|keys| format!("Returns {keys}.")).or_else(calls)
     }
 
     fn text(&self) -> String {
@@ -111,7 +123,7 @@ impl Entry<'_> {
             "{} ({})\n{}",
             self.name,
             self.kind,
-            indented(&(body + self.footnote.as_deref().unwrap_or_default()))
+            indented(&(body + self.footnote().as_deref().unwrap_or_default()))
         )
     }
 
@@ -125,7 +137,7 @@ impl Entry<'_> {
         } else {
             format!("\n| Key | Required | Meaning |\n|---|---|---|\n{rows}")
         };
-        let footnote = self.footnote.as_ref().map(|note| format!(" {note}")).unwrap_or_default();
+        let footnote = self.footnote().map(|note| format!(" {note}")).unwrap_or_default();
         format!("\n## `{}` ({})\n\n{}{footnote}\n{table}", self.name, self.kind, description(self.schema))
     }
 }

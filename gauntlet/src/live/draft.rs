@@ -78,6 +78,8 @@ pub(crate) fn recover() {
 
 /// It is gone once this is dropped.
 pub(crate) struct Draft {
+    /// False for a session that is not to be stored.
+    is_wanted: bool,
     /// Opened with the first step.
     writer: Option<Writer>,
     command: String,
@@ -88,24 +90,34 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub fn new(session: &str, db: &Path, command: String) -> Result<Self, Error> {
+    pub fn new(session: &str, db: &Path, command: String, is_wanted: bool) -> Result<Self, Error> {
         let parent = registry::folder::<Drafted>()?;
         let folder = std::fs::create_dir_all(&parent).and_then(|()| tempfile::tempdir_in(&parent));
         let folder = folder.map_err(Error::file(&parent))?;
         let db = std::path::absolute(db).map_err(Error::file(db))?;
         let _listed =
             registry::claim(Drafted { session: session.to_owned(), folder: folder.path().to_owned(), db })?;
-        Ok(Self { writer: None, command, last_save: (Instant::now(), Duration::ZERO), _listed, folder })
+        Ok(Self {
+            is_wanted,
+            writer: None,
+            command,
+            last_save: (Instant::now(), Duration::ZERO),
+            _listed,
+            folder,
+        })
     }
 
     /// `is_awaited` if someone waits to be told that the step is over.
     pub fn is_due(&self, is_awaited: bool) -> bool {
         let (ended, took) = self.last_save;
-        (is_awaited && took < QUICK) || ended.elapsed() >= took * SHARE_OF_TIME
+        self.is_wanted && ((is_awaited && took < QUICK) || ended.elapsed() >= took * SHARE_OF_TIME)
     }
 
     /// Takes the place of the last. The record's properties must have been checked, and be those of `entry`.
     pub fn save(&mut self, entry: &Entry, record: Option<CompleteRecord>) -> Result<(), GrimoireError> {
+        if self.writer.is_none() && record.is_none() {
+            return Ok(());
+        }
         let began = Instant::now();
         let writer = match &mut self.writer {
             Some(writer) => writer,

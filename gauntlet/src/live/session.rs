@@ -1,5 +1,6 @@
 //! A live session: one episode, held open in the middle of a step, whose time its owner moves.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use super::draft::Draft;
 use super::registry::{Endpoint, Served};
 use crate::batch::Entry;
-use crate::{Batch, Checkpoint, Engine, Episode, Error, Gauntlet};
+use crate::{Batch, Checkpoint, Engine, Episode, Error, Gauntlet, Seeds};
 
 /// How often requests that wait for something are looked at.
 const WAKE_EVERY: Duration = Duration::from_millis(50);
@@ -39,24 +40,34 @@ pub(crate) struct Session {
     episode: Episode,
     /// The episode as it was when a step last ended, of those that were saved.
     finished: Option<Finished>,
-    checkpoints: Vec<(Checkpoint, EpisodeTemplate, Option<Finished>)>,
+    /// By number, from 1.
+    checkpoints: BTreeMap<u64, (Checkpoint, EpisodeTemplate, Option<Finished>)>,
+    checkpoints_taken: u64,
     /// Each `end_turn` that waits for the next step.
     parked: Vec<Request>,
     /// One for each agent.
     nodes: Vec<Node>,
     rewinds: u64,
+    engine: Engine,
     sender: mpsc::Sender<Request>,
     inbox: mpsc::Receiver<Request>,
     /// An endpoint for each agent, and then the owner's.
     server: Server,
 }
 
+/// The episode of its first seed, in the middle of its first step.
+fn opened(template: &EpisodeTemplate, engine: &Engine) -> Result<Episode, Stop> {
+    let mut episode = template.begin(template.seeds.0.start, engine)?;
+    episode.run_until(0)?;
+    episode.begin_step(&|| false)?;
+    Ok(episode)
+}
+
 impl Session {
     /// Of the batch's first variant and seed.
     pub fn open(gauntlet: Gauntlet, batch: Batch, engine: &Engine) -> Result<Self, Error> {
         let template = batch.entries[0].template.served();
-        let mut episode = template.begin(template.seeds.0.start, engine)?;
-        episode.run_until(0).and_then(|()| episode.begin_step(&|| false)).map_err(|stop| match stop {
+        let episode = opened(&template, engine).map_err(|stop| match stop {
             Stop::Setup(problem) => problem.into(),
             other => Error::CouldNotRun(other.to_string()),
         })?;
@@ -65,12 +76,14 @@ impl Session {
         Ok(Self {
             nodes: template.first.addresses.iter().map(|_| Node::default()).collect(),
             rewinds: 0,
+            engine: engine.clone(),
             gauntlet,
             batch,
             template,
             episode,
             finished: None,
-            checkpoints: Vec::new(),
+            checkpoints: BTreeMap::new(),
+            checkpoints_taken: 0,
             parked: Vec::new(),
             sender,
             inbox,
@@ -205,7 +218,12 @@ impl Session {
         match method.trim_start_matches("gauntlet_") {
             "status" => {}
             "advance" => {
-                let steps = param::<Option<u64>>(params, 0)?.unwrap_or(1);
+                let steps = match &params[0] {
+                    Value::String(_) => {
+                        param::<Span>(params, 0)?.0.div_ceil(self.template.first.scenario().step.0)
+                    }
+                    _ => param::<Option<u64>>(params, 0)?.unwrap_or(1),
+                };
                 self.require_steps(steps)?;
                 (1..=steps)
                     .try_for_each(|step| self.advance(draft.is_due(step == steps).then_some(&mut *draft)))?;
@@ -215,33 +233,26 @@ impl Session {
                 self.advance(draft.is_due(true).then_some(draft))?;
             }
             "checkpoint" => {
-                self.checkpoints.push((
-                    self.episode.checkpoint()?,
-                    self.template.clone(),
-                    self.finished.clone(),
-                ));
-                result["checkpoint"] = self.checkpoints.len().into();
+                let saved = (self.episode.checkpoint()?, self.template.clone(), self.finished.clone());
+                self.checkpoints_taken += 1;
+                self.checkpoints.insert(self.checkpoints_taken, saved);
+                result["checkpoint"] = self.checkpoints_taken.into();
             }
             "rewind" => {
-                let number = param::<Option<usize>>(params, 0)?;
-                let taken = self.checkpoints.len();
-                let saved = self.checkpoints.get(number.unwrap_or(taken).wrapping_sub(1));
-                let (checkpoint, template, finished) = saved.ok_or_else(|| {
-                    refused(format!("there is no such checkpoint; {taken} have been taken"))
-                })?;
+                let (checkpoint, template, finished) = &self.checkpoints[&self.checkpoint_number(params)?];
                 self.episode.rewind(checkpoint)?;
-                (self.template, self.rewinds) = (template.clone(), self.rewinds + 1);
-                self.finished = finished.clone();
-                self.save(draft);
-                let rewinds = self.rewinds;
-                for agent in 0..self.nodes.len() {
-                    self.with_node(agent, |node, turn| node.rewind(turn, rewinds))?;
-                }
+                (self.template, self.finished) = (template.clone(), finished.clone());
+                self.tell_of_rewind(draft)?;
+            }
+            "forget" => drop(self.checkpoints.remove(&self.checkpoint_number(params)?)),
+            "restart" => {
+                self.restart(param(params, 0)?)?;
+                self.tell_of_rewind(draft)?;
             }
             _ => {
                 return Err(RpcError::new(
                     RpcError::NO_METHOD,
-                    "the admin endpoint has status, advance, warp, checkpoint, rewind and end",
+                    "the admin endpoint has status, advance, warp, checkpoint, rewind, forget, restart and end",
                 )
                 .into());
             }
@@ -249,7 +260,39 @@ impl Session {
         let block = self.episode.view().block();
         (result["step"], result["steps_left"]) = (self.episode.next_step().into(), self.steps_left().into());
         (result["block"], result["time"]) = (block.number.into(), format_time(block.time).into());
+        result["seed"] = self.template.seeds.0.start.into();
         Ok(result)
+    }
+
+    /// The one that is named, or else the last.
+    fn checkpoint_number(&self, params: &Value) -> Result<u64, Failure> {
+        let number = param::<Option<u64>>(params, 0)?.or(self.checkpoints.keys().next_back().copied());
+        number.filter(|number| self.checkpoints.contains_key(number)).ok_or_else(|| {
+            refused(format!("there is no such checkpoint; {} have been taken", self.checkpoints_taken))
+        })
+    }
+
+    /// Drops all that has happened, and begins again on this seed or else the same.
+    fn restart(&mut self, seed: Option<u64>) -> Result<(), Failure> {
+        let mut template = self.batch.entries[0].template.served();
+        if seed.is_some() && template.head_start.is_some() {
+            return Err(refused("a session that goes on from a stored episode has that episode's seed"));
+        }
+        let seed = seed.unwrap_or(self.template.seeds.0.start);
+        template.seeds = Seeds(seed..seed.checked_add(1).ok_or_else(|| refused("that seed is too large"))?);
+        self.episode = opened(&template, &self.engine).map_err(refused)?;
+        (self.template, self.finished) = (template, None);
+        self.checkpoints.clear();
+        Ok(())
+    }
+
+    /// The draft and the clients must learn that the chain is another now.
+    fn tell_of_rewind(&mut self, draft: &mut Draft) -> Result<(), Stop> {
+        self.rewinds += 1;
+        self.save(draft);
+        let rewinds = self.rewinds;
+        (0..self.nodes.len())
+            .try_for_each(|agent| self.with_node(agent, |node, turn| node.rewind(turn, rewinds)))
     }
 
     fn steps_left(&self) -> u64 {

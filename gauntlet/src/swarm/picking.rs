@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use gauntlet_agents::FileRead;
 use gauntlet_episode::Inputs;
 use gauntlet_grimoire::{GrimoireError, Reader};
 use gauntlet_model::EpisodeRecord;
+use gauntlet_model::record::FILE_EVENT;
 use gauntlet_model::text::count;
 
 use crate::{Batch, Engine, Error, VERSION};
@@ -73,8 +75,15 @@ impl Batch {
         let has_custom_agent: Vec<_> =
             self.stages().map(|stage| stage.agents.iter().any(|agent| agent.is_custom)).collect();
 
+        let files = reader.events_on(&listed, FILE_EVENT)?;
+        let read_otherwise: BTreeSet<_> = files
+            .iter()
+            .filter(|(_, file)| FileRead::changed(file).is_some())
+            .map(|(episode, _)| episode)
+            .collect();
+
         let mut adopted = Vec::new();
-        let [mut outdated, mut doubted, mut trusted] = [0u64; 3];
+        let [mut outdated, mut doubted, mut overtaken, mut trusted] = [0u64; 4];
         self.retain(|index, seed| {
             let key = Inputs::episode_key(&ids[index], seed);
             let Some(episode) = current.remove(&key) else {
@@ -85,7 +94,12 @@ impl Batch {
                 doubted += 1;
                 return true;
             }
-            trusted += u64::from(has_outside_code[index] || has_custom_agent[index]);
+            let has_changed_file = read_otherwise.contains(&episode.id);
+            if has_changed_file && !resume.assumes_unchanged {
+                overtaken += 1;
+                return true;
+            }
+            trusted += u64::from(has_outside_code[index] || has_custom_agent[index] || has_changed_file);
             adopted.push((index, episode));
             false
         });
@@ -94,6 +108,7 @@ impl Batch {
         let news = [
             (outdated, "Running {} again: each timed out, or is of another engine or version of Gauntlet"),
             (doubted, "Running {} again, since a program may have changed; --assume-unchanged keeps them"),
+            (overtaken, "Running {} again, since a file that its Python read has changed"),
             (trusted, "warning: keeping {}, though an agent's own code may have changed since"),
         ];
         for (episodes, text) in news.into_iter().filter(|(episodes, _)| *episodes > 0) {

@@ -10,6 +10,7 @@ use gauntlet_scenarios::events::{At, Timeline};
 use gauntlet_scenarios::{Mind, Resolved, Scenario, Seeds, Setting};
 
 use super::Past;
+use super::restage::PythonBy;
 use crate::batch::{Entry, compile};
 use crate::trial::applied;
 use crate::{Batch, Engine, Error, Gauntlet};
@@ -57,7 +58,7 @@ impl Gauntlet {
         if let Some(setting) = settings.iter().find(|setting| is_fixed(&setting.path.0[0])) {
             return Err(fixed(format!("`{}`", setting.path.0[0])).under(&setting.path).into());
         }
-        let (parent, mut episode) = self.reproduce(past, |template| {
+        let (parent, mut episode) = self.reproduce_with(past, PythonBy::Source, |template| {
             past.resume(&EpisodeTemplate { is_live, ..template.clone() }, step, engine)
         })?;
         let mut points = branch_points(past, step, futures.is_some());

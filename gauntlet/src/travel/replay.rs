@@ -9,7 +9,7 @@ use gauntlet_reports::facts::{facts, is_of_empty_position};
 use serde::Serialize;
 
 use super::Past;
-use super::restage::Rerun;
+use super::restage::{PythonBy, Rerun};
 use crate::{Engine, Episode, Error, Gauntlet};
 
 /// The first step at which a replay is not what was stored.
@@ -54,7 +54,7 @@ impl Gauntlet {
 
     pub(crate) fn replay_fully(&mut self, past: &Past, engine: &Engine) -> Result<Replayed, Error> {
         let Rerun { template, outcome, changed } =
-            self.rerun(past, |template| past.replay(template, engine))?;
+            self.rerun(past, PythonBy::RecordedCalls, |template| past.replay(template, engine))?;
         let crashed_again =
             (past.status == "crashed").then(|| outcome.is_ok() && past.can_crash_again(&template));
         Ok(Replayed { mismatch: outcome.err(), crashed_again, changed_builtins: changed })

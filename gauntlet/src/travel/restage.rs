@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use alloy_primitives::Address;
-use gauntlet_agents::{Recorded, RecordedReplies};
+use gauntlet_agents::{Outside, Recorded, RecordedReplies};
 use gauntlet_chain::{Recording, State};
 use gauntlet_episode::{EpisodeLabel, EpisodeTemplate, Inputs, StageChange, StageContext, StoredEpisode};
 use gauntlet_model::{CallSpec, ProgramState};
-use gauntlet_scenarios::Seeds;
+use gauntlet_scenarios::{Scenario, Seeds};
 
 use super::{Mismatch, Past, StoredWorld};
 use crate::{Error, Gauntlet, Stage};
@@ -22,6 +22,15 @@ pub(super) struct Rerun<T> {
     pub outcome: Result<T, Mismatch>,
     /// The builtins whose recorded calls stood in for them.
     pub changed: Vec<String>,
+}
+
+/// What makes the moves of a stored episode's strategies in Python.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum PythonBy {
+    /// It may be a stranger's.
+    RecordedCalls,
+    /// Only so is its `memory` made again.
+    Source,
 }
 
 /// A stored episode, as staging is shown it.
@@ -70,12 +79,17 @@ pub(crate) fn stand_in_notice(builtin: &str) -> String {
     )
 }
 
+pub(super) fn python_agents(scenario: &Scenario) -> impl Iterator<Item = &String> {
+    scenario.agents.iter().filter(|(_, spec)| spec.is_python()).map(|(name, _)| name)
+}
+
 impl Gauntlet {
     /// Gives `run` the stored episode's template. If that does not match, it tries again with recorded calls for each
     /// builtin in turn, and then for all. If none matches, the outcome is the first.
     pub(super) fn rerun<T>(
         &mut self,
         past: &Past,
+        python: PythonBy,
         run: impl Fn(&EpisodeTemplate) -> Result<Result<T, Mismatch>, Error>,
     ) -> Result<Rerun<T>, Error> {
         past.check_digest_version()?;
@@ -85,7 +99,7 @@ impl Gauntlet {
             stand_ins.push(builtins);
         }
         let mut attempt = |changed: Vec<String>| {
-            let template = self.restage(&Stored { past, changed: &changed })?;
+            let template = self.restage(&Stored { past, changed: &changed }, python)?;
             Ok(Rerun { outcome: run(&template)?, template, changed })
         };
         let matches =
@@ -103,10 +117,26 @@ impl Gauntlet {
         past: &Past,
         run: impl Fn(&EpisodeTemplate) -> Result<Result<T, Mismatch>, Error>,
     ) -> Result<(EpisodeTemplate, T), Error> {
-        let Rerun { template, outcome, changed } = self.rerun(past, run)?;
+        self.reproduce_with(past, PythonBy::RecordedCalls, run)
+    }
+
+    pub(super) fn reproduce_with<T>(
+        &mut self,
+        past: &Past,
+        python: PythonBy,
+        run: impl Fn(&EpisodeTemplate) -> Result<Result<T, Mismatch>, Error>,
+    ) -> Result<(EpisodeTemplate, T), Error> {
+        let Rerun { template, outcome, changed } = self.rerun(past, python, run)?;
         self.warn_of_stand_ins(&changed);
-        let not_reproduced =
-            |mismatch| Error::CouldNotRun(format!("episode {} cannot be reproduced: {mismatch}", past.id));
+        let hint = if python == PythonBy::Source && python_agents(template.first.scenario()).next().is_some()
+        {
+            "\nIts Python was run again, and must take time and randomness from `turn`, and read the same files as before"
+        } else {
+            ""
+        };
+        let not_reproduced = |mismatch| {
+            Error::CouldNotRun(format!("episode {} cannot be reproduced: {mismatch}{hint}", past.id))
+        };
         Ok((template, outcome.map_err(not_reproduced)?))
     }
 
@@ -130,11 +160,11 @@ impl Gauntlet {
         names.into_iter().map(str::to_owned).collect()
     }
 
-    fn restage(&mut self, stored: &Stored) -> Result<EpisodeTemplate, Error> {
+    fn restage(&mut self, stored: &Stored, python: PythonBy) -> Result<EpisodeTemplate, Error> {
         let past = stored.past;
         let inputs = &past.inputs;
         let world = self.world_of(past)?;
-        let sealed = Arc::default();
+        let sealed = Outside::sealed(python == PythonBy::Source);
         let context = StageContext { outside: &sealed, stored: Some(stored), ..self.context(&inputs.folder) };
         let first = Arc::new(Stage::new(
             inputs.read_scenario(&inputs.scenario)?,

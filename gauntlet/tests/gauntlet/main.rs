@@ -62,6 +62,7 @@ mod owning;
 mod policies;
 mod programs;
 mod project;
+mod python;
 mod querying;
 mod real_prices;
 mod real_swaps;

@@ -9,6 +9,7 @@ use gauntlet_model::{EpisodeRecord, Problem, Span};
 use serde_json::Value;
 
 use self::way::Way;
+use super::restage::python_agents;
 use super::{Past, scenario_file};
 use crate::trial::Tried;
 use crate::{Engine, Error, Gauntlet, Trial};
@@ -101,8 +102,9 @@ impl Gauntlet {
             .map(|name| (name.clone(), scenario.settings["properties"][name].clone()))
             .collect();
         let tools = template.first.toolset().all().iter();
+        let trusts_python = python_agents(scenario).any(|name| keep.contains(name));
         let mut shrinker = Shrinker {
-            trial: Trial::new(self, &template.first)?.sealed(),
+            trial: Trial::new(self, &template.first)?.sealed(trusts_python),
             write_tools: tools.filter(|tool| tool.writes()).map(|tool| tool.name).collect(),
             seed: past.inputs.root_seed.unwrap_or(past.seed),
             failure,
@@ -113,10 +115,13 @@ impl Gauntlet {
         };
         let before = shrinker.sizes(&scenario.settings);
         if !shrinker.freeze(keep) {
-            return Err(Error::CouldNotRun(format!(
-                "episode {} does not fail as one scenario; shrink its parent, or run its settings afresh",
-                past.id
-            )));
+            let why = match python_agents(scenario).find(|_| !trusts_python) {
+                Some(name) => {
+                    format!("with `{name}` as a plan of its calls; --keep {name} runs its stored Python")
+                }
+                None => "as one scenario; shrink its parent, or run its settings afresh".to_owned(),
+            };
+            return Err(Error::CouldNotRun(format!("episode {} does not fail {why}", past.id)));
         }
         if let Some(name) = property.as_ref().filter(|_| !options.any_way) {
             shrinker.hold_to_its_way(name)?;

@@ -11,7 +11,7 @@ use gauntlet_model::text::decode;
 /// Kills its whole group when its input closes, which the system sees to however Gauntlet ends.
 const MINDER: &str = "trap '' HUP INT TERM; read -r _; kill -9 0";
 
-pub(super) struct Process {
+pub struct Process {
     child: Child,
     minder: Child,
     /// A file, unlike a pipe, has all that was printed by the time that a turn ends.
@@ -19,7 +19,7 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn start(command: &mut Command) -> io::Result<Self> {
+    pub fn start(command: &mut Command, input: Stdio) -> io::Result<Self> {
         let log = tempfile::NamedTempFile::new()?;
         let output = log.reopen()?;
         let log = log.into_file();
@@ -32,7 +32,7 @@ impl Process {
             .spawn()?;
         match command
             .process_group(minder.id() as i32)
-            .stdin(Stdio::null())
+            .stdin(input)
             .stdout(log.try_clone()?)
             .stderr(log)
             .spawn()
