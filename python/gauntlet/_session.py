@@ -197,6 +197,8 @@ class Session(_Agent):
         self._server.stop()
         return self.results
 
+    close = end
+
     def _administer(self, method: str, *params: Any) -> Any:
         return self._server.ask(self._server.owner, method, *params)
 

@@ -39,6 +39,7 @@ def test_only_what_was_not_undone_is_stored():
     assert cli("replay", session.results.episodes.episode_id[0]).returncode == 0
     with pytest.raises(gauntlet.CouldNotRun, match="has ended"):
         session.advance()
+    assert session.close() is session.results
 
 
 def test_a_rewind_takes_a_strategys_memory_back_and_a_crash_ends_the_session():
