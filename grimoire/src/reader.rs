@@ -191,7 +191,7 @@ fn select(db: &Connection, sql: &str, columns: &[(String, String)]) -> duckdb::R
     Ok(Table { rows: rows.collect::<Result<_, _>>()?, columns })
 }
 
-fn kind_of(sql_type: &str) -> ColumnKind {
+pub(crate) fn kind_of(sql_type: &str) -> ColumnKind {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| sql_type.starts_with(prefix));
     if sql_type.ends_with(']') || starts(&["JSON", "STRUCT", "MAP"]) {
         ColumnKind::Json

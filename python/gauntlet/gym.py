@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from ._errors import BadInput, Denied, Reverted
 from ._flags import Scenario, WorldOptions
-from ._results import Results
 from ._session import Session
 
 Vector = NDArray[numpy.float32]
@@ -89,8 +88,7 @@ class GauntletEnv(gymnasium.Env[Vector, Vector]):
         observation, reward = self.observe(session), self.reward(session, before, self._worth_usd)
         terminated, truncated = self._worth_usd <= 0, not session.steps_left
         if self._store and (terminated or truncated):
-            results: Results | None = session.end()
-            info["results"] = results
+            info["results"] = session.end()
         return observation, reward, terminated, truncated, info
 
     def close(self) -> None:

@@ -44,11 +44,14 @@ pub struct ReportOptions {
 }
 
 /// Those that ended with a result and are `wanted`, the newest first.
-pub fn searches(reader: &Reader, wanted: impl Fn(&StoredSearch) -> bool) -> Result<Vec<Search>, Error> {
+pub fn searches(
+    stored: Vec<StoredSearch>,
+    wanted: impl Fn(&StoredSearch) -> bool,
+) -> Result<Vec<Search>, Error> {
     let read = |StoredSearch { command, result, .. }: StoredSearch| {
         Some(serde_json::from_str(&result?).map(|search| Search { command, ..search }))
     };
-    let all = reader.searches()?.into_iter().filter(wanted).filter_map(read).take(SEARCHES_SHOWN);
+    let all = stored.into_iter().filter(wanted).filter_map(read).take(SEARCHES_SHOWN);
     all.collect::<Result<_, _>>()
         .map_err(|error| Error::BadInput(format!("a stored search is damaged: {error}")))
 }

@@ -112,7 +112,7 @@ impl Report {
         let named = self.which.run.as_ref().map(|run| reader.find_run(run)).transpose()?;
         let all = reader.searches()?;
         if let Some(run) = named.as_ref().filter(|run| all.iter().any(|search| search.run_id == **run)) {
-            let searches = analysis::searches(reader, |search| search.run_id == *run)?;
+            let searches = analysis::searches(all, |search| search.run_id == *run)?;
             return Ok((Scope::Run(run.clone()), Vec::new(), searches));
         }
         let only = self.which.scenario.as_ref();
@@ -123,7 +123,7 @@ impl Report {
             found => found?,
         };
         let scenarios: BTreeSet<_> = episodes.iter().map(|episode| &episode.scenario).chain(only).collect();
-        let searches = analysis::searches(reader, |search| {
+        let searches = analysis::searches(all, |search| {
             let is_later = !matches!(&scope, Scope::Run(id) if *id > search.run_id);
             scenarios.contains(&search.scenario) || (is_later && named.is_none() && only.is_none())
         })?;

@@ -76,11 +76,11 @@ impl Batch {
             self.stages().map(|stage| stage.agents.iter().any(|agent| agent.is_custom)).collect();
 
         let files = reader.events_on(&listed, FILE_EVENT)?;
-        let read_otherwise: BTreeSet<_> = files
-            .iter()
-            .filter(|(_, file)| FileRead::changed(file).is_some())
-            .map(|(episode, _)| episode)
-            .collect();
+        // Most episodes read the same few, and each is looked at once.
+        let mut changed: BTreeSet<_> = files.iter().map(|(_, file)| file).collect();
+        changed.retain(|file| FileRead::changed(file).is_some());
+        let read_otherwise: BTreeSet<_> =
+            files.iter().filter(|(_, file)| changed.contains(file)).map(|(episode, _)| episode).collect();
 
         let mut adopted = Vec::new();
         let [mut outdated, mut doubted, mut overtaken, mut trusted] = [0u64; 4];

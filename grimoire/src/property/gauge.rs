@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use gauntlet_model::record::{Property, Rule};
+use gauntlet_model::table::ColumnKind;
 use gauntlet_model::{CompleteRecord, Problem};
 
 use super::compile::Inspected;
 use super::reach::Reach;
 use super::{Checker, fill};
+use crate::reader::kind_of;
 use crate::{GrimoireError, quote};
 
 const MARKS: &str = "marks";
 const RESULTS: &str = "outcomes LEFT JOIN performance USING (episode_id, agent)";
-const NUMBERS: [&str; 6] = ["INT", "INTEGER", "DOUBLE", "FLOAT", "DECIMAL", "BIGNUM"];
 
 pub struct Gauge {
     /// Gives `episode_id`, the number of a reading, and its value.
@@ -103,10 +104,10 @@ impl Checker {
             first.or_else(|problem| tries.find_map(Result::ok).ok_or(problem))?
         };
         let has = |column: &str| columns.iter().any(|(name, _)| name.eq_ignore_ascii_case(column));
-        let is_number =
-            |sql_type: &str| NUMBERS.iter().any(|it| sql_type.ends_with(it) || sql_type.starts_with(it));
-        let mut numbers: Vec<_> =
-            columns.iter().filter(|(name, sql_type)| is_number(sql_type) && name != "step").collect();
+        let mut numbers: Vec<_> = columns
+            .iter()
+            .filter(|(name, sql_type)| kind_of(sql_type) == ColumnKind::Number && name != "step")
+            .collect();
         numbers.retain(|(name, _)| !has("margin") || name.eq_ignore_ascii_case("margin"));
         let [(value, _)] = numbers[..] else {
             return Err(Problem::new("this must give one number").help(

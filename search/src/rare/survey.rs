@@ -33,7 +33,8 @@ impl Survey {
         }
         let (size, limit) = ((size / 3).max(FEWEST_MEMBERS), budget * 3 / 5);
         for cliff in cliffs {
-            if cliff.chance() < NEGLIGIBLE * survey.probability() {
+            let floor = NEGLIGIBLE * survey.probability();
+            if cliff.chance() < floor {
                 continue;
             }
             if lab.spent + size as u64 > limit {
@@ -41,7 +42,6 @@ impl Survey {
                 continue;
             }
             // It need go no further than where its failures would be too rare to matter.
-            let floor = NEGLIGIBLE * survey.probability();
             let enough =
                 (size as f64 * Descent::cost_of(floor / cliff.chance())).ceil().min(limit as f64) as u64;
             let scout = Descent::run(lab, Some(*cliff), size, limit.min(lab.spent + enough))?;
