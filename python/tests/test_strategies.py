@@ -220,6 +220,21 @@ def test_resume_and_branch_notice_a_change_in_any_other_file_that_it_read(size, 
     assert "far/sizes.py has changed since" in capsys.readouterr().err
 
 
+def test_a_folder_may_have_modules_that_are_stored_and_others_that_are_not():
+    write("lib/one.py", "SIZE = 1")
+    write("lib/other.py", "SIZE = 2")
+    source = """
+        import importlib, lib.one
+        def act(turn): turn.record("size", lib.one.SIZE + importlib.import_module("lib.other").SIZE)
+    """
+    assert metric(gauntlet.run(in_python(source, duration="1h")), "size") == [3, 3]
+
+
+def test_rhai_runs_whatever_its_file_is_called():
+    write("s.py", 'record("size", 1);')
+    assert metric(gauntlet.run(scenario({"script": "s.py"}, duration="1h")), "size") == [1, 1]
+
+
 def test_threads_get_their_own_answers():
     source = """
         from concurrent.futures import ThreadPoolExecutor

@@ -159,11 +159,6 @@ impl AgentSpec {
                 .help("they are for a `builtin`, a `script`, `python` or a `command`")
                 .at("params"));
         }
-        if self.script.as_ref().is_some_and(|file| file.ends_with(".py") && !file.contains('\n')) {
-            return Err(Problem::new("a `script` is in Rhai")
-                .help("name this file with the key `python`")
-                .at("script"));
-        }
         if self.command.as_ref().is_some_and(Vec::is_empty) {
             return Err(Problem::new("this is a program and its arguments, such as [\"node\", \"bot.js\"]")
                 .at("command"));

@@ -211,7 +211,11 @@ impl Staging<'_> {
             Mind::Script(script) => {
                 let file = if script.contains('\n') { "its script" } else { script };
                 let compiled = self.interpreter.compile(file, scenario.text(script), &spec.params);
-                Box::new(compiled.map_err(|problem| problem.at("script"))?)
+                let explained = |problem: Problem| match file.ends_with(".py") {
+                    true => problem.help("a `script` is in Rhai; name this file with the key `python`"),
+                    false => problem,
+                };
+                Box::new(compiled.map_err(|problem| explained(problem).at("script"))?)
             }
             Mind::Fuzz(settings) => Box::new(
                 Fuzzer::new(settings, &spec.grant, self.toolset).map_err(|problem| problem.at("fuzz"))?,

@@ -73,7 +73,10 @@ class Sources(MetaPathFinder, Loader):
                     name, file, loader=self, submodule_search_locations=folders
                 )
         if any(Path(stored).is_relative_to(place) for stored in self._codes):
-            return ModuleSpec(name, None, is_package=True)
+            # A folder with no __init__.py. Its modules that are not stored are found on the disk.
+            spec = ModuleSpec(name, None)
+            spec.submodule_search_locations = [str(place)]
+            return spec
         return None
 
     def exec_module(self, module: ModuleType) -> None:
