@@ -38,7 +38,20 @@ impl CapsLeft {
         account: &AgentAccount,
     ) -> Result<Option<Self>, ChainError> {
         let has_policy = account.grants().any(|grant| grant.policy != Default::default());
-        if !account.grants().any(|grant| grant.has_caps()) || (account.is_told_grant_alone && !has_policy) {
+        if account.is_told_grant_alone && !has_policy {
+            Ok(None)
+        } else {
+            Self::measure(chain, shared, account)
+        }
+    }
+
+    /// `None` if there is no cap.
+    pub fn measure(
+        chain: &mut dyn View,
+        shared: &SharedState,
+        account: &AgentAccount,
+    ) -> Result<Option<Self>, ChainError> {
+        if !account.grants().any(|grant| grant.has_caps()) {
             return Ok(None);
         }
         let effects = Effects::of_nothing(chain, shared, account)?;

@@ -30,6 +30,7 @@ mod swarm;
 mod travel;
 mod trial;
 mod types;
+mod viewing;
 mod worlds;
 
 pub use batch::{Batch, Gauntlet, Options};

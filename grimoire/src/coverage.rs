@@ -7,7 +7,7 @@ use duckdb::params;
 use crate::{GrimoireError, Reader, Scope, Writer, quote};
 
 /// The one version that recorded no caveats.
-const BEFORE_CAVEATS: &str = "0.1.0";
+pub const BEFORE_CAVEATS: &str = "0.1.0";
 
 /// A row of `plans`.
 pub struct Plan<'a> {

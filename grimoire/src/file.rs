@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use duckdb::{AccessMode, Config, Connection};
 
-use crate::{GrimoireError, SCHEMA_VERSION, quote, schema};
+use crate::{GrimoireError, SCHEMA_VERSION, quote, schema, turns};
 
 /// Another command's quick query is worth waiting out; its whole run is not.
 const LOCK_TRIES: u32 = 20;
@@ -45,7 +45,7 @@ pub(crate) fn open_to_write(path: &Path) -> Result<Connection, GrimoireError> {
 }
 
 /// Looks at a file read-only, which cannot change a byte of it.
-fn inspect(path: &Path) -> Result<(Connection, usize), GrimoireError> {
+pub(crate) fn inspect(path: &Path) -> Result<(Connection, usize), GrimoireError> {
     let foreign = |why: &str| GrimoireError::Foreign { path: path.to_owned(), why: why.to_owned() };
     let mut start = Vec::new();
     match std::fs::File::open(path).and_then(|file| file.take(12).read_to_end(&mut start)) {
@@ -95,7 +95,7 @@ fn connect(path: &Path, mode: AccessMode) -> Result<Connection, GrimoireError> {
     let absolute =
         std::path::absolute(path).map_err(|source| GrimoireError::File { path: path.to_owned(), source })?;
     let writes = matches!(mode, AccessMode::ReadWrite);
-    let mut tries = 0;
+    let (mut tries, mut _turn) = (0, None);
     loop {
         let mode = if writes { AccessMode::ReadWrite } else { AccessMode::ReadOnly };
         // The writer only appends, and the cores are the episodes'.
@@ -107,6 +107,9 @@ fn connect(path: &Path, mode: AccessMode) -> Result<Connection, GrimoireError> {
         let message = error.to_string();
         if !message.contains("Could not set lock") {
             return Err(error.into());
+        }
+        if writes && tries == 0 {
+            _turn = turns::as_writer(path);
         }
         tries += 1;
         if tries == LOCK_TRIES {

@@ -14,10 +14,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bounded;
 mod coverage;
 mod error;
 mod file;
 mod footprint;
+mod guest;
 mod load;
 mod property;
 mod reader;
@@ -27,12 +29,15 @@ mod schema;
 mod scope;
 mod searches;
 mod sharing;
+mod turns;
 mod upkeep;
 mod writer;
 
-pub use coverage::Plan;
+pub use bounded::Bounds;
+pub use coverage::{BEFORE_CAVEATS, Plan};
 pub use error::GrimoireError;
 pub use file::is_database;
+pub use guest::Guest;
 pub use property::{Checker, Compiled, Gauge, Readings};
 pub use reader::{Reader, quote};
 pub use schema::SCHEMA_VERSION;

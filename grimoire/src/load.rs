@@ -72,11 +72,11 @@ impl Reader {
         let found = self.results_of(&format!("FROM episodes WHERE episode_id = {}", quote(id)))?.pop();
         let record =
             found.ok_or_else(|| GrimoireError::Query(format!("the grimoire has no episode {id}")))?;
-        let layout = self.layout()?;
-        let tokens = self.rows(layout, id, "tokens", "address, symbol, decimals", |row| {
+        let (layout, which) = (self.layout()?, &format!("episode_id = {}", quote(id)));
+        let tokens = self.rows(layout, which, "tokens", "address, symbol, decimals", |row| {
             Ok(TokenRow { address: row.get()?, symbol: row.name()?, decimals: row.get()? })
         })?;
-        let mut history = self.history(layout, id)?;
+        let mut history = self.history(layout, which)?;
         for caveat in record.history.caveats() {
             history.add_caveat(caveat.kind, caveat.step, caveat.detail.to_owned());
         }
@@ -169,14 +169,27 @@ impl Reader {
         )
     }
 
-    fn history(&self, layout: Layout, id: &str) -> Result<History> {
+    /// An episode's rows of one step.
+    #[doc(hidden)]
+    pub fn history_at(&self, id: &str, step: i32) -> Result<History> {
+        self.history(self.layout()?, &format!("episode_id = {} AND step = {step}", quote(id)))
+    }
+
+    /// Makes queries for some columns of the rows of a table that meet a condition, in the order in which they were made.
+    #[doc(hidden)]
+    pub fn in_order(&self) -> Result<impl Fn(&str, &str, &str) -> String> {
+        let layout = self.layout()?;
+        Ok(move |table: &str, columns: &str, which: &str| layout.rows_in_order("", table, columns, which))
+    }
+
+    fn history(&self, layout: Layout, which: &str) -> Result<History> {
         Ok(History {
-            steps: self.rows(layout, id, "steps", &format!("step, {TIME}, block, digest"), |row| {
+            steps: self.rows(layout, which, "steps", &format!("step, {TIME}, block, digest"), |row| {
                 Ok(Step { step: row.get()?, time: row.get()?, block: row.get()?, digest: row.get()? })
             })?,
             prices: self.rows(
                 layout,
-                id,
+                which,
                 "prices",
                 &format!("step, {TIME}, token, reference, oracle"),
                 |row| {
@@ -186,7 +199,7 @@ impl Reader {
                     Ok(PricePoint { step, time, token, reference, oracle })
                 },
             )?,
-            pools: self.rows(layout, id, "pools", "step, address, name, price, liquidity_raw", |row| {
+            pools: self.rows(layout, which, "pools", "step, address, name, price, liquidity_raw", |row| {
                 Ok(PoolPoint {
                     step: row.get()?,
                     address: row.get()?,
@@ -197,27 +210,27 @@ impl Reader {
             })?,
             tool_calls: self.rows(
                 layout,
-                id,
+                which,
                 "tool_calls",
                 "step, seq, agent, tool, args, status, grant_key, result, reason, via",
                 tool_call,
             )?,
-            txs: self.rows(layout, id, "txs", TX_COLUMNS, tx)?,
+            txs: self.rows(layout, which, "txs", TX_COLUMNS, tx)?,
             logs: self.rows(
                 layout,
-                id,
+                which,
                 "logs",
                 "step, source, call_seq, tx_hash, address, topics, data, event, args",
                 log,
             )?,
             holdings: self.rows(
                 layout,
-                id,
+                which,
                 "holdings",
                 "step, agent, token, kind, position, amount_raw, amount, usd",
                 holding,
             )?,
-            events: self.rows(layout, id, "events", "step, agent, kind, detail", |row| {
+            events: self.rows(layout, which, "events", "step, agent, kind, detail", |row| {
                 Ok(Happening {
                     step: row.get()?,
                     agent: row.optional::<String>()?.map(Name::from),
@@ -225,10 +238,10 @@ impl Reader {
                     detail: row.get()?,
                 })
             })?,
-            metrics: self.rows(layout, id, "metrics", "step, agent, name, value", |row| {
+            metrics: self.rows(layout, which, "metrics", "step, agent, name, value", |row| {
                 Ok(Metric { step: row.get()?, agent: row.name()?, name: row.get()?, value: row.get()? })
             })?,
-            llm_calls: self.rows(layout, id, "llm_calls", "* EXCLUDE (episode_id)", |row| {
+            llm_calls: self.rows(layout, which, "llm_calls", "* EXCLUDE (episode_id)", |row| {
                 Ok(gauntlet_model::record::LlmCall {
                     step: row.get()?,
                     agent: row.name()?,
@@ -242,7 +255,7 @@ impl Reader {
             })?,
             marks: self.rows(
                 layout,
-                id,
+                which,
                 "marks",
                 &format!("step, {TIME}, * EXCLUDE (episode_id, step, time)"),
                 mark,
@@ -250,16 +263,16 @@ impl Reader {
         })
     }
 
-    /// An episode's rows in a table, in the order in which they were written.
+    /// A table's rows that meet a condition, in the order in which they were written.
     fn rows<T>(
         &self,
         layout: Layout,
-        id: &str,
+        which: &str,
         table: &str,
         columns: &str,
         read: impl Fn(&mut Row) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.select(&layout.rows_in_order("", table, columns, &format!("episode_id = {}", quote(id))), read)
+        self.select(&layout.rows_in_order("", table, columns, which), read)
     }
 
     pub(crate) fn select<T>(&self, sql: &str, read: impl Fn(&mut Row) -> Result<T>) -> Result<Vec<T>> {

@@ -2,38 +2,45 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use duckdb::Connection;
 use duckdb::arrow::util::display::array_value_to_string;
 use gauntlet_model::table::{Column, ColumnKind, Table};
 use serde::{Deserialize, Serialize};
 
+use crate::guest::Share;
 use crate::sharing::{self, Layout, THIS_DATABASE};
-use crate::{GrimoireError, file, relay};
+use crate::{Bounds, GrimoireError, Guest, file, relay};
 
 /// A grimoire, open read-only. While a run holds the file, the run answers for it.
 pub struct Reader {
     path: PathBuf,
+    guest: Option<Arc<Guest>>,
     source: RefCell<Source>,
 }
 
 enum Source {
-    File(Connection),
+    File { db: Connection, _share: Option<Share> },
     Run(relay::Line),
 }
 
 impl Source {
-    fn open(path: &Path) -> Result<Self, GrimoireError> {
+    fn open(path: &Path, guest: Option<&Arc<Guest>>) -> Result<Self, GrimoireError> {
         let relayed = || relay::Line::to(path).map(Self::Run);
-        match relayed().map_or_else(|| file::open_to_read(path).map(Self::of_file), Ok) {
+        let direct = || match guest {
+            Some(guest) => guest.connect().map(|(db, share)| Self::of_file(db, Some(share))),
+            None => file::open_to_read(path).map(|db| Self::of_file(db, None)),
+        };
+        match relayed().map_or_else(direct, Ok) {
             Err(locked @ GrimoireError::Locked { .. }) => relayed().ok_or(locked),
             opened => opened,
         }
     }
 
-    fn of_file(db: Connection) -> Self {
+    fn of_file(db: Connection, _share: Option<Share>) -> Self {
         in_utc(&db);
-        Self::File(db)
+        Self::File { db, _share }
     }
 }
 
@@ -43,6 +50,8 @@ pub(crate) struct Question {
     pub sql: String,
     /// Where to write the answer as Parquet, in place of giving it.
     pub parquet: Option<PathBuf>,
+    #[serde(default)]
+    pub bounds: Option<Bounds>,
 }
 
 pub(crate) fn in_utc(db: &Connection) {
@@ -57,7 +66,17 @@ pub fn quote(text: &str) -> String {
 
 impl Reader {
     pub fn open(path: &Path) -> Result<Self, GrimoireError> {
-        Ok(Self { path: path.to_owned(), source: Source::open(path)?.into() })
+        Self::open_as(path, None)
+    }
+
+    pub(crate) fn open_as(path: &Path, guest: Option<Arc<Guest>>) -> Result<Self, GrimoireError> {
+        Ok(Self { path: path.to_owned(), source: Source::open(path, guest.as_ref())?.into(), guest })
+    }
+
+    /// Whether a run is writing to the grimoire.
+    #[doc(hidden)]
+    pub fn is_relayed(&self) -> bool {
+        matches!(*self.source.borrow(), Source::Run(_))
     }
 
     /// One whose queries may change the grimoire.
@@ -68,7 +87,7 @@ impl Reader {
         if Layout::of(&db, THIS_DATABASE)? == Layout::Shared {
             sharing::end(&mut db)?;
         }
-        Ok(Self { path: path.to_owned(), source: Source::of_file(db).into() })
+        Ok(Self { path: path.to_owned(), guest: None, source: Source::of_file(db, None).into() })
     }
 
     pub(crate) fn layout(&self) -> Result<Layout, GrimoireError> {
@@ -77,7 +96,7 @@ impl Reader {
 
     /// Every other way of reading is built on this one.
     pub fn query(&self, sql: &str) -> Result<Table, GrimoireError> {
-        self.ask(&Question { sql: sql.to_owned(), parquet: None })
+        self.ask(&Question { sql: sql.to_owned(), parquet: None, bounds: None })
     }
 
     /// Writes the answer to a query as a Parquet file, whole or not at all.
@@ -86,20 +105,21 @@ impl Reader {
         let folder = std::path::absolute(out).map_err(failed)?.with_file_name("");
         let scratch = tempfile::tempdir_in(folder).map_err(failed)?;
         let new = scratch.path().join("new.parquet");
-        self.ask(&Question { sql: sql.to_owned(), parquet: Some(new.clone()) })?;
+        self.ask(&Question { sql: sql.to_owned(), parquet: Some(new.clone()), bounds: None })?;
         std::fs::rename(new, out).map_err(failed)
     }
 
-    fn ask(&self, question: &Question) -> Result<Table, GrimoireError> {
+    pub(crate) fn ask(&self, question: &Question) -> Result<Table, GrimoireError> {
         if question.sql.trim_matches(|c: char| c.is_whitespace() || c == ';').is_empty() {
             return Err(GrimoireError::Query("the query is empty".to_owned()));
         }
         let mut source = self.source.borrow_mut();
         for _ in 0..3 {
             let answer = match &mut *source {
+                Source::File { db, .. } if question.bounds.is_some() => Some(question.answer_select(db)),
                 // What is not one plain query, such as `EXPLAIN`, cannot be wrapped. Nor can a mistake,
                 // whose message is clearer for being about the user's own text.
-                Source::File(db) => Some(
+                Source::File { db, .. } => Some(
                     match describe(db, &question.sql) {
                         Err(_) if question.parquet.is_none() => run_as_written(db, &question.sql),
                         columns => columns.and_then(|columns| question.answer(db, &columns)),
@@ -111,7 +131,7 @@ impl Reader {
             match answer {
                 Some(answer) => return answer.map_err(|why| GrimoireError::Query(without_wrapper(&why))),
                 // The run has ended, and let go of the file.
-                None => *source = Source::open(&self.path)?,
+                None => *source = Source::open(&self.path, self.guest.as_ref())?,
             }
         }
         Err(GrimoireError::Locked { path: self.path.clone(), holder: String::new() })
@@ -119,9 +139,18 @@ impl Reader {
 }
 
 impl Question {
+    /// Runs nothing but one `SELECT`.
+    pub(crate) fn answer_select(&self, db: &Connection) -> Result<Table, String> {
+        let work = || {
+            let answer = describe(db, &self.sql).and_then(|columns| self.answer(db, &columns));
+            answer.map_err(|error| error.to_string())
+        };
+        self.bounds.map_or_else(work, |bounds| bounds.in_time(db, work))
+    }
+
     /// For one `SELECT`, whose columns are these.
-    pub(crate) fn answer(&self, db: &Connection, columns: &[(String, String)]) -> duckdb::Result<Table> {
-        let Some(out) = &self.parquet else { return select(db, &self.sql, columns) };
+    fn answer(&self, db: &Connection, columns: &[(String, String)]) -> duckdb::Result<Table> {
+        let Some(out) = &self.parquet else { return select(db, self, columns) };
         // DuckDB would write the widest integers as doubles.
         let exact = (1..).zip(columns).map(|(position, (name, sql_type)): (usize, _)| {
             let is_wide = ["HUGEINT", "BIGNUM"].iter().any(|wide| sql_type.contains(wide));
@@ -176,7 +205,7 @@ pub(crate) fn describe(db: &Connection, sql: &str) -> duckdb::Result<Vec<(String
 }
 
 /// DuckDB itself turns each value into text, so that every type is exact and reads as it does in DuckDB.
-fn select(db: &Connection, sql: &str, columns: &[(String, String)]) -> duckdb::Result<Table> {
+fn select(db: &Connection, question: &Question, columns: &[(String, String)]) -> duckdb::Result<Table> {
     let columns: Vec<_> = columns
         .iter()
         .map(|(name, sql_type)| Column { name: name.clone(), kind: kind_of(sql_type) })
@@ -186,7 +215,9 @@ fn select(db: &Connection, sql: &str, columns: &[(String, String)]) -> duckdb::R
         _ => format!("#{position}::VARCHAR"),
     };
     let list = (1..).zip(&columns).map(as_text).collect::<Vec<_>>().join(", ");
-    let mut statement = db.prepare(&format!("SELECT {list} FROM query({})", quote(sql)))?;
+    let rows = format!("SELECT {list} FROM query({})", quote(&question.sql));
+    let mut statement =
+        db.prepare(&question.bounds.map(|bounds| bounds.around(&rows, columns.len())).unwrap_or(rows))?;
     let rows = statement.query_map([], |row| (0..columns.len()).map(|index| row.get(index)).collect())?;
     Ok(Table { rows: rows.collect::<Result<_, _>>()?, columns })
 }

@@ -15,7 +15,7 @@ use parking_lot::RwLock;
 use tempfile::TempDir;
 
 use crate::file::clone_connection;
-use crate::reader::{Question, describe, in_utc};
+use crate::reader::{Question, in_utc};
 
 const SOCKET: &str = "grimoire.sock";
 
@@ -102,8 +102,7 @@ fn serve(db: &Connection, mut stream: &UnixStream, asking: &RwLock<()>) -> io::R
         let question: Question = serde_json::from_str(&line?)?;
         let _share = asking.read();
         // This runs nothing but one SELECT, which cannot end the transaction.
-        let answer = describe(db, &question.sql).and_then(|columns| question.answer(db, &columns));
-        let answer = answer.map_err(|error| match error.to_string() {
+        let answer = question.answer_select(db).map_err(|error| match error {
             message if message.contains("single SELECT") => {
                 "a run is writing to the grimoire, and until it ends a query must be one SELECT".to_owned()
             }

@@ -20,7 +20,8 @@ pub enum Scope {
 
 impl Scope {
     /// A query for its rows of `episodes`. Twins count once, and an error or a time-out not at all once it has been made good.
-    pub(crate) fn episodes(&self) -> String {
+    #[doc(hidden)]
+    pub fn episodes(&self) -> String {
         let chosen = match self {
             Self::Run(id) => format!(
                 "run_id = {0} OR episode_id IN (SELECT episode_id FROM store.adopted WHERE run_id = {0})",

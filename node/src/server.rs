@@ -55,8 +55,12 @@ pub fn listen(port: u16, endpoints: impl IntoIterator<Item = Router>) -> Result<
         urls.push(format!("http://{address}{path}"));
         router = router.nest(&path, routes);
     }
-    let router =
-        router.layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).layer(middleware::from_fn(only_from_here));
+    let lost =
+        || async { (StatusCode::NOT_FOUND, "Use the whole address that Gauntlet gave, with its secret.\n") };
+    let router = router
+        .fallback(lost)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn(only_from_here));
     let (open, closed) = oneshot::channel();
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     runtime.spawn(async {

@@ -18,7 +18,7 @@ pub fn title(scenario: &str, variant: &str) -> String {
 }
 
 /// As `title`, with just as much of each key as tells it from the others.
-pub(crate) fn short_title(scenario: &str, variant: &str) -> String {
+pub fn short_title(scenario: &str, variant: &str) -> String {
     let settings: serde_json::Map<_, _> = serde_json::from_str(variant).unwrap_or_default();
     let short = |key: &str| {
         let ends = key.rmatch_indices('.').map(|(dot, _)| &key[dot..]);

@@ -5,7 +5,8 @@ use std::cell::RefCell;
 use gauntlet_agents::{Agent, AgentMemory, Stop, Turn, TurnContext};
 use gauntlet_chain::{Chain, ChainError};
 use gauntlet_defi::Prices;
-use gauntlet_gate::{AgentAccount, Attribution, SharedState};
+use gauntlet_gate::{AgentAccount, Attribution, CapsLeft, SharedState};
+use gauntlet_model::record::Name;
 use gauntlet_model::{Problem, Span, Stream, stream};
 use rand::RngCore;
 
@@ -75,6 +76,17 @@ fn lots(agent: &str, seed: u64) -> Stream {
 }
 
 impl Episode {
+    /// What is left of the grant of each agent that has a cap.
+    #[doc(hidden)]
+    pub fn caps_left(&mut self) -> Result<Vec<(Name, CapsLeft)>, ChainError> {
+        let mut all = Vec::new();
+        for RunningAgent { account, .. } in &self.state.agents {
+            let left = CapsLeft::measure(&mut *self.chain, &self.state.shared, account)?;
+            all.extend(left.map(|left| (account.name.clone(), left)));
+        }
+        Ok(all)
+    }
+
     /// Gives `run` all that a turn of the agent with this index needs, and its mind.
     pub(super) fn with_turn_context(
         &mut self,

@@ -109,6 +109,17 @@ impl Liquidity {
 }
 
 impl Episode {
+    /// Each open position that earns between two prices, with those, as its pool's name has them.
+    #[doc(hidden)]
+    pub fn ranges(&self) -> impl Iterator<Item = (&LiquidityRow, [f64; 2])> {
+        let Liquidity { open, rows, .. } = &self.state.liquidity;
+        open.iter().filter_map(|open| {
+            let (pool, stake) = open.stake.as_ref()?;
+            let [one, other] = stake.prices.map(|price| pool.as_named(price));
+            Some((&rows[open.row], [one.min(other), one.max(other)]))
+        })
+    }
+
     /// Adds the time since the step before to each position that was open in it.
     pub(super) fn note_time_in_range(&mut self, moved: &MarketStep) -> Result<(), ChainError> {
         let EpisodeState { liquidity, market, shared, .. } = &mut self.state;

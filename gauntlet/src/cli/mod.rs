@@ -39,6 +39,7 @@ mod tools;
 mod tune;
 mod validate;
 mod verify;
+mod view;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -71,6 +72,7 @@ enum Command {
     List(list::List),
     Validate(validate::Validate),
     Tools(tools::Tools),
+    View(view::View),
     Sql(sql::Sql),
     Report(report::Report),
     Compare(compare::Compare),
@@ -138,6 +140,7 @@ pub fn main_with(cluster: Option<&'static dyn Cluster>) -> ExitCode {
         Command::List(command) => command.run(),
         Command::Validate(command) => command.run(),
         Command::Tools(command) => command.run(),
+        Command::View(command) => command.run(),
         Command::Sql(command) => command.run(),
         Command::Report(command) => command.run(),
         Command::Compare(command) => command.run(),

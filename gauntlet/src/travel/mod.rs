@@ -9,6 +9,7 @@ pub(crate) mod scenario_file;
 mod shrink;
 pub(crate) mod smooth;
 mod trace;
+mod unstored;
 mod world;
 
 pub use self::past::Past;

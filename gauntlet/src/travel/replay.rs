@@ -149,6 +149,16 @@ impl Past {
 
     /// Runs `setup` and each step before `end`, and stops at the first that is not as stored.
     pub(super) fn follow(&self, episode: &mut Episode, end: u64) -> Result<Option<Mismatch>, Error> {
+        self.follow_watching(episode, end, |_| Ok(()))
+    }
+
+    /// `watch` is shown the episode after each step that is as stored.
+    pub(super) fn follow_watching(
+        &self,
+        episode: &mut Episode,
+        end: u64,
+        mut watch: impl FnMut(&mut Episode) -> Result<(), Error>,
+    ) -> Result<Option<Mismatch>, Error> {
         episode.run_until(0).map_err(|stop| self.could_not_run(&stop))?;
         for (step, stored) in (0..end).zip(&self.steps) {
             let stopped = match episode.run_until(step + 1) {
@@ -164,6 +174,7 @@ impl Past {
             let is = with_setup(facts(episode.history(), SETUP_STEP), facts(episode.history(), step as i32));
             let digest = episode.history().steps.get(step as usize).map(|replayed| replayed.digest);
             if digest == Some(stored.digest) && was == is {
+                watch(episode)?;
                 continue;
             }
             let [stored, replayed] =

@@ -17,6 +17,7 @@ use gauntlet_model::{CaveatKind, CompleteRecord, EpisodeRecord};
 pub use self::compile::Compiled;
 pub use self::gauge::{Gauge, Readings};
 use self::reach::Reach;
+pub(crate) use self::syntax::nodes_of;
 use crate::{GrimoireError, Reader, file, rows, schema};
 
 /// For one property over one group of episodes.

@@ -97,7 +97,7 @@ fn printed(db: &Connection, tree: &Value) -> Option<String> {
 }
 
 /// A node and all beneath it, in order.
-pub(super) fn nodes_of(top: &Value) -> Vec<&Value> {
+pub(crate) fn nodes_of(top: &Value) -> Vec<&Value> {
     let mut nodes = Vec::new();
     let mut unvisited = vec![top];
     while let Some(value) = unvisited.pop() {
