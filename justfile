@@ -14,6 +14,7 @@ test-cluster:
 lint:
     cargo fmt --check
     cargo clippy --release --workspace --all-targets --features gauntlet/temporal -- -D warnings
+    cd viewer/page && npm ci --silent && npm run check
 
 # Print speeds, each beside its yardstick from the same run. A name runs that benchmark alone.
 bench *name:

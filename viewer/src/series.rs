@@ -12,6 +12,7 @@ pub fn lines(reader: &Reader, episode: &str, agents: &[String], others: &[String
     let own = of_episode(episode);
     let any = format!("episode_id IN {}", listed(others.iter().map(String::as_str).chain([episode])));
     let agents = format!("agent IN {}", listed(agents));
+    // A token that only follows another, and that nobody holds, would repeat a chart.
     let moves = "token IN (FROM moving)";
     // Release 1 did not note which pools its positions were in.
     let provided = format!(
@@ -36,7 +37,8 @@ pub fn lines(reader: &Reader, episode: &str, agents: &[String], others: &[String
         format!("SELECT episode_id, '{kind}' AS kind, {name} AS name, {agent} AS agent, step, {value} AS value FROM {rows}")
     });
     let sql = format!(
-        "WITH moving AS (SELECT token FROM prices WHERE {any} GROUP BY ALL
+        "WITH moving AS (SELECT token FROM prices WHERE {any} AND (token = 'WETH' OR token IN (
+                 SELECT token FROM holdings WHERE {any} UNION SELECT token FROM extremes WHERE {own})) GROUP BY ALL
              HAVING least(min(reference), min(oracle)) <> greatest(max(reference), max(oracle)))
          SELECT episode_id, kind, name, agent, list(if(isfinite(value), value, NULL) ORDER BY step) AS \"values\",
              if(count(*) = max(step) + 1 AND count(DISTINCT step) = count(*), NULL, list(step ORDER BY step)) AS steps

@@ -9,6 +9,7 @@ mod prefetch;
 mod report;
 mod scale;
 mod swaps;
+mod view;
 mod workshop;
 
 use std::time::Instant;
@@ -33,6 +34,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("report", report::run),
     ("prefetch", prefetch::run),
     ("futures", futures::run),
+    ("view", view::run),
 ];
 
 fn main() {

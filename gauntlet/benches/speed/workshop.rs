@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::seconds;
 
-const GAUNTLET: &str = env!("CARGO_BIN_EXE_gauntlet");
+pub const GAUNTLET: &str = env!("CARGO_BIN_EXE_gauntlet");
 
 pub struct Workshop {
     folder: TempDir,
@@ -38,7 +38,7 @@ impl Workshop {
         self.folder.path().join(name)
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).envs(self.env.clone()).stdout(Stdio::null()).stderr(Stdio::null());
         command

@@ -92,6 +92,10 @@ mod tool_flags;
 mod trust;
 mod tuning;
 mod venues;
+mod viewed;
+mod viewer_answers;
+mod viewer_page;
+mod viewer_safety;
 mod wicks;
 
 const BINARY: &str = env!("CARGO_BIN_EXE_gauntlet");

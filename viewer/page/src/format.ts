@@ -37,7 +37,10 @@ export function amount(number: Maybe): string {
 
 export const tick = (number: number): string =>
   Math.abs(number) >= 1e6 && Math.abs(number) < 1e15 ? TICK.format(number) : amount(number);
-export const usdTick = (dollars: number): string => `${dollars < 0 ? "-" : ""}$${tick(Math.abs(dollars))}`;
+export function usdTick(dollars: number): string {
+  const size = Math.abs(dollars);
+  return /^[1-9][\d,]*\.\d$/.test(tick(size)) ? usd(dollars) : `${dollars < 0 ? "-" : ""}$${tick(size)}`;
+}
 export const percentTick = (share: number): string => `${amount(share * 100)}%`;
 
 /** Never 0% or 100% unless it is. */
@@ -75,3 +78,7 @@ export const clipped = (text: string, length: number): string =>
 
 /** Cuts the long fractions in a text short. It never rounds, which could take a number across its limit. */
 export const briefly = (text: string | null): string => (text ?? "").replace(/(\d\.0*\d{5})\d{4,}\b/g, "$1…");
+
+/** A variant's title has its settings, which may be a whole script. */
+export const briefTitle = ({ title }: { title: string }): string =>
+  clipped(title.replace(/\n.*/s, " …"), 120);

@@ -139,6 +139,9 @@ export function Outcomes({ episode, ofParent }: { episode: Episode; ofParent: Ou
           {episode.dates[0] && ` Prices and dates are from ${episode.dates[0].source}.`}
         </small>
       </p>
+      <div class="command">
+        <code>{episode.command}</code>
+      </div>
     </section>
   );
 }

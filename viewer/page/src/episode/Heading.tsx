@@ -2,13 +2,12 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import type { Episode } from "../answers";
-import { briefly, clipped, count } from "../format";
+import { briefly, briefTitle, count } from "../format";
 import { Badge, toneOf } from "../parts/Status";
 import { changed } from "../route";
 import { Actions } from "./Actions";
 import { WARNINGS } from "./BranchForm";
 
-const TITLE_CHARS = 140;
 const CAVEATS_SHOWN = 3;
 
 function Check({
@@ -56,7 +55,7 @@ export function Heading({ episode, over, children }: Props): JSX.Element {
       <div class="grows spaced">
         <h1>
           <Badge of={status === "passed" && checks.length === 0 ? "unjudged" : status} />{" "}
-          {clipped(episode.title, TITLE_CHARS)} <span class="muted">seed {episode.seed}</span>
+          {briefTitle(episode)} <span class="muted">seed {episode.seed}</span>
         </h1>
         {error && <pre class="tinted">{error}</pre>}
         {checks.length > 0 && (

@@ -21,8 +21,8 @@ const HEALTH_SHOWN = 3;
 const FAR = 1.5;
 const SINCE_THE_STEP_BEFORE = uPlot.paths.stepped?.({ align: -1 });
 const LOOKS: Record<Trace["look"], { width: number; opacity: number; dash?: number[] }> = {
-  parent: { width: 4, opacity: 0.25 },
-  future: { width: 1, opacity: 0.55 },
+  parent: { width: 4, opacity: 0.3 },
+  future: { width: 1, opacity: 0.4 },
   solid: { width: 1.75, opacity: 1 },
   dashed: { width: 1.25, opacity: 0.9, dash: [5, 4] },
 };
@@ -70,14 +70,16 @@ function shade(plot: uPlot, { kind, ranges = [] }: Chart): void {
 }
 
 function drawing(chart: Chart, episode: Episode, span: () => Span): Drawing {
-  const order = Object.keys(LOOKS);
-  const traces = chart.traces.toSorted((one, other) => order.indexOf(one.look) - order.indexOf(other.look));
+  // Failures go over the futures that passed, and the episode itself over all.
+  const layer = ({ look, ink: name }: Trace): number =>
+    2 * Object.keys(LOOKS).indexOf(look) + Number(name === "bad");
+  const traces = chart.traces.toSorted((one, other) => layer(one) - layer(other));
   const steps = (traces[0]?.values ?? []).map((_, step) => step);
   // Step 0 has no low or high, but the band of step 1 starts there.
   const band = chart.band?.map((values) => [values[1] ?? null, ...values.slice(1)]) ?? [];
   const lines = traces.map(({ look, ink: name }): uPlot.Series => {
     const { width, opacity, dash } = LOOKS[look];
-    const stroke = ink(name, opacity);
+    const stroke = ink(name, name === "bad" ? 0.85 : opacity);
     const isMetric = chart.kind === "metric";
     // A value with a gap on each side has no line to show it.
     const lone = (plot: uPlot, index: number): number[] =>

@@ -66,7 +66,11 @@ export function chartsOf({ episode, lines, agents, others, ranges, length }: Sub
   ): Trace[] => {
     const inOrder = lines
       .filter((line) => line.kind === kind && line.name === name)
-      .toSorted((one, other) => agents.indexOf(one.agent) - agents.indexOf(other.agent));
+      .toSorted(
+        (one, other) =>
+          agents.indexOf(one.agent) - agents.indexOf(other.agent) ||
+          Number(own.includes(other)) - Number(own.includes(one)),
+      );
     return inOrder.flatMap((line): Trace[] => {
       const other = others.find((one) => one.episode_id === line.episode_id);
       const ink = line.agent ? inkOfAgent(everyone, line.agent) : kind === "oracle" ? "warn" : "text";

@@ -3,7 +3,7 @@
 import type { JSX } from "preact";
 import type { Listed, Results, Run, Variant } from "../answers";
 import { useAnswer } from "../ask";
-import { grouped, health, percent, usd } from "../format";
+import { briefTitle, grouped, health, percent, usd } from "../format";
 import { Choice, Pager } from "../parts/Controls";
 import { Empty, Loaded } from "../parts/States";
 import { Badge, CaveatBadge } from "../parts/Status";
@@ -40,7 +40,7 @@ function Row({ episode }: { episode: Listed }): JSX.Element {
         <Badge of={episode.status} />
       </td>
       <td class="grows">
-        {episode.title}{" "}
+        {briefTitle(episode)}{" "}
         {episode.caveats?.map((kind) => (
           <CaveatBadge key={kind} text={kind} />
         ))}
@@ -97,7 +97,7 @@ export function EpisodeTable({
           <Choice
             label="Variant"
             value={variant}
-            options={[["", "Any"], ...variants.map((one) => [one.inputs_id, one.title] as const)]}
+            options={[["", "Any"], ...variants.map((one) => [one.inputs_id, briefTitle(one)] as const)]}
             onChoose={(to) => adjust({ variant: to, agent: null, page: null })}
           />
         )}
@@ -119,7 +119,7 @@ export function EpisodeTable({
         />
       </div>
       {run.search && (
-        <p class="muted">The search picked these to bear out its result. They are no fair sample.</p>
+        <p class="aside">The search picked these to bear out its result. They are no fair sample.</p>
       )}
       <Loaded asked={asked} what="Reading the episodes">
         {({ episodes, total, page_size }) => (

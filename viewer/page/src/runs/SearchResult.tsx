@@ -52,7 +52,9 @@ export function SearchResult({ search: { told } }: { search: Search }): JSX.Elem
                 {rows.map((row, place) => (
                   <tr key={place}>
                     {row.map((cell, index) => (
-                      <td key={index}>{cell}</td>
+                      <td key={index}>
+                        <Prose text={cell} />
+                      </td>
                     ))}
                   </tr>
                 ))}

@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import type { Figures, Run, Variant } from "../answers";
-import { count, grouped, percent, usd } from "../format";
+import { briefTitle, count, grouped, percent, usd } from "../format";
 import { episodeLink } from "../route";
 import { Distributions } from "./Distributions";
 import { Estimated } from "./Variants";
@@ -76,7 +76,7 @@ export function VariantDetail({ run, variant, caveats, params }: Props): JSX.Ele
     JSON.stringify([of.scenario, of.variant]);
   return (
     <section>
-      <h2>{variant.title}</h2>
+      <h2>{briefTitle(variant)}</h2>
       <div class="card padded spaced">
         {variant.description && <p class="muted">{variant.description}</p>}
         <ul class="plain">

@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import type { AgentFigures, Estimate, Variant } from "../answers";
-import { percent, usd } from "../format";
+import { briefTitle, percent, usd } from "../format";
 import { Pager } from "../parts/Controls";
 import { Badge, CaveatBadge, Tally } from "../parts/Status";
 import { adjust, changed, whole } from "../route";
@@ -45,7 +45,7 @@ function Row({ variant, isShown }: { variant: Variant; isShown: boolean }): JSX.
       </td>
       <td class="grows">
         <a href={changed({ variant: variant.inputs_id, page: null, agent: null })} aria-current={isShown}>
-          {variant.title}
+          {briefTitle(variant)}
         </a>{" "}
         {variant.caveat_kinds.map((kind) => (
           <CaveatBadge key={kind} text={kind} />
