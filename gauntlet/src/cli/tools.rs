@@ -85,8 +85,8 @@ impl Tools {
     }
 }
 
-const HEADING: &str = "# Reference: tools and builtins\n\n`gauntlet tools --markdown` writes this page from the \
-    declarations in the code. [Tools and grants](tools-and-grants.md) explains how calls are judged.\n";
+const HEADING: &str = "# Reference: tools and builtins\n\nThis page is for looking up what a tool or a \
+    builtin strategy takes. `gauntlet tools --markdown` writes it from the declarations in the code.\n[Tools and grants](tools-and-grants.md) explains how calls are judged.\n";
 
 fn description(schema: &Value) -> String {
     schema["description"].as_str().unwrap_or_default().replace('\n', " ")

@@ -48,6 +48,7 @@ mod live_aave;
 mod losses;
 mod lp_income;
 mod makers_sdks;
+mod manual;
 mod market_faults;
 mod model_apis;
 mod model_faults;

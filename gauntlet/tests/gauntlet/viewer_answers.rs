@@ -30,8 +30,8 @@ fn each_verdict_is_what_the_run_exited_with() {
         ("run s.toml", 1, "failed"),
         ("run s.toml --set properties.gains.min_pass_rate=10%", 0, "passed"),
         ("run s.toml --set properties.gains.min_pass_rate=90%", 1, "failed"),
-        ("run s.toml --set properties.gains.finally=true", 0, "passed"),
-        ("run s.toml --set properties.gains.finally=true --seeds 50 --resume", 0, "passed"),
+        ("run s.toml --set properties.gains.finally=1=1", 0, "passed"),
+        ("run s.toml --set properties.gains.finally=1=1 --seeds 50 --resume", 0, "passed"),
         ("run s.toml --seeds 45 --resume", 1, "failed"),
         ("run s.toml --set properties.gains.finally=nullif(1,1)=1", 3, "incomplete"),
         ("run bare.toml --set agents.a.script=\"throw(1);\\n\"", 1, "failed"),
@@ -49,7 +49,7 @@ fn each_verdict_is_what_the_run_exited_with() {
     assert_eq!(viewed.newest_run()["tally"]["caveat_kinds"], json!(["no_price_path"]));
 
     project
-        .ok("run s.toml --set properties.gains.finally=true --seeds 100..110 --shard 1/2 --db half.duckdb");
+        .ok("run s.toml --set properties.gains.finally=1=1 --seeds 100..110 --shard 1/2 --db half.duckdb");
     project.run("merge half.duckdb");
     let merged = viewed.newest_run();
     assert_eq!([&merged["verdict"], &merged["not_run"]], [&json!("incomplete"), &json!(5)]);

@@ -78,7 +78,8 @@ fn it_opens_the_browser_at_its_address() {
     let path = project.path("bin");
     let project = project.with_env("PATH", path.display());
     if cfg!(target_os = "linux") {
-        let line = crate::served::first_line(&mut project.start("view --json"));
+        let mut viewer = project.start("view --json");
+        let line = crate::served::first_line(&mut viewer);
         let opened = eventually(|| {
             std::fs::read_to_string(project.path("opened")).ok().filter(|it| it.ends_with('\n'))
         });
@@ -224,11 +225,13 @@ fn the_page_sets_no_key_that_runs_a_program_or_reads_a_file() {
 
 #[test]
 fn the_episodes_own_program_runs_only_in_a_branch_that_was_agreed_to() {
+    let Some(bin) = gauntlet_testkit::clients::python_for_package() else { return };
+    let interpreter = bin.join("python");
     let python = "python = \"def act(turn):\\n    open('ran', 'w').close()\\n\"";
     for (mind, told) in [("command = ['touch', 'ran']", "runs `touch ran`"), (python, "its stored Python")] {
         let scenario =
             format!("{QUIET}\nagents.a.{mind}\nagents.a.grant.until = '9h'").replace("'true'", "'false'");
-        let project = Project::new().with("s.toml", scenario);
+        let project = Project::new().with("s.toml", scenario).with_env("GAUNTLET_PYTHON", interpreter.display());
         project.run("run s.toml").exits(1);
         std::fs::remove_file(project.path("ran")).unwrap();
         let viewed = Viewed::start(&project);
