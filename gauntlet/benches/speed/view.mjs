@@ -61,14 +61,22 @@ async function scrub(frames) {
   return { gaps, settled: performance.now() - stopped };
 }
 
+async function timeScrubbing(page, when) {
+  const { gaps, settled } = await page.evaluate(scrub, FRAMES);
+  const mean = gaps.reduce((sum, gap) => sum + gap) / gaps.length;
+  const frames = `a frame ${mean.toFixed(1)} ms, the 95th percentile ${quantile(gaps, 0.95).toFixed(1)} ms`;
+  console.log(`    scrubbing ${when}: ${frames}; the last step's rows ${settled.toFixed(0)} ms later`);
+  return mean;
+}
+
 const means = [];
 for (const size of SIZES) {
   await withPage(`steps-${size}.duckdb`, "#/episode/last", async (page) => {
-    const drawn = await shown(page, "canvas");
-    const { gaps, settled } = await page.evaluate(scrub, FRAMES);
-    means.push(gaps.reduce((sum, gap) => sum + gap) / gaps.length);
-    const frames = `a frame ${means.at(-1).toFixed(1)} ms, the 95th percentile ${quantile(gaps, 0.95).toFixed(1)} ms`;
-    console.log(`  ${size} steps: drawn in ${drawn.toFixed(0)} ms; scrubbing, ${frames}; the last step's rows ${settled.toFixed(0)} ms later`);
+    const replayed = page.waitForResponse((reply) => reply.request().postData()?.includes("unstored"), { timeout: 0 });
+    console.log(`  ${size} steps: drawn in ${(await shown(page, "canvas")).toFixed(0)} ms`);
+    await timeScrubbing(page, "at once, while it is run again for its grant");
+    await replayed;
+    means.push(await timeScrubbing(page, "after that"));
   });
 }
 console.log(`  a frame of 100,000 steps to one of 100: ratio ${(means[1] / means[0]).toFixed(2)}`);

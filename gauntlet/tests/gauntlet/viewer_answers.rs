@@ -36,7 +36,7 @@ fn each_verdict_is_what_the_run_exited_with() {
         ("run s.toml --set properties.gains.finally=nullif(1,1)=1", 3, "incomplete"),
         ("run bare.toml --set agents.a.script=\"throw(1);\\n\"", 1, "failed"),
         ("run bare.toml", 0, "unjudged"),
-        ("run bare.toml --set agents.a.funds.WETH=1", 0, "unjudged"),
+        ("run s.toml --set properties.gains.finally=1=1 --set agents.saver.funds.cbBTC=1", 0, "passed"),
     ] {
         let printed: Value =
             serde_json::from_str(&project.run(&format!("{command} --json")).exits(code).stdout).unwrap();
@@ -48,8 +48,7 @@ fn each_verdict_is_what_the_run_exited_with() {
     }
     assert_eq!(viewed.newest_run()["tally"]["caveat_kinds"], json!(["no_price_path"]));
 
-    project
-        .ok("run s.toml --set properties.gains.finally=1=1 --seeds 100..110 --shard 1/2 --db half.duckdb");
+    project.ok("run s.toml --set properties.gains.finally=1=1 --seeds 100..110 --shard 1/2 --db half.duckdb");
     project.run("merge half.duckdb");
     let merged = viewed.newest_run();
     assert_eq!([&merged["verdict"], &merged["not_run"]], [&json!("incomplete"), &json!(5)]);

@@ -231,7 +231,10 @@ fn the_episodes_own_program_runs_only_in_a_branch_that_was_agreed_to() {
     for (mind, told) in [("command = ['touch', 'ran']", "runs `touch ran`"), (python, "its stored Python")] {
         let scenario =
             format!("{QUIET}\nagents.a.{mind}\nagents.a.grant.until = '9h'").replace("'true'", "'false'");
-        let project = Project::new().with("s.toml", scenario).with_env("GAUNTLET_PYTHON", interpreter.display());
+        let project = Project::new()
+            .with("s.toml", scenario)
+            .with_env("GAUNTLET_PYTHON", interpreter.display())
+            .with_env("PYTHONPATH", gauntlet_testkit::root().join("python").display());
         project.run("run s.toml").exits(1);
         std::fs::remove_file(project.path("ran")).unwrap();
         let viewed = Viewed::start(&project);

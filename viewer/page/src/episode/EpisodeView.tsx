@@ -181,7 +181,12 @@ export function EpisodeView({ id, params }: { id: string; params: URLSearchParam
   return (
     <>
       <nav class="crumbs" aria-label="Where this is">
-        <a href="#/">Runs</a> / {episode && <a href={runLink(episode.run_id)}>{episode.run_id}</a>} /{" "}
+        <a href="#/">Runs</a> /{" "}
+        {episode && (
+          <>
+            <a href={runLink(episode.run_id)}>{episode.run_id}</a> /{" "}
+          </>
+        )}
         {episode?.episode_id ?? id}
       </nav>
       <Loaded asked={asked} what="Reading the episode">

@@ -19,13 +19,17 @@ const REACH_PX = 4;
 const HEALTH_SHOWN = 3;
 /** A range whose end is this factor from every price is as good as open there. */
 const FAR = 1.5;
-const SINCE_THE_STEP_BEFORE = uPlot.paths.stepped?.({ align: -1 });
+const [STAIRS, LINE] = [uPlot.paths.stepped?.({ align: -1 }), uPlot.paths.linear?.()];
 const LOOKS: Record<Trace["look"], { width: number; opacity: number; dash?: number[] }> = {
   parent: { width: 4, opacity: 0.3 },
   future: { width: 1, opacity: 0.4 },
   solid: { width: 1.75, opacity: 1 },
   dashed: { width: 1.25, opacity: 0.9, dash: [5, 4] },
 };
+
+/** Only a line is thinned to the pixels that there are, and stairs narrower than a pixel look the same. */
+const sinceTheStepBefore: uPlot.Series.PathBuilder = (plot, series, first, last) =>
+  (last - first > plot.bbox.width ? LINE : STAIRS)?.(plot, series, first, last) ?? null;
 
 function extent({ kind, ranges = [] }: Chart, low: number | null, high: number | null): [number, number] {
   if (low === null || high === null) return padded(low, high);
@@ -110,7 +114,7 @@ function drawing(chart: Chart, episode: Episode, span: () => Span): Drawing {
       ],
       series: [
         {},
-        ...band.map(() => ({ stroke: "transparent", paths: SINCE_THE_STEP_BEFORE, points: { show: false } })),
+        ...band.map(() => ({ stroke: "transparent", paths: sinceTheStepBefore, points: { show: false } })),
         ...lines,
       ],
       bands: chart.band ? [{ series: [2, 1], fill: ink("muted", 0.18) }] : [],

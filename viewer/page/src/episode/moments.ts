@@ -7,6 +7,8 @@ import type { Asked } from "../ask";
 
 const STEPS_AT_A_TIME = 64;
 const STRETCHES_KEPT = 32;
+/** A stretch that the cursor leaves sooner would come too late, and its query would cost frames. */
+const LINGER_MS = 60;
 export const SETUP_STEP = -1;
 
 /** Step 0 has the calls of `setup` too, and all that those sent and said. */
@@ -24,8 +26,7 @@ export function useMoment(episode: string, step: number): Asked<Moments> {
   const index = Math.floor(step / STEPS_AT_A_TIME);
   const stretch = stretches.get(index);
 
-  useEffect(() => {
-    if (stretch || state.isAsking || state.error) return;
+  const load = (): void => {
     setState({ isAsking: true });
     const first = index * STEPS_AT_A_TIME;
     ask("moments", { episode, from: first || SETUP_STEP, to: first + STEPS_AT_A_TIME - 1 }).then(
@@ -37,6 +38,11 @@ export function useMoment(episode: string, step: number): Asked<Moments> {
       },
       (error: unknown) => setState({ error: messageOf(error) }),
     );
+  };
+  useEffect(() => {
+    if (stretch || state.isAsking || state.error) return undefined;
+    const timer = setTimeout(load, LINGER_MS);
+    return () => clearTimeout(timer);
   }, [index, state]);
 
   const value = useMemo(() => stretch && at(stretch, step), [stretch, step]);

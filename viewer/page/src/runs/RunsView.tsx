@@ -52,6 +52,9 @@ function Row({ run }: { run: Run }): JSX.Element {
         ) : (
           run.broken.length > 0 && <div class="bad tinted">Broke {run.broken.join(", ")}</div>
         )}
+        {!run.search && run.tally.crashed + run.tally.timeout > 0 && (
+          <div class="bad tinted">An agent {run.tally.crashed > 0 ? "crashed" : "timed out"}</div>
+        )}
         {told && told.warnings.length > 0 && <CaveatBadge text={count(told.warnings.length, "warning")} />}{" "}
         <Caveats run={run} />
       </td>
