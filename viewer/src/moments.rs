@@ -61,6 +61,6 @@ fn news(request: &Value) -> Vec<Value> {
     let apart = [("system", "system"), ("system", "instructions"), ("user", "input")];
     let apart = apart
         .into_iter()
-        .filter(|(_, key)| !request[key].is_null() && !(*key == "input" && request[key].is_array()));
+        .filter(|(_, key)| !(request[key].is_null() || (*key == "input" && request[key].is_array())));
     apart.map(|(role, key)| json!({ "role": role, "content": request[key] })).chain(messages).collect()
 }

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use crate::project::Project;
 
+const RELEASES: [u32; 2] = [1, 2];
+
 /// Unpacked.
 pub fn fixture(name: &str) -> Vec<u8> {
     let (mut bytes, file) =
@@ -16,11 +18,16 @@ pub fn fixture(name: &str) -> Vec<u8> {
 }
 
 #[test]
-fn the_first_releases_grimoire_has_every_row_and_can_be_replayed_and_added_to() {
+fn each_releases_grimoire_has_every_row_and_can_be_replayed_and_added_to() {
+    RELEASES.into_iter().for_each(assert_grimoire_is_whole);
+}
+
+fn assert_grimoire_is_whole(release: u32) {
     let project = Project::uncached()
-        .with("grimoire.duckdb", fixture("1/grimoire.duckdb.gz"))
+        .with("grimoire.duckdb", fixture(&format!("{release}/grimoire.duckdb.gz")))
         .with_copy_of("gauntlet/tests/fixtures/source");
-    let tables: serde_json::Map<String, Value> = serde_json::from_slice(&fixture("1/rows.json.gz")).unwrap();
+    let tables: serde_json::Map<String, Value> =
+        serde_json::from_slice(&fixture(&format!("{release}/rows.json.gz"))).unwrap();
     for (table, rows) in &tables {
         let Some(first) = rows[0].as_object() else { continue };
         let columns = first.keys().map(|column| format!("\"{column}\"")).collect::<Vec<_>>().join(", ");
@@ -39,9 +46,11 @@ fn the_first_releases_grimoire_has_every_row_and_can_be_replayed_and_added_to() 
 }
 
 #[test]
-fn the_first_releases_export_replays() {
-    let project = Project::uncached().with_copy_of("gauntlet/tests/fixtures/1");
-    assert_has(&project.ok("replay episode.gz --offline"), &["matches at each of 4 steps"]);
+fn each_releases_export_replays() {
+    for release in RELEASES {
+        let project = Project::uncached().with_copy_of(&format!("gauntlet/tests/fixtures/{release}"));
+        assert_has(&project.ok("replay episode.gz --offline"), &["matches at each of 4 steps"]);
+    }
 }
 
 #[test]

@@ -127,3 +127,11 @@ fn the_guard_repays_from_its_wallet_or_else_by_selling_collateral() {
         assert_eq!(record.history.tool_calls.iter().any(|call| call.tool == "swap"), !spent.is_empty());
     }
 }
+
+#[test]
+fn the_guard_pays_no_gas_to_sell_dust() {
+    let project = crate::project::Project::new();
+    project.ok("run leveraged-crash --seeds 5");
+    let least = project.value("SELECT min(amount_out) FROM swaps WHERE agent = 'guarded'");
+    assert!(least.as_f64().unwrap() > 0.0, "{least}");
+}

@@ -17,13 +17,15 @@ use super::{Aave, POOL, e_mode};
 const OVERSHOOT: f64 = 1.01;
 /// What a dollar of collateral is expected to fetch.
 const PROCEEDS: f64 = 0.995;
+/// Rounding leaves less than this share of the debt in the wallet after a sale. It would fetch nothing.
+const DUST: f64 = 1e-9;
 const MAX_ROUNDS: usize = 60;
 
 /// Keeps an Aave loan's health factor at a target by repaying: from its wallet first, then by selling collateral.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AaveGuard {
-    /// The health factor to keep (default 1.5).
+    /// The health factor to keep (default 1.5). Once under it, it repays to 1% above.
     target_health: Option<Decimal>,
     /// As for `swap`.
     #[serde(default)]
@@ -70,7 +72,12 @@ impl AaveGuard {
         if !turn.may_call("aave_repay") || (must_swap && !turn.may_call("swap")) {
             return Ok(false);
         }
-        if in_wallet(token).is_zero() {
+        let dust = if turn.toolset().version() > 1 {
+            worth(turn, aave, token, debt_usd * DUST)?
+        } else {
+            U256::ZERO
+        };
+        if in_wallet(token) <= dust {
             let needed = debt_usd * (goal - health) / (goal * PROCEEDS - threshold);
             // Health dips between withdrawing and repaying, so only half of the slack is used at a time.
             let floor = turn.grant().min_health.map_or(1.0, Decimal::to_f64).max(1.0);
