@@ -35,8 +35,10 @@ impl Simulator for Replayer {
             var_level: VAR_LEVEL,
             searches: Vec::new(),
         };
-        let mut figures = json!(analysis::report(reader, &scope, &episodes, options)?.0);
-        for (index, alike) in by_variant(&episodes).enumerate() {
+        let (report, _) = analysis::report(reader, &scope, &episodes, options)?;
+        let mut figures = json!(report);
+        for (index, (alike, variant)) in by_variant(&episodes).zip(&report.scenarios).enumerate() {
+            figures["scenarios"][index]["notes"] = variant.notes(VAR_LEVEL).into();
             figures["scenarios"][index]["inputs_id"] = alike[0].inputs_id.as_str().into();
         }
         Ok(figures)

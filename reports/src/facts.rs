@@ -1,7 +1,7 @@
 //! One step of an episode.
 
 use gauntlet_model::EpisodeRecord;
-use gauntlet_model::record::{History, HoldingKind};
+use gauntlet_model::record::{History, HoldingKind, HoldingPoint};
 use gauntlet_model::text::printable;
 
 use crate::grid::{grid, indented, price, usd};
@@ -35,6 +35,15 @@ pub fn tell(episode: &EpisodeRecord, step: i32) -> String {
 
 /// The exact facts of a step, a line each. Two runs of it that differ, differ here.
 pub fn facts(history: &History, step: i32) -> Vec<String> {
+    facts_with(history, step, |row| format!("{} raw", row.raw))
+}
+
+/// The same, with holdings in whole tokens.
+pub fn readable_facts(history: &History, step: i32) -> Vec<String> {
+    facts_with(history, step, |row| row.amount.to_string())
+}
+
+fn facts_with(history: &History, step: i32, amount: fn(&HoldingPoint) -> String) -> Vec<String> {
     let mut facts: Vec<_> = at_step(&history.steps, step, |row| row.step)
         .iter()
         .map(|row| format!("block {} at time {}", row.block, row.time))
@@ -58,7 +67,7 @@ pub fn facts(history: &History, step: i32) -> Vec<String> {
         }
     }
     facts.extend(at_step(&history.holdings, step, |row| row.step).iter().map(|row| {
-        format!("holding of {}: {} raw {} as {}", row.agent, row.raw, row.token, row.kind.as_str())
+        format!("holding of {}: {} {} as {}", row.agent, amount(row), row.token, row.kind.as_str())
     }));
     facts
 }

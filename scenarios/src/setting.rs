@@ -31,7 +31,7 @@ impl Setting {
         Ok(Self { path, value })
     }
 
-    /// Puts the value in place, making any tables on the way.
+    /// Puts the value in place, making any tables on the way. Null, which TOML cannot write, takes a table's key away.
     pub fn apply(&self, root: &mut Value) -> Result<(), Problem> {
         let keys = &self.path.0;
         let mut node = root;
@@ -66,7 +66,12 @@ impl Setting {
                     if let Some((_, what)) = named.filter(|_| existing.is_none() && depth + 1 < keys.len()) {
                         return Err(Problem::unknown(what, key, table.keys()));
                     }
-                    table.entry(existing.unwrap_or_else(|| key.clone())).or_insert_with(empty_table)
+                    let key = existing.unwrap_or_else(|| key.clone());
+                    if self.value.is_null() && depth + 1 == keys.len() {
+                        table.shift_remove(&key);
+                        return Ok(());
+                    }
+                    table.entry(key).or_insert_with(empty_table)
                 }
                 Value::Array(items) => {
                     let length = items.len();

@@ -1,5 +1,6 @@
 //! What the page can have done. Each is a command of the binary's, run as a user would run it.
 
+use std::collections::BTreeSet;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -23,6 +24,9 @@ pub(crate) struct Branch {
     step: u64,
     /// Each is `KEY=VALUE`.
     settings: Vec<String>,
+    /// Keys to take away.
+    #[serde(default)]
+    unset: Vec<String>,
     futures: Option<u32>,
     /// Whether the user has seen what it would run outside the simulation, and agreed.
     may_run_programs: bool,
@@ -44,6 +48,7 @@ impl Viewer {
     pub(crate) fn branch(&self, branch: &Branch) -> Answer {
         let (id, inputs) = self.stored(&branch.episode)?;
         branch.settings.iter().try_for_each(|setting| check_setting(setting, &inputs))?;
+        branch.unset.iter().try_for_each(|key| check_key(Setting::new(key, Value::Null)?, &inputs))?;
         if branch.futures.is_some_and(|futures| !(1..=MAX_FUTURES).contains(&futures)) {
             return Err("the page runs from 1 to 1,000 futures; `gauntlet branch` runs more".into());
         }
@@ -52,12 +57,14 @@ impl Viewer {
             return Err(format!("this branch needs your consent: {}", programs.join("; ")).into());
         }
         let mut flags = vec![format!("--at={}", branch.step)];
+        flags.extend(branch.unset.iter().map(|key| format!("--unset={key}")));
         flags.extend(branch.settings.iter().map(|setting| format!("--set={setting}")));
         flags.extend(branch.futures.map(|futures| format!("--seeds={futures}")));
         flags.push("--json".to_owned());
         let Printed { stdout, stderr } = self.run("branch", &id, flags)?;
         let verdict: Value = serde_json::from_str(&stdout)?;
-        let warnings: Vec<_> = stderr.lines().filter_map(|line| line.strip_prefix("warning: ")).collect();
+        let warnings: BTreeSet<_> =
+            stderr.lines().filter_map(|line| line.strip_prefix("warning: ")).collect();
         Ok(json!({ "run_id": verdict["run_id"], "episode_id": verdict["episode_id"], "warnings": warnings }))
     }
 
@@ -119,14 +126,18 @@ impl Viewer {
     }
 }
 
-/// Lets through only keys that can neither run a program nor read a file. It reads the setting just as `--set` will.
+/// It reads the setting just as `--set` will.
 fn check_setting(text: &str, inputs: &Inputs) -> Result<()> {
     if text.len() > MAX_SETTING_BYTES {
         return Err(
             "a setting from the page is at most 100,000 bytes; name a file to `gauntlet branch`".into()
         );
     }
-    let Setting { path, value } = text.parse().map_err(|why| format!("{text}: {why}"))?;
+    check_key(text.parse().map_err(|why| format!("{text}: {why}"))?, inputs)
+}
+
+/// Lets through only keys that can neither run a program nor read a file.
+fn check_key(Setting { path, value }: Setting, inputs: &Inputs) -> Result<()> {
     let is_safe = match Vec::from_iter(path.0.iter().map(String::as_str))[..] {
         ["agents", _, "params" | "grant" | "plan" | "latency" | "adversary" | "lost_replies", ..]
         | ["agents", _, "builtin"]

@@ -1,17 +1,17 @@
 //! An episode among its relatives: the tree of branches, and where one first differs from another.
 
 use gauntlet_grimoire::{Reader, quote};
-use gauntlet_reports::facts::facts;
+use gauntlet_reports::facts::readable_facts;
 use serde_json::{Value, json};
 
 use crate::Answer;
-use crate::rows::{listed, objects, of_episode};
+use crate::rows::{REPEATS, UNCHECKED, listed, objects, of_episode};
 
 const FUTURES_DRAWN: u64 = 100;
 /// Of all futures together, so fewer of a long episode's are drawn.
 const STEPS_DRAWN: u64 = 300_000;
 const BRANCHES_LISTED: usize = 500;
-const FACTS_TOLD: usize = 6;
+const FACTS_TOLD: usize = 12;
 
 /// The episode's oldest stored ancestor, and then each run that grew from that or from a later one.
 pub fn tree(reader: &Reader, episode: &str) -> Answer {
@@ -27,7 +27,8 @@ pub fn tree(reader: &Reader, episode: &str) -> Answer {
          )
          SELECT f.run_id, parent_run, parent_id, parent_seed, parent_variant, branch_step, any_value(f.variant) AS variant,
              min(episode_id) AS episode_id, min(status) AS status, count(*) AS episodes,
-             count(*) FILTER (status = 'passed') AS passed, bool_or({own}) AS is_current,
+             count(*) FILTER (status = 'passed') AS passed, bool_and({UNCHECKED}) AS is_unchecked, {REPEATS} AS repeats,
+             bool_or({own}) AS is_current,
              count(*) FILTER (episode_id IN (SELECT episode_id FROM caveats)) AS with_caveats
          FROM family f JOIN episodes USING (episode_id)
          GROUP BY f.run_id, parent_run, parent_id, parent_seed, parent_variant, branch_step
@@ -52,21 +53,30 @@ pub fn beside(reader: &Reader, episode: &str, over: Option<&str>) -> Answer {
          ORDER BY status = 'passed', episodes.seed"
     );
     let others = objects(reader, &sql)?;
+    if let Some(run) = over.filter(|_| others.is_empty()) {
+        return Err(format!("run {run} has no branch of episode {episode} to draw over it").into());
+    }
     let ids = listed(others.iter().filter_map(|other| other["episode_id"].as_str()));
     // A step that only one of the two has is a difference too.
     let sql = format!(
         "SELECT episode_id, step FROM (
              SELECT episode_id, step, digest FROM steps WHERE episode_id IN {ids}
              UNION ALL SELECT other, step, digest FROM steps, (SELECT episode_id AS other FROM episodes WHERE episode_id IN {ids}) WHERE {own}
-         ) GROUP BY episode_id, step, digest HAVING count(*) = 1 ORDER BY step, episode_id LIMIT 1"
+         ) GROUP BY episode_id, step, digest HAVING count(*) = 1
+         ORDER BY step, episode_id IN (SELECT episode_id FROM episodes WHERE {which} AND status = 'passed'), episode_id LIMIT 1"
     );
     let mut difference = objects(reader, &sql)?.pop().unwrap_or_default();
     if let (Some(other), Some(step)) = (difference["episode_id"].as_str(), difference["step"].as_i64()) {
         let step = step as i32;
-        let (ours, theirs) =
-            (facts(&reader.history_at(episode, step)?, step), facts(&reader.history_at(other, step)?, step));
+        let (ours, theirs) = (
+            readable_facts(&reader.history_at(episode, step)?, step),
+            readable_facts(&reader.history_at(other, step)?, step),
+        );
         let only = |these: &[String], those: &[String]| -> Value {
-            these.iter().filter(|fact| !those.contains(fact)).take(FACTS_TOLD).cloned().collect()
+            let mut own = these.iter().filter(|fact| !those.contains(fact)).cloned();
+            let told: Vec<_> = own.by_ref().take(FACTS_TOLD).collect();
+            let rest = own.count();
+            told.into_iter().chain((rest > 0).then(|| format!("… and {rest} more"))).collect()
         };
         (difference["ours"], difference["theirs"]) = (only(&ours, &theirs), only(&theirs, &ours));
     }

@@ -34,7 +34,7 @@ pub fn describe(reader: &Reader, name: &str) -> Answer {
     }
     // As `show` does, it dates steps by the first token that has a history.
     let dates = format!(
-        "SELECT step, epoch(starts)::BIGINT AS starts, source FROM histories WHERE {own}
+        "SELECT step, epoch(starts)::BIGINT AS starts, token, source, price, scale FROM histories WHERE {own}
          QUALIFY token = first(token) OVER (ORDER BY rowid) ORDER BY rowid"
     );
     episode["dates"] = objects(reader, &dates)?.into();

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::Answer;
-use crate::rows::objects;
+use crate::rows::{UNCHECKED, objects};
 use crate::runs::episodes_of;
 
 const EPISODES_A_PAGE: u64 = 25;
@@ -75,7 +75,7 @@ pub fn list(reader: &Reader, listing: &Listing) -> Answer {
         "WITH own AS (FROM ({members}) WHERE {has_variant})
          SELECT * REPLACE (seed::VARCHAR AS seed), count(*) OVER () AS total FROM (
              SELECT episode_id, scenario, variant::VARCHAR AS variant, seed, status, left(coalesce(error, failures), 300) AS reason,
-                 caveats, figures.* EXCLUDE (episode_id)
+                 {UNCHECKED} AS is_unchecked, caveats, figures.* EXCLUDE (episode_id)
              FROM own
              LEFT JOIN (SELECT episode_id, {worst}, sum(liquidations) AS liquidations, sum(denied) AS denied
                  FROM outcomes SEMI JOIN own USING (episode_id) WHERE {has_agent} GROUP BY ALL) figures USING (episode_id)

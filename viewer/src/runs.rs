@@ -7,7 +7,7 @@ use gauntlet_reports::PropertySummary;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::rows::{listed, rows};
+use crate::rows::{REPEATS, UNCHECKED, listed, rows};
 use crate::{Answer, Result};
 
 const RUNS_A_PAGE: usize = 50;
@@ -23,6 +23,7 @@ struct Run {
     /// Whether it resumed or merged others' episodes.
     adopts: bool,
     planned: u64,
+    in_other_shards: u64,
     /// Its kind, scenario and result in words, if it was a search.
     search: Option<Value>,
     #[serde(default)]
@@ -45,6 +46,9 @@ struct Tally {
     crashed: u64,
     timeout: u64,
     error: u64,
+    /// Of those that passed.
+    unchecked: u64,
+    repeats: u64,
     with_caveats: u64,
     caveat_kinds: Vec<String>,
     scenarios: Vec<String>,
@@ -87,6 +91,7 @@ fn stored(reader: &Reader, which: &str) -> Result<Vec<Run>> {
         "SELECT run_id, started_at, left(command, {COMMAND_CHARS}) AS command, version, world,
              run_id IN (SELECT DISTINCT run_id FROM store.adopted) AS adopts,
              (SELECT coalesce(sum(episodes), 0) FROM plans WHERE plans.run_id = runs.run_id) AS planned,
+             (SELECT coalesce(sum(in_all_shards - episodes), 0) FROM plans WHERE plans.run_id = runs.run_id) AS in_other_shards,
              (SELECT any_value({{kind: kind, scenario: scenario, told: result->'told',
                  with_caveats: result->'with_caveats', caveats: result->'caveats'}}) FROM searches
                  WHERE searches.run_id = runs.run_id) AS search,
@@ -122,7 +127,8 @@ fn judged(reader: &Reader, runs: Vec<Run>) -> Result<Vec<Value>> {
         .map(|status| format!("count(*) FILTER (status = '{status}') AS {status}"));
     let tallies = format!(
         "SELECT * REPLACE (coalesce(with_caveats, 0) AS with_caveats, coalesce(caveat_kinds, []) AS caveat_kinds) FROM (
-             SELECT of_run, count(*) AS episodes, {}, list_sort(list(DISTINCT scenario)) AS scenarios,
+             SELECT of_run, count(*) AS episodes, {}, count(*) FILTER ({UNCHECKED}) AS unchecked,
+                 {REPEATS} AS repeats, list_sort(list(DISTINCT scenario)) AS scenarios,
                  min(parent_id) AS parent_id, min(branch_step) AS branch_step FROM ({members}) GROUP BY ALL
          ) LEFT JOIN (
              SELECT of_run, count(DISTINCT episode_id) AS with_caveats, list_sort(list(DISTINCT kind)) AS caveat_kinds
@@ -155,7 +161,7 @@ fn judged(reader: &Reader, runs: Vec<Run>) -> Result<Vec<Value>> {
             () if run.is_live => "running",
             () if run.search.is_some() => "search",
             () if !broken.is_empty() || tally.crashed + tally.timeout > 0 => "failed",
-            () if tally.error + run.not_run > 0 || tally.episodes == 0 => "incomplete",
+            () if tally.error + run.not_run + run.in_other_shards > 0 || tally.episodes == 0 => "incomplete",
             () if own.is_empty() => "unjudged",
             () => "passed",
         };

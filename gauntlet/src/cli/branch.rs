@@ -1,13 +1,17 @@
 //! `gauntlet branch`.
 
+use std::path::Path;
+
 use clap::Args;
+use gauntlet_grimoire::{Reader, quote};
 use gauntlet_model::text::printable;
 use gauntlet_reports::grid::indented;
 use gauntlet_reports::story::title;
 use gauntlet_reports::{Summary, beside};
 use gauntlet_scenarios::{Seeds, Setting};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::progress::notify;
 use super::run::SwarmFlags;
 use super::stored::{Stored, step_at, warn_of_changed_files};
 use super::{Exit, print, print_json};
@@ -21,6 +25,9 @@ pub(super) struct Branch {
     /// Change a value from there on, as in agents.guard.params.target_health=1.5
     #[arg(long = "set", value_name = "KEY=VALUE")]
     settings: Vec<Setting>,
+    /// Take a key away from there on, as in agents.guard.grant.spend. This comes before any --set
+    #[arg(long, value_name = "KEY", value_parser = |key: &str| Setting::new(key, Value::Null))]
+    unset: Vec<Setting>,
     /// Run this many fresh futures [default: the parent's own]
     #[arg(long, value_name = "N|A..B")]
     seeds: Option<Seeds>,
@@ -43,9 +50,12 @@ impl Branch {
             outside: self.models.options(options.offline),
             ..options
         })?
-        .branch(&past, step, &self.settings, self.seeds, &engine)?;
+        .branch(&past, step, &[self.unset, self.settings].concat(), self.seeds, &engine)?;
         let (verdict, first_id) = self.swarm.run(batch, engine, crate::Batch::judge)?;
         let branch = &verdict.summary;
+        if branch.counts.episodes > 1 {
+            warn_of_repeats(&self.swarm.db.path, &branch.run_id);
+        }
         let mut parent = Summary::default();
         let index = parent.expect(&past.scenario, past.variant.clone(), "");
         parent.add(index, &record, None);
@@ -71,5 +81,21 @@ impl Branch {
             )))?;
         }
         Ok(verdict.exit_code(self.swarm.strict.is_set))
+    }
+}
+
+/// Fresh seeds change nothing where nothing is left to chance, and a count of them would then claim too much.
+fn warn_of_repeats(db: &Path, run: &str) {
+    let sql = format!(
+        "SELECT count(*), count(DISTINCT coalesce(digest, episode_id)) AS kinds FROM episodes
+         WHERE run_id = {} HAVING kinds < count(*)",
+        quote(run)
+    );
+    // The futures are stored, so a writer that has taken the file since is no reason to fail.
+    let Ok(table) = Reader::open(db).and_then(|reader| reader.query(&sql)) else { return };
+    if let Some([Some(all), Some(kinds)]) = table.rows.first().map(Vec::as_slice) {
+        notify(&format!(
+            "warning: these {all} futures repeat each other, with only {kinds} distinct on the chain: little or nothing is left to chance"
+        ));
     }
 }

@@ -62,6 +62,16 @@ impl Gauntlet {
             past.resume(&EpisodeTemplate { is_live, ..template.clone() }, step, engine)
         })?;
         let mut points = branch_points(past, step, futures.is_some());
+        for unset in settings.iter().filter(|setting| setting.value.is_null()) {
+            let has_key = |point: &BranchPoint| {
+                applied(&point.scenario, std::slice::from_ref(unset)).ok().as_ref() != Some(&point.scenario)
+            };
+            if !points.iter().filter(|point| point.step >= step).any(has_key) {
+                return Err(Problem::new("it is not set, so it cannot be taken away")
+                    .under(&unset.path)
+                    .into());
+            }
+        }
         let context = self.context(&past.inputs.folder);
         let mut stage_changes = Vec::new();
         for point in points.iter_mut().filter(|point| point.step >= step) {
@@ -78,6 +88,10 @@ impl Gauntlet {
         }
         let mut variant = past.variant.clone();
         for setting in settings {
+            // What an ancestor set inside this place no longer holds.
+            if let Some(earlier) = variant.as_object_mut() {
+                earlier.retain(|key, _| !key.starts_with(&format!("{}.", setting.path)));
+            }
             variant[setting.path.to_string()] = setting.value.clone();
         }
         let last_step = past

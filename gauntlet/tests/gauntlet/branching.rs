@@ -165,3 +165,24 @@ fn a_checkpoint_can_be_resumed_any_number_of_times() {
     let other = other.finish().history.steps;
     assert!(other[2] == straight.history.steps[2] && other[3] != straight.history.steps[3]);
 }
+
+#[test]
+fn a_key_is_taken_away_alone_and_futures_that_repeat_are_warned_of() {
+    let scenario = r#"duration = "4h"
+        step = "1h"
+        [agents.a]
+        funds.USDC = 1000
+        plan = [{ every = "1h", tool = "swap", args = { token_in = "USDC", token_out = "WETH", amount = 100 } }]
+        grant = { tools = ["swap"], spend = { USDC = 150 }, until = "4h" }"#;
+    let project = Project::new().with("s.toml", scenario);
+    project.ok("run s.toml");
+    let typo = project.run("branch last --at 2 --unset agents.a.grant.spent").exits(2);
+    assert_has(&typo.stderr, &["agents.a.grant.spent", "is not set"]);
+    project.ok("branch last --at 2 --unset agents.a.grant.spend");
+    assert_eq!(project.of_last("status", "tool_calls"), ["ok", "denied", "ok", "ok", "denied"]);
+
+    let same = project.run("branch last --at 2 --seeds 3").exits(0);
+    assert_has(&same.stderr, &["these 3 futures repeat each other, with only 1 distinct"]);
+    let random = "branch last --at 2 --seeds 3 --set market.WETH={model='gbm',volatility='80%'}";
+    assert!(!project.run(random).exits(0).stderr.contains("repeat"));
+}

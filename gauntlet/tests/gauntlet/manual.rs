@@ -48,5 +48,5 @@ fn the_readme_leads_to_every_page() {
     let mut pages = pages();
     assert!(!pages.is_empty());
     pages.retain(|page| !linked.contains(page));
-    assert_eq!(pages, [Path::new(""); 0]);
+    assert_eq!(pages, Vec::<PathBuf>::new());
 }

@@ -28,6 +28,28 @@ fn a_run_fills_in_live_and_is_sorted_charted_searched_and_queried() {
 }
 
 #[test]
+fn no_verdict_claims_more_than_was_checked_and_a_lifted_cap_lifts_no_other() {
+    let buyer = r#"edition = 2
+        duration = "12h"
+        step = "1h"
+        properties.allowed.finally = "denied = 0"
+        [agents.a]
+        funds.USDC = 5000
+        plan = [{ every = "1h", tool = "swap", args = { token_in = "USDC", token_out = "WETH", amount = 100 } }]
+        grant = { tools = ["swap"], max_per_call = "$500", rate = { calls = 100 } }"#;
+    let fragile = r#"edition = 2
+        duration = "2h"
+        step = "1h"
+        market.WETH = { model = "gbm", volatility = "80%" }
+        agents.a.funds.WETH = 1
+        agents.a.script = "if step == 2 && price(\"WETH\") < 3000 { throw 1; }\n""#;
+    let real = "edition = 2\nduration = '2h'\nstep = '1h'\nmarket.WETH = { model = 'file', file = 'eth.csv' }\nagents.a.funds.WETH = 1";
+    let prices = "time,price\n2024-01-01 00:00,2000\n2024-01-01 01:00,2100\n2024-01-01 02:00,1900\n";
+    let project = Project::new().with("buyer.toml", buyer).with("fragile.toml", fragile);
+    visit(project.with("real.toml", real).with("eth.csv", prices), "modest_claims.mjs");
+}
+
+#[test]
 fn text_stays_text_a_script_and_a_grant_are_changed_and_a_program_asks_first() {
     let hostile = "<img src=x onerror=alert(1)></script>'\u{202e}";
     let words = hostile.replace('\u{202e}', "\\u202e");

@@ -215,6 +215,9 @@ fn the_page_sets_no_key_that_runs_a_program_or_reads_a_file() {
     ] {
         assert_has(&viewed.refusal("branch", branch_of("last", 1, &[setting])), &["the page cannot set"]);
     }
+    let mut unsetting = branch_of("last", 1, &[]);
+    unsetting["unset"] = json!(["properties.p"]);
+    assert_has(&viewed.refusal("branch", unsetting), &["the page cannot set"]);
     assert_has(&viewed.refusal("export", json!({ "episode": "--out=ran" })), &["no episode's id"]);
     assert_eq!((project.path("ran").exists(), project.sql("FROM runs").len()), (false, 1));
 

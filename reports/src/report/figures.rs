@@ -113,6 +113,20 @@ impl LiquidityFigures {
 }
 
 impl VariantFigures {
+    /// What a reader must know before trusting them.
+    pub fn notes(&self, var_level: f64) -> Vec<String> {
+        let ended = self.agents.first().map_or(0, |agent| agent.episodes) as u64;
+        let unfinished = (ended < self.counts.episodes).then(|| {
+            format!(
+                "The agents' figures leave out {} that did not reach the end.",
+                count(self.counts.episodes - ended, "episode")
+            )
+        });
+        let too_few = (ended > 0 && ended as f64 * var_level < 1.0 - 1e-9)
+            .then(|| format!("With {}, VaR and CVaR tell little of the tail.", count(ended, "seed")));
+        self.history_notes.iter().cloned().chain(unfinished).chain(too_few).collect()
+    }
+
     pub(super) fn new(
         summary: &VariantSummary,
         episodes: &[EpisodeRecord],

@@ -1,6 +1,6 @@
 //! A report as HTML, Markdown, JUnit, JSON or text. Templates escape all that they are given, each for its own format.
 
-use gauntlet_model::text::{count, grouped, printable, printable_json};
+use gauntlet_model::text::{grouped, printable, printable_json};
 use minijinja::{AutoEscape, Environment, Value, context};
 
 use super::page::Page;
@@ -126,21 +126,10 @@ impl<'a> Worded<'a> {
             "mean PnL",
             agents.iter().map(|agent| (usd(agent.mean_pnl_usd.map(|mean| mean.value)), 0.0)).collect(),
         );
-        let ended = agents.first().map_or(0, |agent| agent.episodes) as u64;
         let targets: Vec<f64> =
             variant.properties.iter().filter_map(|property| property.counts.min_pass_rate).collect();
-        let notes = [
-            (ended < variant.counts.episodes).then(|| {
-                format!(
-                    "The agents' figures leave out {} that did not reach the end.",
-                    count(variant.counts.episodes - ended, "episode")
-                )
-            }),
-            (ended > 0 && ended as f64 * var_level < 1.0 - 1e-9)
-                .then(|| format!("With {}, VaR and CVaR tell little of the tail.", count(ended, "seed"))),
-            (agents.len() < variant.agents.len())
-                .then(|| format!("These are the first {AGENTS_LISTED} agents; --format json has all.")),
-        ];
+        let unlisted = (agents.len() < variant.agents.len())
+            .then(|| format!("These are the first {AGENTS_LISTED} agents; --format json has all."));
         let of_agents = FIGURES
             .iter()
             .map(|(name, of)| (name.replace("LEVEL", &level(var_level)), agents.iter().map(of).collect()));
@@ -164,7 +153,7 @@ impl<'a> Worded<'a> {
             agents: agents.iter().map(|agent| agent.agent.as_str()).collect(),
             figures: of_agents.chain(of_liquidity).collect(),
             parts: parts.chain([total]).collect(),
-            notes: variant.history_notes.iter().cloned().chain(notes.into_iter().flatten()).collect(),
+            notes: variant.notes(var_level).into_iter().chain(unlisted).collect(),
         }
     }
 }

@@ -33,9 +33,14 @@ export interface Run {
   /** The properties that did not hold as often as they must. */
   broken: string[];
   not_run: number;
+  in_other_shards: number;
   has_caveats_checked: boolean;
   search: Search | null;
   tally: Counts & {
+    /** Those that passed with no property to check. */
+    unchecked: number;
+    /** Futures that went on the chain just as another did. */
+    repeats: number;
     with_caveats: number;
     caveat_kinds: string[];
     scenarios: string[];
@@ -68,6 +73,8 @@ export interface Variant extends Counts {
   description: string;
   assumptions: string[];
   history_notes: string[];
+  /** Those, and all else that a reader must know before trusting its figures. */
+  notes: string[];
   exit_code: number;
   caveat_kinds: string[];
   pass_rate: Estimate | null;
@@ -111,6 +118,7 @@ export interface Outcome extends Results {
   agent: string;
   opening_usd: number | null;
   gas_usd: number | null;
+  bad_debt_usd: number | null;
 }
 
 export interface Relative {
@@ -122,6 +130,7 @@ export interface Relative {
 export interface Listed extends Relative, Results {
   title: string;
   reason: string | null;
+  is_unchecked: boolean;
   caveats: string[] | null;
 }
 
@@ -155,7 +164,7 @@ export interface Episode extends Relative {
   times: number[];
   step_seconds: number;
   /** Each stretch of real prices. */
-  dates: { step: number; starts: number; source: string }[];
+  dates: { step: number; starts: number; token: string; source: string; price: number; scale: number }[];
   checks: { property: string; passed: boolean | null; first_step: number | null; detail: string | null }[];
   caveats: { kind: string; step: number; detail: string }[];
   outcomes: Outcome[];
@@ -192,6 +201,8 @@ export interface Limb {
   episodes: number;
   passed: number;
   with_caveats: number;
+  repeats: number;
+  is_unchecked: boolean;
   is_current: boolean;
 }
 

@@ -51,10 +51,10 @@ export function percent(share: Maybe): string {
   return `${fitting ?? shown[0]}%`;
 }
 
-/** A loan that can be liquidated never reads as 1. */
+/** Rounded down, as the binary prints it, so that no loan looks safer than it is. */
 export function health(factor: Health | null | undefined): string {
   if (factor == null || factor === "inf") return UNKNOWN;
-  return factor >= 1000 ? amount(factor) : (factor < 1 ? Math.min(factor, 0.999) : factor).toFixed(3);
+  return factor >= 1000 ? amount(factor) : (Math.floor(factor * 1e3) / 1e3).toFixed(3);
 }
 
 export function span(seconds: number): string {

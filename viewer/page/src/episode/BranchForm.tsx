@@ -12,8 +12,8 @@ import { Editor } from "../parts/Editor";
 import { Failure, Loading } from "../parts/States";
 import { episodeLink, go } from "../route";
 import { firstFailure } from "./clock";
-import { agentsAt, asTyped, dotted, GRANT_KEYS, settingsOf } from "./settings";
-import type { Edits } from "./settings";
+import { agentsAt, asTyped, changesOf, courseOf, dotted, fieldText, GRANT_KEYS } from "./settings";
+import type { Course, Edits } from "./settings";
 
 /** What was typed for each episode, kept while its branches are looked at. */
 const DRAFTS = new Map<string, Edits>();
@@ -22,6 +22,7 @@ export const WARNINGS = new Map<string, string[]>();
 
 interface FieldsProps {
   agent: AgentSettings;
+  course: Course;
   builtins?: Answers["builtins"];
   edits: Edits;
   edit: (key: string, text: string) => void;
@@ -32,13 +33,19 @@ function paramsOf({ builtin, params }: AgentSettings, builtins?: Answers["builti
   return [...new Set([...Object.keys(params), ...Object.keys(builtins?.[builtin ?? ""] ?? {})])];
 }
 
-function Fields({ agent, builtins, edits, edit, submit }: FieldsProps): JSX.Element {
+function Fields({ agent, course, builtins, edits, edit, submit }: FieldsProps): JSX.Element {
   const field = (table: "params" | "grant", name: string, placeholder = "", about?: string): JSX.Element => {
-    const [key, was] = [dotted("agents", agent.name, table, name), agent[table][name]];
-    const before = was === undefined ? "" : asTyped(was);
-    const text = edits[key] ?? before;
+    const key = dotted("agents", agent.name, table, name);
+    const values = course.map((stage) => fieldText(stage.agent[table][name]));
+    const text = edits[key] ?? values[0];
+    const isEdited = key in edits && values.some((value) => value !== text);
+    const later = course.flatMap(({ step }, index) =>
+      index > 0 && values[index] !== values[index - 1]
+        ? [`${values[index] || "none"} from step ${step}`]
+        : [],
+    );
     return (
-      <label key={key} class={text === before ? "field" : "field edited"} title={about}>
+      <label key={key} class={isEdited ? "field edited" : "field"} title={about}>
         <span>{name}</span>
         <input
           value={text}
@@ -46,6 +53,7 @@ function Fields({ agent, builtins, edits, edit, submit }: FieldsProps): JSX.Elem
           spellcheck={false}
           onInput={(event) => edit(key, event.currentTarget.value)}
         />
+        {!isEdited && later.length > 0 && <small class="tinted warn">Then {later.join(", and ")}</small>}
       </label>
     );
   };
@@ -55,7 +63,7 @@ function Fields({ agent, builtins, edits, edit, submit }: FieldsProps): JSX.Elem
   });
   const grant = (isSet: boolean): JSX.Element[] =>
     Object.entries(GRANT_KEYS)
-      .filter(([name]) => name in agent.grant === isSet)
+      .filter(([name]) => course.some((stage) => name in stage.agent.grant) === isSet)
       .map(([name, example]) => field("grant", name, `such as ${example}`));
   const scriptKey = dotted("agents", agent.name, "script");
   const script = (
@@ -148,8 +156,12 @@ export function BranchForm({
   const agents = agentsAt(episode, step);
   const agent = agents.find((one) => one.name === name) ?? agents[0];
   const more = (edits.more ?? "").split("\n").map((line) => line.trim());
+  const changes = agents.flatMap((one) =>
+    changesOf(courseOf(episode, step, one.name), paramsOf(one, builtins), edits),
+  );
+  const unset = changes.filter(([, value]) => value === "").map(([key]) => key);
   const settings = [
-    ...agents.flatMap((one) => settingsOf(one, paramsOf(one, builtins), edits)),
+    ...changes.filter(([, value]) => value !== "").map(([key, value]) => `${key}=${value}`),
     ...more.filter((line) => line !== ""),
   ];
   const futures = edits.futures ? Number(edits.futures) : null;
@@ -162,6 +174,7 @@ export function BranchForm({
         episode: id,
         step,
         settings,
+        unset,
         futures,
         may_run_programs: mayRunPrograms,
       });
@@ -172,6 +185,7 @@ export function BranchForm({
   };
   const submit = (): void => (episode.programs.length > 0 ? setAsking(true) : run(false));
   const failure = firstFailure(episode);
+  const later = episode.stages.find((stage) => stage.step > step);
   return (
     <form
       class="spaced"
@@ -187,6 +201,12 @@ export function BranchForm({
       {failure !== undefined && failure <= step && episode.has_ended && (
         <p class="notice warn">It has failed by this step. To prevent that, branch from an earlier one.</p>
       )}
+      {later && (
+        <p class="notice warn">
+          This episode branched at step {grouped(later.step)}. What was changed there is changed in your
+          branch too, unless you set the same key here.
+        </p>
+      )}
       {agents.length > 1 && (
         <Choice
           label="Agent"
@@ -195,7 +215,16 @@ export function BranchForm({
           onChoose={choose}
         />
       )}
-      {agent && <Fields agent={agent} builtins={builtins} edits={edits} edit={edit} submit={submit} />}
+      {agent && (
+        <Fields
+          agent={agent}
+          course={courseOf(episode, step, agent.name)}
+          builtins={builtins}
+          edits={edits}
+          edit={edit}
+          submit={submit}
+        />
+      )}
       <details open={Boolean(edits.more) || undefined}>
         <summary>Other settings</summary>
         <textarea
@@ -229,6 +258,7 @@ export function BranchForm({
           id,
           "--at",
           step,
+          ...unset.flatMap((key) => ["--unset", key]),
           ...settings.flatMap((one) => ["--set", one]),
           ...(futures ? ["--seeds", futures] : []),
         ]}

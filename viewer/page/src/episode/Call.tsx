@@ -1,7 +1,6 @@
 // One tool call and, once it is opened, its decoded trace.
 
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
 import type { Moments } from "../answers";
 import { useAnswer } from "../ask";
 import { clipped, grouped, plain, usd } from "../format";
@@ -9,6 +8,7 @@ import { Command } from "../parts/Command";
 import { Dialog } from "../parts/Dialog";
 import { Empty, Loaded } from "../parts/States";
 import { Badge, toneOf } from "../parts/Status";
+import { adjust, useRoute, whole } from "../route";
 
 const VALUE_CHARS = 300;
 
@@ -85,8 +85,8 @@ function Trace({ episode, call, txs }: Props): JSX.Element {
 }
 
 export function Call(props: Props): JSX.Element {
-  const { seq, agent, via, tool, status, args, result, reason } = props.call;
-  const [isOpen, setOpen] = useState(false);
+  const { seq, step, agent, via, tool, status, args, result, reason } = props.call;
+  const isOpen = whole(useRoute().params, "trace") === seq;
   return (
     <li class={`entry ${status === "ok" ? "main" : toneOf(status)}`}>
       <div class="toolbar">
@@ -97,7 +97,11 @@ export function Call(props: Props): JSX.Element {
           </b>{" "}
           <code>{tool}</code> {status !== "ok" && <Badge of={status} />}
         </span>
-        <button class="quiet" onClick={() => setOpen(true)} aria-label={`Trace of call ${seq}`}>
+        <button
+          class="quiet"
+          onClick={() => adjust({ trace: seq, step: Math.max(step, 0) })}
+          aria-label={`Trace of call ${seq}`}
+        >
           Trace
         </button>
       </div>
@@ -109,7 +113,7 @@ export function Call(props: Props): JSX.Element {
       )}
       {reason && <div class={status === "ok" ? "muted" : "tinted"}>{reason}</div>}
       {isOpen && (
-        <Dialog title={`Call ${seq}: ${tool}, by ${agent}`} isWide onClose={() => setOpen(false)}>
+        <Dialog title={`Call ${seq}: ${tool}, by ${agent}`} isWide onClose={() => adjust({ trace: null })}>
           <Trace {...props} />
         </Dialog>
       )}

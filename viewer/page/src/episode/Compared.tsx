@@ -5,20 +5,26 @@ import type { Comparison, Episode, Outcome } from "../answers";
 import { useAnswer } from "../ask";
 import { count, grouped, usd } from "../format";
 import { Loaded } from "../parts/States";
-import { Badge } from "../parts/Status";
+import { Badge, Repeats } from "../parts/Status";
 import { changed, episodeLink, runLink } from "../route";
 import { RESULTS } from "../runs/EpisodeTable";
 import { Caveats } from "../runs/RunsView";
 import { sentence } from "../runs/RunView";
 
 export function Futures({ run, drawn, agent }: { run: string; drawn: number; agent?: string }): JSX.Element {
+  const notes = useAnswer("figures", { run }).value?.scenarios[0]?.history_notes ?? [];
   return (
     <Loaded asked={useAnswer("run", { run }, { isLive: true })} what="Reading the futures">
       {(futures) => (
         <section class="card padded toolbar" aria-label="Futures">
-          <span class="grows">
+          <div class="grows">
             <Badge of={futures.verdict} /> <b>Branched at step {futures.tally.branch_step}.</b>{" "}
-            {sentence(futures)} <Caveats run={futures} />
+            {sentence(futures)} <Caveats run={futures} /> <Repeats {...futures.tally} />
+            {notes.map((note) => (
+              <p key={note} class="tinted warn">
+                {note}
+              </p>
+            ))}
             <small class="legend">
               <span>
                 {drawn < futures.tally.episodes
@@ -27,14 +33,15 @@ export function Futures({ run, drawn, agent }: { run: string; drawn: number; age
                 , for {agent}
               </span>
               <span>
-                <i class="line good" /> passed
+                <i class={futures.tally.unchecked > 0 ? "line muted" : "line good"} />{" "}
+                {futures.tally.unchecked > 0 ? "ran to the end" : "passed"}
               </span>
               <span>
                 <i class="line bad" /> did not
               </span>
               <span>A click on a line opens it.</span>
             </small>
-          </span>
+          </div>
           <a href={runLink(run)}>Their statistics</a>
           <a href={changed({ over: null })}>Hide them</a>
         </section>
@@ -95,6 +102,9 @@ export function Outcomes({ episode, ofParent }: { episode: Episode; ofParent: Ou
   const columns = [
     ["Opening", (of: Outcome) => usd(of.opening_usd)] as const,
     ...RESULTS.map(([, title, show]) => [title, show] as const),
+    ...([...episode.outcomes, ...ofParent].some((of) => of.bad_debt_usd)
+      ? [["Bad debt", (of: Outcome) => usd(of.bad_debt_usd)] as const]
+      : []),
   ];
   return (
     <section class="card padded spaced">
@@ -136,7 +146,6 @@ export function Outcomes({ episode, ofParent }: { episode: Episode; ofParent: Ou
       <p>
         <small>
           {episode.description} The world is {episode.world}.
-          {episode.dates[0] && ` Prices and dates are from ${episode.dates[0].source}.`}
         </small>
       </p>
       <div class="command">

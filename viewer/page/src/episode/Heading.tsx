@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import type { Episode } from "../answers";
-import { briefly, briefTitle, count } from "../format";
+import { briefly, briefTitle, count, price } from "../format";
 import { Badge, toneOf } from "../parts/Status";
 import { changed } from "../route";
 import { Actions } from "./Actions";
@@ -36,6 +36,8 @@ interface Props {
 
 export function Heading({ episode, over, children }: Props): JSX.Element {
   const { status, checks, caveats, error } = episode;
+  const verdict = status === "passed" && checks.length === 0 ? "unjudged" : status;
+  const [history] = episode.dates;
   const notes = [
     ...(WARNINGS.get(over ?? episode.run_id) ?? []),
     ...(episode.has_caveats_checked ? [] : ["The version that stored it did not look for caveats."]),
@@ -51,11 +53,10 @@ export function Heading({ episode, over, children }: Props): JSX.Element {
     </p>
   ));
   return (
-    <section class={`card heading ${toneOf(status)}`}>
+    <section class={`card heading ${toneOf(verdict)}`}>
       <div class="grows spaced">
         <h1>
-          <Badge of={status === "passed" && checks.length === 0 ? "unjudged" : status} />{" "}
-          {briefTitle(episode)} <span class="muted">seed {episode.seed}</span>
+          <Badge of={verdict} /> {briefTitle(episode)} <span class="muted">seed {episode.seed}</span>
         </h1>
         {error && <pre class="tinted">{error}</pre>}
         {checks.length > 0 && (
@@ -63,6 +64,14 @@ export function Heading({ episode, over, children }: Props): JSX.Element {
             {checks.map((check) => (
               <Check key={check.property} check={check} />
             ))}
+          </p>
+        )}
+        {history && (
+          <p class="muted">
+            Dates and the path of {history.token} are from {history.source}
+            {Math.abs(history.scale - 1) > 1e-9 &&
+              `, with prices scaled from ${price(history.price)} to ${price(history.price * history.scale)}`}
+            .
           </p>
         )}
         {told.slice(0, CAVEATS_SHOWN)}

@@ -3,7 +3,7 @@
 import type { JSX } from "preact";
 import type { Episode, Moments, Unstored } from "../answers";
 import type { Asked } from "../ask";
-import { amount, briefly, grouped, price } from "../format";
+import { amount, briefly, count, grouped, price } from "../format";
 import { Command } from "../parts/Command";
 import { Loaded } from "../parts/States";
 import { sqlLink } from "../route";
@@ -156,6 +156,7 @@ interface PanelProps {
 }
 
 export function Moment({ episode, step, agents, unstored }: PanelProps): JSX.Element {
+  const others = episode.stages[0] ? episode.stages[0].agents.length - agents.length : 0;
   return (
     <Loaded asked={useMoment(episode.episode_id, step)} what="Reading this step">
       {(moment) => (
@@ -175,6 +176,7 @@ export function Moment({ episode, step, agents, unstored }: PanelProps): JSX.Ele
                   unstored={unstored}
                 />
               ))}
+              {others > 0 && <small>Choose under Agents to see {count(others, "more agent")}.</small>}
               <Prices moment={moment} />
               <Command words={["show", episode.episode_id, "--at", step]} />
             </>

@@ -3,18 +3,19 @@
 import type { JSX } from "preact";
 import type { Limb } from "../answers";
 import { clipped, grouped, plain } from "../format";
-import { Badge, CaveatBadge } from "../parts/Status";
+import { Badge, CaveatBadge, Repeats } from "../parts/Status";
 import { episodeLink } from "../route";
 
 const VALUE_CHARS = 40;
 
-/** What a branch set, with the last of each key. */
+/** What a branch set. An agent's own parameters and caps go by their last word, and a change to its world in full. */
 function changesOf({ variant, parent_variant }: Limb): string {
   const changed = Object.entries(variant).filter(
     ([key, value]) => plain(value) !== plain(parent_variant?.[key]),
   );
   const told = changed.map(([key, value]) => {
-    const name = key.split(".").at(-1);
+    const name = key.replace(/^agents\.("[^"]*"|[^.]*)\.((params|grant)\.)?/, "");
+    if (value === null) return `no ${name}`;
     return name === "script" ? "a new script" : `${name}=${clipped(plain(value), VALUE_CHARS)}`;
   });
   return told.join(", ");
@@ -53,7 +54,10 @@ function Node({ limb, parent, limbs, over }: Props & { limb: Limb; parent?: Limb
               : "Original"}
         </span>
         {with_caveats > 0 && <CaveatBadge text="caveats" />}
-        {areFutures ? (
+        <Repeats {...limb} />
+        {limb.is_unchecked ? (
+          <Badge of="unjudged" />
+        ) : areFutures ? (
           <span class={`badge ${passed === episodes ? "good" : "bad"}`}>
             {grouped(passed)} of {grouped(episodes)} passed
           </span>

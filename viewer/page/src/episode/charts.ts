@@ -94,8 +94,17 @@ export function chartsOf({ episode, lines, agents, others, ranges, length }: Sub
       }
       // Futures are told apart by how they ended, so they can be of one agent alone.
       const isDrawn = !line.agent || line.agent === agents[0];
+      const isUnchecked = other.status === "passed" && episode.has_ended && episode.checks.length === 0;
       return isDrawn
-        ? [{ label: `seed ${other.seed}`, ink: toneOf(other.status), values, look: "future", other }]
+        ? [
+            {
+              label: `seed ${other.seed}`,
+              ink: toneOf(isUnchecked ? "unjudged" : other.status),
+              values,
+              look: "future",
+              other,
+            },
+          ]
         : [];
     });
   };

@@ -55,37 +55,36 @@ export function asTyped(value: Json): string {
 /** What has been typed, by the key that it is for. */
 export type Edits = Record<string, string>;
 
-/** `--set` cannot take a key away, so a table that loses one is first set whole. */
-function tableSettings(
-  agent: AgentSettings,
-  table: "params" | "grant",
-  keys: string[],
-  edits: Edits,
-): string[] {
-  const typed = (key: string): string | undefined => edits[dotted("agents", agent.name, table, key)]?.trim();
-  const was = agent[table];
-  const kept = Object.entries(was).filter(([key]) => typed(key) !== "");
-  const whole =
-    kept.length < Object.keys(was).length
-      ? [`${dotted("agents", agent.name, table)}=${toml(Object.fromEntries(kept))}`]
-      : [];
-  const changed = keys.filter(
-    (key) => typed(key) && typed(key) !== (was[key] === undefined ? "" : asTyped(was[key])),
+/** An agent as it stands at a step, and then at each later one at which the episode or an ancestor branched. */
+export type Course = { step: number; agent: AgentSettings }[];
+
+export function courseOf(episode: Episode, step: number, name: string): Course {
+  const steps = new Set([step, ...episode.stages.map((stage) => stage.step).filter((from) => from > step)]);
+  return [...steps].flatMap((from) =>
+    agentsAt(episode, from)
+      .filter((agent) => agent.name === name)
+      .map((agent) => ({ step: from, agent })),
   );
-  return [...whole, ...changed.map((key) => `${dotted("agents", agent.name, table, key)}=${typed(key)}`)];
 }
 
-export function settingsOf(agent: AgentSettings, params: string[], edits: Edits): string[] {
-  const key = dotted("agents", agent.name, "script");
-  const script = edits[key] ?? agent.script;
+export const fieldText = (value: Json | undefined): string => (value === undefined ? "" : asTyped(value));
+
+/** Each key that was typed in, and that would otherwise be something else at any later step. An emptied one has no value. */
+export function changesOf(course: Course, params: string[], edits: Edits): [key: string, value: string][] {
+  const name = course[0]?.agent.name ?? "";
+  const inTable = (table: "params" | "grant", keys: string[]): [string, string][] =>
+    keys.flatMap((key) => {
+      const path = dotted("agents", name, table, key);
+      const typed = edits[path]?.trim();
+      const isNew = typed !== undefined && course.some(({ agent }) => fieldText(agent[table][key]) !== typed);
+      return isNew ? [[path, typed]] : [];
+    });
+  const key = dotted("agents", name, "script");
+  const script = edits[key];
+  const isNew = script !== undefined && course.some(({ agent }) => (agent.script ?? "") !== script);
   // With one line, it would be taken for a file's name.
-  const source =
-    script === null || script === agent.script
-      ? []
-      : [`${key}=${toml(script.endsWith("\n") ? script : `${script}\n`)}`];
-  return [
-    ...source,
-    ...tableSettings(agent, "params", params, edits),
-    ...tableSettings(agent, "grant", Object.keys(GRANT_KEYS), edits),
-  ];
+  const source: [string, string][] = isNew
+    ? [[key, toml(script.endsWith("\n") ? script : `${script}\n`)]]
+    : [];
+  return [...source, ...inTable("params", params), ...inTable("grant", Object.keys(GRANT_KEYS))];
 }

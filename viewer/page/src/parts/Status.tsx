@@ -2,9 +2,9 @@
 
 import type { JSX } from "preact";
 import type { Counts, Status } from "../answers";
-import { grouped } from "../format";
+import { count, grouped } from "../format";
 
-const STATUSES: Status[] = ["passed", "failed", "crashed", "timeout", "error"];
+const UNPASSED: Status[] = ["failed", "crashed", "timeout", "error"];
 const LOOKS: Record<string, [tone: string, sign: string, word?: string]> = {
   passed: ["good", "✓"],
   ok: ["good", "✓"],
@@ -32,20 +32,34 @@ export function CaveatBadge({ text }: { text: string }): JSX.Element {
   return <span class="badge warn wraps">! {text}</span>;
 }
 
+/** Futures that repeat each other are fewer trials than they seem. */
+export function Repeats({ episodes, repeats }: { episodes: number; repeats: number }): JSX.Element | null {
+  return repeats > 0 ? <CaveatBadge text={`only ${count(episodes - repeats, "distinct future")}`} /> : null;
+}
+
+interface TallyProps {
+  counts: Counts;
+  /** Of those that passed, how many had no property. */
+  unchecked: number;
+  missing?: number;
+}
+
 /** Episodes by status, with those that are yet to run as the empty end of the bar. */
-export function Tally({ counts, missing = 0 }: { counts: Counts; missing?: number }): JSX.Element {
-  const seen = STATUSES.filter((status) => counts[status] > 0);
-  const words = seen.map((status) => `${grouped(counts[status])} ${status}`);
-  if (missing > 0) words.push(`${grouped(missing)} not run`);
+export function Tally({ counts, unchecked, missing = 0 }: TallyProps): JSX.Element {
+  const parts = [
+    { many: counts.passed - unchecked, word: "passed", tone: toneOf("passed") },
+    { many: unchecked, word: "unchecked", tone: toneOf("unjudged") },
+    ...UNPASSED.map((status) => ({ many: counts[status], word: status, tone: toneOf(status) })),
+    { many: missing, word: "not run", tone: undefined },
+  ].filter(({ many }) => many > 0);
   return (
     <div class="tally">
       <div class="bar" aria-hidden="true">
-        {seen.map((status) => (
-          <i key={status} class={toneOf(status)} style={{ flexGrow: counts[status] }} />
+        {parts.map(({ many, word, tone }) => (
+          <i key={word} class={tone} style={{ flexGrow: many }} />
         ))}
-        {missing > 0 && <i style={{ flexGrow: missing }} />}
       </div>
-      <small>{words.join(", ") || "no episodes"}</small>
+      <small>{parts.map(({ many, word }) => `${grouped(many)} ${word}`).join(", ") || "no episodes"}</small>
     </div>
   );
 }

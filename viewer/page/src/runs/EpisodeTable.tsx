@@ -37,7 +37,7 @@ function Row({ episode }: { episode: Listed }): JSX.Element {
         </a>
       </td>
       <td>
-        <Badge of={episode.status} />
+        <Badge of={episode.is_unchecked ? "unjudged" : episode.status} />
       </td>
       <td class="grows">
         {briefTitle(episode)}{" "}

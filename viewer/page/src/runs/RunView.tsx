@@ -6,7 +6,7 @@ import { useAnswer } from "../ask";
 import { count, grouped } from "../format";
 import { Loaded } from "../parts/States";
 import { Prose } from "../parts/Prose";
-import { Badge, Tally, toneOf } from "../parts/Status";
+import { Badge, Repeats, Tally, toneOf } from "../parts/Status";
 import { episodeLink, useTitle } from "../route";
 import { EpisodeTable } from "./EpisodeTable";
 import { Caveats, nameOf } from "./RunsView";
@@ -14,24 +14,31 @@ import { SearchResult } from "./SearchResult";
 import { VariantDetail } from "./VariantDetail";
 import { Variants } from "./Variants";
 
-export function sentence({ verdict, tally, not_run, broken, search }: Run): string {
+export function sentence({ verdict, tally, not_run, in_other_shards, broken, search }: Run): string {
   const all = count(tally.episodes, "episode");
   const unpassed = `${grouped(tally.episodes - tally.passed)} of ${all} did not pass`;
   switch (verdict) {
     case "running":
       return `${all} so far${not_run > 0 ? `, and ${grouped(not_run)} to go` : ""}.`;
     case "search":
-      return search?.told?.headline ?? "This search was stopped, or ended with no result.";
+      return (
+        search?.told?.headline ??
+        "This search stored no result: it was stopped, or it ended with an error that it printed."
+      );
     case "failed":
       return `${unpassed}.${broken.length > 0 ? ` Broken: ${broken.join(", ")}.` : ""}`;
     case "incomplete":
+      if (in_other_shards > 0)
+        return `This shard has ${grouped(tally.episodes)} of ${count(tally.episodes + not_run + in_other_shards, "episode")}. Merge them all for a verdict.`;
       return `Of ${count(tally.episodes + not_run, "episode")}, ${grouped(tally.error)} could not be run or judged, and ${grouped(not_run)} never ran.`;
     case "unjudged":
       return `${all} ran to the end, with no property to check.`;
-    case "passed":
+    case "passed": {
+      const unchecked = tally.unchecked > 0 ? ` ${count(tally.unchecked, "episode")} had none to check.` : "";
       return tally.failed > 0
-        ? `Every property held as often as it must, though ${unpassed}.`
-        : `Every property held in ${all}.`;
+        ? `Every property held as often as it must, though ${unpassed}.${unchecked}`
+        : `Every property held in ${count(tally.episodes - tally.unchecked, "episode")}.${unchecked}`;
+    }
   }
 }
 
@@ -44,7 +51,7 @@ function Heading({ run }: { run: Run }): JSX.Element {
           <Badge of={run.verdict} /> {nameOf(run)}
         </h1>
         <p class="lead">
-          <Prose text={sentence(run)} /> <Caveats run={run} />
+          <Prose text={sentence(run)} /> <Caveats run={run} /> <Repeats {...run.tally} />
         </p>
         {parent_id && (
           <p>
@@ -55,7 +62,13 @@ function Heading({ run }: { run: Run }): JSX.Element {
         )}
         <code class="muted one-line">{run.command}</code>
       </div>
-      {!run.search && <Tally counts={run.tally} missing={run.not_run} />}
+      {!run.search && (
+        <Tally
+          counts={run.tally}
+          unchecked={run.tally.unchecked}
+          missing={run.not_run + run.in_other_shards}
+        />
+      )}
     </section>
   );
 }

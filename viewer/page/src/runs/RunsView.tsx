@@ -7,7 +7,7 @@ import { count, grouped } from "../format";
 import { Command } from "../parts/Command";
 import { Empty, Loaded } from "../parts/States";
 import { Prose } from "../parts/Prose";
-import { Badge, CaveatBadge, Tally } from "../parts/Status";
+import { Badge, CaveatBadge, Repeats, Tally } from "../parts/Status";
 import { changed, runLink, useTitle, whole } from "../route";
 
 const NAMES_SHOWN = 3;
@@ -56,13 +56,17 @@ function Row({ run }: { run: Run }): JSX.Element {
           <div class="bad tinted">An agent {run.tally.crashed > 0 ? "crashed" : "timed out"}</div>
         )}
         {told && told.warnings.length > 0 && <CaveatBadge text={count(told.warnings.length, "warning")} />}{" "}
-        <Caveats run={run} />
+        <Caveats run={run} /> <Repeats {...run.tally} />
       </td>
       <td>
         {run.search ? (
           <small>{grouped(run.tally.episodes)} kept as evidence</small>
         ) : (
-          <Tally counts={run.tally} missing={run.not_run} />
+          <Tally
+            counts={run.tally}
+            unchecked={run.tally.unchecked}
+            missing={run.not_run + run.in_other_shards}
+          />
         )}
       </td>
       <td class="n muted">{run.started_at.slice(0, 16)}</td>

@@ -97,8 +97,8 @@ export function VariantDetail({ run, variant, caveats, params }: Props): JSX.Ele
               </span>
             </p>
           ))}
-        {variant.history_notes.map((note) => (
-          <p key={note} class="notice muted">
+        {variant.notes.map((note) => (
+          <p key={note} class="notice warn">
             {note}
           </p>
         ))}

@@ -52,7 +52,7 @@ function Row({ variant, isShown }: { variant: Variant; isShown: boolean }): JSX.
         ))}
       </td>
       <td>
-        <Tally counts={variant} />
+        <Tally counts={variant} unchecked={variant.properties.length > 0 ? 0 : variant.passed} />
       </td>
       <Estimated of={variant.properties.length > 0 ? variant.pass_rate : null} format={percent} />
       <td class="unbroken">{worst?.agent}</td>
