@@ -28,7 +28,7 @@ pub type Answer = Result<Value>;
 
 /// What takes the rest of Gauntlet to answer. A reader that is given away is to be dropped before any long work.
 pub trait Simulator: Send + Sync + 'static {
-    /// A run's report, with the `inputs_id` and `notes` of each variant.
+    /// A run's report, with the `inputs_id`, `overlap` and `notes` of each variant.
     fn figures(&self, reader: &Reader, run: &str) -> Answer;
     /// What was left of each grant, and each range in a pool, over a whole episode.
     fn unstored(&self, reader: Reader, episode: &str) -> Answer;

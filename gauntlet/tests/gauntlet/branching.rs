@@ -173,7 +173,7 @@ fn a_key_is_taken_away_alone_and_futures_that_repeat_are_warned_of() {
         [agents.a]
         funds.USDC = 1000
         plan = [{ every = "1h", tool = "swap", args = { token_in = "USDC", token_out = "WETH", amount = 100 } }]
-        grant = { tools = ["swap"], spend = { USDC = 150 }, until = "4h" }"#;
+        grant = { tools = ["swap"], spend = { USDC = 150 }, until = "3h30m" }"#;
     let project = Project::new().with("s.toml", scenario);
     project.ok("run s.toml");
     let typo = project.run("branch last --at 2 --unset agents.a.grant.spent").exits(2);

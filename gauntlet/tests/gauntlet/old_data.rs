@@ -41,7 +41,7 @@ fn assert_grimoire_is_whole(release: u32) {
         project.ok(&format!("replay {}", episode["episode_id"].as_str().unwrap()));
     }
     assert_has(&project.ok("report"), &["3 episodes"]);
-    project.run("branch last --at 1 --set duration=5h").exits(1);
+    project.run("branch last-failed --at 1 --set duration=5h").exits(1);
     project.ok("merge grimoire.duckdb --db merged.duckdb");
 }
 

@@ -75,6 +75,8 @@ export interface Variant extends Counts {
   history_notes: string[];
   /** Those, and all else that a reader must know before trusting its figures. */
   notes: string[];
+  /** The note that its seeds share real prices, if they do. */
+  overlap: string | null;
   exit_code: number;
   caveat_kinds: string[];
   pass_rate: Estimate | null;

@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import type { Comparison, Episode, Outcome } from "../answers";
 import { useAnswer } from "../ask";
 import { count, grouped, usd } from "../format";
+import { Prose } from "../parts/Prose";
 import { Loaded } from "../parts/States";
 import { Badge, Repeats } from "../parts/Status";
 import { changed, episodeLink, runLink } from "../route";
@@ -12,7 +13,7 @@ import { Caveats } from "../runs/RunsView";
 import { sentence } from "../runs/RunView";
 
 export function Futures({ run, drawn, agent }: { run: string; drawn: number; agent?: string }): JSX.Element {
-  const notes = useAnswer("figures", { run }).value?.scenarios[0]?.history_notes ?? [];
+  const overlap = useAnswer("figures", { run }).value?.scenarios[0]?.overlap;
   return (
     <Loaded asked={useAnswer("run", { run }, { isLive: true })} what="Reading the futures">
       {(futures) => (
@@ -20,11 +21,11 @@ export function Futures({ run, drawn, agent }: { run: string; drawn: number; age
           <div class="grows">
             <Badge of={futures.verdict} /> <b>Branched at step {futures.tally.branch_step}.</b>{" "}
             {sentence(futures)} <Caveats run={futures} /> <Repeats {...futures.tally} />
-            {notes.map((note) => (
-              <p key={note} class="tinted warn">
-                {note}
+            {overlap && (
+              <p class="tinted warn">
+                <Prose text={overlap} />
               </p>
-            ))}
+            )}
             <small class="legend">
               <span>
                 {drawn < futures.tally.episodes

@@ -14,7 +14,7 @@ function changesOf({ variant, parent_variant }: Limb): string {
     ([key, value]) => plain(value) !== plain(parent_variant?.[key]),
   );
   const told = changed.map(([key, value]) => {
-    const name = key.replace(/^agents\.("[^"]*"|[^.]*)\.((params|grant)\.)?/, "");
+    const name = key.replace(/^agents\.(.*?\.(params|grant)\.|.*\.(?=script$))/, "");
     if (value === null) return `no ${name}`;
     return name === "script" ? "a new script" : `${name}=${clipped(plain(value), VALUE_CHARS)}`;
   });
@@ -51,10 +51,9 @@ function Node({ limb, parent, limbs, over }: Props & { limb: Limb; parent?: Limb
             ? `${from} ${branch_step}: ${changes.join(", ") || "no new setting"}`
             : parent_id
               ? "Oldest stored ancestor"
-              : "Original"}
+              : "Original"}{" "}
+          {with_caveats > 0 && <CaveatBadge text="caveats" />} <Repeats {...limb} />
         </span>
-        {with_caveats > 0 && <CaveatBadge text="caveats" />}
-        <Repeats {...limb} />
         {limb.is_unchecked ? (
           <Badge of="unjudged" />
         ) : areFutures ? (

@@ -74,6 +74,8 @@ interface Props {
 export function VariantDetail({ run, variant, caveats, params }: Props): JSX.Element {
   const key = (of: Pick<Variant, "scenario" | "variant">): string =>
     JSON.stringify([of.scenario, of.variant]);
+  const isOfSource = (note: string): boolean =>
+    variant.history_notes.includes(note) && note !== variant.overlap;
   return (
     <section>
       <h2>{briefTitle(variant)}</h2>
@@ -98,7 +100,7 @@ export function VariantDetail({ run, variant, caveats, params }: Props): JSX.Ele
             </p>
           ))}
         {variant.notes.map((note) => (
-          <p key={note} class="notice warn">
+          <p key={note} class={isOfSource(note) ? "notice muted" : "notice warn"}>
             {note}
           </p>
         ))}
