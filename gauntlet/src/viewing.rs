@@ -2,7 +2,6 @@
 
 use gauntlet_grimoire::Scope;
 use gauntlet_reports::by_variant;
-use gauntlet_reports::histories::Overlap;
 use gauntlet_reports::report::Form;
 use gauntlet_viewer::{Answer, Simulator};
 use serde_json::{Value, json};
@@ -39,7 +38,7 @@ impl Simulator for Replayer {
         let (report, _) = analysis::report(reader, &scope, &episodes, options)?;
         let mut figures = json!(report);
         for (index, (alike, variant)) in by_variant(&episodes).zip(&report.scenarios).enumerate() {
-            figures["scenarios"][index]["overlap"] = Overlap::of(alike).note.into();
+            figures["scenarios"][index]["overlap"] = variant.overlap.clone().into();
             figures["scenarios"][index]["notes"] = variant.notes(VAR_LEVEL).into();
             figures["scenarios"][index]["inputs_id"] = alike[0].inputs_id.as_str().into();
         }

@@ -9,6 +9,10 @@ use crate::{GrimoireError, Reader, Scope, Writer, quote};
 /// The one version that recorded no caveats.
 pub const BEFORE_CAVEATS: &str = "0.1.0";
 
+/// SQL on a group of `episodes`: how many are futures that went on the chain just as another did.
+pub const REPEATS: &str =
+    "(count(digest) FILTER (parent_id IS NOT NULL) - count(DISTINCT digest) FILTER (parent_id IS NOT NULL))";
+
 /// A row of `plans`.
 pub struct Plan<'a> {
     pub scenario: &'a str,

@@ -34,7 +34,7 @@ mod upkeep;
 mod writer;
 
 pub use bounded::Bounds;
-pub use coverage::{BEFORE_CAVEATS, Plan};
+pub use coverage::{BEFORE_CAVEATS, Plan, REPEATS};
 pub use error::GrimoireError;
 pub use file::is_database;
 pub use guest::Guest;

@@ -1,11 +1,11 @@
 //! An episode among its relatives: the tree of branches, and where one first differs from another.
 
-use gauntlet_grimoire::{Reader, quote};
+use gauntlet_grimoire::{REPEATS, Reader, quote};
 use gauntlet_reports::facts::readable_facts;
 use serde_json::{Value, json};
 
 use crate::Answer;
-use crate::rows::{REPEATS, UNCHECKED, listed, objects, of_episode};
+use crate::rows::{UNCHECKED, listed, objects, of_episode};
 
 const FUTURES_DRAWN: u64 = 100;
 /// Of all futures together, so fewer of a long episode's are drawn.

@@ -9,9 +9,6 @@ use crate::Result;
 
 /// Of a row of `episodes`: whether it passed only for want of a property.
 pub const UNCHECKED: &str = "(status = 'passed' AND episode_id NOT IN (SELECT episode_id FROM checks))";
-/// Of a group of them: how many are futures that went on the chain just as another did.
-pub const REPEATS: &str =
-    "count(digest) FILTER (parent_id IS NOT NULL) - count(DISTINCT digest) FILTER (parent_id IS NOT NULL)";
 
 /// Each row, read from an object with its columns' names. Infinity is `"inf"`.
 pub fn rows<T: DeserializeOwned>(reader: &Reader, sql: &str) -> Result<Vec<T>> {

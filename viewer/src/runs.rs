@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use gauntlet_grimoire::{BEFORE_CAVEATS, Reader, Scope, quote};
+use gauntlet_grimoire::{BEFORE_CAVEATS, REPEATS, Reader, Scope, quote};
 use gauntlet_reports::PropertySummary;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::rows::{REPEATS, UNCHECKED, listed, rows};
+use crate::rows::{UNCHECKED, listed, rows};
 use crate::{Answer, Result};
 
 const RUNS_A_PAGE: usize = 50;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use gauntlet_grimoire::{Reader, quote};
+use gauntlet_grimoire::{REPEATS, Reader, quote};
 use gauntlet_model::text::printable;
 use gauntlet_reports::grid::indented;
 use gauntlet_reports::story::title;
@@ -44,6 +44,7 @@ impl Branch {
         let (past, record) = self.stored.load(&self.swarm.db.path)?;
         warn_of_changed_files(&record.history);
         let step = step_at(&self.at, &past, &record.history, past.step_count() + 1)?;
+        self.unset.iter().try_for_each(|unset| past.check_has_key(unset, step))?;
         let engine = self.swarm.engine.open(&[past.world()])?;
         let options = self.stored.options();
         let batch = crate::Gauntlet::new(crate::Options {
@@ -87,8 +88,7 @@ impl Branch {
 /// Fresh seeds change nothing where nothing is left to chance, and a count of them would then claim too much.
 fn warn_of_repeats(db: &Path, run: &str) {
     let sql = format!(
-        "SELECT count(*), count(DISTINCT coalesce(digest, episode_id)) AS kinds FROM episodes
-         WHERE run_id = {} HAVING kinds < count(*)",
+        "SELECT count(*), count(*) - {REPEATS} FROM episodes WHERE run_id = {} HAVING {REPEATS} > 0",
         quote(run)
     );
     // The futures are stored, so a writer that has taken the file since is no reason to fail.

@@ -62,16 +62,6 @@ impl Gauntlet {
             past.resume(&EpisodeTemplate { is_live, ..template.clone() }, step, engine)
         })?;
         let mut points = branch_points(past, step, futures.is_some());
-        for unset in settings.iter().filter(|setting| setting.value.is_null()) {
-            let has_key = |point: &BranchPoint| {
-                applied(&point.scenario, std::slice::from_ref(unset)).ok().as_ref() != Some(&point.scenario)
-            };
-            if !points.iter().filter(|point| point.step >= step).any(has_key) {
-                return Err(Problem::new("it is not set, so it cannot be taken away")
-                    .under(&unset.path)
-                    .into());
-            }
-        }
         let context = self.context(&past.inputs.folder);
         let mut stage_changes = Vec::new();
         for point in points.iter_mut().filter(|point| point.step >= step) {
@@ -123,6 +113,19 @@ impl Gauntlet {
         let checker = Checker::new()?;
         let properties = compile(&checker, template.last().scenario())?;
         Ok(Batch::of(vec![Entry { template, properties }], checker, &self.options))
+    }
+}
+
+impl Past {
+    /// Fails if `unset` would take nothing away from `step` on, as with a misspelt key.
+    pub(crate) fn check_has_key(&self, unset: &Setting, step: u64) -> Result<(), Problem> {
+        let has_key = |point: &BranchPoint| {
+            applied(&point.scenario, std::slice::from_ref(unset)).ok().as_ref() != Some(&point.scenario)
+        };
+        if branch_points(self, step, false).iter().filter(|point| point.step >= step).any(has_key) {
+            return Ok(());
+        }
+        Err(Problem::new("it is not set, so it cannot be taken away").under(&unset.path))
     }
 }
 

@@ -28,6 +28,9 @@ pub struct VariantFigures {
     pub independent_seeds: f64,
     /// Which real prices they met, and what they have in common.
     pub history_notes: Vec<String>,
+    /// The one of those that says what its seeds have in common.
+    #[serde(skip)]
+    pub overlap: Option<String>,
     /// Of the episodes that could be run.
     pub pass_rate: Option<Estimate>,
     /// By k.
@@ -156,7 +159,8 @@ impl VariantFigures {
             caveat_kinds: caveats.iter().map(|caveats| caveats.kind.clone()).collect(),
             counts: summary.counts,
             independent_seeds: worth,
-            history_notes: history_notes(episodes).into_iter().chain(note).collect(),
+            history_notes: history_notes(episodes).into_iter().chain(note.clone()).collect(),
+            overlap: note,
             pass_rate: stats::rate_worth(passed, judged, worth),
             pass_k: [1, 2, 5, 10]
                 .into_iter()

@@ -14,7 +14,7 @@ import { Difference, Futures, Outcomes } from "./Compared";
 import { useCursor, useKeys } from "./cursor";
 import { Heading } from "./Heading";
 import { Moment } from "./Moment";
-import { agentsAt, CAPS } from "./settings";
+import { agentNames, CAPS } from "./settings";
 import { Timeline } from "./Timeline";
 import type { Flag } from "./Timeline";
 import { Tree } from "./Tree";
@@ -47,9 +47,7 @@ function agentsInOrder(episode: Episode): string[] {
       details.some((detail) => detail.startsWith(`${name}: `)) ||
         episode.error?.includes(`\`${name}\``) === true,
     );
-  return agentsAt(episode, 0)
-    .map((agent) => agent.name)
-    .toSorted((one, other) => isNamed(other) - isNamed(one));
+  return agentNames(episode).toSorted((one, other) => isNamed(other) - isNamed(one));
 }
 
 interface Props {

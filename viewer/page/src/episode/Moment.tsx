@@ -11,6 +11,7 @@ import { Call, Pairs } from "./Call";
 import { Exchange } from "./Exchange";
 import { SETUP_STEP, useMoment } from "./moments";
 import { Portfolio } from "./Portfolio";
+import { agentNames } from "./settings";
 
 interface Props {
   episode: Episode;
@@ -156,7 +157,7 @@ interface PanelProps {
 }
 
 export function Moment({ episode, step, agents, unstored }: PanelProps): JSX.Element {
-  const others = episode.stages[0] ? episode.stages[0].agents.length - agents.length : 0;
+  const others = agentNames(episode).length - agents.length;
   return (
     <Loaded asked={useMoment(episode.episode_id, step)} what="Reading this step">
       {(moment) => (

@@ -7,7 +7,7 @@ import { amount, count, health, span, usd } from "../format";
 import { Loaded } from "../parts/States";
 import { inkOfAgent } from "./charts";
 import { chainTime } from "./clock";
-import { agentsAt, asTyped, CAPS } from "./settings";
+import { agentNames, agentsAt, asTyped, CAPS } from "./settings";
 
 const PLACES: Record<string, string> = { lp: "liquidity", lp_fees: "fees", written_off: "written off" };
 
@@ -70,12 +70,11 @@ export function Portfolio(props: Props): JSX.Element {
   const ranges = own(unstored.value?.ranges ?? []).filter(
     ({ steps }) => steps[0] <= step && step <= steps[1],
   );
-  const names = agentsAt(episode, 0).map((one) => one.name);
   return (
     <section class="portfolio" aria-label={`Portfolio of ${agent}`}>
       <div class="toolbar">
         <b class="grows">
-          <i class={`dot ${inkOfAgent(names, agent)}`} /> {agent}
+          <i class={`dot ${inkOfAgent(agentNames(episode), agent)}`} /> {agent}
         </b>
         {mark && mark.min_health_factor !== "inf" && (
           <span class={mark.min_health_factor < 1 ? "tinted bad" : "muted"}>

@@ -3,6 +3,7 @@
 import type { Episode, Line, PoolRange, Relative } from "../answers";
 import { amount, health, price, tick, usd, usdTick } from "../format";
 import { toneOf } from "../parts/Status";
+import { agentNames } from "./settings";
 
 export const AGENTS_DRAWN = 4;
 const TOKENS_DRAWN = 4;
@@ -52,7 +53,7 @@ interface Subject {
 }
 
 export function chartsOf({ episode, lines, agents, others, ranges, length }: Subject): Chart[] {
-  const everyone = episode.stages[0]?.agents.map((agent) => agent.name) ?? [];
+  const everyone = agentNames(episode);
   const own = lines.filter((line) => line.episode_id === episode.episode_id);
   const names = (kind: Line["kind"]): string[] => [
     ...new Set(own.filter((line) => line.kind === kind).map((line) => line.name)),

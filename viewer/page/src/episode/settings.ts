@@ -34,6 +34,9 @@ export const CAPS = [
 export const agentsAt = ({ stages }: Episode, step: number): AgentSettings[] =>
   stages.findLast((stage) => stage.step <= step)?.agents ?? [];
 
+/** No branch can change which agents there are. */
+export const agentNames = (episode: Episode): string[] => agentsAt(episode, 0).map((agent) => agent.name);
+
 export const dotted = (...keys: string[]): string =>
   keys.map((key) => (/^[\w-]+$/.test(key) ? key : JSON.stringify(key))).join(".");
 

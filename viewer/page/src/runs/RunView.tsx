@@ -6,10 +6,10 @@ import { useAnswer } from "../ask";
 import { count, grouped } from "../format";
 import { Loaded } from "../parts/States";
 import { Prose } from "../parts/Prose";
-import { Badge, Repeats, Tally, toneOf } from "../parts/Status";
+import { Badge, Repeats, toneOf } from "../parts/Status";
 import { episodeLink, useTitle } from "../route";
 import { EpisodeTable } from "./EpisodeTable";
-import { Caveats, nameOf } from "./RunsView";
+import { Caveats, nameOf, RunTally } from "./RunsView";
 import { SearchResult } from "./SearchResult";
 import { VariantDetail } from "./VariantDetail";
 import { Variants } from "./Variants";
@@ -62,13 +62,7 @@ function Heading({ run }: { run: Run }): JSX.Element {
         )}
         <code class="muted one-line">{run.command}</code>
       </div>
-      {!run.search && (
-        <Tally
-          counts={run.tally}
-          unchecked={run.tally.unchecked}
-          missing={run.not_run + run.in_other_shards}
-        />
-      )}
+      {!run.search && <RunTally run={run} />}
     </section>
   );
 }

@@ -31,6 +31,10 @@ export function Caveats({ run: { search, tally, has_caveats_checked } }: { run: 
   ) : null;
 }
 
+export function RunTally({ run: { tally, not_run, in_other_shards } }: { run: Run }): JSX.Element {
+  return <Tally counts={tally} unchecked={tally.unchecked} missing={not_run + in_other_shards} />;
+}
+
 function Row({ run }: { run: Run }): JSX.Element {
   const told = run.search?.told;
   return (
@@ -59,15 +63,7 @@ function Row({ run }: { run: Run }): JSX.Element {
         <Caveats run={run} /> <Repeats {...run.tally} />
       </td>
       <td>
-        {run.search ? (
-          <small>{grouped(run.tally.episodes)} kept as evidence</small>
-        ) : (
-          <Tally
-            counts={run.tally}
-            unchecked={run.tally.unchecked}
-            missing={run.not_run + run.in_other_shards}
-          />
-        )}
+        {run.search ? <small>{grouped(run.tally.episodes)} kept as evidence</small> : <RunTally run={run} />}
       </td>
       <td class="n muted">{run.started_at.slice(0, 16)}</td>
     </tr>
